@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.29)
+project(Tensorloom VERSION 0.1.0 LANGUAGES CXX)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+
+add_custom_target(programs)  # the editor and the command line
+add_custom_target(tests)
+add_custom_target(generated) # what clang-tidy needs before it can read the sources
+
+enable_testing()
+add_subdirectory(engine)
+add_subdirectory(app/cli)
+add_subdirectory(tests)

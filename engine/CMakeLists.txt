@@ -1,0 +1,21 @@
+# The two folders that see heavy libraries are built apart, so that nothing else can include them by accident.
+tensorloom_sources(onnx_sources onnx)
+add_library(engine_onnx OBJECT ${onnx_sources})
+target_link_libraries(engine_onnx PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json)
+target_precompile_headers(engine_onnx PRIVATE ${TENSORLOOM_STANDARD_HEADERS} <onnx/onnx_pb.h>)
+
+tensorloom_sources(compute_sources compute)
+add_library(engine_compute OBJECT ${compute_sources})
+target_link_libraries(engine_compute PRIVATE DNNL::dnnl Eigen3::Eigen OpenMP::OpenMP_CXX)
+
+tensorloom_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+list(REMOVE_ITEM sources ${onnx_sources} ${compute_sources})
+add_library(engine STATIC ${sources})
+target_link_libraries(engine PRIVATE engine_onnx engine_compute PkgConfig::Graphviz)
+target_precompile_headers(engine PRIVATE ${TENSORLOOM_STANDARD_HEADERS})
+
+foreach(target engine engine_onnx engine_compute)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PUBLIC TENSORLOOM_VERSION="${PROJECT_VERSION}")
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
+endforeach()

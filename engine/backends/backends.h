@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/runtime/backend.h"
+
+#include <span>
+#include <string_view>
+
+namespace tensorloom {
+
+struct BackendEntry {
+    std::string_view name;  // as typed after --backend
+    std::string_view label; // as shown in the editor
+    const Backend* backend;
+};
+
+std::span<const BackendEntry> allBackends();
+const Backend& cpuBackend();
+
+} // namespace tensorloom

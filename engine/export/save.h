@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/graph/model.h"
+
+#include <filesystem>
+#include <optional>
+
+namespace tensorloom {
+
+using Notices = std::vector<Diagnostic>;
+
+// Keeps everything, a half-wired graph too. Stored shapes that edits have made stale are replaced.
+Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& path);
+
+// Writes a checked, sorted model without editor state, or refuses with the first error.
+Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& path,
+                            std::optional<int64_t> opset = {});
+
+} // namespace tensorloom

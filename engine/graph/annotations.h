@@ -1,0 +1,54 @@
+#pragma once
+
+// What only the editor knows. It lives in snapshots, so undo covers it, and onnx/editor_state.cpp saves it.
+
+#include "engine/graph/model.h"
+
+#include <map>
+#include <optional>
+
+namespace tensorloom {
+
+// The top-left corner of a box that the user has placed, in canvas units.
+struct Position {
+    double x = 0;
+    double y = 0;
+    bool operator==(const Position&) const = default;
+};
+
+struct OpAnnotations {
+    std::optional<Position> position;
+};
+
+struct TensorAnnotations {
+    std::optional<Position> sourcePosition; // of its box as an input, or as weights that stand alone
+    std::optional<Position> outputPosition; // of its box as an output
+    std::optional<bool> trainable;          // overrides what isParameter() would guess
+};
+
+struct SymbolSettings {
+    Interval range = kDefaultSymbolRange;
+    std::optional<int64_t> value; // for previews and random runs
+    bool operator==(const SymbolSettings&) const = default;
+};
+
+struct ModelAnnotations {
+    std::map<std::string, SymbolSettings, std::less<>> symbols;
+};
+
+// The annotations of an op, tensor or model; the defaults where it has none.
+template <class Owner>
+const auto& annotationsOf(const Owner& owner) {
+    static const typename decltype(owner.annotations)::element_type kDefaults{};
+    return owner.annotations ? *owner.annotations : kDefaults;
+}
+
+// Replaces the annotations of `owner` with a copy that `change` has altered.
+template <class Owner, class Change>
+void annotate(Owner& owner, Change&& change) {
+    auto next = annotationsOf(owner);
+    std::forward<Change>(change)(next);
+    owner.annotations = std::make_shared<const decltype(next)>(std::move(next));
+}
+
+} // namespace tensorloom

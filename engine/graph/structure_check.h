@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/graph/model.h"
+
+namespace tensorloom {
+
+// Faults in the wiring: cycles, names defined twice or not at all, and weights that cannot be read.
+std::vector<Diagnostic> structureProblems(const Model& model);
+
+// Refuses functions that call themselves, and calls that nest or expand past the limits.
+Result<void> checkCalls(const Model& model);
+
+} // namespace tensorloom

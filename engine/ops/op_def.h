@@ -1,0 +1,79 @@
+#pragma once
+
+#include "engine/onnx/schema.h"
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace tensorloom {
+
+class OpView;
+class ShapeContext;
+class KernelContext;
+class VersionChange;
+
+// Groups ops in the palette and the docs, and gives them their colour.
+enum class OpFamily {
+    Layer,
+    Activation,
+    Normalisation,
+    Pooling,
+    Arithmetic,
+    Logic,
+    Reduction,
+    Shape,
+    Indexing,
+    Source,
+    Conversion,
+    ControlFlow,
+    Sequence,
+    Signal,
+    Vision,
+    Text,
+    ClassicalMl,
+    Other
+};
+
+std::string_view nameOf(OpFamily family);
+
+// How an op's first result may share memory with an operand.
+enum class Sharing {
+    None,
+    View,    // it is the first operand's bytes under another shape
+    InPlace, // it may overwrite an operand of the same shape and type
+};
+
+// All that we know about an op beyond its schema. An op without a shape rule and kernel gets both, and its
+// cost, from its body: ONNX's, or the one that `body` writes.
+struct OpDef {
+    std::string_view name;
+    OpFamily family = OpFamily::Other;
+    std::string_view summary; // one short sentence for a student
+
+    // Checks ranks and attributes, then states the results. It has passed on the actual operands before
+    // `evaluate` is called, so kernels check only what depends on their operands' elements.
+    void (*infer)(ShapeContext&) = nullptr;
+    void (*evaluate)(KernelContext&) = nullptr;
+    // Null for ops that do none.
+    Dim (*multiplyAdds)(const ShapeContext&) = nullptr;
+    // Null where every version means the same by the operands and attributes that it has.
+    void (*changeVersion)(VersionChange&) = nullptr;
+
+    Sharing sharing = Sharing::None;
+    bool isRandom = false;
+
+    std::string_view domain;
+    const OpSchema* schema = nullptr;             // for ops that libonnx does not describe
+    std::string (*body)(const OpView&) = nullptr; // a graph in ONNX's text syntax
+    std::string_view missing;                     // what of ONNX's definition is not supported
+};
+
+std::span<const OpDef> allOps();
+const OpDef* findOpDef(std::string_view domain, std::string_view type);
+// ONNX's schema or our own; null for an unknown op, and for one that `opset` does not have.
+const OpSchema* findSchema(std::string_view domain, std::string_view type, int64_t opset);
+const OpSchema* schemaOf(const Model& model, OpId op);
+OpFamily familyOf(const Op& op);
+
+} // namespace tensorloom

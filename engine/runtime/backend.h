@@ -1,0 +1,44 @@
+#pragma once
+
+#include "engine/schedule/plan.h"
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <stop_token>
+
+namespace tensorloom {
+
+using Values = std::map<TensorId, Value>;
+
+// What a backend executes: the schedule with its buffer offsets, for one set of sizes.
+struct Program {
+    Snapshot model;
+    Shapes shapes;
+    Plan plan;
+    std::vector<TensorId> given;
+    std::vector<TensorId> wanted;
+};
+
+struct RunControl {
+    std::stop_token stop;
+    std::function<void(int step, int steps)> onStep; // before each step, on the thread that runs
+    int threads = 0;                                 // all cores where 0
+    uint64_t seed = 0;                               // for random ops that have none of their own
+};
+
+// A program made ready for a device. One run at a time.
+class Executable {
+public:
+    virtual ~Executable() = default;
+    // Returns the wanted tensors, which stay valid after later runs.
+    virtual Result<Values> run(const Values& given, const RunControl& control) = 0;
+};
+
+class Backend {
+public:
+    virtual ~Backend() = default;
+    virtual Result<std::unique_ptr<Executable>> compile(std::shared_ptr<const Program> program) const = 0;
+};
+
+} // namespace tensorloom

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "engine/runtime/backend.h"
+
+namespace tensorloom {
+
+struct RunRequest {
+    Values given;                 // any tensors of the main graph; an inner one cuts off what lies upstream
+    std::vector<TensorId> wanted; // the graph's outputs where empty
+};
+
+class RunResult {
+public:
+    RunResult(std::shared_ptr<const Program> program, Values values);
+
+    // Fails with "released" or "not computed" for a tensor that was not wanted.
+    Result<Value> value(TensorId tensor) const;
+    const Program& program() const { return *m_program; }
+
+private:
+    std::shared_ptr<const Program> m_program;
+    Values m_values;
+};
+
+// Runs one snapshot, and plans again only when the request's tensors or sizes change. One thread at a time.
+class Session {
+public:
+    Session(Snapshot model, const Backend& backend, Policy policy = Policy::Memory);
+
+    Result<RunResult> run(const RunRequest& request, const RunControl& control = {});
+
+private:
+    void prepare(const Values& given, const std::vector<TensorId>& wanted, const std::stop_token& stop);
+    bool isPreparedFor(const Values& given, const std::vector<TensorId>& wanted) const;
+
+    Snapshot m_model;
+    const Backend* m_backend;
+    Policy m_policy;
+    std::shared_ptr<const Program> m_program;
+    std::unique_ptr<Executable> m_executable;
+};
+
+} // namespace tensorloom

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "engine/graph/model.h"
+#include "engine/ops/facts.h"
+
+#include <map>
+#include <stop_token>
+#include <vector>
+
+namespace tensorloom {
+
+struct SymbolInfo {
+    std::string name;
+    Interval range;
+    TensorId tensor; // where it first appears
+    int axis = 0;
+    OpId op;   // where the size depends on the data that this op sees; nothing for the inputs' symbols
+    Dim bound; // then the most that it can be, if known
+};
+
+// `left` must equal `right` for `op` to run.
+struct Equality {
+    Dim left;
+    Dim right;
+    OpId op;
+};
+
+// What inference finds in one snapshot. Inside a function, the facts are those of one call site.
+struct Shapes {
+    std::vector<Facts> facts;      // by tensor index
+    std::vector<Dim> multiplyAdds; // by op index; a call or an op with a body counts what is inside
+    std::vector<Diagnostic> problems;
+    std::vector<SymbolInfo> symbols;
+    std::vector<Equality> equalities;
+
+    // Unknown for a tensor that this snapshot does not have.
+    const Facts& operator[](TensorId tensor) const;
+    const ValueType& type(TensorId tensor) const { return (*this)[tensor].type; }
+    const Diagnostic* firstError() const;
+};
+
+struct ShapeOptions {
+    Bindings bindings;               // symbols to replace by numbers
+    std::map<TensorId, Facts> given; // overrides what the graph says about these tensors
+    std::vector<OpId> callPath;      // calls, outermost first, whose inner facts are wanted
+    std::stop_token stop;            // the result is incomplete once this is requested
+};
+
+// Finds every tensor's type and every problem of the model. A broken op is reported and its results are left
+// unknown; what follows it is not blamed, and the rest of the graph is still analysed. Linear in the ops.
+Shapes inferShapes(const Model& model, const ShapeOptions& options = {});
+
+} // namespace tensorloom

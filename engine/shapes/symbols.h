@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/shapes/inference.h"
+
+namespace tensorloom {
+
+struct PreviewSizes {
+    Bindings values;               // for every symbol of the inputs
+    std::set<std::string> assumed; // those that nobody chose
+};
+
+// A value for each symbol: the one in `chosen`, else the one saved in the model, else what the graph's equalities
+// imply, else a guess from its role (batch 1, image side 224, sequence 128) within its range.
+PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen = {});
+
+// Refuses a name that is no symbol of the inputs, and a value outside its symbol's range.
+Result<void> checkBindings(const Shapes& symbolic, const Bindings& bindings);
+
+// A few sentences on where one dimension of a tensor comes from.
+std::string explainDimension(const Model& model, const Shapes& shapes, TensorId tensor, int axis);
+
+} // namespace tensorloom

@@ -1,0 +1,103 @@
+"""Checks formatting and runs the linters. Called by `./dev lint` and `./dev format`."""
+
+import argparse
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHELL_SCRIPTS = ["dev", ".ci/run"]
+INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+
+
+def project_files(*patterns: str) -> list[str]:
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", *patterns]
+    names = subprocess.run(listing, cwd=ROOT, check=True, capture_output=True, text=True).stdout.splitlines()
+    return [name for name in names if (ROOT / name).exists()]
+
+
+def passes(*command: str) -> bool:
+    return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+
+
+@cache
+def includes_of(path: Path) -> list[Path]:
+    return [ROOT / name for name in INCLUDE.findall(path.read_text()) if (ROOT / name).exists()]
+
+
+def fingerprint(source: Path, flags: list[str]) -> str:
+    """Changes with anything that can change clang-tidy's verdict on `source`."""
+    files = [ROOT / ".clang-tidy", ROOT / "packaging/environment.yml", source]
+    for file in files:
+        files.extend(header for header in includes_of(file) if header not in files)
+    digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
+    for file in files:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def clang_flags(command: str) -> list[str]:
+    """The flags of a GCC command that decide what the code means."""
+    words = iter(shlex.split(command))
+    flags = [f"-isystem{os.environ['CONDA_PREFIX']}/include", "-fPIC"]
+    for word in words:
+        if word == "-isystem":
+            flags.append(word + next(words))
+        elif word.startswith(("-I", "-D", "-std=")):
+            flags.append(word)
+    return flags
+
+
+def tidy(source: Path, flags: list[str], verdicts: Path) -> bool:
+    passed_before = verdicts / fingerprint(source, flags)
+    if passed_before.exists():
+        return True
+    done = subprocess.run(["clang-tidy", "--quiet", source, "--", *flags], check=False, capture_output=True, text=True)
+    if done.returncode != 0:
+        print(done.stdout or done.stderr, flush=True)
+        return False
+    passed_before.touch()
+    return True
+
+
+def tidy_all(build: Path, verdicts: Path, only: list[Path]) -> bool:
+    verdicts.mkdir(parents=True, exist_ok=True)
+    commands = {Path(e["file"]): e["command"] for e in json.loads((build / "compile_commands.json").read_text())}
+    sources = [ROOT / name for name in project_files("*.cpp")]
+    sources = [source for source in sources if not only or any(source.is_relative_to(path) for path in only)]
+    with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count() or 1))) as pool:
+        results = list(pool.map(lambda source: tidy(source, clang_flags(commands[source]), verdicts), sources))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+    return all(results)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--format", action="store_true", help="rewrite the files instead of checking them")
+    parser.add_argument("--build", type=Path, help="the folder with compile_commands.json")
+    parser.add_argument("--cache", type=Path, help="where clang-tidy's verdicts are kept")
+    parser.add_argument("only", nargs="*", type=Path, help="files or folders for clang-tidy; all by default")
+    args = parser.parse_args()
+    cpp, python = project_files("*.cpp", "*.h"), project_files("*.py")
+    if args.format:
+        return 0 if passes("clang-format", "-i", *cpp) and passes("ruff", "format", "--quiet", *python) else 1
+    results = [
+        passes("clang-format", "--dry-run", "--Werror", *cpp),
+        passes("ruff", "format", "--quiet", "--check", *python),
+        passes("ruff", "check", "--quiet", *python),
+        passes("mypy", "--no-error-summary", *(name for name in python if not name.startswith("tests/"))),
+        passes("shellcheck", *SHELL_SCRIPTS),
+        tidy_all(args.build, args.cache, [path.resolve() for path in args.only]),
+    ]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

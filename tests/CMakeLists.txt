@@ -1,0 +1,27 @@
+find_package(rapidcheck CONFIG REQUIRED)
+
+add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/graphs.cpp)
+target_link_libraries(test_support PUBLIC engine Qt6::Test rapidcheck)
+set_source_files_properties(support/suites.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLOOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# One executable for all suites under the given folders; each NAME_test.cpp is one CTest test.
+function(tensorloom_test_program target)
+  tensorloom_sources(sources ${ARGN})
+  add_executable(${target} EXCLUDE_FROM_ALL ${sources})
+  set_target_properties(${target} PROPERTIES AUTOMOC ON)
+  target_link_libraries(${target} PRIVATE test_support)
+  # Tests are not hot, and compile twice as fast unoptimised.
+  target_compile_options(${target} PRIVATE -O0)
+  target_precompile_headers(${target} PRIVATE ${TENSORLOOM_STANDARD_HEADERS} <QTest>)
+  add_dependencies(tests ${target})
+  add_dependencies(generated ${target}_autogen)
+
+  list(FILTER sources INCLUDE REGEX "_test\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM suite)
+    add_test(NAME ${suite} COMMAND ${target} ${suite})
+    set_tests_properties(${suite} PROPERTIES TIMEOUT 600 ENVIRONMENT "QT_QPA_PLATFORM=offscreen;OMP_WAIT_POLICY=passive")
+  endforeach()
+endfunction()
+
+tensorloom_test_program(engine-tests engine)
