@@ -1,0 +1,99 @@
+#pragma once
+
+// A graph as the canvas paints it. Immutable, and safe to read from any thread.
+
+#include "engine/layout/groups.h"
+#include "engine/layout/spatial_index.h"
+
+#include <memory>
+#include <vector>
+
+namespace tensorloom::layout {
+
+enum class BoxKind {
+    Op,
+    Input,   // of the graph; in a body, also a tensor read from outside
+    Output,  // of the graph
+    Weights, // that nothing reads, or that several ops share
+    Tensor,  // a result, where every tensor is drawn as a node
+    Group,   // folded: a module, an instance or a stack
+    Stub,    // a tag with the tensor's name, at either end of a wire too long or too common to draw
+};
+
+// Where a wire meets a box.
+struct Pin {
+    TensorId tensor; // nothing for an operand that is not yet wired
+    int index = -1;  // of the op's operand or result; -1 on other boxes, and for what an op's bodies read
+    Point at;
+};
+
+// An operand that is written inside its op: weights, or the value of a Constant op.
+struct Row {
+    TensorId tensor;
+    int operand = 0;
+};
+
+struct Box {
+    BoxKind kind = BoxKind::Op;
+    OpId op;         // of an Op box
+    TensorId tensor; // of Input, Output, Weights, Tensor and Stub boxes
+    int group = -1;  // of a Group box, in Diagram::groups
+    Rect rect;
+    std::vector<Pin> inputs;  // along the top; an op's are in operand order
+    std::vector<Pin> outputs; // along the bottom
+    std::vector<Row> rows;
+    bool isHandPlaced = false;
+};
+
+struct WireEnd {
+    int box = -1;
+    int pin = 0;
+};
+
+// From one output pin to one input pin. The wires of one tensor run together until they part.
+struct Wire {
+    TensorId tensor;
+    WireEnd from;
+    WireEnd to;
+    Port reader; // the operand that it fills; no op where it ends at another kind of box
+    Path path;
+    Rect label; // room for the shape, left-aligned; empty on all but one of the wires that leave a pin
+};
+
+// The outline around an unfolded group. Its top strip, Metrics::frameHeader high, is free for a title.
+struct Frame {
+    int group = -1;
+    int depth = 0; // frames around it
+    Rect rect;
+};
+
+struct LevelCache;
+
+struct Diagram {
+    GraphId graph;
+    Groups groups;
+    std::vector<Box> boxes;
+    std::vector<Wire> wires;
+    std::vector<Frame> frames; // outer before inner
+    Rect bounds;
+
+    SpatialIndex boxIndex;
+    SpatialIndex wireIndex; // over segments and labels
+    SpatialIndex frameIndex;
+
+    std::vector<int> boxByOp;                 // by op index
+    std::vector<int> boxByTensor;             // by tensor index
+    std::shared_ptr<const LevelCache> levels; // for the next layout to reuse
+
+    // These give -1 where there is none.
+
+    // The op's own box, the folded group that hides it, or the box that has it as a row.
+    int boxOf(OpId op) const { return op.index < boxByOp.size() ? boxByOp[op.index] : -1; }
+    // The box that the tensor comes from, or that has it as a row.
+    int boxOf(TensorId tensor) const { return tensor.index < boxByTensor.size() ? boxByTensor[tensor.index] : -1; }
+    int boxAt(Point point) const;
+    int wireAt(Point point, double tolerance) const; // the nearest
+    int frameAt(Point point) const;                  // the innermost
+};
+
+} // namespace tensorloom::layout

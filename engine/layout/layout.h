@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/layout/diagram.h"
+
+#include <functional>
+#include <stop_token>
+
+namespace tensorloom::layout {
+
+struct Metrics {
+    double columnGap = 28; // between boxes side by side
+    double laneGap = 16;   // beside a wire that passes a row of boxes
+    double rowGap = 38;    // the least between a box and the next one down
+    Size label = {132, 16};
+    double pinGap = 26; // where the box has room
+    double framePadding = 18;
+    double frameHeader = 26;
+};
+
+// Gives the size of a box whose kind, subject, rows and pins are filled in. `group` is null but for Group boxes.
+// It is called on the thread that lays out.
+using Measure = std::function<Size(const Box& box, const Group* group)>;
+
+struct Options {
+    GraphId graph;                    // the main graph where none is given
+    const Repeats* repeats = nullptr; // of this very snapshot and graph; without them only modules fold
+    FoldState folds;
+    Measure measure; // plain sizes where none is given
+    Metrics metrics;
+    bool drawsTensors = false; // every result and all weights get a box of their own
+    std::shared_ptr<const Diagram> previous;
+    std::stop_token stop;
+};
+
+// Lays out any graph, half-wired or with cycles, from top to bottom. The main path starts at (0, 0), so what lies
+// above an edit or a fold stays where it was. Null once a stop is requested.
+std::shared_ptr<const Diagram> layOut(const Model& model, const Options& options = {});
+
+} // namespace tensorloom::layout
