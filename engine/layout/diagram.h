@@ -61,6 +61,7 @@ struct Wire {
 };
 
 // The outline around an unfolded group. Its top strip, Metrics::frameHeader high, is free for a title.
+// A stack has one only where the user has unfolded it.
 struct Frame {
     int group = -1;
     int depth = 0; // frames around it
@@ -72,6 +73,8 @@ struct LevelCache;
 struct Diagram {
     GraphId graph;
     Groups groups;
+    FoldState folds;         // as it was asked for
+    bool hasRepeats = false; // whether they were known when it was laid out
     std::vector<Box> boxes;
     std::vector<Wire> wires;
     std::vector<Frame> frames; // outer before inner

@@ -16,7 +16,7 @@ struct Repeat {
     std::string name;        // "BertLayer", or "Conv Relu Add" where the exporter left no names
     int size = 0;            // ops in one instance
     std::vector<int> starts; // of each instance in Repeats::order, ascending
-    int saving = 0;          // ops no longer stored if the block were a function
+    int saving = 0;          // ops no longer stored if it were a function; 0 for a mere part of a larger repeat
 
     int count() const { return static_cast<int>(starts.size()); }
 };

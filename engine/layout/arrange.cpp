@@ -1,0 +1,275 @@
+// Each frame is laid out by itself, innermost first, and then stands in the level around it as one node. So no
+// frame can enclose a foreign box, and equal blocks are laid out once. A wire is cut into one edge for each level
+// that it runs through:
+//
+//       .- frame ------.
+//       |   [ a ]      |     a to an exit, inside the first frame
+//       '-----o--------'
+//             |              frame to frame, in the level around both
+//       .-----o--------.
+//       |   [ b ]      |     an entry to b
+//       '--------------'
+
+#include "engine/layout/level.h"
+#include "engine/layout/sketch.h"
+
+#include <unordered_map>
+
+namespace tensorloom::layout {
+
+struct LevelCache {
+    std::unordered_map<std::string, std::shared_ptr<const LevelLayout>> byKey;
+};
+
+namespace {
+
+// Level 0 is the whole graph, and level n + 1 the inside of frame n.
+class Arrangement {
+public:
+    Arrangement(Sketch& sketch, const Options& options)
+        : m_sketch(sketch), m_diagram(sketch.diagram), m_options(options), m_parts(m_diagram.frames.size() + 1) {}
+
+    bool arrange() {
+        addNodes();
+        for (size_t wire = 0; wire < m_diagram.wires.size(); ++wire) {
+            m_firstPiece.push_back(m_pieces.size());
+            if (!m_sketch.closesCycle[wire])
+                addEdges(m_diagram.wires[wire]);
+        }
+        m_firstPiece.push_back(m_pieces.size());
+        for (const auto& [upper, lower] : m_sketch.stubbed)
+            keepAbove(upper, lower);
+        if (!layOutLevels())
+            return false;
+        placeFrames();
+        placeBoxes();
+        joinPieces();
+        return true;
+    }
+
+private:
+    // A node of one level.
+    struct Spot {
+        int level = 0;
+        int node = -1;
+        int pin = 0;
+    };
+    struct Piece {
+        int level = 0;
+        int edge = 0;
+    };
+    // Where the wires of one pin cross a frame.
+    struct Gate {
+        int node = 0;   // inside
+        int pin = 0;    // of the frame, outside
+        Piece approach; // the edge that leads to it
+    };
+    struct Part {
+        Level level;
+        Spot frame; // its node in the level around it
+        int depth = 0;
+        std::vector<int> entries;
+        std::vector<int> exits;
+        std::map<std::pair<int, int>, Gate> gates; // by the box and pin that the wires leave
+        std::shared_ptr<const LevelLayout> layout;
+        Point origin;
+    };
+
+    Spot addNode(int level, Node node) {
+        std::vector<Node>& nodes = m_parts[level].level.nodes;
+        nodes.push_back(std::move(node));
+        return {level, static_cast<int>(nodes.size()) - 1};
+    }
+
+    Piece addEdge(Spot from, Spot to, bool isDrawn = true) {
+        std::vector<Edge>& edges = m_parts[from.level].level.edges;
+        edges.push_back({from.node, from.pin, to.node, to.pin, isDrawn});
+        return {from.level, static_cast<int>(edges.size()) - 1};
+    }
+
+    void addNodes() {
+        std::vector<bool> isWired(m_diagram.boxes.size());
+        for (const Wire& wire : m_diagram.wires)
+            isWired[wire.from.box] = isWired[wire.to.box] = true;
+        for (size_t frame = 0; frame < m_diagram.frames.size(); ++frame) {
+            const Frame& outline = m_diagram.frames[frame];
+            Part& part = m_parts[frame + 1];
+            part.level.isFramed = true;
+            part.depth = outline.depth + 1;
+            part.frame = addNode(m_sketch.frameParents[frame] + 1,
+                                 {.pins = Node::Pins::Fixed, .weight = m_diagram.groups.all[outline.group].size()});
+        }
+        for (size_t index = 0; index < m_diagram.boxes.size(); ++index) {
+            const Box& box = m_diagram.boxes[index];
+            const bool isGroup = box.kind == BoxKind::Group;
+            const bool isAside = box.kind == BoxKind::Stub || box.kind == BoxKind::Weights;
+            // A loose box that the user has placed must not push others about.
+            if (m_sketch.positions[index] && !isWired[index] && m_sketch.boxFrames[index] < 0) {
+                m_spots.emplace_back();
+                continue;
+            }
+            m_spots.push_back(
+                addNode(m_sketch.boxFrames[index] + 1, {.size = {box.rect.width, box.rect.height},
+                                                        .pins = isGroup ? Node::Pins::AnyOrder : Node::Pins::InOrder,
+                                                        .inputs = std::vector<double>(box.inputs.size()),
+                                                        .outputs = std::vector<double>(box.outputs.size()),
+                                                        .weight = isGroup   ? m_diagram.groups.all[box.group].size()
+                                                                  : isAside ? 0
+                                                                            : 1,
+                                                        .hasLabel = hasLabels(box, m_options)}));
+        }
+    }
+
+    // The gate of `level` for the wires from `source`, and whether it is new.
+    std::pair<Gate*, bool> gateOf(int level, WireEnd source, Node::Role role) {
+        Part& part = m_parts[level];
+        const auto [gate, isNew] = part.gates.try_emplace({source.box, source.pin});
+        if (isNew) {
+            const bool isEntry = role == Node::Role::Entry;
+            std::vector<int>& gates = isEntry ? part.entries : part.exits;
+            Node node{.role = role, .weight = isEntry ? 0 : 1};
+            (isEntry ? node.outputs : node.inputs).push_back(0);
+            gate->second = {addNode(level, std::move(node)).node, static_cast<int>(gates.size())};
+            gates.push_back(gate->second.node);
+        }
+        return {&gate->second, isNew};
+    }
+
+    int commonLevel(int first, int second) const {
+        while (first != second) {
+            int& deeper = m_parts[first].depth > m_parts[second].depth ? first : second;
+            deeper = m_parts[deeper].frame.level;
+        }
+        return first;
+    }
+
+    void addEdges(const Wire& wire) {
+        Spot from = m_spots[wire.from.box];
+        Spot to = m_spots[wire.to.box];
+        from.pin = wire.from.pin;
+        to.pin = wire.to.pin;
+        const int common = commonLevel(from.level, to.level);
+        while (from.level != common) {
+            const auto [gate, isNew] = gateOf(from.level, wire.from, Node::Role::Exit);
+            if (isNew)
+                gate->approach = addEdge(from, {from.level, gate->node});
+            m_pieces.push_back(gate->approach);
+            from = m_parts[from.level].frame;
+            from.pin = gate->pin;
+        }
+        std::vector<int> entered;
+        for (int level = to.level; level != common; level = m_parts[level].frame.level)
+            entered.push_back(level);
+        for (auto level = entered.rbegin(); level != entered.rend(); ++level) {
+            const auto [gate, isNew] = gateOf(*level, wire.from, Node::Role::Entry);
+            if (isNew)
+                gate->approach = addEdge(from, {from.level, m_parts[*level].frame.node, gate->pin});
+            m_pieces.push_back(gate->approach);
+            from = {*level, gate->node};
+        }
+        m_pieces.push_back(addEdge(from, to));
+    }
+
+    void keepAbove(int upperBox, int lowerBox) {
+        Spot upper = m_spots[upperBox];
+        Spot lower = m_spots[lowerBox];
+        const int common = commonLevel(upper.level, lower.level);
+        for (Spot* spot : {&upper, &lower})
+            while (spot->level != common)
+                *spot = m_parts[spot->level].frame;
+        addEdge(upper, lower, false);
+    }
+
+    bool layOutLevels() {
+        const LevelCache* earlier = m_options.previous ? m_options.previous->levels.get() : nullptr;
+        const auto cache = std::make_shared<LevelCache>();
+        for (auto part = m_parts.rbegin(); part != m_parts.rend(); ++part) {
+            const auto [entry, isNew] = cache->byKey.try_emplace(keyOf(part->level, m_options.metrics));
+            if (isNew && earlier && earlier->byKey.contains(entry->first))
+                entry->second = earlier->byKey.at(entry->first);
+            else if (isNew)
+                entry->second =
+                    std::make_shared<LevelLayout>(layOutLevel(part->level, m_options.metrics, m_options.stop));
+            if (m_options.stop.stop_requested())
+                return false;
+            part->layout = entry->second;
+            if (part->level.isFramed)
+                describeFrame(*part);
+        }
+        m_diagram.levels = cache;
+        return true;
+    }
+
+    void describeFrame(const Part& part) {
+        const Rect& bounds = part.layout->bounds;
+        Node& node = m_parts[part.frame.level].level.nodes[part.frame.node];
+        node.size = {bounds.width, bounds.height};
+        for (const int entry : part.entries)
+            node.inputs.push_back(part.layout->places[entry].top.x - bounds.centre().x);
+        for (const int exit : part.exits)
+            node.outputs.push_back(part.layout->places[exit].top.x - bounds.centre().x);
+    }
+
+    Point topOf(Spot spot) const {
+        return m_parts[spot.level].origin + m_parts[spot.level].layout->places[spot.node].top;
+    }
+
+    void placeFrames() {
+        for (size_t frame = 0; frame < m_diagram.frames.size(); ++frame) {
+            Part& part = m_parts[frame + 1];
+            const Rect& bounds = part.layout->bounds;
+            part.origin = topOf(part.frame) - Point{bounds.centre().x, 0};
+            m_diagram.frames[frame].rect = {part.origin.x + bounds.x, part.origin.y, bounds.width, bounds.height};
+        }
+    }
+
+    void placeBoxes() {
+        for (size_t index = 0; index < m_diagram.boxes.size(); ++index) {
+            Box& box = m_diagram.boxes[index];
+            const Spot spot = m_spots[index];
+            const LevelLayout::Place* place = spot.node < 0 ? nullptr : &m_parts[spot.level].layout->places[spot.node];
+            const Point top = place ? topOf(spot) : Point{};
+            box.rect.x = top.x - box.rect.width / 2;
+            box.rect.y = top.y;
+            const auto placePins = [&](std::vector<Pin>& pins, const std::vector<double>* offsets, double y) {
+                const auto count = static_cast<double>(pins.size());
+                const double gap = std::min(m_options.metrics.pinGap, box.rect.width / (count + 1));
+                for (size_t pin = 0; pin < pins.size(); ++pin)
+                    pins[pin].at = {
+                        top.x + (offsets ? (*offsets)[pin] : (static_cast<double>(pin) - (count - 1) / 2) * gap), y};
+            };
+            placePins(box.inputs, place ? &place->inputs : nullptr, box.rect.y);
+            placePins(box.outputs, place ? &place->outputs : nullptr, box.rect.bottom());
+        }
+    }
+
+    void joinPieces() {
+        for (size_t wire = 0; wire < m_diagram.wires.size(); ++wire) {
+            Path& path = m_diagram.wires[wire].path;
+            for (size_t index = m_firstPiece[wire]; index < m_firstPiece[wire + 1]; ++index) {
+                const Part& part = m_parts[m_pieces[index].level];
+                const Path& piece = part.layout->paths[m_pieces[index].edge];
+                if (path.empty())
+                    path.push_back(part.origin + piece[0]);
+                for (size_t point = 3; point < piece.size(); point += 3)
+                    extendDown(path, part.origin + piece[point]);
+            }
+        }
+    }
+
+    Sketch& m_sketch;
+    Diagram& m_diagram;
+    const Options& m_options;
+    std::vector<Part> m_parts;
+    std::vector<Spot> m_spots; // by box
+    std::vector<Piece> m_pieces;
+    std::vector<size_t> m_firstPiece; // by wire
+};
+
+} // namespace
+
+bool arrange(Sketch& sketch, const Options& options) {
+    return Arrangement(sketch, options).arrange();
+}
+
+} // namespace tensorloom::layout

@@ -1,0 +1,184 @@
+#include "engine/layout/groups.h"
+
+#include "engine/outline/modules.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tensorloom::layout {
+namespace {
+
+constexpr int kFewestModuleOps = 4;
+constexpr int kFewestNestedOps = 6; // smaller repeats within others would only add clutter
+
+bool nearlyFills(int inner, int outer) {
+    return 4 * inner >= 3 * outer;
+}
+
+// Collects runs of the order, refusing any that crosses an earlier one.
+class Runs {
+public:
+    explicit Runs(int ops) : m_around(ops + 1, {0, ops}) {}
+
+    bool isInsideAnother(int begin) const { return m_around[begin + 1] != m_around.front(); }
+
+    Group* find(int begin, int end) {
+        const auto found = m_byRange.find({begin, -end});
+        return found == m_byRange.end() ? nullptr : &found->second;
+    }
+
+    void add(Group group) {
+        if (m_around[group.begin].second < group.end || m_around[group.end].first > group.begin)
+            return;
+        for (int gap = group.begin + 1; gap < group.end; ++gap)
+            m_around[gap] = {std::max(m_around[gap].first, group.begin), std::min(m_around[gap].second, group.end)};
+        const std::pair range(group.begin, -group.end);
+        m_byRange.try_emplace(range, std::move(group));
+    }
+
+    // Outer before inner.
+    std::vector<Group> take() {
+        std::vector<Group> groups;
+        for (auto& [range, group] : m_byRange)
+            groups.push_back(std::move(group));
+        return groups;
+    }
+
+private:
+    std::vector<std::pair<int, int>> m_around; // for the gap before each op, the innermost run that spans it
+    std::map<std::pair<int, int>, Group> m_byRange;
+};
+
+bool feeds(const Model& model, std::span<const OpId> first, std::span<const OpId> second) {
+    std::vector<OpId> sorted(first.begin(), first.end());
+    std::ranges::sort(sorted);
+    return std::ranges::any_of(second, [&](OpId op) {
+        return std::ranges::any_of(model[op].operands, [&](TensorId operand) {
+            return operand && std::ranges::binary_search(sorted, model[operand].producer.op);
+        });
+    });
+}
+
+void addRepeats(const Model& model, const Repeats& repeats, Runs& runs) {
+    std::vector<Group> stacks;
+    for (int number = 0; number < std::ssize(repeats.blocks); ++number) {
+        const Repeat& block = repeats.blocks[number];
+        Group stack;
+        const auto endStack = [&] {
+            if (stack.count > 1)
+                stacks.push_back(stack);
+            stack = {};
+        };
+        for (int instance = 0; instance < block.count(); ++instance) {
+            const int start = block.starts[instance];
+            if (block.size < kFewestNestedOps && runs.isInsideAnother(start))
+                continue;
+            const Group group{.kind = GroupKind::Instance,
+                              .name = block.name,
+                              .begin = start,
+                              .end = start + block.size,
+                              .repeat = number,
+                              .instance = instance,
+                              .count = block.count()};
+            runs.add(group);
+            if (stack.size() > 0 && stack.end == start &&
+                feeds(model, repeats.instance(block, instance - 1), repeats.instance(block, instance))) {
+                stack.end = group.end;
+                ++stack.count;
+                continue;
+            }
+            endStack();
+            stack = group;
+            stack.kind = GroupKind::Stack;
+            stack.count = 1;
+        }
+        endStack();
+    }
+    for (Group& stack : stacks)
+        runs.add(std::move(stack));
+}
+
+// A module whose ops are scattered over the order gives one group for each run of them.
+void addModules(const Model& model, const Repeats& repeats, Runs& runs) {
+    const ModuleTree tree = findModules(model, repeats.graph);
+    const int ops = static_cast<int>(repeats.order.size());
+    std::vector<int> starts(tree.modules.size());
+    int current = 0;
+    for (int place = 0; place <= ops; ++place) {
+        const int next = place < ops ? tree.moduleOf(repeats.order[place]) : 0;
+        const int common = tree.commonAncestor(current, next);
+        for (int module = current; module != common; module = tree.modules[module].parent) {
+            if (Group* same = runs.find(starts[module], place)) {
+                if (same->path.empty())
+                    same->path = tree.pathOf(module);
+            } else if (place - starts[module] >= kFewestModuleOps) {
+                runs.add({.name = tree.modules[module].name,
+                          .path = tree.pathOf(module),
+                          .begin = starts[module],
+                          .end = place});
+            }
+        }
+        for (int module = next; module != common; module = tree.modules[module].parent)
+            starts[module] = place;
+        current = next;
+    }
+}
+
+void linkParents(std::vector<Group>& groups) {
+    int around = -1;
+    for (int index = 0; index < std::ssize(groups); ++index) {
+        while (around >= 0 && groups[around].end <= groups[index].begin)
+            around = groups[around].parent;
+        groups[index].parent = std::exchange(around, index);
+    }
+}
+
+// Drops modules that are little more than one of their parts, or little less than the repeat or graph around them.
+void dropWrappers(std::vector<Group>& groups, int ops) {
+    std::vector<bool> isWrapper(groups.size());
+    for (size_t index = 0; index < groups.size(); ++index) {
+        const Group& group = groups[index];
+        const Group* parent = group.parent < 0 ? nullptr : &groups[group.parent];
+        if (!nearlyFills(group.size(), parent ? parent->size() : ops))
+            continue;
+        if (parent && parent->kind == GroupKind::Module)
+            isWrapper[group.parent] = true;
+        else if (group.kind == GroupKind::Module)
+            isWrapper[index] = true;
+    }
+    std::vector<Group> kept;
+    for (size_t index = 0; index < groups.size(); ++index)
+        if (!isWrapper[index])
+            kept.push_back(std::move(groups[index]));
+    groups = std::move(kept);
+}
+
+} // namespace
+
+Groups findGroups(const Model& model, const Repeats& repeats) {
+    const int ops = static_cast<int>(repeats.order.size());
+    Runs runs(ops);
+    addRepeats(model, repeats, runs);
+    addModules(model, repeats, runs);
+
+    Groups groups{.order = repeats.order, .all = runs.take(), .innermost = std::vector<int>(ops, -1)};
+    linkParents(groups.all);
+    dropWrappers(groups.all, ops);
+    linkParents(groups.all);
+    for (int index = 0; index < std::ssize(groups.all); ++index) {
+        Group& group = groups.all[index];
+        group.key = {groups.order[group.begin], groups.order[group.end - 1]};
+        std::fill_n(groups.innermost.begin() + group.begin, group.size(), index);
+    }
+    return groups;
+}
+
+void FoldState::reveal(const Groups& groups, OpId op) {
+    const auto found = std::ranges::find(groups.order, op);
+    if (found == groups.order.end())
+        return;
+    for (int group = groups.innermost[found - groups.order.begin()]; group >= 0; group = groups.all[group].parent)
+        isFolded[groups.all[group].key] = false;
+}
+
+} // namespace tensorloom::layout

@@ -1,0 +1,104 @@
+#include "engine/layout/level.h"
+#include "engine/layout/sketch.h"
+#include "engine/outline/op_sequence.h"
+
+#include <utility>
+
+namespace tensorloom::layout {
+namespace {
+
+constexpr double kWidthPerPin = 10;
+constexpr double kNarrowestLabel = 40;
+
+Size plainSize(const Box& box, const Group*) {
+    switch (box.kind) {
+    case BoxKind::Op: return {180, 32 + 19 * static_cast<double>(box.rows.size())};
+    case BoxKind::Group: return {190, 36};
+    case BoxKind::Stub: return {70, 18};
+    default: return {110, 28};
+    }
+}
+
+void measureBoxes(Diagram& diagram, const Measure& measure) {
+    for (Box& box : diagram.boxes) {
+        const Size size = measure(box, box.group < 0 ? nullptr : &diagram.groups.all[box.group]);
+        const size_t pins = std::max(box.inputs.size(), box.outputs.size());
+        box.rect = {0, 0, std::max(size.width, kWidthPerPin * static_cast<double>(pins + 1)), size.height};
+    }
+}
+
+// A label reaches as far as the next pin's wire, and is left out where that is too near.
+void addLabels(Diagram& diagram, const Options& options) {
+    std::vector<bool> isLabelled(diagram.boxByTensor.size());
+    for (Wire& wire : diagram.wires) {
+        const Box& box = diagram.boxes[wire.from.box];
+        if (!hasLabels(box, options) || isLabelled[wire.tensor.index])
+            continue;
+        isLabelled[wire.tensor.index] = true;
+        const Point pin = box.outputs[wire.from.pin].at;
+        double width = options.metrics.label.width;
+        for (auto other = box.outputs.begin(); other != box.outputs.end() && width >= kNarrowestLabel; ++other)
+            if (other->at.x > pin.x)
+                width = std::min(width, other->at.x - pin.x - 2 * kLabelIndent);
+        if (width >= kNarrowestLabel)
+            wire.label = {pin.x + kLabelIndent, pin.y + kLabelDrop, width, options.metrics.label.height};
+    }
+}
+
+void buildIndices(Diagram& diagram) {
+    std::optional<Rect> bounds;
+    std::vector<SpatialIndex::Entry> entries;
+    const auto add = [&](const Rect& rect, size_t item) {
+        entries.push_back({rect, static_cast<int>(item)});
+        bounds = bounds.value_or(rect).united(rect);
+    };
+    for (size_t index = 0; index < diagram.boxes.size(); ++index)
+        add(diagram.boxes[index].rect, index);
+    diagram.boxIndex = SpatialIndex(std::exchange(entries, {}));
+
+    for (size_t index = 0; index < diagram.wires.size(); ++index) {
+        const Wire& wire = diagram.wires[index];
+        for (size_t point = 0; point + 3 < wire.path.size(); point += 3) {
+            const Rect rect = Rect::between(wire.path[point], wire.path[point + 3])
+                                  .united(Rect::between(wire.path[point + 1], wire.path[point + 2]));
+            add(point == 0 && !wire.label.isEmpty() ? rect.united(wire.label) : rect, index);
+        }
+    }
+    diagram.wireIndex = SpatialIndex(std::exchange(entries, {}));
+
+    for (size_t index = 0; index < diagram.frames.size(); ++index)
+        add(diagram.frames[index].rect, index);
+    diagram.frameIndex = SpatialIndex(std::exchange(entries, {}));
+    diagram.bounds = bounds.value_or(Rect{});
+}
+
+} // namespace
+
+SpatialIndex indexOfBoxes(const std::vector<Box>& boxes) {
+    std::vector<SpatialIndex::Entry> entries;
+    for (int index = 0; index < std::ssize(boxes); ++index)
+        entries.push_back({boxes[index].rect, index});
+    return SpatialIndex(std::move(entries));
+}
+
+std::shared_ptr<const Diagram> layOut(const Model& model, const Options& options) {
+    const GraphId graph = options.graph ? options.graph : model.mainGraph;
+    Groups groups = options.repeats ? findGroups(model, *options.repeats)
+                                    : findGroups(model, {.graph = graph, .order = canonicalOrder(model, graph)});
+    if (options.stop.stop_requested())
+        return nullptr;
+
+    Sketch sketch = sketchGraph(model, graph, std::move(groups), options);
+    sketch.diagram.folds = options.folds;
+    sketch.diagram.hasRepeats = options.repeats != nullptr;
+    addStubs(sketch);
+    measureBoxes(sketch.diagram, options.measure ? options.measure : plainSize);
+    if (!arrange(sketch, options))
+        return nullptr;
+    applyHandPlacement(sketch, options);
+    addLabels(sketch.diagram, options);
+    buildIndices(sketch.diagram);
+    return std::make_shared<const Diagram>(std::move(sketch.diagram));
+}
+
+} // namespace tensorloom::layout

@@ -1,0 +1,67 @@
+// Branches start as early as they can, so that parallel ones stand side by side. The exception is a feeder: a node
+// that, with all above it, serves one reader, as an input or the decoding of weights does. It hangs just above that
+// reader. Linear in the edges.
+
+#include "engine/layout/level.h"
+
+#include <climits>
+
+namespace tensorloom::layout {
+
+std::vector<int> rankNodes(int nodeCount, std::span<const Edge> edges) {
+    std::vector<std::vector<int>> above(nodeCount);
+    std::vector<std::vector<int>> below(nodeCount);
+    for (const Edge& edge : edges) {
+        above[edge.to].push_back(edge.from);
+        below[edge.from].push_back(edge.to);
+    }
+
+    std::vector<int> ranks(nodeCount);
+    std::vector<int> sorted;
+    std::vector<size_t> reached(nodeCount);
+    for (int node = 0; node < nodeCount; ++node)
+        if (above[node].empty())
+            sorted.push_back(node);
+    for (size_t next = 0; next < sorted.size(); ++next) {
+        for (const int reader : below[sorted[next]]) {
+            ranks[reader] = std::max(ranks[reader], ranks[sorted[next]] + 1);
+            if (++reached[reader] == above[reader].size())
+                sorted.push_back(reader);
+        }
+    }
+
+    std::vector<bool> isFeeder(nodeCount);
+    for (const int node : sorted)
+        isFeeder[node] = !below[node].empty() &&
+                         std::ranges::all_of(below[node], [&](int reader) { return reader == below[node][0]; }) &&
+                         std::ranges::all_of(above[node], [&](int producer) { return isFeeder[producer]; });
+
+    const auto lower = [&](bool onlyFeeders) {
+        for (auto node = sorted.rbegin(); node != sorted.rend(); ++node) {
+            if (below[*node].empty() || (onlyFeeders && !isFeeder[*node]))
+                continue;
+            ranks[*node] = INT_MAX;
+            for (const int reader : below[*node])
+                ranks[*node] = std::min(ranks[*node], ranks[reader] - 1);
+        }
+    };
+
+    // Sources sink as far as their readers allow; the rest then rise to them, and the feeders follow.
+    lower(false);
+    for (const int node : sorted) {
+        int earliest = INT_MIN;
+        for (const int producer : above[node])
+            if (!isFeeder[producer])
+                earliest = std::max(earliest, ranks[producer] + 1);
+        if (earliest != INT_MIN)
+            ranks[node] = earliest;
+    }
+    lower(true);
+
+    const int top = ranks.empty() ? 0 : std::ranges::min(ranks);
+    for (int& rank : ranks)
+        rank -= top;
+    return ranks;
+}
+
+} // namespace tensorloom::layout

@@ -1,0 +1,56 @@
+#pragma once
+
+// The steps from a model to a diagram, in the order in which layOut() takes them.
+
+#include "engine/layout/layout.h"
+
+#include <optional>
+
+namespace tensorloom::layout {
+
+// A diagram in the making. Its frames, boxes and wires are listed first, and get their places later.
+struct Sketch {
+    Diagram diagram;
+    std::vector<int> frameParents;               // -1 for an outermost frame
+    std::vector<int> boxFrames;                  // the innermost frame around each box, or -1
+    std::vector<bool> closesCycle;               // by wire
+    std::vector<std::pair<int, int>> stubbed;    // boxes whose wire has given way to stubs, upper first
+    std::vector<std::optional<Point>> positions; // by box: where the user has placed it
+
+    int addBox(Box box, int frame, std::optional<Point> position = {}) {
+        diagram.boxes.push_back(std::move(box));
+        boxFrames.push_back(frame);
+        positions.push_back(position);
+        return static_cast<int>(diagram.boxes.size()) - 1;
+    }
+    void addWire(Wire wire, bool isBackwards = false) {
+        diagram.wires.push_back(std::move(wire));
+        closesCycle.push_back(isBackwards);
+    }
+};
+
+enum class GroupLook { Hidden, Folded, Framed, Unframed };
+
+// How each group is shown.
+std::vector<GroupLook> chooseLooks(const Model& model, const Groups& groups, const Options& options);
+
+// Lists the frames, boxes and wires.
+Sketch sketchGraph(const Model& model, GraphId graph, Groups groups, const Options& options);
+
+// Replaces wires that are too long, or too many, with a stub at each end.
+void addStubs(Sketch& sketch);
+
+// Places all that the sketch lists, given the sizes of its boxes. False once a stop is requested.
+bool arrange(Sketch& sketch, const Options& options);
+
+// Moves boxes to where the user has put them, and mends the wires and frames that this affects.
+void applyHandPlacement(Sketch& sketch, const Options& options);
+
+// Whether shapes are written under the box's output pins.
+inline bool hasLabels(const Box& box, const Options& options) {
+    return !options.drawsTensors && !box.outputs.empty() && box.kind != BoxKind::Stub;
+}
+
+SpatialIndex indexOfBoxes(const std::vector<Box>& boxes);
+
+} // namespace tensorloom::layout
