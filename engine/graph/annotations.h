@@ -18,12 +18,14 @@ struct Position {
 
 struct OpAnnotations {
     std::optional<Position> position;
+    std::vector<std::string> tags;
 };
 
 struct TensorAnnotations {
     std::optional<Position> sourcePosition; // of its box as an input, or as weights that stand alone
     std::optional<Position> outputPosition; // of its box as an output
     std::optional<bool> trainable;          // overrides what isParameter() would guess
+    std::vector<std::string> tags;
 };
 
 struct SymbolSettings {

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "engine/base/diagnostic.h"
+#include "engine/graph/model.h"
+
+#include <stop_token>
+
+namespace tensorloom {
+
+struct Shapes;
+
+// An op or a tensor, never both.
+struct Hit {
+    OpId op;
+    TensorId tensor;
+    bool operator==(const Hit&) const = default;
+};
+
+// Finds the ops and tensors, in all graphs, that meet every term of the query. Case does not matter, and double
+// quotes keep spaces in a term. Exact matches come first, then ops before tensors in the order of the file.
+//
+//     proj               part of a name, an op type or a tag
+//     name:layer.?/*     part of a name; with * or ?, the whole name
+//     type:Conv          an op type, or a tensor's element type (f16, float16)
+//     tag:head           a whole tag
+//     attr:strides=2,2   an op with that attribute, and that value if one is given
+//     shape:batch,?,768  a tensor of that shape, or with type: or attr: an op that makes one; ... is any axes
+//
+// Element types and shapes are found only where `shapes` is given.
+Result<std::vector<Hit>> search(const Model& model, std::string_view query, const Shapes* shapes = nullptr,
+                                const std::stop_token& stop = {});
+
+} // namespace tensorloom
