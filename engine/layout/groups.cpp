@@ -1,5 +1,6 @@
 #include "engine/layout/groups.h"
 
+#include "engine/graph/literals.h"
 #include "engine/outline/modules.h"
 
 #include <algorithm>
@@ -9,7 +10,8 @@ namespace tensorloom::layout {
 namespace {
 
 constexpr int kFewestModuleOps = 4;
-constexpr int kFewestNestedOps = 6; // smaller repeats within others would only add clutter
+constexpr int kFewestBlockOps = 6; // smaller repeats are clutter, unless they make up much of the graph
+constexpr int kFewestPlumbingOps = 8;
 
 bool nearlyFills(int inner, int outer) {
     return 4 * inner >= 3 * outer;
@@ -63,6 +65,9 @@ void addRepeats(const Model& model, const Repeats& repeats, Runs& runs) {
     std::vector<Group> stacks;
     for (int number = 0; number < std::ssize(repeats.blocks); ++number) {
         const Repeat& block = repeats.blocks[number];
+        const bool isSmall = block.size < kFewestBlockOps;
+        if (isSmall && 8 * block.size * block.count() < std::ssize(repeats.order))
+            continue;
         Group stack;
         const auto endStack = [&] {
             if (stack.count > 1)
@@ -71,7 +76,7 @@ void addRepeats(const Model& model, const Repeats& repeats, Runs& runs) {
         };
         for (int instance = 0; instance < block.count(); ++instance) {
             const int start = block.starts[instance];
-            if (block.size < kFewestNestedOps && runs.isInsideAnother(start))
+            if (isSmall && runs.isInsideAnother(start))
                 continue;
             const Group group{.kind = GroupKind::Instance,
                               .name = block.name,
@@ -153,6 +158,69 @@ void dropWrappers(std::vector<Group>& groups, int ops) {
     groups = std::move(kept);
 }
 
+// Whether the op could be part of the arithmetic on shapes, positions and masks that exporters write out.
+bool isPlumbing(const Model& model, const Op& op) {
+    static const std::set<std::string> kTypes{"Add",
+                                              "And",
+                                              "Cast",
+                                              "Concat",
+                                              "ConstantOfShape",
+                                              "CumSum",
+                                              "Div",
+                                              "Equal",
+                                              "Expand",
+                                              "Flatten",
+                                              "Gather",
+                                              "GatherElements",
+                                              "GatherND",
+                                              "Greater",
+                                              "GreaterOrEqual",
+                                              "Less",
+                                              "LessOrEqual",
+                                              "Max",
+                                              "Min",
+                                              "Mul",
+                                              "Not",
+                                              "Or",
+                                              "Range",
+                                              "Reshape",
+                                              "Shape",
+                                              "Slice",
+                                              "Squeeze",
+                                              "Sub",
+                                              "Transpose",
+                                              "Trilu",
+                                              "Unsqueeze",
+                                              "Where"};
+    return kTypes.contains(op.type) && std::ranges::none_of(op.operands, [&](TensorId operand) {
+               const Stored weights = operand ? literalValue(model, operand) : nullptr;
+               return weights && isFloat(weights->type()) && weights->size() > 1;
+           });
+}
+
+// No module holds that arithmetic, and it can outnumber all else at the top level, so long runs of it get a group.
+void addPlumbing(const Model& model, const std::vector<OpId>& order, std::vector<Group>& groups) {
+    const int ops = static_cast<int>(order.size());
+    std::vector<bool> fits;
+    for (const OpId op : order)
+        fits.push_back(isPlumbing(model, model[op]));
+    for (const Group& group : groups) {
+        const auto first = fits.begin() + group.begin;
+        if (group.parent < 0 && std::find(first, first + group.size(), false) != first + group.size())
+            std::fill_n(first, group.size(), false);
+    }
+    for (int begin = 0, end = 0; begin < ops; begin = end + 1) {
+        bool readsShapes = false;
+        for (end = begin; end < ops && fits[end]; ++end)
+            readsShapes |= model[order[end]].is("Shape") || model[order[end]].is("Range");
+        const auto isThisRun = [&](const Group& group) { return group.begin == begin && group.end == end; };
+        if (readsShapes && end - begin >= kFewestPlumbingOps && end - begin < ops &&
+            std::ranges::none_of(groups, isThisRun))
+            groups.push_back({.name = "Shapes and masks", .begin = begin, .end = end});
+    }
+    std::ranges::sort(groups, {}, [](const Group& group) { return std::pair(group.begin, -group.end); });
+}
+
 } // namespace
 
 Groups findGroups(const Model& model, const Repeats& repeats) {
@@ -164,6 +232,8 @@ Groups findGroups(const Model& model, const Repeats& repeats) {
     Groups groups{.order = repeats.order, .all = runs.take(), .innermost = std::vector<int>(ops, -1)};
     linkParents(groups.all);
     dropWrappers(groups.all, ops);
+    linkParents(groups.all);
+    addPlumbing(model, groups.order, groups.all);
     linkParents(groups.all);
     for (int index = 0; index < std::ssize(groups.all); ++index) {
         Group& group = groups.all[index];

@@ -18,7 +18,7 @@ struct GroupKey {
 };
 
 enum class GroupKind {
-    Module,   // named by the exporter
+    Module,   // named by the exporter, or a run of arithmetic on shapes and masks
     Instance, // of a repeat
     Stack,    // consecutive instances of one repeat
 };

@@ -163,7 +163,7 @@ private:
         const double labelHeight = m_metrics.label.height + kLabelDrop;
         double top = 0;
         for (size_t row = 0; row < m_layers.rows.size(); ++row) {
-            RowSpan span{top, top, top};
+            RowSpan span{top, top, m_level.isFramed && row == 0 ? m_metrics.frameHeader - kLabelDrop : top};
             double widestBend = 0;
             for (const int vertex : m_layers.rows[row]) {
                 if (m_layers.isNode(vertex)) {

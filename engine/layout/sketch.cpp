@@ -156,8 +156,9 @@ private:
 
     bool isSharedWeights(TensorId id) const {
         const Tensor& tensor = m_model[id];
-        return tensor.data && tensor.data->shape().size() > 1 && tensor.data->size() > kSmallConstant &&
-               tensor.readers.size() <= kMostSharers && std::ranges::any_of(tensor.readers, [&](Port reader) {
+        return tensor.data && isFloat(tensor.data->type()) && tensor.data->shape().size() > 1 &&
+               tensor.data->size() > kSmallConstant && tensor.readers.size() <= kMostSharers &&
+               std::ranges::any_of(tensor.readers, [&](Port reader) {
                    const int box = m_diagram.boxOf(reader.op);
                    return box >= 0 && box != m_diagram.boxOf(tensor.readers[0].op) && !makesLiteral(m_model, reader.op);
                });

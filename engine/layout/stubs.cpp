@@ -42,7 +42,9 @@ std::vector<std::vector<int>> wiresToCut(const Sketch& sketch) {
         std::vector<int> cut;
         size_t kept = 0;
         for (const int wire : std::span(first, last)) {
-            if (lengthOf(wire) > (readers > kManyReaders ? kNearRows : longest) || kept == kMostNeighbours)
+            const bool isNear = lengthOf(wire) <= kNearRows &&
+                                sketch.boxFrames[wires[wire].from.box] == sketch.boxFrames[wires[wire].to.box];
+            if (readers > kManyReaders ? !isNear || kept == kMostNeighbours : lengthOf(wire) > longest)
                 cut.push_back(wire);
             else
                 ++kept;

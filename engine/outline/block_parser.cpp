@@ -132,12 +132,13 @@ private:
         }
     }
 
-    bool areWired(const Piece& first, const Piece& second) const {
+    // The tensors that pass from one piece to the next. Reading the same mask does not count.
+    int wiresBetween(const Piece& first, const Piece& second) const {
+        int wires = 0;
         for (int place = second.begin; place < second.end; ++place)
             for (const OpSequence::Read& read : m_sequence.reads(place))
-                if (read.previous >= first.begin && read.previous < first.end && (!read.isShared || read.slot < 0))
-                    return true;
-        return false;
+                wires += read.previous >= first.begin && read.previous < first.end && (!read.isShared || read.slot < 0);
+        return wires;
     }
 
     // The pairs that may join across seams up to `strongest`, by class, as the places of their first pieces.
@@ -156,7 +157,7 @@ private:
                 stacks[piece.kind] = true;
             } else if (next.seam <= strongest) {
                 if (piece.pairKind == kUnknown)
-                    piece.pairKind = areWired(piece, next) ? classOf(piece.begin, next.end) : -1;
+                    piece.pairKind = wiresBetween(piece, next) > 0 ? classOf(piece.begin, next.end) : -1;
                 if (piece.pairKind >= 0)
                     pairs.emplace_back(piece.pairKind, at);
             }
@@ -224,8 +225,9 @@ private:
     }
 
     Piece join(const Piece& first, const Piece& second) {
-        const bool joinsSublayers =
-            second.seam == Seam::AfterFork && std::min(first.size(), second.size()) >= kSublayerOps;
+        const bool joinsSublayers = second.seam == Seam::AfterFork &&
+                                    std::min(first.size(), second.size()) >= kSublayerOps &&
+                                    wiresBetween(first, second) == 1;
         for (const Piece* side : {&first, &second})
             m_classes[side->kind].isSublayer |= joinsSublayers && !side->spansFork;
         m_classes[first.pairKind].starts.push_back(first.begin);

@@ -27,6 +27,9 @@ namespace {
 
 constexpr int kSharedDepthGap = 5; // closer readers are taken to lie in one block
 
+constexpr int kStepsUp = 3;
+constexpr int kStepsDown = 10; // far enough to tell the three projections of attention apart
+
 uint64_t mix(uint64_t hash, uint64_t value) {
     hash = (hash ^ value) * 0x9E3779B97F4A7C15;
     return hash ^ (hash >> 29);
@@ -57,8 +60,8 @@ public:
         std::vector<int> all(m_ops.size());
         std::ranges::iota(all, 0);
         const std::vector<int> sorted = walkUpFrom(all);
-        measureDepths(sorted);
-        markShared(sorted);
+        markShared(trails(sorted, true), kStepsUp);
+        markShared(trails(sorted, false), kStepsDown);
         measureDepths(sorted);
 
         const std::vector<int> ends = endsOfGraph();
@@ -115,43 +118,53 @@ private:
 
     // Shared tensors add no depth, or the first layer would be ordered unlike the others.
     void measureDepths(const std::vector<int>& sorted) {
-        std::ranges::fill(m_depths, 0);
+
         for (const int op : sorted)
             for (const TensorId tensor : m_slots[op])
                 if (const int producer = producerOf(tensor); producer >= 0 && !isShared(tensor))
                     m_depths[op] = std::max(m_depths[op], m_depths[producer] + 1);
     }
 
-    // Hashes each op's type with those of its deepest producer, and of that one's.
-    std::vector<uint64_t> looks() const {
-        std::vector<uint64_t> looks(m_ops.size());
-        for (int start = 0; start < std::ssize(m_ops); ++start) {
-            for (int op = start, step = 0; op >= 0 && step < 3; ++step) {
-                looks[start] = mix(looks[start], std::hash<std::string>()(m_model[m_ops[op]].type));
-                int deepest = -1;
-                for (const TensorId tensor : m_slots[op])
-                    if (const int producer = producerOf(tensor);
-                        producer >= 0 && (deepest < 0 || m_depths[producer] > m_depths[deepest]))
-                        deepest = producer;
-                op = deepest;
+    // For each op, the neighbour on its longest path to the top or to the bottom, and that path's length.
+    struct Trails {
+        std::vector<int> next;
+        std::vector<int> lengths;
+    };
+
+    Trails trails(const std::vector<int>& sorted, bool leadUp) const {
+        Trails trails{std::vector<int>(m_ops.size(), -1), std::vector<int>(m_ops.size())};
+        for (size_t step = 0; step < sorted.size(); ++step) {
+            const int reader = sorted[leadUp ? step : sorted.size() - 1 - step];
+            for (const TensorId tensor : m_slots[reader]) {
+                const int producer = producerOf(tensor);
+                const auto [from, to] = leadUp ? std::pair(reader, producer) : std::pair(producer, reader);
+                if (producer >= 0 && trails.lengths[to] >= trails.lengths[from]) {
+                    trails.next[from] = to;
+                    trails.lengths[from] = trails.lengths[to] + 1;
+                }
             }
         }
-        return looks;
+        return trails;
     }
 
-    void markShared(const std::vector<int>& sorted) {
-        const std::vector<uint64_t> look = looks();
-        std::unordered_map<uint64_t, std::pair<int, int>> depthRanges; // of a tensor's readers that look alike
-        for (const int op : sorted) {
+    // Two readers look alike when the first `steps` ops of their trails have the same types.
+    void markShared(const Trails& trails, int steps) {
+        std::vector<uint64_t> types;
+        for (const OpId op : m_ops)
+            types.push_back(std::hash<std::string>()(m_model[op].type));
+        std::unordered_map<uint64_t, std::pair<int, int>> spreads; // of the trails' lengths, by tensor and look
+        for (int op = 0; op < std::ssize(m_ops); ++op) {
             for (size_t slot = 0; slot < m_slots[op].size(); ++slot) {
                 const TensorId tensor = m_slots[op][slot];
                 if (!tensor || m_model[tensor].readers.size() < 2)
                     continue;
-                const int depth = m_depths[op];
-                auto& [low, high] =
-                    depthRanges.try_emplace(mix(mix(look[op], slot), tensor.index), depth, depth).first->second;
-                low = std::min(low, depth);
-                high = std::max(high, depth);
+                uint64_t look = mix(mix(1, tensor.index), slot);
+                for (int at = op, step = 0; at >= 0 && step < steps; at = trails.next[at], ++step)
+                    look = mix(look, types[at]);
+                const int length = trails.lengths[op];
+                auto& [low, high] = spreads.try_emplace(look, length, length).first->second;
+                low = std::min(low, length);
+                high = std::max(high, length);
                 if (high - low >= kSharedDepthGap)
                     m_isShared[tensor.index] = true;
             }
@@ -225,8 +238,9 @@ OpSequence::OpSequence(const Model& model, GraphId graph, const Shapes* shapes) 
         int slot = 0;
         for (const TensorId tensor : walk.slots(m_order[place])) {
             const bool isWire = tensor && !isLiteral(model, tensor);
-            m_reads.push_back(isWire ? std::exchange(lastMention[tensor.index], {place, slot, walk.isShared(tensor)})
-                                     : Read{});
+            // Taking the size of an input, as decoders do of their first cache, ties no block to that place.
+            const bool isShared = isWire && (walk.isShared(tensor) || (model[tensor].isInput && op.is("Shape")));
+            m_reads.push_back(isWire ? std::exchange(lastMention[tensor.index], {place, slot, isShared}) : Read{});
             ++slot;
         }
         for (int index = 0; index < std::ssize(op.results); ++index) {
