@@ -23,6 +23,8 @@ struct LevelCache {
 
 namespace {
 
+constexpr int kGateWeight = 1000; // so that a frame's main path runs from an entry to an exit
+
 // Level 0 is the whole graph, and level n + 1 the inside of frame n.
 class Arrangement {
 public:
@@ -127,7 +129,7 @@ private:
         if (isNew) {
             const bool isEntry = role == Node::Role::Entry;
             std::vector<int>& gates = isEntry ? part.entries : part.exits;
-            Node node{.role = role, .weight = isEntry ? 0 : 1};
+            Node node{.role = role, .weight = kGateWeight};
             (isEntry ? node.outputs : node.inputs).push_back(0);
             gate->second = {addNode(level, std::move(node)).node, static_cast<int>(gates.size())};
             gates.push_back(gate->second.node);

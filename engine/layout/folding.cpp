@@ -33,11 +33,6 @@ std::vector<GroupLook> chooseLooks(const Model& model, const Groups& groups, con
     if (previous && (previous->folds.byDefault != folds.byDefault ||
                      previous->folds.isFolded.size() > folds.isFolded.size() || !previous->hasRepeats))
         previous = nullptr;
-    std::vector<bool> holdsStack(groups.all.size());
-    for (const Group& group : groups.all)
-        if (group.kind == GroupKind::Stack && group.parent >= 0 && 2 * group.size() >= groups.all[group.parent].size())
-            holdsStack[group.parent] = true;
-
     const auto foldsByDefault = [&](size_t index) {
         if (folds.byDefault != FoldState::Default::Automatic)
             return folds.byDefault == FoldState::Default::Folded;
@@ -46,10 +41,9 @@ std::vector<GroupLook> chooseLooks(const Model& model, const Groups& groups, con
         if (std::ssize(groups.order) <= kOpsReadAtOnce || isInUse(model, groups, group, previous) ||
             wasApart(group, previous))
             return false;
-        if (parent && (parent->kind == GroupKind::Stack || holdsStack[group.parent]))
+        if (parent && parent->kind == GroupKind::Stack)
             return true;
-        if (group.kind == GroupKind::Module && holdsStack[index])
-            return false;
+
         return (!parent || parent->size() > kOpsReadAtOnce) && group.size() >= kFewestFoldedOps;
     };
 
@@ -62,11 +56,9 @@ std::vector<GroupLook> chooseLooks(const Model& model, const Groups& groups, con
             looks.push_back(GroupLook::Hidden);
         else if (isChosen ? chosen->second : foldsByDefault(index))
             looks.push_back(GroupLook::Folded);
-        else if (group.kind == GroupKind::Instance || isChosen)
-            looks.push_back(GroupLook::Framed);
+
         else
-            looks.push_back(group.kind == GroupKind::Stack || holdsStack[index] ? GroupLook::Unframed
-                                                                                : GroupLook::Framed);
+            looks.push_back(group.kind == GroupKind::Stack && !isChosen ? GroupLook::Unframed : GroupLook::Framed);
     }
     return looks;
 }

@@ -138,13 +138,15 @@ void linkParents(std::vector<Group>& groups) {
     }
 }
 
-// Drops modules that are little more than one of their parts, or little less than the repeat or graph around them.
+// Drops modules that are little more than one of their parts, or would hide a stack that is half of them, or are
+// little less than the repeat or graph around them.
 void dropWrappers(std::vector<Group>& groups, int ops) {
     std::vector<bool> isWrapper(groups.size());
     for (size_t index = 0; index < groups.size(); ++index) {
         const Group& group = groups[index];
         const Group* parent = group.parent < 0 ? nullptr : &groups[group.parent];
-        if (!nearlyFills(group.size(), parent ? parent->size() : ops))
+        const int around = parent ? parent->size() : ops;
+        if (!nearlyFills(group.size(), around) && (group.kind != GroupKind::Stack || 2 * group.size() < around))
             continue;
         if (parent && parent->kind == GroupKind::Module)
             isWrapper[group.parent] = true;

@@ -17,6 +17,11 @@ public:
     Pairer(const Model& before, const Model& after) : m_before(before), m_after(after) {}
 
     Pairing pair() {
+        m_namesakes = namesakes([](const Model& model, OpId op) { return model[op].name; });
+        for (const auto& pair : namesakes([](const Model& model, OpId op) {
+                 return model[op].result(0) ? model[model[op].result(0)].name : std::string();
+             }))
+            m_namesakes.push_back(pair);
         pairInputs();
         pairByName(true);
         pairOutputs();
@@ -85,18 +90,35 @@ private:
         return ops;
     }
 
-    void pairByName(bool needsSameType) {
-        const auto pairBy = [&](const auto& nameOf) {
-            const auto ours = opsByName(m_before, nameOf);
-            const auto theirs = opsByName(m_after, nameOf);
-            for (const OpId op : m_before.main().ops)
-                if (const auto found = theirs.find(nameOf(m_before, op)); found != theirs.end())
-                    pairOps(ours.at(found->first), found->second, needsSameType);
-        };
-        pairBy([](const Model& model, OpId op) { return model[op].name; });
-        pairBy([](const Model& model, OpId op) {
-            return model[op].result(0) ? model[model[op].result(0)].name : std::string();
+    bool haveSameOperandNames(const Op& a, const Op& b) const {
+        return std::ranges::equal(a.operands, b.operands, [&](TensorId x, TensorId y) {
+            return !x || !y || isLiteral(m_before, x) || m_before[x].name == m_after[y].name;
         });
+    }
+
+    // Exporters number their names, and number them afresh on each export. So names count only where most
+    // namesakes agree in type and in what they read.
+    std::vector<std::pair<OpId, OpId>> namesakes(const auto& nameOf) const {
+        const auto ours = opsByName(m_before, nameOf);
+        const auto theirs = opsByName(m_after, nameOf);
+        std::vector<std::pair<OpId, OpId>> pairs;
+        size_t agreeing = 0;
+        for (const OpId op : m_before.main().ops) {
+            const auto found = theirs.find(nameOf(m_before, op));
+            if (found == theirs.end() || !areFree(ours.at(found->first), found->second))
+                continue;
+            pairs.emplace_back(op, found->second);
+            agreeing += m_before[op].type == m_after[found->second].type &&
+                        haveSameOperandNames(m_before[op], m_after[found->second]);
+        }
+        if (2 * agreeing < pairs.size())
+            pairs.clear();
+        return pairs;
+    }
+
+    void pairByName(bool needsSameType) {
+        for (const auto& [a, b] : m_namesakes)
+            pairOps(a, b, needsSameType);
     }
 
     bool readCounterparts(const Op& a, const Op& b) const {
@@ -171,6 +193,7 @@ private:
     const Model& m_before;
     const Model& m_after;
     Pairing m_pairing;
+    std::vector<std::pair<OpId, OpId>> m_namesakes;
     std::unordered_set<OpId> m_takenOps;
     std::unordered_set<TensorId> m_takenTensors;
     // Pairs whose neighbours are still to be looked at.
