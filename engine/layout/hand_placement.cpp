@@ -9,6 +9,9 @@ namespace {
 
 constexpr int kMostTries = 24; // to step clear of other boxes
 
+constexpr int kMostDetours = 4;
+constexpr double kLongestDetour = 5000; // looking along longer wires would cost time in the size of the graph
+
 void moveTo(Box& box, Point corner) {
     const Point shift = corner - box.rect.topLeft();
     box.rect.x = corner.x;
@@ -153,7 +156,8 @@ private:
             std::max(m_boxes[wire.from.box].rect.width, m_boxes[wire.to.box].rect.width) / 2 + 2 * gap;
         Path path = routeWire(from, to, clearance);
         std::optional<Rect> passed;
-        for (int tries = 0; tries < 4; ++tries) {
+        for (int tries = 0; tries < kMostDetours && std::hypot(to.x - from.x, to.y - from.y) <= kLongestDetour;
+             ++tries) {
             const std::optional<Rect> obstacles = obstaclesOn(path, wire);
             if (!obstacles)
                 break;
