@@ -40,9 +40,13 @@ std::vector<int> rankNodes(int nodeCount, std::span<const Edge> edges) {
         for (auto node = sorted.rbegin(); node != sorted.rend(); ++node) {
             if (below[*node].empty() || (onlyFeeders && !isFeeder[*node]))
                 continue;
-            ranks[*node] = INT_MAX;
+            // A dead end, such as a stub, does not hold its producer back from other readers.
+            int latest = INT_MAX;
             for (const int reader : below[*node])
-                ranks[*node] = std::min(ranks[*node], ranks[reader] - 1);
+                if (isFeeder[*node] || !below[reader].empty() || above[reader].size() > 1)
+                    latest = std::min(latest, ranks[reader] - 1);
+            if (latest != INT_MAX)
+                ranks[*node] = latest;
         }
     };
 
