@@ -43,6 +43,9 @@ private:
     Lists m_readers;
 };
 
+// Whether every op stands after its producers in the file.
+bool isInOrder(const Model& model, GraphId graph);
+
 // All of the graph's ops, producers first and otherwise in file order. Ops on or after a cycle come last.
 std::vector<OpId> sortedOps(const Model& model, GraphId graph);
 

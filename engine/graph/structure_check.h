@@ -4,7 +4,7 @@
 
 namespace tensorloom {
 
-// Faults in the wiring: cycles, names defined twice or not at all, and weights that cannot be read.
+// Faults that no single op shows: cycles, names defined twice, unwired outputs, and weights that cannot be read.
 std::vector<Diagnostic> structureProblems(const Model& model);
 
 // Refuses functions that call themselves, and calls that nest or expand past the limits.

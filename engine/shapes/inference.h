@@ -23,6 +23,7 @@ struct Equality {
     Dim left;
     Dim right;
     OpId op;
+    bool unlessOne = false; // `op` broadcasts them, so either may be 1 instead
 };
 
 // What inference finds in one snapshot. Inside a function, the facts are those of one call site.

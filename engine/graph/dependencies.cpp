@@ -1,0 +1,167 @@
+#include "engine/graph/dependencies.h"
+
+#include "engine/graph/queries.h"
+
+#include <numeric>
+#include <queue>
+#include <unordered_map>
+#include <unordered_set>
+
+namespace tensorloom {
+namespace {
+
+// Each op's number, in memory that follows the span of the ids rather than the size of the model.
+class Numbering {
+public:
+    explicit Numbering(std::span<const OpId> ops) {
+        if (ops.empty())
+            return;
+        const auto [lowest, highest] = std::ranges::minmax(ops);
+        m_lowest = lowest.index;
+        m_numbers.assign(highest.index - lowest.index + 1, -1);
+        for (size_t number = 0; number < ops.size(); ++number)
+            m_numbers[ops[number].index - m_lowest] = static_cast<int>(number);
+    }
+
+    int operator[](OpId op) const {
+        return op && op.index - m_lowest < m_numbers.size() ? m_numbers[op.index - m_lowest] : -1;
+    }
+
+private:
+    uint32_t m_lowest = 0;
+    std::vector<int> m_numbers;
+};
+
+} // namespace
+
+Dependencies::Dependencies(const Model& model, GraphId graph) : Dependencies(model, model[graph].ops) {}
+
+Dependencies::Dependencies(const Model& model, std::vector<OpId> ops, std::span<const TensorId> cut)
+    : m_ops(std::move(ops)) {
+    const Numbering numbers(m_ops);
+    const std::unordered_set<TensorId> isCut(cut.begin(), cut.end());
+    std::vector<int> lastReader(size(), -1);
+    m_readers.starts.assign(size() + 1, 0);
+    m_producers.starts.push_back(0);
+    for (int reader = 0; reader < size(); ++reader) {
+        const auto link = [&](TensorId tensor) {
+            const int producer = tensor && !isCut.contains(tensor) ? numbers[model[tensor].producer.op] : -1;
+            if (producer >= 0 && std::exchange(lastReader[producer], reader) != reader) {
+                m_producers.items.push_back(producer);
+                ++m_readers.starts[producer + 1];
+            }
+        };
+        std::ranges::for_each(model[m_ops[reader]].operands, link);
+        std::ranges::for_each(capturedBy(model, m_ops[reader]), link);
+        m_producers.starts.push_back(static_cast<int>(m_producers.items.size()));
+    }
+
+    std::partial_sum(m_readers.starts.begin(), m_readers.starts.end(), m_readers.starts.begin());
+    m_readers.items.resize(m_producers.items.size());
+    std::vector<int> next = m_readers.starts;
+    for (int reader = 0; reader < size(); ++reader)
+        for (const int producer : producers(reader))
+            m_readers.items[next[producer]++] = reader;
+}
+
+std::vector<int> Dependencies::sorted(std::span<const uint32_t> ranks) const {
+    using Entry = std::pair<uint32_t, int>;
+    std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
+    const auto release = [&](int op) { ready.emplace(ranks.empty() ? 0 : ranks[op], op); };
+    std::vector<int> waitingFor(size());
+    for (int op = 0; op < size(); ++op) {
+        waitingFor[op] = static_cast<int>(producers(op).size());
+        if (waitingFor[op] == 0)
+            release(op);
+    }
+    std::vector<int> order;
+    order.reserve(size());
+    while (!ready.empty()) {
+        order.push_back(ready.top().second);
+        ready.pop();
+        for (const int reader : readers(order.back()))
+            if (--waitingFor[reader] == 0)
+                release(reader);
+    }
+    return order;
+}
+
+std::vector<OpId> Dependencies::findCycle() const {
+    std::vector<bool> isStuck(size(), true);
+    for (const int op : sorted())
+        isStuck[op] = false;
+    int op = static_cast<int>(std::ranges::find(isStuck, true) - isStuck.begin());
+    if (op == size())
+        return {};
+
+    // Every stuck op has a stuck producer, so walking upstream must come round.
+    std::vector<int> visitedAt(size(), -1);
+    std::vector<OpId> path;
+    while (visitedAt[op] < 0) {
+        visitedAt[op] = static_cast<int>(path.size());
+        path.push_back(m_ops[op]);
+        op = *std::ranges::find_if(producers(op), [&](int producer) { return isStuck[producer]; });
+    }
+    std::vector<OpId> cycle(path.rbegin(), path.rend() - visitedAt[op]);
+    std::ranges::rotate(cycle, std::ranges::min_element(cycle));
+    return cycle;
+}
+
+bool isInOrder(const Model& model, GraphId graph) {
+    const std::vector<OpId>& ops = model[graph].ops;
+    const Numbering numbers(ops);
+    for (int reader = 0; reader < std::ssize(ops); ++reader) {
+        const auto comesLater = [&](TensorId tensor) { return tensor && numbers[model[tensor].producer.op] >= reader; };
+        const Op& op = model[ops[reader]];
+        if (std::ranges::any_of(op.operands, comesLater) ||
+            (!op.attributes.empty() && std::ranges::any_of(capturedBy(model, ops[reader]), comesLater)))
+            return false;
+    }
+    return true;
+}
+
+std::vector<OpId> sortedOps(const Model& model, GraphId graph) {
+    if (isInOrder(model, graph))
+        return model[graph].ops;
+    const Dependencies dependencies(model, graph);
+    std::vector<OpId> rest = dependencies.ops();
+    std::vector<OpId> order;
+    for (const int op : dependencies.sorted())
+        order.push_back(std::exchange(rest[op], {}));
+    std::ranges::copy_if(rest, std::back_inserter(order), [](OpId op) { return bool(op); });
+    return order;
+}
+
+std::vector<OpId> opsBetween(const Model& model, GraphId graph, std::span<const TensorId> given,
+                             std::span<const TensorId> wanted) {
+    const std::vector<OpId>& ops = model[graph].ops;
+    const Numbering numbers(ops);
+    const std::unordered_set<TensorId> isGiven(given.begin(), given.end());
+    std::vector<bool> isNeeded(ops.size());
+    std::vector<TensorId> pending(wanted.begin(), wanted.end());
+    while (!pending.empty()) {
+        const TensorId tensor = pending.back();
+        pending.pop_back();
+        const int producer = tensor && !isGiven.contains(tensor) ? numbers[model[tensor].producer.op] : -1;
+        if (producer >= 0 && !isNeeded[producer]) {
+            isNeeded[producer] = true;
+            std::ranges::copy(readsOf(model, ops[producer]), std::back_inserter(pending));
+        }
+    }
+    std::vector<OpId> needed;
+    for (size_t number = 0; number < ops.size(); ++number)
+        if (isNeeded[number])
+            needed.push_back(ops[number]);
+    return needed;
+}
+
+Diagnostic cycleProblem(const Model& model, std::span<const OpId> cycle) {
+    if (cycle.size() == 1)
+        return problemAt(model, cycle.front(), "It reads its own result, which makes a cycle.");
+    std::vector<std::string> names;
+    for (const OpId op : cycle)
+        names.push_back(describe(model, op));
+    return problemAt(model, cycle.front(), text("{} form a cycle: each waits for the one before.", listed(names)));
+}
+
+} // namespace tensorloom

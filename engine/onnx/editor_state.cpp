@@ -1,0 +1,241 @@
+#include "engine/onnx/editor_state.h"
+
+#include "engine/graph/annotations.h"
+#include "engine/graph/queries.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tensorloom {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kVersion = 1;
+
+// Each kind of annotation lists its fields once, for both directions: `field(key, member)`.
+void eachField(OpAnnotations& op, auto&& field) {
+    field("position", op.position);
+}
+
+void eachField(TensorAnnotations& tensor, auto&& field) {
+    field("source_position", tensor.sourcePosition);
+    field("output_position", tensor.outputPosition);
+    field("trainable", tensor.trainable);
+}
+
+void eachField(ModelAnnotations& model, auto&& field) {
+    field("symbols", model.symbols);
+}
+
+void eachField(Position& position, auto&& field) {
+    field("x", position.x);
+    field("y", position.y);
+}
+
+void eachField(SymbolSettings& symbol, auto&& field) {
+    field("min", symbol.range.low);
+    field("max", symbol.range.high);
+    field("value", symbol.value);
+}
+
+template <class T>
+concept Record = requires(T record) { eachField(record, [](const char*, auto&) {}); };
+template <class T>
+concept Optional = requires(T value) { value.has_value(); };
+template <class T>
+concept Map = requires { typename T::mapped_type; };
+template <class T>
+concept List = std::ranges::range<T> && !Map<T> && !std::is_same_v<T, std::string>;
+
+// Null for what is absent or empty.
+template <class T>
+Json toJson(T value) {
+    Json json;
+    if constexpr (Record<T>) {
+        eachField(value, [&](const char* key, const auto& member) {
+            if (Json encoded = toJson(member); !encoded.is_null())
+                json[key] = std::move(encoded);
+        });
+    } else if constexpr (Optional<T>) {
+        json = value ? toJson(*value) : Json{};
+    } else if constexpr (Map<T>) {
+        for (const auto& [key, item] : value)
+            json[key] = toJson(item);
+    } else if constexpr (List<T>) {
+        for (const auto& item : value)
+            json.push_back(toJson(item));
+    } else {
+        json = value;
+    }
+    return json;
+}
+
+template <class T>
+void fromJson(const Json& json, T& value) {
+    if constexpr (Record<T>) {
+        eachField(value, [&](const char* key, auto& member) {
+            if (json.contains(key))
+                fromJson(json[key], member);
+        });
+    } else if constexpr (Optional<T>) {
+        fromJson(json, value.emplace());
+    } else if constexpr (Map<T>) {
+        for (const auto& [key, item] : json.items())
+            fromJson(item, value[key]);
+    } else if constexpr (List<T>) {
+        for (const Json& item : json)
+            fromJson(item, value.emplace_back());
+    } else {
+        json.get_to(value);
+    }
+}
+
+// JSON holds only UTF-8, and names may be any bytes.
+std::string keyOf(std::string_view name) {
+    std::string key;
+    for (const char letter : name)
+        key += letter == '%' || (letter & 0x80) != 0 ? text("%{:02X}", static_cast<unsigned char>(letter))
+                                                     : std::string(1, letter);
+    return key;
+}
+
+std::string keyOf(const Model& model, OpId op) {
+    for (const TensorId result : model[op].results)
+        if (result)
+            return keyOf(model[result].name);
+    return "%" + keyOf(model[op].name);
+}
+
+std::string keyOf(const Model& model, GraphId graph) {
+    if (const OpId owner = model[graph].owner) {
+        const auto holder = std::ranges::find(model[owner].attributes, AttributeValue(graph), &Attribute::value);
+        return text("{}/{}/{}", keyOf(model, model[owner].graph), keyOf(model, owner), keyOf(holder->name));
+    }
+    const Function* function = enclosingFunction(model, graph);
+    return function ? keyOf(text("{}:{}:{}", function->domain, function->name, function->overload)) : "main";
+}
+
+// Unwired outputs have boxes too.
+std::vector<TensorId> annotatableTensors(const Model& model, GraphId graph) {
+    std::vector<TensorId> tensors = tensorsOf(model, graph);
+    for (const Declaration& output : model[graph].outputs)
+        if (!isDefined(model[output.tensor]))
+            tensors.push_back(output.tensor);
+    return tensors;
+}
+
+Json encodeGraph(const Model& model, GraphId graph) {
+    Json json;
+    const auto add = [&](const char* section, const auto& owner, const auto& key) {
+        if (Json encoded = owner.annotations ? toJson(*owner.annotations) : Json{}; !encoded.is_null())
+            json[section][key()] = std::move(encoded);
+    };
+    std::vector<OpId> ops = model[graph].ops;
+    for (const OpId op : ops)
+        add("ops", model[op], [&] { return keyOf(model, op); });
+    for (const TensorId tensor : annotatableTensors(model, graph))
+        add("tensors", model[tensor], [&] { return keyOf(model[tensor].name); });
+
+    const auto created = [&](OpId op) { return model[op].created; };
+    if (!std::ranges::is_sorted(ops, {}, created)) {
+        std::ranges::stable_sort(ops, {}, created);
+        for (const OpId op : ops)
+            json["created"].push_back(keyOf(model, op));
+    }
+    return json;
+}
+
+// Takes what it applies out of `json`.
+void applyGraph(Json& json, GraphId graph, Model& model) {
+    const auto take = [&](const char* section, const std::string& key, const auto& owner) {
+        if (json[section].contains(key)) {
+            annotate(owner(), [&](auto& annotations) { fromJson(json[section][key], annotations); });
+            json[section].erase(key);
+        }
+    };
+    const std::vector<OpId> ops = model[graph].ops;
+    for (const OpId op : ops)
+        take("ops", keyOf(model, op), [&]() -> Op& { return model.ops.change(op); });
+    for (const TensorId tensor : annotatableTensors(model, graph))
+        take("tensors", keyOf(model[tensor].name), [&]() -> Tensor& { return model.tensors.change(tensor); });
+
+    // Ops that another tool has added count as the newest. Ranks are dealt out anew, so none grows.
+    std::unordered_map<std::string, size_t> places;
+    for (const Json& key : json["created"])
+        places.emplace(key.get<std::string>(), places.size());
+    std::vector<std::pair<size_t, OpId>> order;
+    for (const OpId op : places.empty() ? std::span<const OpId>{} : ops) {
+        const auto found = places.find(keyOf(model, op));
+        order.emplace_back(found == places.end() ? places.size() : found->second, op);
+    }
+    std::ranges::sort(order);
+    for (size_t rank = 0; rank < order.size(); ++rank)
+        model.ops.change(order[rank].second).created = ops[rank].index;
+}
+
+// Discarded where it is not JSON, or nests so deeply that walking it could exhaust the stack.
+Json parse(std::string_view json) {
+    constexpr int kDeepest = 32;
+    bool isTooDeep = false;
+    Json parsed = Json::parse(
+        json,
+        [&](int depth, Json::parse_event_t, Json&) {
+            isTooDeep = isTooDeep || depth > kDeepest;
+            return !isTooDeep;
+        },
+        false);
+    return isTooDeep ? Json(Json::value_t::discarded) : parsed;
+}
+
+bool isLater(const Json& state) {
+    return state.contains("version") && state["version"].is_number() && state["version"] > kVersion;
+}
+
+Diagnostic notice(std::string message) {
+    return {.message = std::move(message), .severity = Severity::Warning};
+}
+
+} // namespace
+
+std::optional<std::string> encodeEditorState(const Model& model) {
+    Json state = toJson(annotationsOf(model));
+    for (const GraphId graph : allGraphs(model))
+        if (Json json = encodeGraph(model, graph); !json.is_null())
+            state["graphs"][keyOf(model, graph)] = std::move(json);
+    if (state.is_null())
+        return std::nullopt;
+    state["version"] = kVersion;
+    return state.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+bool isFromLaterVersion(std::string_view json) {
+    return isLater(parse(json));
+}
+
+std::vector<Diagnostic> applyEditorState(std::string_view json, Model& model) {
+    Json state = parse(json);
+    if (isLater(state))
+        return {notice("A later version of Tensorloom saved this file's positions and notes. They are not shown, and "
+                       "saving keeps them in place of any that you make here.")};
+    try {
+        Model annotated = model;
+        annotate(annotated, [&](ModelAnnotations& annotations) { fromJson(state, annotations); });
+        Json& graphs = state["graphs"];
+        for (const GraphId graph : allGraphs(model))
+            if (const std::string key = keyOf(model, graph); graphs.contains(key))
+                applyGraph(graphs[key], graph, annotated);
+        int64_t dropped = 0;
+        for (Json& graph : graphs)
+            dropped += static_cast<int64_t>(graph["ops"].size() + graph["tensors"].size());
+        model = std::move(annotated);
+        if (dropped == 0)
+            return {};
+        return {
+            notice(text("Another tool has changed the graph: what was saved about {} no longer fits, and is dropped.",
+                        counted(dropped, "op or tensor", "ops or tensors")))};
+    } catch (const Json::exception&) {
+        return {notice("The saved positions and notes are damaged, and are dropped. The model itself is whole.")};
+    }
+}
+
+} // namespace tensorloom

@@ -1,0 +1,72 @@
+#pragma once
+
+// Between protobuf messages and our own structs. Only files in this folder include this header.
+//
+// Nothing is lost on the way: a reader takes out the fields that we model, and keeps the rest of the message as
+// bytes; a writer starts from those bytes. A field that is present but empty is left among them.
+
+#include "engine/base/platform.h"
+#include "engine/graph/model.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <filesystem>
+#include <map>
+
+namespace tensorloom {
+
+struct FileEncoding {
+    Unmodelled rest; // a TensorProto less its raw_data, or a whole SparseTensorProto
+    bool isSparse = false;
+    std::shared_ptr<const std::string> raw;
+
+    std::string location;                   // of external data
+    std::shared_ptr<const MappedFile> file; // null where it could not be opened
+    std::string_view externalBytes;
+};
+
+// Opens a model's external data files, each once, and only in or below its folder.
+class ExternalFiles {
+public:
+    ExternalFiles() = default;
+    explicit ExternalFiles(const std::filesystem::path& model);
+
+    const Result<std::shared_ptr<const MappedFile>>& open(const std::string& location);
+
+private:
+    Result<std::shared_ptr<const MappedFile>> openChecked(const std::string& location) const;
+
+    std::vector<std::filesystem::path> m_folders; // locations are relative to the first
+    std::map<std::string, Result<std::shared_ptr<const MappedFile>>> m_files;
+};
+
+// The readers consume their message.
+Stored readTensor(onnx::TensorProto& proto, ExternalFiles& files);
+Stored readSparseTensor(onnx::SparseTensorProto& proto, ExternalFiles& files);
+void writeArray(const Array& array, onnx::TensorProto& proto);
+// External data keeps the location that it was read with.
+void writeTensor(const StoredArray& stored, onnx::TensorProto& proto);
+
+ValueType readType(const onnx::TypeProto& proto);
+void writeType(const ValueType& type, onnx::TypeProto& proto);
+
+AttributeKind readAttributeKind(onnx::AttributeProto::AttributeType type);
+// Of any kind but a graph.
+AttributeValue takeAttributeValue(onnx::AttributeProto& proto, ExternalFiles& files);
+// Leaves a graph's or a dense tensor's contents to the caller.
+void writeAttributeHead(const Attribute& attribute, onnx::AttributeProto& proto);
+
+// Throws Error where the model is past a limit.
+Model readModelProto(onnx::ModelProto& proto, ExternalFiles& files);
+
+// A tensor of a written model whose elements the caller has yet to place.
+struct WrittenTensor {
+    onnx::TensorProto* proto;
+    Stored data;
+};
+std::vector<WrittenTensor> writeModelProto(const Model& model, onnx::ModelProto& proto);
+
+// Gives `proto` what is left of it after reading.
+void restore(google::protobuf::MessageLite& proto, const Unmodelled& rest);
+
+} // namespace tensorloom
