@@ -120,10 +120,10 @@ bool isInOrder(const Model& model, GraphId graph) {
     return true;
 }
 
-std::vector<OpId> sortedOps(const Model& model, GraphId graph) {
+std::vector<OpId> sortedOps(const Model& model, GraphId graph, std::span<const TensorId> cut) {
     if (isInOrder(model, graph))
         return model[graph].ops;
-    const Dependencies dependencies(model, graph);
+    const Dependencies dependencies(model, model[graph].ops, cut);
     std::vector<OpId> rest = dependencies.ops();
     std::vector<OpId> order;
     for (const int op : dependencies.sorted())

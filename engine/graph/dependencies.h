@@ -47,7 +47,7 @@ private:
 bool isInOrder(const Model& model, GraphId graph);
 
 // All of the graph's ops, producers first and otherwise in file order. Ops on or after a cycle come last.
-std::vector<OpId> sortedOps(const Model& model, GraphId graph);
+std::vector<OpId> sortedOps(const Model& model, GraphId graph, std::span<const TensorId> cut = {});
 
 // The ops of `graph` that computing `wanted` needs, in file order. Nothing upstream of a `given` tensor is.
 std::vector<OpId> opsBetween(const Model& model, GraphId graph, std::span<const TensorId> given,

@@ -89,11 +89,11 @@ private:
 
 } // namespace
 
-std::vector<Diagnostic> structureProblems(const Model& model) {
+std::vector<Diagnostic> structureProblems(const Model& model, std::span<const TensorId> cut) {
     std::vector<Diagnostic> problems;
     for (const GraphId graph : allGraphs(model)) {
         if (!isInOrder(model, graph))
-            if (const std::vector<OpId> cycle = Dependencies(model, graph).findCycle(); !cycle.empty())
+            if (const std::vector<OpId> cycle = Dependencies(model, model[graph].ops, cut).findCycle(); !cycle.empty())
                 problems.push_back(cycleProblem(model, cycle));
         addNameProblems(model, graph, problems);
         addWeightProblems(model, graph, problems);

@@ -5,7 +5,8 @@
 namespace tensorloom {
 
 // Faults that no single op shows: cycles, names defined twice, unwired outputs, and weights that cannot be read.
-std::vector<Diagnostic> structureProblems(const Model& model);
+// A cycle through a tensor of `cut` does not count.
+std::vector<Diagnostic> structureProblems(const Model& model, std::span<const TensorId> cut = {});
 
 // Refuses functions that call themselves, and calls that nest or expand past the limits.
 Result<void> checkCalls(const Model& model);
