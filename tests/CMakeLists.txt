@@ -25,3 +25,6 @@ function(tensorloom_test_program target)
 endfunction()
 
 tensorloom_test_program(engine-tests engine)
+
+tensorloom_test_program(ui-tests ui)
+target_link_libraries(ui-tests PRIVATE ui)

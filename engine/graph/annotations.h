@@ -21,11 +21,21 @@ struct OpAnnotations {
     std::vector<std::string> tags;
 };
 
+// How the editor made a tensor's weights, which lets it make them again in another shape.
+struct Initialiser {
+    enum class Kind { Zeros, Ones, Uniform, Normal, Glorot, He };
+    static constexpr std::string_view kNames[] = {"zeros", "ones", "uniform", "normal", "Glorot", "He"};
+
+    Kind kind = Kind::Zeros;
+    uint32_t seed = 0;
+};
+
 struct TensorAnnotations {
     std::optional<Position> sourcePosition; // of its box as an input, or as weights that stand alone
     std::optional<Position> outputPosition; // of its box as an output
     std::optional<bool> trainable;          // overrides what isParameter() would guess
     std::vector<std::string> tags;
+    std::optional<Initialiser> initialiser;
 };
 
 struct SymbolSettings {

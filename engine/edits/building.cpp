@@ -1,0 +1,185 @@
+#include "engine/edits/building.h"
+
+#include "engine/edits/initialisers.h"
+#include "engine/edits/layers.h"
+#include "engine/edits/typed_text.h"
+#include "engine/graph/queries.h"
+#include "engine/transforms/change_opset.h"
+
+namespace tensorloom {
+namespace {
+
+// What makes a new op work at once. Each is an attribute or a constant operand, as the op's version has it.
+struct Setting {
+    std::string_view type;
+    std::string_view name;
+    std::string_view value;
+};
+
+constexpr Setting kSettings[] = {
+    {"Conv", "kernel_shape", "3, 3"},
+    {"ConvTranspose", "kernel_shape", "2, 2"},
+    {"ConvTranspose", "strides", "2, 2"},
+    {"MaxPool", "kernel_shape", "2, 2"},
+    {"MaxPool", "strides", "2, 2"},
+    {"AveragePool", "kernel_shape", "2, 2"},
+    {"AveragePool", "strides", "2, 2"},
+    {"LpPool", "kernel_shape", "2, 2"},
+    {"Concat", "axis", "1"},
+    {"Cast", "to", "1"},
+    {"Reshape", "shape", "[0, -1]"},
+    {"Unsqueeze", "axes", "[0]"},
+    {"Split", "num_outputs", "2"},
+    {"TopK", "K", "[1]"},
+    {"GroupNormalization", "num_groups", "1"},
+    {"LRN", "size", "5"},
+    {"DepthToSpace", "blocksize", "2"},
+    {"SpaceToDepth", "blocksize", "2"},
+    {"RNN", "hidden_size", "32"},
+    {"GRU", "hidden_size", "32"},
+    {"LSTM", "hidden_size", "32"},
+    {"Constant", "value", "0"},
+};
+
+bool isUsable(const OpSchema* schema) {
+    return schema && !schema->isDeprecated;
+}
+
+const OpSchema& importSchema(ModelEdit& edit, GraphId graph, const Recipe& recipe) {
+    constexpr int64_t kNewestOtherOpset = 5;
+    const auto version = [&] { return opsetVersion(opsetsAt(edit.model(), graph), recipe.domain); };
+    for (int64_t candidate = 1; candidate <= kNewestOtherOpset && version() == 0; ++candidate)
+        if (const OpSchema* schema = findSchema(recipe.domain, recipe.type, candidate); isUsable(schema))
+            edit.setOpset(recipe.domain, recipe.domain.empty() ? kNewDocumentOpset : candidate);
+    const OpSchema* schema = findSchema(recipe.domain, recipe.type, version());
+    if (!schema)
+        fail("Opset {} has no op named {}.", version(), recipe.type);
+    return *schema;
+}
+
+size_t requiredCount(std::span<const PortSchema> ports, int ofAList) {
+    size_t count = 0;
+    for (size_t i = 0; i < ports.size(); ++i)
+        if (ports[i].arity != PortSchema::Arity::Optional)
+            count = i + (ports[i].arity == PortSchema::Arity::Variadic ? ofAList : 1);
+    return count;
+}
+
+void applySettings(ModelEdit& edit, OpId id, const OpSchema& schema) {
+    const Op op = edit.model()[id];
+    for (const Setting& setting : kSettings) {
+        if (!op.is(setting.type))
+            continue;
+        const auto operand = std::ranges::find(schema.operands, setting.name, &PortSchema::name);
+        if (const AttributeSchema* attribute = schema.attribute(setting.name))
+            edit.setAttribute(id, setting.name, readAttribute(setting.value, attribute->kind));
+        else if (operand != schema.operands.end())
+            edit.setOperand(id, operand - schema.operands.begin(),
+                            addConstant(edit, op.graph, text("{}.{}", op.name, setting.name),
+                                        readArray(setting.value, ElementType::Int64)));
+    }
+}
+
+OpId addOp(ModelEdit& edit, GraphId graph, const Recipe& recipe) {
+    const OpSchema& schema = importSchema(edit, graph, recipe);
+    Op op{.type = recipe.type, .domain = recipe.domain};
+    op.name = edit.uniqueOpName(lowerCase(recipe.name.contains(' ') ? recipe.type : recipe.name));
+    op.operands.resize(requiredCount(schema.operands, schema.operands.size() == 1 ? 2 : 1));
+    const size_t results = std::max<size_t>(1, requiredCount(schema.results, recipe.type == "Split" ? 2 : 1));
+    while (op.results.size() < results)
+        op.results.push_back(edit.addTensor(graph, edit.uniqueTensorName(op.name + "_out")));
+    for (const AttributeSchema& attribute : schema.attributes)
+        if (attribute.kind == AttributeKind::Graph)
+            op.attributes.push_back({attribute.name, edit.addGraph(attribute.name)});
+    const OpId id = edit.addOp(graph, std::move(op));
+    applySettings(edit, id, schema);
+    if (recipe.makesWeights && !enclosingFunction(edit.model(), graph))
+        addLayerWeights(edit, id);
+    return id;
+}
+
+Part addInput(ModelEdit& edit, GraphId graph) {
+    const TensorId tensor = edit.addTensor(graph, edit.uniqueTensorName("input"));
+    edit.addInput(graph, tensor, {ElementType::Float32, Dims{Dim::symbol("batch"), 3, 32, 32}});
+    return Part::source(tensor);
+}
+
+Part addOutput(ModelEdit& edit, GraphId graph, TensorId after) {
+    const TensorId waiting = edit.addTensor(graph, edit.uniqueTensorName("output"));
+    edit.addOutput(graph, waiting);
+    if (after)
+        wireUp(edit, after, {.output = waiting});
+    return Part::output(edit.model()[graph].outputs.back().tensor);
+}
+
+Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, TensorId after) {
+    switch (recipe.kind) {
+    case Recipe::Kind::Input: return addInput(edit, graph);
+    case Recipe::Kind::Output: return addOutput(edit, graph, after);
+    case Recipe::Kind::Constant: {
+        const TensorId constant = addConstant(edit, graph, "constant", Array::scalar(1.0F));
+        return originOf(edit.model(), constant);
+    }
+    case Recipe::Kind::Parameter:
+        if (enclosingFunction(edit.model(), graph))
+            fail("A function cannot hold weights. Add an input to it, and pass them in.");
+        return Part::source(addInitialisedWeights(edit, graph, "parameter", Initialiser::Kind::Glorot,
+                                                  ElementType::Float32, {8, 8}, 8));
+    case Recipe::Kind::Op: break;
+    }
+    const OpId op = addOp(edit, graph, recipe);
+    if (after && !edit.model()[op].operands.empty())
+        wireUp(edit, after, {mainOperandOf(edit.model(), op)});
+    return Part::of(op);
+}
+
+} // namespace
+
+TensorId addConstant(ModelEdit& edit, GraphId graph, std::string_view name, const Array& elements) {
+    if (enclosingFunction(edit.model(), graph)) {
+        const OpId op = addSimpleOp(edit, graph, "Constant", {});
+        edit.setAttribute(op, "value", store(elements));
+        return edit.model()[op].result(0);
+    }
+    const TensorId tensor = edit.addWeights(graph, edit.uniqueTensorName(name), store(elements));
+    if (isFloat(elements.type()))
+        annotate(edit.change(tensor), [](TensorAnnotations& annotations) { annotations.trainable = false; });
+    return tensor;
+}
+
+Placement placementAfter(const Model& model, TensorId tensor) {
+    Placement placement{.graph = model[tensor].graph, .after = tensor};
+    for (const Port reader : model[tensor].readers)
+        if (model[reader.op].graph == placement.graph)
+            placement.before.push_back({reader});
+    if (isOutput(model, tensor))
+        placement.before.push_back({.output = tensor});
+    return placement;
+}
+
+std::optional<int64_t> opsetNeededBy(const Model& model, const Recipe& recipe) {
+    const int64_t present = opsetVersion(model.opsets);
+    if (recipe.kind != Recipe::Kind::Op || !recipe.domain.empty() || present == 0)
+        return {};
+    for (int64_t opset = present; opset <= newestOpset(); ++opset)
+        if (isUsable(findSchema("", recipe.type, opset)))
+            return opset == present ? std::nullopt : std::optional(opset);
+    return {};
+}
+
+Result<Made> addRecipe(const Snapshot& model, const Recipe& recipe, const Placement& placement) {
+    return attempt([&] {
+        const std::optional<int64_t> opset = opsetNeededBy(*model, recipe);
+        ModelEdit edit(opset ? orFail(changeOpset(model, *opset)) : model);
+        const Part part = addPart(edit, placement.graph ? placement.graph : model->mainGraph, recipe, placement.after);
+        setPosition(edit, part, placement.position);
+        const bool cutsOffAfter =
+            placement.after && (recipe.kind != Recipe::Kind::Op || edit.model()[part.op].operands.empty());
+        if (recipe.kind != Recipe::Kind::Output && !cutsOffAfter)
+            for (const Socket& socket : placement.before)
+                wireUp(edit, tensorOf(edit.model(), part), socket);
+        return Made{orFail(followInputs(edit.finish())), {part}};
+    });
+}
+
+} // namespace tensorloom

@@ -1,0 +1,84 @@
+#include "engine/edits/parts.h"
+
+#include "engine/graph/queries.h"
+
+namespace tensorloom {
+
+bool exists(const Model& model, const Part& part) {
+    if (part.kind == Part::Kind::Op)
+        return model.ops.find(part.op) != nullptr;
+    if (!model.tensors.find(part.tensor))
+        return false;
+    if (part.kind == Part::Kind::Output)
+        return isOutput(model, part.tensor);
+    return !part.op || (model.ops.find(part.op) && model[part.op].operand(part.operand) == part.tensor);
+}
+
+void requireExisting(const Model& model, const Part& part) {
+    if (!exists(model, part))
+        fail("That {} is no longer in the graph.", part.kind == Part::Kind::Op ? "op" : "tensor");
+}
+
+GraphId graphOf(const Model& model, const Part& part) {
+    return part.op ? model[part.op].graph : model[part.tensor].graph;
+}
+
+TensorId tensorOf(const Model& model, const Part& part) {
+    return part.kind == Part::Kind::Op ? model[part.op].result(0) : part.tensor;
+}
+
+Part originOf(const Model& model, TensorId tensor) {
+    const OpId producer = model[tensor].producer.op;
+    return producer ? Part::of(producer) : Part::source(tensor);
+}
+
+std::optional<Position> positionOf(const Model& model, const Part& part) {
+    switch (part.kind) {
+    case Part::Kind::Op: return annotationsOf(model[part.op]).position;
+    case Part::Kind::Source: return annotationsOf(model[part.tensor]).sourcePosition;
+    case Part::Kind::Output: return annotationsOf(model[part.tensor]).outputPosition;
+    case Part::Kind::Wire: break;
+    }
+    return {};
+}
+
+void setPosition(ModelEdit& edit, const Part& part, std::optional<Position> position) {
+    if (part.kind == Part::Kind::Wire || positionOf(edit.model(), part) == position)
+        return;
+    if (part.kind == Part::Kind::Op)
+        annotate(edit.change(part.op), [&](OpAnnotations& op) { op.position = position; });
+    else
+        annotate(edit.change(part.tensor), [&](TensorAnnotations& tensor) {
+            (part.kind == Part::Kind::Source ? tensor.sourcePosition : tensor.outputPosition) = position;
+        });
+}
+
+Result<Snapshot> edited(const Snapshot& model, const std::function<void(ModelEdit&)>& change) {
+    return attempt([&] {
+        ModelEdit edit(model);
+        change(edit);
+        return edit.finish();
+    });
+}
+
+Result<Snapshot> moveParts(const Snapshot& model, const std::map<Part, Position>& positions) {
+    return edited(model, [&](ModelEdit& edit) {
+        for (const auto& [part, position] : positions) {
+            requireExisting(*model, part);
+            setPosition(edit, part, position);
+        }
+    });
+}
+
+Result<Snapshot> forgetPositions(const Snapshot& model, GraphId graph) {
+    return edited(model, [&](ModelEdit& edit) {
+        for (const OpId op : (*model)[graph].ops)
+            setPosition(edit, Part::of(op), {});
+        for (const TensorId tensor : tensorsOf(*model, graph))
+            setPosition(edit, Part::source(tensor), {});
+        for (const Declaration& output : (*model)[graph].outputs)
+            setPosition(edit, Part::output(output.tensor), {});
+    });
+}
+
+} // namespace tensorloom

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "engine/graph/annotations.h"
+#include "engine/graph/model_edit.h"
+
+namespace tensorloom {
+
+// Something of a graph that a user can point at.
+struct Part {
+    enum class Kind {
+        Op,
+        Source, // an input, weights that stand alone, or what a body reads from outside
+        Output,
+        Wire, // one tensor on its way to one reader or, without a reader, to its output
+    };
+
+    Kind kind = Kind::Op;
+    OpId op;
+    TensorId tensor;
+    int operand = 0;
+
+    static Part of(OpId op) { return {.kind = Kind::Op, .op = op}; }
+    static Part source(TensorId tensor) { return {.kind = Kind::Source, .tensor = tensor}; }
+    static Part output(TensorId tensor) { return {.kind = Kind::Output, .tensor = tensor}; }
+    static Part wire(TensorId tensor, Port reader = {}) { return {Kind::Wire, reader.op, tensor, reader.index}; }
+
+    Port reader() const { return {op, operand}; }
+    auto operator<=>(const Part&) const = default;
+};
+
+using Parts = std::set<Part>;
+
+// The outcome of an edit that makes something, which the user will want to go on with.
+struct Made {
+    Snapshot model;
+    Parts parts;
+};
+
+bool exists(const Model& model, const Part& part);
+// Throws Error for a part that an earlier edit removed.
+void requireExisting(const Model& model, const Part& part);
+
+GraphId graphOf(const Model& model, const Part& part);
+// An op's first result, or the tensor of any other part.
+TensorId tensorOf(const Model& model, const Part& part);
+// The op that makes a tensor, or else the tensor as a source.
+Part originOf(const Model& model, TensorId tensor);
+
+std::optional<Position> positionOf(const Model& model, const Part& part);
+void setPosition(ModelEdit& edit, const Part& part, std::optional<Position> position);
+
+// Runs `change` on an edit of `model`, and returns the successor or what was thrown.
+Result<Snapshot> edited(const Snapshot& model, const std::function<void(ModelEdit&)>& change);
+
+Result<Snapshot> moveParts(const Snapshot& model, const std::map<Part, Position>& positions);
+// Forgets every position in `graph`, which hands its boxes back to the automatic layout.
+Result<Snapshot> forgetPositions(const Snapshot& model, GraphId graph);
+
+} // namespace tensorloom

@@ -1,0 +1,34 @@
+#include "engine/edits/paste.h"
+
+#include "engine/graph/queries.h"
+
+namespace tensorloom {
+
+Result<Made> paste(const Snapshot& model, GraphId graph, const Snapshot& copied, PastedInputs inputs) {
+    return attempt([&] {
+        if (enclosingFunction(*model, graph) && !copied->main().weights.empty())
+            fail("A function cannot hold weights, and what was copied has some.");
+        ModelEdit edit(model);
+        GraphCopier copier(edit, copied);
+        TensorMap tensors;
+        std::vector<TensorId> standIns;
+        for (const Declaration& input : fedInputs(copier.source())) {
+            TensorId joined = inputs == PastedInputs::JoinedByName
+                                  ? findTensor(*model, graph, copier.source()[input.tensor].name)
+                                  : TensorId{};
+            if (!joined)
+                joined = standIns.emplace_back(edit.addTensor(graph, edit.uniqueTensorName("pasted")));
+            tensors[input.tensor] = joined;
+        }
+        Parts parts;
+        for (const OpId op : copier.copyMainGraph(graph, tensors)) {
+            setPosition(edit, Part::of(op), {});
+            parts.insert(Part::of(op));
+        }
+        for (const TensorId standIn : standIns)
+            edit.removeTensor(standIn);
+        return Made{edit.finish(), parts};
+    });
+}
+
+} // namespace tensorloom

@@ -1,0 +1,114 @@
+#include "engine/edits/recipes.h"
+
+#include <ranges>
+
+namespace tensorloom {
+namespace {
+
+struct Common {
+    std::string_view name;
+    std::string_view synonyms;
+};
+
+constexpr Common kCommon[] = {
+    {"Conv", "convolution conv1d conv2d conv3d filter"},
+    {"Dense", "linear fc fully connected"},
+    {"Projection", "linear"},
+    {"Embedding", "lookup table"},
+    {"Attention", "sdpa multihead transformer"},
+    {"LSTM", "recurrent"},
+    {"Relu", "activation rectifier"},
+    {"Gelu", "activation"},
+    {"Sigmoid", "activation logistic"},
+    {"Softmax", "probabilities"},
+    {"BatchNormalization", "batchnorm bn"},
+    {"LayerNormalization", "layernorm ln"},
+    {"MaxPool", "pool pooling downsample"},
+    {"GlobalAveragePool", "gap pooling"},
+    {"Add", "plus + residual skip"},
+    {"Mul", "multiply times * scale"},
+    {"MatMul", "matrix product dot @"},
+    {"Reshape", "view"},
+    {"Flatten", ""},
+    {"Transpose", "permute"},
+    {"Concat", "cat join stack"},
+};
+
+constexpr Common kOtherSynonyms[] = {
+    {"Sub", "subtract minus -"}, {"Div", "divide /"},     {"Resize", "upsample interpolate"},
+    {"Cast", "convert astype"},  {"Clip", "clamp relu6"}, {"ConvTranspose", "deconvolution"},
+    {"ReduceMean", "average"},   {"Swish", "silu"},       {"AveragePool", "avgpool"},
+};
+
+void addSynonyms(Recipe& recipe) {
+    if (const Common* common = std::ranges::find(kCommon, recipe.name, &Common::name); common != std::end(kCommon)) {
+        recipe.isCommon = true;
+        recipe.synonyms = common->synonyms;
+    }
+    for (const Common& other : kOtherSynonyms)
+        if (other.name == recipe.name)
+            recipe.synonyms = other.synonyms;
+}
+
+std::vector<Recipe> makeRecipes() {
+    using enum Recipe::Kind;
+    std::vector<Recipe> recipes{
+        {"Input", Input, OpFamily::Source, "A tensor that is given to each run."},
+        {"Parameter", Parameter, OpFamily::Source, "Weights that training may change."},
+        {"Constant", Constant, OpFamily::Source, "A fixed value, typed in place."},
+        {"Output", Output, OpFamily::Source, "A tensor that each run gives back."},
+    };
+    for (Recipe& recipe : recipes)
+        recipe.isCommon = true;
+    std::vector<Recipe> ops{
+        {"Dense", Op, OpFamily::Layer, "A fully connected layer: Gemm with its own weights.", "Gemm"},
+        {"Projection", Op, OpFamily::Layer, "Maps the last axis: MatMul with its own weights.", "MatMul"},
+        {"Embedding", Op, OpFamily::Layer, "Looks up a vector for each index: Gather with its own table.", "Gather"},
+    };
+    for (const OpDef& def : allOps()) {
+        const std::string type(def.name);
+        std::string name = type == "Constant" ? "Constant op" : type;
+        if (!def.domain.empty() && findOpDef("", type))
+            name += text(" ({})", def.domain);
+        ops.push_back({name, Op, def.family, std::string(def.summary), type, std::string(def.domain),
+                       type != "MatMul" && type != "Gather"});
+    }
+    std::ranges::for_each(ops, addSynonyms);
+    std::ranges::sort(ops, {}, [](const Recipe& recipe) { return std::tie(recipe.family, recipe.name); });
+    recipes.insert(recipes.end(), ops.begin(), ops.end());
+    return recipes;
+}
+
+// Lower is better.
+std::optional<int> matchRank(const Recipe& recipe, const std::string& query) {
+    const std::string name = lowerCase(recipe.name);
+    const std::string synonyms = text(" {} ", recipe.synonyms);
+    const bool ranks[] = {name == query,           synonyms.contains(" " + query + " ") && !query.empty(),
+                          name.starts_with(query), synonyms.contains(" " + query),
+                          name.contains(query),    lowerCase(recipe.summary).contains(query)};
+    const bool* first = std::ranges::find(ranks, true);
+    return first == std::end(ranks) ? std::nullopt : std::optional<int>(2 * (first - ranks) + !recipe.isCommon);
+}
+
+} // namespace
+
+std::span<const Recipe> allRecipes() {
+    static const std::vector<Recipe> recipes = makeRecipes();
+    return recipes;
+}
+
+const Recipe* findRecipe(std::string_view name) {
+    const auto found = std::ranges::find(allRecipes(), name, &Recipe::name);
+    return found == allRecipes().end() ? nullptr : &*found;
+}
+
+std::vector<const Recipe*> searchRecipes(std::string_view query) {
+    const std::string wanted = lowerCase(query);
+    std::multimap<int, const Recipe*> ranked;
+    for (const Recipe& recipe : allRecipes())
+        if (const std::optional<int> rank = matchRank(recipe, wanted))
+            ranked.emplace(*rank, &recipe);
+    return {std::from_range, ranked | std::views::values};
+}
+
+} // namespace tensorloom

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "engine/ops/op_def.h"
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace tensorloom {
+
+// One entry of the palette: something that a user can add to a graph.
+struct Recipe {
+    enum class Kind { Input, Parameter, Constant, Output, Op };
+
+    std::string name;
+    Kind kind = Kind::Op;
+    OpFamily family = OpFamily::Other;
+    std::string summary;
+    std::string type;
+    std::string domain;
+    bool makesWeights = true;  // where the op is a layer
+    bool isCommon = false;     // shown before any search
+    std::string_view synonyms; // in lower case, between spaces
+};
+
+// The four kinds of tensor, then every op of allOps() and a few under the names that people use, by family.
+std::span<const Recipe> allRecipes();
+const Recipe* findRecipe(std::string_view name);
+// Best first: by name, then by synonym, then by summary. No query gives all, the common ones first.
+std::vector<const Recipe*> searchRecipes(std::string_view query);
+
+} // namespace tensorloom

@@ -1,0 +1,110 @@
+#include "engine/edits/removal.h"
+
+#include "engine/edits/wiring.h"
+#include "engine/graph/literals.h"
+#include "engine/graph/queries.h"
+#include "engine/transforms/extract.h"
+
+namespace tensorloom {
+namespace {
+
+void unwireReaders(ModelEdit& edit, TensorId tensor) {
+    for (const Port reader : std::vector(edit.model()[tensor].readers))
+        edit.setOperand(reader.op, reader.index, {});
+}
+
+void removeOp(ModelEdit& edit, OpId id) {
+    const Op op = edit.model()[id];
+    for (const TensorId result : op.results)
+        if (result)
+            unwireReaders(edit, result);
+    edit.removeOp(id);
+    for (const TensorId operand : op.operands)
+        dropIfOrphaned(edit, operand);
+}
+
+void removeOutput(ModelEdit& edit, TensorId tensor) {
+    const GraphId graph = edit.model()[tensor].graph;
+    std::vector<Declaration> outputs = edit.model()[graph].outputs;
+    std::erase_if(outputs, [&](const Declaration& output) { return output.tensor == tensor; });
+    edit.setOutputs(graph, std::move(outputs));
+    setPosition(edit, Part::output(tensor), {});
+    if (!isDefined(edit.model()[tensor]))
+        edit.removeTensor(tensor);
+}
+
+void removePart(ModelEdit& edit, const Part& part) {
+    switch (part.kind) {
+    case Part::Kind::Op: removeOp(edit, part.op); break;
+    case Part::Kind::Output: removeOutput(edit, part.tensor); break;
+    case Part::Kind::Source:
+        if (!edit.model()[part.tensor].producer.op)
+            edit.removeTensor(part.tensor);
+        break;
+    case Part::Kind::Wire:
+        if (part.op || (isOutput(edit.model(), part.tensor) && isDefined(edit.model()[part.tensor])))
+            unwire(edit, Socket::of(part));
+        break;
+    }
+}
+
+void bypass(ModelEdit& edit, OpId op) {
+    const Model& model = edit.model();
+    const TensorId source = tensorAt(model, {mainOperandOf(model, op)});
+    const TensorId result = model[op].result(0);
+    if (!source || !result)
+        return;
+    for (const Port reader : std::vector(model[result].readers))
+        edit.setOperand(reader.op, reader.index, source);
+    if (isOutput(model, result))
+        wireUp(edit, source, {.output = result});
+}
+
+} // namespace
+
+Result<Snapshot> removeParts(const Snapshot& model, const Parts& parts) {
+    return edited(model, [&](ModelEdit& edit) {
+        for (const Part& part : parts)
+            if (exists(edit.model(), part))
+                removePart(edit, part);
+    });
+}
+
+Result<Snapshot> removeAndReconnect(const Snapshot& model, const Parts& parts) {
+    return edited(model, [&](ModelEdit& edit) {
+        for (const Part& part : parts) {
+            if (!exists(edit.model(), part))
+                continue;
+            if (part.kind == Part::Kind::Op)
+                bypass(edit, part.op);
+            removePart(edit, part);
+        }
+    });
+}
+
+Result<Snapshot> extractParts(const Snapshot& snapshot, const Parts& parts) {
+    const Model& model = *snapshot;
+    const auto isChosen = [&](OpId op) {
+        return op && parts.contains(Part::of(enclosingOpIn(model, op, model.mainGraph)));
+    };
+    std::vector<TensorId> inputs;
+    std::vector<TensorId> outputs;
+    for (const OpId op : model.main().ops) {
+        if (!isChosen(op))
+            continue;
+        for (const TensorId read : readsOf(model, op))
+            if (!isChosen(model[read].producer.op) && !isLiteral(model, read) && !std::ranges::contains(inputs, read))
+                inputs.push_back(read);
+        for (const TensorId result : model[op].results)
+            if (result && (model[result].readers.empty() || isOutput(model, result) ||
+                           !std::ranges::all_of(model[result].readers, isChosen, &Port::op)))
+                outputs.push_back(result);
+    }
+    if (outputs.empty())
+        return failure("No op of the main graph is selected.");
+    return extract(snapshot, inputs, outputs).and_then([](const Snapshot& part) {
+        return forgetPositions(part, part->mainGraph);
+    });
+}
+
+} // namespace tensorloom

@@ -1,0 +1,184 @@
+#include "engine/edits/wiring.h"
+
+#include "engine/graph/literals.h"
+#include "engine/graph/queries.h"
+#include "engine/ops/op_def.h"
+
+#include <utility>
+
+namespace tensorloom {
+namespace {
+
+bool isListOperand(const Model& model, Port port) {
+    const OpSchema* schema = schemaOf(model, port.op);
+    const PortSchema* operand = schema ? schema->operand(port.index) : nullptr;
+    return operand && operand->arity == PortSchema::Arity::Variadic;
+}
+
+bool dependsOn(const Model& model, TensorId tensor, OpId op) {
+    std::vector<TensorId> pending{tensor};
+    std::unordered_set<OpId> seen;
+    while (!pending.empty()) {
+        const OpId producer = model[pending.back()].producer.op;
+        pending.pop_back();
+        if (producer == op)
+            return true;
+        if (producer && seen.insert(producer).second)
+            std::ranges::copy(readsOf(model, producer), std::back_inserter(pending));
+    }
+    return false;
+}
+
+// Makes `to` the output that `from` was, with its name and its place on the canvas.
+void handOverOutput(ModelEdit& edit, TensorId from, TensorId to) {
+    const Tensor former = edit.model()[from];
+    std::vector<Declaration> outputs = edit.model()[former.graph].outputs;
+    for (Declaration& output : outputs)
+        if (output.tensor == from)
+            output = {.tensor = to};
+    edit.setOutputs(former.graph, std::move(outputs));
+    setPosition(edit, Part::output(to), annotationsOf(former).outputPosition);
+    setPosition(edit, Part::output(from), {});
+    if (former.isInput || former.data)
+        return;
+    if (former.producer.op)
+        edit.renameTensor(from, edit.uniqueTensorName(lowerCase(edit.model()[former.producer.op].type) + "_out"));
+    else
+        edit.removeTensor(from);
+    edit.renameTensor(to, former.name);
+}
+
+GraphId graphOf(const Model& model, const Socket& socket) {
+    return socket.output ? model[socket.output].graph : model[socket.operand.op].graph;
+}
+
+} // namespace
+
+TensorId tensorAt(const Model& model, const Socket& socket) {
+    const TensorId tensor = socket.output ? socket.output : model[socket.operand.op].operand(socket.operand.index);
+    return tensor && isDefined(model[tensor]) ? tensor : TensorId{};
+}
+
+Port freeOperandOf(const Model& model, OpId op) {
+    const int count = static_cast<int>(model[op].operands.size());
+    const OpSchema* schema = schemaOf(model, op);
+    for (int index = 0; index <= count; ++index) {
+        const PortSchema* operand = schema ? schema->operand(index) : nullptr;
+        if (operand && operand->arity != PortSchema::Arity::Optional && !tensorAt(model, {{op, index}}))
+            return {op, index};
+    }
+    return mainOperandOf(model, op);
+}
+
+Port mainOperandOf(const Model& model, OpId op) {
+    for (int index = 0; index < model[op].operands.size(); ++index)
+        if (const TensorId tensor = model[op].operands[index]; !tensor || !isLiteral(model, tensor))
+            return {op, index};
+    return {op, 0};
+}
+
+Result<void> checkWire(const Model& model, TensorId tensor, const Socket& socket) {
+    return attempt([&] {
+        requireExisting(model, Part::source(tensor));
+        requireExisting(model, socket.output ? Part::output(socket.output) : Part::of(socket.operand.op));
+        if (socket.output)
+            return;
+        const OpId reader = socket.operand.op;
+        if (const OpSchema* schema = schemaOf(model, reader); schema && !schema->operand(socket.operand.index))
+            fail("{} takes no further operand.", describe(model, reader));
+        if (dependsOn(model, tensor, reader))
+            fail("That wire would close a cycle: '{}' is computed from {}.", model[tensor].name,
+                 describe(model, reader));
+    });
+}
+
+OpId addSimpleOp(ModelEdit& edit, GraphId graph, const std::string& type, std::vector<TensorId> operands) {
+    const std::string name = edit.uniqueOpName(lowerCase(type));
+    const TensorId result = edit.addTensor(graph, edit.uniqueTensorName(name + "_out"));
+    return edit.addOp(graph, {.type = type, .name = name, .operands = std::move(operands), .results = {result}});
+}
+
+void dropIfOrphaned(ModelEdit& edit, TensorId tensor) {
+    const Model& model = edit.model();
+    if (!model.tensors.find(tensor) || !model[tensor].readers.empty() || model[tensor].isInput)
+        return;
+    const Part origin = originOf(model, tensor);
+    if (isOutput(model, tensor) || positionOf(model, origin))
+        return;
+    if (!origin.op)
+        edit.removeTensor(tensor);
+    else if (model[origin.op].is("Constant"))
+        edit.removeOp(origin.op);
+}
+
+void wireUp(ModelEdit& edit, TensorId tensor, const Socket& socket) {
+    const Model& model = edit.model();
+    orFail(checkWire(model, tensor, socket));
+    if (!socket.output) {
+        const TensorId former = model[socket.operand.op].operand(socket.operand.index);
+        edit.setOperand(socket.operand.op, socket.operand.index, tensor);
+        dropIfOrphaned(edit, former);
+    } else if (tensor != socket.output) {
+        // A tensor has one name, so one whose name matters elsewhere reaches the output through an Identity.
+        const GraphId graph = graphOf(model, socket);
+        if (!model[tensor].producer.op || model[tensor].graph != graph || isOutput(model, tensor))
+            tensor = model[addSimpleOp(edit, graph, "Identity", {tensor})].result(0);
+        handOverOutput(edit, socket.output, tensor);
+    }
+}
+
+void unwire(ModelEdit& edit, const Socket& socket) {
+    const Model& model = edit.model();
+    if (socket.output) {
+        handOverOutput(edit, socket.output, edit.addTensor(graphOf(model, socket), edit.uniqueTensorName("output")));
+        return;
+    }
+    const Port port = socket.operand;
+    std::vector<TensorId> operands = model[port.op].operands;
+    if (port.index >= operands.size())
+        return;
+    const TensorId former = std::exchange(operands[port.index], {});
+    if (port.index + 1 == operands.size() && port.index >= 2 && isListOperand(model, port))
+        operands.pop_back();
+    edit.setOperands(port.op, operands);
+    dropIfOrphaned(edit, former);
+}
+
+Result<Snapshot> wireUp(const Snapshot& model, TensorId tensor, const Socket& socket) {
+    return edited(model, [&](ModelEdit& edit) { wireUp(edit, tensor, socket); });
+}
+
+Result<Snapshot> addInto(const Snapshot& model, TensorId tensor, const Socket& socket) {
+    return edited(model, [&](ModelEdit& edit) {
+        orFail(checkWire(*model, tensor, socket));
+        if (const TensorId present = tensorAt(*model, socket))
+            tensor = edit.model()[addSimpleOp(edit, graphOf(*model, socket), "Sum", {present, tensor})].result(0);
+        wireUp(edit, tensor, socket);
+    });
+}
+
+Result<Snapshot> moveWire(const Snapshot& model, const Part& wire, const Socket& socket) {
+    return edited(model, [&](ModelEdit& edit) {
+        requireExisting(*model, wire);
+        if (Socket::of(wire) == socket)
+            return;
+        if (wire.op && !socket.output) { // in this order, so that weights are never without a reader
+            wireUp(edit, wire.tensor, socket);
+            unwire(edit, Socket::of(wire));
+        } else {
+            unwire(edit, Socket::of(wire));
+            wireUp(edit, wire.tensor, socket);
+        }
+    });
+}
+
+Result<Snapshot> splice(const Snapshot& model, OpId op, const Part& wire) {
+    return edited(model, [&](ModelEdit& edit) {
+        requireExisting(*model, wire);
+        requireExisting(*model, Part::of(op));
+        wireUp(edit, wire.tensor, {mainOperandOf(*model, op)});
+        wireUp(edit, (*model)[op].result(0), Socket::of(wire));
+    });
+}
+
+} // namespace tensorloom

@@ -1,0 +1,18 @@
+#include "tests/support/suites.h"
+#include "ui/canvas/adding.h"
+#include "ui/theme/theme.h"
+
+#include <QApplication>
+#include <QSettings>
+#include <QTemporaryDir>
+
+int main(int argc, char** argv) {
+    const QApplication application(argc, argv);
+    QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
+    QApplication::setOrganizationName("Tensorloom tests");
+    const QTemporaryDir settings;
+    QSettings::setDefaultFormat(QSettings::IniFormat);
+    QSettings::setPath(QSettings::IniFormat, QSettings::UserScope, settings.path());
+    tensorloom::ui::applyTheme(tensorloom::ui::ThemeChoice::Dark);
+    return tensorloom::test::runSuites(argc, argv);
+}

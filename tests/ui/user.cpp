@@ -1,0 +1,161 @@
+#include "tests/ui/user.h"
+
+#include "engine/graph/queries.h"
+#include "engine/onnx/model_file.h"
+#include "tests/support/graphs.h"
+
+#include <QApplication>
+#include <QCoreApplication>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QTabBar>
+#include <QTest>
+#include <QWidget>
+
+namespace tensorloom::test {
+namespace {
+
+constexpr int kPatience = 120'000;
+
+QWidget* focused() {
+    if (!QTest::qWaitFor([] { return QApplication::focusWidget() != nullptr; }, kPatience))
+        fail("Nothing has the focus.");
+    return QApplication::focusWidget();
+}
+
+} // namespace
+
+User::User() {
+    window.show();
+    settle();
+}
+
+void User::settle() {
+    QCoreApplication::processEvents();
+    QWidget* front = QApplication::activeModalWidget() ? QApplication::activeModalWidget() : &window;
+    if (front->isVisible())
+        front->activateWindow();
+    if (!QTest::qWaitFor([&] { return window.isSettled(); }, kPatience))
+        fail("The editor does not come to rest.");
+    QCoreApplication::processEvents();
+}
+
+void User::openGraph(const std::string& graph) {
+    orFail(writeModel(*parse(graph), file("graph.onnx").toStdString()));
+    open(file("graph.onnx"));
+}
+
+void User::open(const QString& path) {
+    press(Qt::Key_O, Qt::ControlModifier);
+    chooseFile(path);
+}
+
+void User::press(Qt::Key key, Qt::KeyboardModifiers modifiers) {
+    QTest::keyClick(QApplication::focusWidget() ? QApplication::focusWidget() : &window, key, modifiers);
+    settle();
+}
+
+void User::type(const QString& words) {
+    QTest::keyClicks(focused(), words);
+    press(Qt::Key_Return);
+}
+
+void User::fill(const QString& field, const QString& words) {
+    auto* edit = control<QLineEdit>(field);
+    QTest::mouseClick(edit, Qt::LeftButton);
+    QTest::keyClick(edit, Qt::Key_A, Qt::ControlModifier);
+    QTest::keyClick(edit, Qt::Key_Delete);
+    QTest::keyClicks(edit, words);
+    QTest::keyClick(edit, Qt::Key_Return);
+    canvas().setFocus();
+    settle();
+}
+
+void User::command(const QString& name) {
+    press(Qt::Key_K, Qt::ControlModifier);
+    type(name);
+}
+
+void User::chooseFile(const QString& path) {
+    auto* dialog = qobject_cast<QFileDialog*>(QApplication::activeModalWidget());
+    if (!dialog)
+        fail("No file dialog is open.");
+    auto* name = dialog->findChild<QLineEdit*>("fileNameEdit");
+    name->setCompleter(nullptr);
+    name->selectAll();
+    QTest::keyClicks(name, path);
+    QTest::keyClick(name, Qt::Key_Return);
+    settle();
+}
+
+void User::clickControl(const QString& name) {
+    QTest::mouseClick(control<QPushButton>(name), Qt::LeftButton);
+    settle();
+}
+
+void User::showPanel(const QString& title) {
+    for (QTabBar* bar : window.workspace().current()->findChildren<QTabBar*>())
+        for (int tab = 0; tab < bar->count(); ++tab)
+            if (bar->tabText(tab).startsWith(title))
+                QTest::mouseClick(bar, Qt::LeftButton, {}, bar->tabRect(tab).center());
+    settle();
+}
+
+void User::click(QPoint pixel) {
+    QTest::mouseClick(&canvas(), Qt::LeftButton, {}, pixel);
+    settle();
+}
+
+void User::doubleClick(QPoint pixel) {
+    QTest::mouseDClick(&canvas(), Qt::LeftButton, {}, pixel);
+    settle();
+}
+
+void User::drag(QPoint from, QPoint to, Qt::KeyboardModifiers modifiers, Qt::MouseButton button) {
+    QTest::mousePress(&canvas(), button, modifiers, from);
+    QTest::mouseMove(&canvas(), (from + to) / 2);
+    QTest::mouseMove(&canvas(), to);
+    QTest::mouseRelease(&canvas(), button, modifiers, to);
+    settle();
+}
+
+void User::addAt(QPoint pixel, const QString& recipe) {
+    doubleClick(pixel);
+    type(recipe);
+}
+
+void User::addAfterSelection(const QString& recipe) {
+    press(Qt::Key_Return, Qt::ShiftModifier);
+    type(recipe);
+}
+
+const layout::Box& User::box(const std::string& name) const {
+    const ui::Scene& scene = *canvas().scene();
+    for (const layout::Box& each : scene.diagram->boxes)
+        if (each.op ? displayName(scene.model(), each.op) == name
+                    : each.tensor && scene.model()[each.tensor].name == name)
+            return each;
+    fail("No box is named {}.", name);
+}
+
+const layout::Wire& User::wireFrom(const std::string& name) const {
+    for (const layout::Wire& wire : canvas().scene()->diagram->wires)
+        if (wire.tensor == box(name).outputs.at(0).tensor && !wire.label.isEmpty())
+            return wire;
+    fail("No wire leaves {}.", name);
+}
+
+QPoint User::pixelOf(layout::Point point) const {
+    return canvas().viewport().toPixel(ui::toQt(point)).toPoint();
+}
+
+QPoint User::titleOf(const std::string& name) const {
+    return pixelOf(box(name).rect.topLeft() + layout::Point{24, 15});
+}
+
+QString User::shapeAfter(const std::string& name) const {
+    return ui::TypeLabel::onWire(*canvas().scene()->report, box(name).outputs.at(0).tensor).joinedText();
+}
+
+} // namespace tensorloom::test

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "engine/graph/model.h"
+#include "tests/support/suites.h"
+#include "ui/document/captions.h"
+#include "ui/widgets/controls.h"
+#include "ui/window/document_view.h"
+#include "ui/window/main_window.h"
+#include "ui/window/workspace.h"
+
+#include <QPoint>
+#include <QString>
+#include <QTemporaryDir>
+
+namespace tensorloom::test {
+
+// Someone at a fresh window, with a mouse, a keyboard and a folder of their own. Every action waits until the
+// editor has caught up. Boxes are named as their op or tensor is; what cannot be found throws, failing the test.
+class User {
+public:
+    User();
+
+    ui::MainWindow window;
+
+    ui::Document& document() const { return window.workspace().current()->document(); }
+    ui::Canvas& canvas() const { return window.workspace().current()->canvas(); }
+    const Model& model() const { return document().model(); }
+    QString file(const QString& name) const { return m_folder.filePath(name); }
+    QString message() const { return window.banner().message(); }
+
+    // Writes a graph in ONNX's text syntax to a file, and opens that.
+    void openGraph(const std::string& graph);
+    void open(const QString& path);
+    void settle();
+
+    void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
+    // Into whatever has the focus, followed by Enter.
+    void type(const QString& words);
+    void fill(const QString& field, const QString& words);
+    void command(const QString& name);
+    void chooseFile(const QString& path);
+    void clickControl(const QString& name);
+    void showPanel(const QString& title);
+
+    void click(QPoint pixel);
+    void doubleClick(QPoint pixel);
+    void drag(QPoint from, QPoint to, Qt::KeyboardModifiers modifiers = {}, Qt::MouseButton button = Qt::LeftButton);
+    void addAt(QPoint pixel, const QString& recipe);
+    void addAfterSelection(const QString& recipe);
+
+    const layout::Box& box(const std::string& name) const;
+    const layout::Wire& wireFrom(const std::string& name) const;
+    QPoint pixelOf(layout::Point point) const;
+    QPoint titleOf(const std::string& name) const;
+    QPoint resultPin(const std::string& name) const { return pixelOf(box(name).outputs.at(0).at); }
+    QPoint operandPin(const std::string& name, int pin = 0) const { return pixelOf(box(name).inputs.at(pin).at); }
+    // What is written on the wire that leaves a box.
+    QString shapeAfter(const std::string& name) const;
+
+    // The visible control with that accessible name.
+    template <class Control>
+    Control* control(const QString& name) const {
+        for (Control* each : window.findChildren<Control*>())
+            if (each->isVisible() && each->accessibleName() == name)
+                return each;
+        fail("No control is named {}.", name.toStdString());
+    }
+
+private:
+    QTemporaryDir m_folder;
+};
+
+} // namespace tensorloom::test

@@ -1,0 +1,27 @@
+#pragma once
+
+// The ways of adding an op all end here.
+
+#include "engine/edits/building.h"
+
+#include <QPoint>
+#include <QPointF>
+
+namespace tensorloom::ui {
+
+class Canvas;
+
+// Dragged from the palette; the data is a recipe's name.
+inline constexpr const char* kRecipeMimeType = "application/x-tensorloom-recipe";
+
+// Under a point of the scene; into the wire there, if there is one.
+Placement placementAt(const Canvas& canvas, QPointF point);
+// After the one selected op, input or wire; else wherever the automatic layout has room.
+Placement placementAfterSelection(const Canvas& canvas);
+
+// Asks first where the model's opset would have to be raised.
+void addToCanvas(Canvas& canvas, const Recipe& recipe, const Placement& placement);
+// Opens the op search at a pixel of the canvas.
+void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement);
+
+} // namespace tensorloom::ui

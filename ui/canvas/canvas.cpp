@@ -1,0 +1,166 @@
+#include "ui/canvas/canvas.h"
+
+#include "engine/edits/properties.h"
+#include "ui/theme/theme.h"
+
+#include <QPaintEvent>
+#include <QPainter>
+#include <QPen>
+#include <QPolygonF>
+#include <QResizeEvent>
+
+#include <utility>
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr double kSmallestScale = 1e-4;
+constexpr double kLargestScale = 4;
+constexpr double kMargin = 44;
+
+} // namespace
+
+Canvas::Canvas(Document& document) : m_document(document) {
+    setAccessibleName("Graph");
+    setAccessibleDescription("Tab adds an op. Page Up and Page Down walk along the wires.");
+    setFocusPolicy(Qt::StrongFocus);
+    setMouseTracking(true);
+    setAcceptDrops(true);
+    setAttribute(Qt::WA_OpaquePaintEvent);
+    setMinimumSize(280, 200);
+    connect(&document.analysis(), &Analysis::sceneChanged, this, &Canvas::adoptScene);
+    connect(&document, &Document::selectionChanged, this, qOverload<>(&QWidget::update));
+    connect(&document, &Document::modelChanged, this, [this] { m_isAtStart = false; });
+    connect(&document, &Document::revealRequested, this, [this] {
+        m_isRevealPending = m_document.analysis().isBusy();
+        revealSelection();
+    });
+}
+
+void Canvas::adoptScene() {
+    const std::shared_ptr<const Scene>& newest = m_document.analysis().scene();
+    if (m_tool || m_scene == newest)
+        return;
+    const bool isAnotherGraph = !m_scene || m_scene->diagram->graph != newest->diagram->graph;
+    m_scene = newest;
+    m_preview = {};
+    m_hovered = {};
+    if (isAnotherGraph)
+        showStart();
+    if (std::exchange(m_isRevealPending, false))
+        revealSelection();
+    update();
+    emit viewChanged();
+}
+
+void Canvas::setViewport(const Viewport& viewport) {
+    m_viewport = viewport;
+    m_isAtStart = false;
+    update();
+    emit viewChanged();
+}
+
+void Canvas::zoomBy(double factor, std::optional<QPointF> pixel) {
+    const QPointF fixed = pixel.value_or(rect().center());
+    Viewport zoomed{.scale = std::clamp(m_viewport.scale * factor, kSmallestScale, kLargestScale)};
+    zoomed.pin(m_viewport.toScene(fixed), fixed);
+    setViewport(zoomed);
+}
+
+// The whole graph where that is legible, and else its top.
+void Canvas::showStart() {
+    constexpr double kLegibleScale = 0.8;
+    const QRectF bounds = toQt(m_scene->diagram->bounds);
+    const double fitting = std::min((width() - kMargin) / std::max(1.0, bounds.width()),
+                                    (height() - 1.5 * kMargin) / std::max(1.0, bounds.height()));
+    Viewport start{.scale = fitting >= kLegibleScale ? std::min(1.0, fitting) : 0.9};
+    const std::vector<layout::Box>& boxes = m_scene->diagram->boxes;
+    double middle = bounds.center().x();
+    if (bounds.width() * start.scale > width() && !boxes.empty())
+        middle = std::ranges::min(boxes, {}, [](const layout::Box& box) { return box.rect.y; }).rect.centre().x;
+    start.pin({middle, bounds.top()}, {width() / 2.0, kMargin});
+    setViewport(start);
+    m_isAtStart = true;
+}
+
+void Canvas::frame(const QRectF& area) {
+    if (area.isEmpty())
+        return;
+    const double fitting = std::min((width() - 2 * kMargin) / area.width(), (height() - 2 * kMargin) / area.height());
+    Viewport framed{.scale = std::clamp(fitting, kSmallestScale, 1.0)};
+    framed.pin(area.center(), rect().center());
+    setViewport(framed);
+}
+
+void Canvas::frameAll() {
+    if (m_scene)
+        frame(toQt(m_scene->diagram->bounds));
+}
+
+void Canvas::frameSelection() {
+    frame(selectionBounds());
+}
+
+QRectF Canvas::selectionBounds() const {
+    QRectF bounds;
+    for (const Part& part : m_document.selection())
+        if (const int box = m_scene ? boxOf(*m_scene, part) : -1; box >= 0)
+            bounds |= toQt(m_scene->diagram->boxes[box].rect);
+    return bounds;
+}
+
+void Canvas::revealSelection() {
+    const QRectF bounds = selectionBounds();
+    const QRectF visible = m_viewport.toScene(QRectF(rect()));
+    if (bounds.isEmpty() || (visible.contains(bounds) && m_viewport.scale > 0.4))
+        return;
+    if (m_viewport.scale <= 0.4 || bounds.width() > visible.width() || bounds.height() > visible.height())
+        return frame(bounds);
+    Viewport centred = m_viewport;
+    centred.pin(bounds.center(), rect().center());
+    if (bounds.left() >= visible.left() && bounds.right() <= visible.right())
+        centred.offset.setX(m_viewport.offset.x());
+    setViewport(centred);
+}
+
+void Canvas::resizeEvent(QResizeEvent*) {
+    if (m_scene && m_isAtStart)
+        showStart();
+    emit viewChanged();
+}
+
+void Canvas::paintEvent(QPaintEvent*) {
+    QPainter painter(this);
+    painter.fillRect(rect(), theme().canvas);
+    paintGrid(painter);
+    if (!m_scene || m_scene->diagram->boxes.empty()) {
+        painter.setPen(theme().muted);
+        painter.drawText(rect(), Qt::AlignCenter,
+                         m_scene ? "Press Tab or double-click to add an op, or drag one from the palette.\nMost graphs "
+                                   "start with an Input."
+                                 : "Laying out the graph…");
+    }
+    if (!m_scene)
+        return;
+    painter.translate(m_viewport.offset);
+    painter.scale(m_viewport.scale, m_viewport.scale);
+    paintScene(painter, *m_scene, m_viewport.toScene(QRectF(rect())),
+               {m_document.selection(), m_preview, m_hovered, m_viewport.scale});
+    if (m_tool)
+        m_tool->paint(painter);
+}
+
+void Canvas::paintGrid(QPainter& painter) const {
+    const double pitch = 28 * m_viewport.scale;
+    if (pitch < 14)
+        return;
+    const QPointF first(std::fmod(m_viewport.offset.x(), pitch), std::fmod(m_viewport.offset.y(), pitch));
+    QPolygonF dots;
+    for (int row = 0; row <= height() / pitch + 1; ++row)
+        for (int column = 0; column <= width() / pitch + 1; ++column)
+            dots << first + QPointF(column, row) * pitch;
+    painter.setPen(QPen(theme().border, 0));
+    painter.drawPoints(dots);
+}
+
+} // namespace tensorloom::ui

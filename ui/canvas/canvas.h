@@ -1,0 +1,85 @@
+#pragma once
+
+#include "ui/canvas/scene_painter.h"
+#include "ui/canvas/tools/tool.h"
+#include "ui/canvas/viewport.h"
+#include "ui/document/document.h"
+
+#include <QPoint>
+#include <QPointF>
+#include <QRectF>
+#include <QWidget>
+
+#include <memory>
+#include <optional>
+#include <set>
+
+class QPainter;
+
+namespace tensorloom::ui {
+
+// Shows a document's scene, and hands each press to the tool whose gesture it starts.
+class Canvas : public QWidget {
+    Q_OBJECT
+public:
+    explicit Canvas(Document& document);
+
+    Document& document() const { return m_document; }
+    // Null until the first one arrives.
+    const Scene* scene() const { return m_scene.get(); }
+
+    const Viewport& viewport() const { return m_viewport; }
+    void setViewport(const Viewport& viewport);
+    void zoomBy(double factor, std::optional<QPointF> pixel = {});
+    void frameAll();
+    void frameSelection();
+
+    // Kept after a gesture's edit until the scene that shows the edit arrives, so nothing flickers.
+    Preview& preview() { return m_preview; }
+    bool isHeld(Qt::Key key) const { return m_heldKeys.contains(key); }
+    // Where the mouse is, or else the middle.
+    QPoint pointerPixel() const;
+    void askForRecipeAtPointer();
+
+signals:
+    void viewChanged();
+    void menuRequested(QPoint global);
+
+protected:
+    bool event(QEvent* event) override;
+    void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
+    void mousePressEvent(QMouseEvent* event) override;
+    void mouseMoveEvent(QMouseEvent* event) override;
+    void mouseReleaseEvent(QMouseEvent* event) override;
+    void mouseDoubleClickEvent(QMouseEvent* event) override;
+    void wheelEvent(QWheelEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
+    void keyReleaseEvent(QKeyEvent* event) override;
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
+
+private:
+    Pointer pointerAt(QPointF pixel) const;
+    Pointer pointerOf(const QMouseEvent& event) const;
+    void adoptScene();
+    void endGesture();
+    void showStart();
+    void frame(const QRectF& area);
+    void revealSelection();
+    QRectF selectionBounds() const;
+    void paintGrid(QPainter& painter) const;
+
+    Document& m_document;
+    std::shared_ptr<const Scene> m_scene;
+    Viewport m_viewport;
+    Preview m_preview;
+    Hit m_hovered;
+    std::optional<QPointF> m_mouse;
+    std::unique_ptr<Tool> m_tool;
+    std::set<int> m_heldKeys;
+    bool m_isRevealPending = false;
+    bool m_isAtStart = true; // until the user or an edit moves the view
+};
+
+} // namespace tensorloom::ui

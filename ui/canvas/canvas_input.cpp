@@ -1,0 +1,201 @@
+// The canvas's half that turns events into gestures.
+
+#include "ui/canvas/canvas.h"
+#include "ui/document/navigation.h"
+#include "ui/widgets/controls.h"
+
+#include <QDragEnterEvent>
+#include <QDropEvent>
+#include <QEvent>
+#include <QHelpEvent>
+#include <QInputDevice>
+#include <QKeyEvent>
+#include <QMimeData>
+#include <QMouseEvent>
+#include <QNativeGestureEvent>
+#include <QPoint>
+#include <QPointF>
+#include <QRect>
+#include <QSize>
+#include <QString>
+#include <QToolTip>
+#include <QWheelEvent>
+#include <QWidget>
+
+#include <cmath>
+#include <utility>
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr auto kGestures = {startPanning, startCutting, startWiring, startMoving, startSelecting};
+
+} // namespace
+
+Pointer Canvas::pointerAt(QPointF pixel) const {
+    const QPointF point = m_viewport.toScene(pixel);
+    return {pixel, point, m_scene ? hitAt(*m_scene, point, m_viewport.scale) : Hit{}};
+}
+
+Pointer Canvas::pointerOf(const QMouseEvent& event) const {
+    Pointer pointer = pointerAt(event.position());
+    pointer.button = event.button();
+    pointer.modifiers = event.modifiers();
+    return pointer;
+}
+
+QPoint Canvas::pointerPixel() const {
+    return m_mouse ? m_mouse->toPoint() : rect().center();
+}
+
+void Canvas::askForRecipeAtPointer() {
+    askForRecipe(*this, pointerPixel(), placementAt(*this, m_viewport.toScene(pointerPixel())));
+}
+
+bool Canvas::event(QEvent* event) {
+    switch (event->type()) {
+    case QEvent::KeyPress:
+        if (auto* key = static_cast<QKeyEvent*>(event); key->key() == Qt::Key_Tab && !key->modifiers()) {
+            askForRecipeAtPointer();
+            return true;
+        }
+        break;
+    case QEvent::ShortcutOverride: // no command may edit under a gesture
+        if (m_tool)
+            event->accept();
+        break;
+    case QEvent::ToolTip: {
+        const auto* help = static_cast<QHelpEvent*>(event);
+        const Pointer pointer = pointerAt(help->pos());
+        const QString tip = m_scene && !m_tool ? explanationAt(*m_scene, pointer.hit, pointer.point) : QString();
+        QToolTip::showText(help->globalPos(), plainTip(tip), this, QRect(help->pos() - QPoint(6, 8), QSize(12, 16)));
+        return true;
+    }
+    case QEvent::NativeGesture:
+        if (const auto* gesture = static_cast<QNativeGestureEvent*>(event);
+            gesture->gestureType() == Qt::ZoomNativeGesture)
+            zoomBy(1 + gesture->value(), gesture->position());
+        return true;
+    case QEvent::FocusOut: m_heldKeys.clear(); break;
+    case QEvent::Leave:
+        m_mouse.reset();
+        m_hovered = {};
+        update();
+        break;
+    default: break;
+    }
+    return QWidget::event(event);
+}
+
+void Canvas::mousePressEvent(QMouseEvent* event) {
+    if (!m_scene || m_tool)
+        return;
+    m_mouse = event->position();
+    m_preview = {};
+    const Pointer press = pointerOf(*event);
+    for (const auto start : kGestures)
+        if (!m_tool)
+            m_tool = start(*this, press);
+    if (m_tool || press.button != Qt::RightButton)
+        return;
+    const Parts pressed = press.hit.box >= 0     ? partsOf(*m_scene, m_scene->diagram->boxes[press.hit.box])
+                          : press.hit.isOnWire() ? Parts{partOf(m_scene->diagram->wires[press.hit.index])}
+                                                 : Parts{};
+    if (!std::ranges::includes(m_document.selection(), pressed))
+        m_document.select(pressed);
+    emit menuRequested(event->globalPosition().toPoint());
+}
+
+void Canvas::mouseMoveEvent(QMouseEvent* event) {
+    const std::optional<QPointF> last = std::exchange(m_mouse, event->position());
+    if (m_tool && last && isHeld(Qt::Key_Space))
+        setViewport({m_viewport.offset + *m_mouse - *last, m_viewport.scale});
+    const Pointer pointer = pointerOf(*event);
+    if (std::exchange(m_hovered, pointer.hit) != pointer.hit || m_tool)
+        update();
+    if (m_tool)
+        return m_tool->move(pointer);
+    const bool isOnPin = pointer.hit.kind == Hit::Kind::InputPin || pointer.hit.kind == Hit::Kind::OutputPin;
+    setCursor(isOnPin                                    ? Qt::CrossCursor
+              : pointer.hit.kind == Hit::Kind::FixButton ? Qt::PointingHandCursor
+                                                         : Qt::ArrowCursor);
+}
+
+void Canvas::mouseReleaseEvent(QMouseEvent* event) {
+    if (!m_tool || event->buttons() != Qt::NoButton)
+        return;
+    m_tool->release(pointerOf(*event));
+    if (!m_document.analysis().isBusy())
+        m_preview = {};
+    endGesture();
+}
+
+void Canvas::endGesture() {
+    m_tool.reset();
+    unsetCursor();
+    adoptScene();
+    update();
+}
+
+void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
+    if (!m_scene || event->button() != Qt::LeftButton)
+        return mousePressEvent(event);
+    m_mouse = event->position();
+    const Hit hit = pointerOf(*event).hit;
+    const layout::Diagram& diagram = *m_scene->diagram;
+    if (hit.kind == Hit::Kind::FrameTitle)
+        setFolded(m_document, diagram.groups.all[diagram.frames[hit.index].group], true);
+    else if (hit.box < 0)
+        askForRecipeAtPointer();
+    else if (const layout::Group* group = groupOf(*m_scene, diagram.boxes[hit.box]))
+        setFolded(m_document, *group, false);
+    else
+        enterSelection(m_document);
+}
+
+void Canvas::wheelEvent(QWheelEvent* event) {
+    const bool isTrackpad =
+        event->phase() != Qt::NoScrollPhase || event->device()->type() == QInputDevice::DeviceType::TouchPad;
+    const QPoint angle = event->angleDelta();
+    if (event->modifiers().testFlag(Qt::ControlModifier))
+        return zoomBy(std::pow(1.0015, angle.y()), event->position());
+    QPointF shift = isTrackpad && !event->pixelDelta().isNull() ? event->pixelDelta() : angle * 0.8;
+    if (event->modifiers().testFlag(Qt::ShiftModifier) && shift.x() == 0)
+        shift = shift.transposed();
+    setViewport({m_viewport.offset + shift, m_viewport.scale});
+}
+
+void Canvas::keyPressEvent(QKeyEvent* event) {
+    constexpr double kStep = 60;
+    const int key = event->key();
+    m_heldKeys.insert(key);
+    const QPointF arrow((key == Qt::Key_Left) - (key == Qt::Key_Right), (key == Qt::Key_Up) - (key == Qt::Key_Down));
+    if (!arrow.isNull()) {
+        setViewport({m_viewport.offset + arrow * kStep, m_viewport.scale});
+    } else if (key == Qt::Key_Menu) {
+        emit menuRequested(mapToGlobal(pointerPixel()));
+    } else if (key == Qt::Key_Escape && m_tool) {
+        m_preview = {};
+        endGesture();
+    } else if (key == Qt::Key_Escape) {
+        m_document.select({});
+    }
+}
+
+void Canvas::keyReleaseEvent(QKeyEvent* event) {
+    if (!event->isAutoRepeat())
+        m_heldKeys.erase(event->key());
+}
+
+void Canvas::dragEnterEvent(QDragEnterEvent* event) {
+    event->setAccepted(event->mimeData()->hasFormat(kRecipeMimeType));
+}
+
+void Canvas::dropEvent(QDropEvent* event) {
+    if (const Recipe* recipe = findRecipe(event->mimeData()->data(kRecipeMimeType).toStdString())) {
+        event->acceptProposedAction();
+        addToCanvas(*this, *recipe, placementAt(*this, m_viewport.toScene(event->position())));
+    }
+}
+
+} // namespace tensorloom::ui

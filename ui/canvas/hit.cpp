@@ -1,0 +1,146 @@
+#include "ui/canvas/hit.h"
+
+#include "engine/graph/queries.h"
+#include "ui/canvas/viewport.h"
+#include "ui/document/captions.h"
+#include "ui/widgets/controls.h"
+
+#include <QLineF>
+#include <QRectF>
+
+namespace tensorloom::ui {
+namespace {
+
+Hit pinAt(const layout::Diagram& diagram, QPointF point, double reach) {
+    Hit nearest;
+    for (const int index : diagram.boxIndex.itemsIn(layout::Rect{point.x(), point.y()}.grown(reach))) {
+        const auto consider = [&](const std::vector<layout::Pin>& pins, Hit::Kind kind) {
+            for (int pin = 0; pin < pins.size(); ++pin)
+                if (const double distance = QLineF(point, toQt(pins[pin].at)).length(); distance < reach) {
+                    reach = distance;
+                    nearest = {kind, index, pin};
+                }
+        };
+        consider(diagram.boxes[index].inputs, Hit::Kind::InputPin);
+        consider(diagram.boxes[index].outputs, Hit::Kind::OutputPin);
+    }
+    return nearest;
+}
+
+Hit hitInBox(const Scene& scene, int index, QPointF point) {
+    const layout::Box& box = scene.diagram->boxes[index];
+    if (box.kind != layout::BoxKind::Op)
+        return {Hit::Kind::Box, index};
+    if (scene.report->fixOf(Part::of(box.op)) && BoxMetrics::fixButtonIn(toQt(box.rect)).contains(point))
+        return {Hit::Kind::FixButton, index};
+    const double row = (point.y() - box.rect.y - BoxMetrics::kHeader + 2) / BoxMetrics::kRow;
+    return row >= 0 && row < box.rows.size() ? Hit{Hit::Kind::Row, index, static_cast<int>(row)}
+                                             : Hit{Hit::Kind::Box, index};
+}
+
+QString tensorSummary(const Scene& scene, TensorId tensor) {
+    return tensor ? qs(text("{}\n{}", scene.model()[tensor].name, scene.report->shapes.type(tensor).text()))
+                  : "Not wired";
+}
+
+QString boxSummary(const Scene& scene, const layout::Box& box) {
+    const std::optional<Part> part = partOf(scene.model(), box);
+    if (!part)
+        return "Double-click to unfold";
+    const QString name = part->op ? qs(describe(scene.model(), part->op)) : tensorSummary(scene, part->tensor);
+    const Diagnostic* problem = scene.report->problemOf(*part);
+    return problem ? name + "\n" + qs(problem->message) : name;
+}
+
+} // namespace
+
+Hit hitAt(const Scene& scene, QPointF point, double scale) {
+    constexpr double kPinsFromScale = 0.35;
+    const layout::Diagram& diagram = *scene.diagram;
+    if (const Hit pin = scale < kPinsFromScale ? Hit{} : pinAt(diagram, point, std::min(12.0, 9 / scale)); pin.box >= 0)
+        return pin;
+    if (const int box = diagram.boxAt(fromQt(point)); box >= 0)
+        return hitInBox(scene, box, point);
+    for (const int wire : diagram.wireIndex.itemsIn({point.x(), point.y()})) {
+        QRectF label = toQt(diagram.wires[wire].label);
+        if (label.contains(point) &&
+            point.x() - label.left() <
+                BoxMetrics().characterWidth() *
+                    TypeLabel::onWire(*scene.report, diagram.wires[wire].tensor).joinedText().size())
+            return {Hit::Kind::Label, -1, wire};
+    }
+    if (const int wire = diagram.wireAt(fromQt(point), 6 / scale); wire >= 0)
+        return {Hit::Kind::Wire, -1, wire};
+    if (const int frame = diagram.frameAt(fromQt(point)); frame >= 0 && point.y() < diagram.frames[frame].rect.y + 26)
+        return {Hit::Kind::FrameTitle, -1, frame};
+    return {};
+}
+
+const layout::Group* groupOf(const Scene& scene, const layout::Box& box) {
+    return box.group >= 0 ? &scene.diagram->groups.all[box.group] : nullptr;
+}
+
+Part partOf(const layout::Wire& wire) {
+    return Part::wire(wire.tensor, wire.reader);
+}
+
+Parts partsOf(const Scene& scene, const layout::Box& box) {
+    Parts parts;
+    if (const std::optional<Part> part = partOf(scene.model(), box))
+        parts.insert(*part);
+    else if (const layout::Group* group = groupOf(scene, box))
+        for (const OpId op : scene.diagram->groups.opsOf(*group))
+            parts.insert(Part::of(op));
+    return parts;
+}
+
+int boxOf(const Scene& scene, const Part& part) {
+    const std::vector<layout::Box>& boxes = scene.diagram->boxes;
+    if (part.kind != Part::Kind::Output)
+        return part.op ? scene.diagram->boxOf(part.op) : scene.diagram->boxOf(part.tensor);
+    const auto found = std::ranges::find_if(boxes, [&](const layout::Box& box) {
+        return box.kind == layout::BoxKind::Output && box.tensor == part.tensor;
+    });
+    return found == boxes.end() ? -1 : static_cast<int>(found - boxes.begin());
+}
+
+std::optional<Socket> socketAt(const Scene& scene, const Hit& hit) {
+    if (hit.box < 0)
+        return {};
+    const layout::Box& box = scene.diagram->boxes[hit.box];
+    if (box.kind == layout::BoxKind::Output)
+        return Socket{.output = box.tensor};
+    if (box.kind != layout::BoxKind::Op)
+        return {};
+    if (hit.kind == Hit::Kind::InputPin)
+        return box.inputs[hit.index].index < 0 ? std::nullopt
+                                               : std::optional(Socket{{box.op, box.inputs[hit.index].index}});
+    return Socket{freeOperandOf(scene.model(), box.op)};
+}
+
+QString explanationAt(const Scene& scene, const Hit& hit, QPointF point) {
+    using enum Hit::Kind;
+    if (hit.isOnWire()) {
+        const layout::Wire& wire = scene.diagram->wires[hit.index];
+        const int character = static_cast<int>((point.x() - wire.label.x) / BoxMetrics().characterWidth());
+        const int axis = hit.kind == Label ? TypeLabel::onWire(*scene.report, wire.tensor).axisAt(character) : -1;
+        const QString summary = tensorSummary(scene, wire.tensor);
+        return axis < 0
+                   ? summary
+                   : summary + "\n\n" + qs(explainDimension(scene.model(), scene.report->shapes, wire.tensor, axis));
+    }
+    if (hit.box < 0)
+        return hit.kind == FrameTitle ? "Click to select these ops; double-click to fold them" : "";
+    const layout::Box& box = scene.diagram->boxes[hit.box];
+    if (hit.kind == Row)
+        return tensorSummary(scene, box.rows[hit.index].tensor);
+    if (hit.kind != InputPin && hit.kind != OutputPin)
+        return boxSummary(scene, box);
+    const layout::Pin& pin = (hit.kind == InputPin ? box.inputs : box.outputs)[hit.index];
+    if (box.kind != layout::BoxKind::Op || pin.index < 0)
+        return tensorSummary(scene, pin.tensor);
+    return (hit.kind == InputPin ? operandName : resultName)(scene.model(), {box.op, pin.index}) + ": " +
+           tensorSummary(scene, pin.tensor);
+}
+
+} // namespace tensorloom::ui

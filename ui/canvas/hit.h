@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/edits/wiring.h"
+#include "ui/document/reports.h"
+
+#include <QPointF>
+#include <QString>
+
+#include <optional>
+
+namespace tensorloom::ui {
+
+// What lies under a point of the scene.
+struct Hit {
+    enum class Kind { Nothing, InputPin, OutputPin, Row, FixButton, Box, Label, Wire, FrameTitle };
+
+    Kind kind = Kind::Nothing;
+    int box = -1;
+    int index = -1; // of the pin or row within its box, or of the wire or frame
+
+    bool isOnWire() const { return kind == Kind::Wire || kind == Kind::Label; }
+    bool operator==(const Hit&) const = default;
+};
+
+// `scale` keeps pins and wires as easy to hit at any zoom.
+Hit hitAt(const Scene& scene, QPointF point, double scale);
+
+const layout::Group* groupOf(const Scene& scene, const layout::Box& box);
+Part partOf(const layout::Wire& wire);
+// What selecting a box selects: a folded group stands for all its ops.
+Parts partsOf(const Scene& scene, const layout::Box& box);
+// The box that shows a part, or where its wire ends; -1 where there is none.
+int boxOf(const Scene& scene, const Part& part);
+// Where a wire dropped there would end, if anywhere.
+std::optional<Socket> socketAt(const Scene& scene, const Hit& hit);
+
+// The tooltip: above all, where the size under the pointer comes from.
+QString explanationAt(const Scene& scene, const Hit& hit, QPointF point);
+
+} // namespace tensorloom::ui

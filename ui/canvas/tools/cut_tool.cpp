@@ -1,0 +1,72 @@
+#include "engine/edits/removal.h"
+#include "ui/canvas/canvas.h"
+#include "ui/document/captions.h"
+
+#include <QLineF>
+#include <QPainter>
+#include <QPen>
+#include <QPolygonF>
+
+#include <memory>
+#include <vector>
+
+namespace tensorloom::ui {
+namespace {
+
+// Removes the wires that a stroke crosses, or those of the pin that it starts on.
+class CutTool : public Tool {
+public:
+    CutTool(Canvas& canvas, const Pointer& press) : m_canvas(canvas), m_stroke{press.point} {
+        const Hit& hit = press.hit;
+        if (hit.kind != Hit::Kind::InputPin && hit.kind != Hit::Kind::OutputPin)
+            return;
+        for (const layout::Wire& wire : canvas.scene()->diagram->wires)
+            if (const layout::WireEnd end = hit.kind == Hit::Kind::InputPin ? wire.to : wire.from;
+                end.box == hit.box && end.pin == hit.index)
+                cut(wire);
+    }
+
+    void move(const Pointer& pointer) override {
+        const layout::Diagram& diagram = *m_canvas.scene()->diagram;
+        const QLineF step(m_stroke.last(), pointer.point);
+        m_stroke << pointer.point;
+        for (const int index : diagram.wireIndex.itemsIn(layout::Rect::between(fromQt(step.p1()), fromQt(step.p2())))) {
+            const std::vector<layout::Point> points = layout::flatten(diagram.wires[index].path);
+            for (size_t i = 1; i < points.size(); ++i)
+                if (step.intersects({toQt(points[i - 1]), toQt(points[i])}) == QLineF::BoundedIntersection)
+                    cut(diagram.wires[index]);
+        }
+    }
+
+    void release(const Pointer&) override {
+        if (!m_wires.empty())
+            m_canvas.document().apply("Cut Wires", [&](const Snapshot& model) { return removeParts(model, m_wires); });
+    }
+
+    void paint(QPainter& painter) const override {
+        painter.setPen(QPen(theme().error, 1.5 / m_canvas.viewport().scale, Qt::DashLine));
+        painter.drawPolyline(m_stroke);
+    }
+
+private:
+    void cut(const layout::Wire& wire) {
+        if (wire.reader.op || m_canvas.scene()->diagram->boxes[wire.to.box].kind == layout::BoxKind::Output)
+            m_wires.insert(partOf(wire));
+    }
+
+    Canvas& m_canvas;
+    QPolygonF m_stroke;
+    Parts m_wires;
+};
+
+} // namespace
+
+std::unique_ptr<Tool> startCutting(Canvas& canvas, const Pointer& press) {
+    const bool isOnPin = press.hit.kind == Hit::Kind::InputPin || press.hit.kind == Hit::Kind::OutputPin;
+    const bool isCut = press.button == Qt::RightButton
+                           ? press.modifiers.testFlag(Qt::ControlModifier)
+                           : canvas.isHeld(Qt::Key_Y) || (isOnPin && press.modifiers.testFlag(Qt::AltModifier));
+    return isCut ? std::make_unique<CutTool>(canvas, press) : nullptr;
+}
+
+} // namespace tensorloom::ui

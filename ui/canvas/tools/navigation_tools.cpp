@@ -1,0 +1,84 @@
+#include "ui/canvas/canvas.h"
+#include "ui/document/captions.h"
+
+#include <QPainter>
+#include <QPen>
+#include <QPointF>
+#include <QRectF>
+
+#include <memory>
+
+namespace tensorloom::ui {
+namespace {
+
+class PanTool : public Tool {
+public:
+    PanTool(Canvas& canvas, const Pointer& press) : m_canvas(canvas), m_grabbed(press.point) {
+        canvas.setCursor(Qt::ClosedHandCursor);
+    }
+
+    void move(const Pointer& pointer) override {
+        Viewport viewport = m_canvas.viewport();
+        viewport.pin(m_grabbed, pointer.pixel);
+        m_canvas.setViewport(viewport);
+    }
+
+private:
+    Canvas& m_canvas;
+    QPointF m_grabbed;
+};
+
+// A click selects a wire or a frame's ops; a drag selects the boxes that its rectangle touches.
+class SelectTool : public Tool {
+public:
+    SelectTool(Canvas& canvas, const Pointer& press) : m_canvas(canvas), m_press(press) {
+        if (press.modifiers & (Qt::ShiftModifier | Qt::ControlModifier))
+            m_kept = canvas.document().selection();
+    }
+
+    void move(const Pointer& pointer) override {
+        if (!m_area.isNull() || pointer.isDraggedFrom(m_press))
+            m_area = QRectF(m_press.point, pointer.point).normalized();
+    }
+
+    void release(const Pointer&) override {
+        const Scene& scene = *m_canvas.scene();
+        const layout::Diagram& diagram = *scene.diagram;
+        if (!m_area.isNull())
+            for (const int box : diagram.boxIndex.itemsIn(fromQt(m_area)))
+                m_kept.merge(partsOf(scene, diagram.boxes[box]));
+        else if (m_press.hit.isOnWire())
+            m_kept.insert(partOf(diagram.wires[m_press.hit.index]));
+        else if (m_press.hit.kind == Hit::Kind::FrameTitle)
+            m_kept.merge(
+                partsOf(scene, {.kind = layout::BoxKind::Group, .group = diagram.frames[m_press.hit.index].group}));
+        m_canvas.document().select(m_kept);
+    }
+
+    void paint(QPainter& painter) const override {
+        painter.setPen(QPen(theme().accent, 0));
+        painter.setBrush(faded(theme().accent, 0.1));
+        if (!m_area.isNull())
+            painter.drawRect(m_area);
+    }
+
+private:
+    Canvas& m_canvas;
+    Pointer m_press;
+    Parts m_kept;
+    QRectF m_area;
+};
+
+} // namespace
+
+std::unique_ptr<Tool> startPanning(Canvas& canvas, const Pointer& press) {
+    const bool isPan =
+        press.button == Qt::MiddleButton || (press.button == Qt::LeftButton && canvas.isHeld(Qt::Key_Space));
+    return isPan ? std::make_unique<PanTool>(canvas, press) : nullptr;
+}
+
+std::unique_ptr<Tool> startSelecting(Canvas& canvas, const Pointer& press) {
+    return press.button == Qt::LeftButton ? std::make_unique<SelectTool>(canvas, press) : nullptr;
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "engine/layout/groups.h"
+#include "engine/schedule/plan.h"
+#include "ui/document/reports.h"
+#include "ui/document/worker.h"
+
+#include <QObject>
+#include <QString>
+
+namespace tensorloom::ui {
+
+// How a document is being looked at. It is not saved, and undo does not cover it.
+struct Perspective {
+    // A function or body that the user has entered, and the op through which.
+    struct Level {
+        OpId through;
+        GraphId graph;
+    };
+
+    std::vector<Level> levels;
+    layout::FoldState folds;
+    Policy policy = Policy::Memory;
+    bool drawsTensors = false;
+
+    GraphId graphIn(const Model& model) const { return levels.empty() ? model.mainGraph : levels.back().graph; }
+};
+
+// Analyses each snapshot in the background, and announces every stage as it arrives. The newest request wins;
+// until its stages arrive, those of the one before stay on show. All are null before the first.
+class Analysis : public QObject {
+    Q_OBJECT
+public:
+    Analysis();
+
+    void restart(const Snapshot& model, const Perspective& perspective);
+    bool isBusy() const { return m_worker.isBusy(); }
+
+    const std::shared_ptr<const ShapeReport>& shapes() const { return m_shapes; }
+    const std::shared_ptr<const Scene>& scene() const { return m_scene; }
+    const std::shared_ptr<const ScheduleReport>& schedule() const { return m_schedule; }
+
+signals:
+    void shapesChanged();
+    void sceneChanged();
+    void scheduleChanged();
+    void busyChanged();
+    void failed(const QString& message);
+
+private:
+    template <class Report>
+    void publish(const Job& job, std::shared_ptr<const Report> report, std::shared_ptr<const Report>& slot,
+                 void (Analysis::*changed)());
+
+    std::shared_ptr<const ShapeReport> m_shapes;
+    std::shared_ptr<const Scene> m_scene;
+    std::shared_ptr<const ScheduleReport> m_schedule;
+    Worker m_worker;
+};
+
+} // namespace tensorloom::ui

@@ -1,0 +1,163 @@
+#include "ui/document/captions.h"
+
+#include "engine/edits/typed_text.h"
+#include "engine/graph/literals.h"
+#include "engine/graph/queries.h"
+#include "ui/widgets/controls.h"
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr int kLongestValue = 22;
+
+QString portName(const std::vector<PortSchema>* ports, int index) {
+    if (!ports || ports->empty())
+        return QString::number(index);
+    const int last = static_cast<int>(ports->size()) - 1;
+    if (index >= last && ports->back().arity == PortSchema::Arity::Variadic)
+        return qs(text("{} {}", ports->back().name, index - last));
+    return index <= last ? qs((*ports)[index].name) : QString::number(index);
+}
+
+// Small constants show their elements, and all else its shape.
+QString valueSummary(const Model& model, TensorId tensor) {
+    constexpr int kMostShown = 6;
+    const Stored data = literalValue(model, tensor);
+    if (!data)
+        return "?";
+    if (data->size() <= kMostShown && data->shape().size() <= 1 && !isParameter(model, tensor) &&
+        !annotationsOf(model[tensor]).initialiser && data->load())
+        if (const QString elements = qs(typedText(*data->load())); elements.size() <= kLongestValue)
+            return data->shape().empty() ? "= " + elements : elements;
+    return qs(shapeText(data->shape()));
+}
+
+Caption opCaption(const Model& model, const layout::Box& box) {
+    const Op& op = model[box.op];
+    Caption caption{.title = qs(op.type), .note = qs(op.name), .family = familyOf(op)};
+    if (caption.note.contains('/')) // an exporter's path: its last module says the most
+        caption.note = caption.note.section('/', -2, -2);
+    if (caption.note.compare(caption.title, Qt::CaseInsensitive) == 0 || caption.note.startsWith("node_"))
+        caption.note.clear();
+    for (const layout::Row& row : box.rows)
+        caption.rows.emplace_back(operandName(model, {box.op, row.operand}), valueSummary(model, row.tensor));
+    if (op.is("Constant") && op.result(0))
+        caption.rows.emplace_back("value", valueSummary(model, op.result(0)));
+    return caption;
+}
+
+Caption groupCaption(const layout::Group& group) {
+    const bool isStack = group.kind == layout::GroupKind::Stack;
+    return {.title = qs(group.name), .note = qs(isStack ? text("× {}", group.count) : counted(group.size(), "op"))};
+}
+
+} // namespace
+
+std::optional<Part> partOf(const Model& model, const layout::Box& box) {
+    switch (box.kind) {
+    case layout::BoxKind::Group: return {};
+    case layout::BoxKind::Op: return Part::of(box.op);
+    case layout::BoxKind::Output: return Part::output(box.tensor);
+    default: return model.tensors.find(box.tensor) ? std::optional(Part::source(box.tensor)) : std::nullopt;
+    }
+}
+
+Caption captionOf(const ShapeReport& report, const layout::Box& box, const layout::Group* group) {
+    const Model& model = *report.model;
+    const std::optional<Part> part = partOf(model, box);
+    if (!part)
+        return group ? groupCaption(*group) : Caption{};
+    Caption caption = box.op && box.kind == layout::BoxKind::Op ? opCaption(model, box)
+                                                                : Caption{.title = qs(model[box.tensor].name)};
+    if (box.kind == layout::BoxKind::Weights) {
+        caption.family = OpFamily::Source;
+        caption.rows.emplace_back(isParameter(model, box.tensor) ? "parameter" : "constant",
+                                  valueSummary(model, box.tensor));
+    }
+    caption.problem = report.problemOf(*part);
+    caption.fix = report.fixOf(*part);
+    return caption;
+}
+
+QString operandName(const Model& model, Port operand) {
+    const OpSchema* schema = schemaOf(model, operand.op);
+    return portName(schema ? &schema->operands : nullptr, operand.index);
+}
+
+QString resultName(const Model& model, Port result) {
+    const OpSchema* schema = schemaOf(model, result.op);
+    return portName(schema ? &schema->results : nullptr, result.index);
+}
+
+TypeLabel TypeLabel::of(const ValueType& type) {
+    if (!type.isTensor() || !type.dims || type.dims->empty())
+        return {qs(type.text())};
+    TypeLabel label{qs(shortNameOf(type.element))};
+    for (const Dim& dim : *type.dims) {
+        const QString size = qs(dim.text());
+        label.sizes << (dim.isKnown() && !dim.number() && !dim.symbolName() ? "(" + size + ")" : size);
+    }
+    return label;
+}
+
+TypeLabel TypeLabel::onWire(const ShapeReport& report, TensorId tensor) {
+    const ValueType& type = report.shapes.type(tensor);
+    if (!type.isKnown() && !type.dims)
+        return {};
+    TypeLabel label = of(type);
+    if (type.element == ElementType::Float32 && !label.sizes.isEmpty() && !(*report.model)[tensor].isInput)
+        label.prefix.clear();
+    return label;
+}
+
+QString TypeLabel::joinedText() const {
+    return (prefix + " " + sizes.join("×")).trimmed();
+}
+
+int TypeLabel::axisAt(int character) const {
+    character -= prefix.isEmpty() ? 0 : static_cast<int>(prefix.size()) + 1;
+    for (int axis = 0; axis < sizes.size() && character >= 0; ++axis) {
+        character -= static_cast<int>(sizes[axis].size()) + 1;
+        if (character < 0)
+            return axis;
+    }
+    return -1;
+}
+
+layout::Size BoxMetrics::sizeOf(const Caption& caption, const layout::Box& box) const {
+    using enum layout::BoxKind;
+    constexpr double kNarrowest = 190;
+    constexpr double kWidest = 320;
+    if (box.kind == Stub)
+        return {std::clamp(plainMetrics.horizontalAdvance(caption.title) + 20, 44.0, 160.0), 20};
+    if (box.kind == Input || box.kind == Output || box.kind == Tensor)
+        return {std::clamp(plainMetrics.horizontalAdvance(caption.title) + 44, 104.0, kWidest), 28};
+    double width = titleMetrics.horizontalAdvance(caption.title) + 4 * kPadding + 4;
+    if (box.kind == Group)
+        width += titleMetrics.horizontalAdvance(caption.note) + kPadding;
+    for (const auto& [label, value] : caption.rows)
+        width = std::max(width, plainMetrics.horizontalAdvance(label) + value.size() * characterWidth() + 3 * kPadding);
+    width = std::ceil(std::clamp(width, kNarrowest, kWidest));
+    double height = kHeader + (caption.rows.empty() ? 0 : caption.rows.size() * kRow + 4);
+    if (caption.problem)
+        height +=
+            2 * kPadding - 4 +
+            plainMetrics.boundingRect({0, 0, width - 2 * kPadding, 0}, kProblemFlags, qs(caption.problem->message))
+                .height();
+    return {width, std::ceil(height + (caption.fix ? kButton + 6 : 0))};
+}
+
+layout::Size BoxMetrics::labelRoom(const ShapeReport& report, GraphId graph) const {
+    constexpr size_t kSamples = 500;
+    const std::vector<TensorId> tensors = tensorsOf(*report.model, graph);
+    qsizetype longest = 0;
+    for (size_t i = 0; i < tensors.size(); i += tensors.size() / kSamples + 1)
+        longest = std::max(longest, TypeLabel::onWire(report, tensors[i]).joinedText().size());
+    return {(longest <= 22 ? 22 : longest <= 36 ? 36 : 54) * characterWidth() + 2, 16};
+}
+
+QRectF BoxMetrics::fixButtonIn(const QRectF& box) {
+    return {box.left() + kPadding, box.bottom() - kPadding - kButton, box.width() - 2 * kPadding, kButton};
+}
+
+} // namespace tensorloom::ui

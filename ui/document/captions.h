@@ -1,0 +1,75 @@
+#pragma once
+
+// The words on boxes and wires, and the room that they take. Analysis measures with these on its own thread, and
+// the canvas paints with them.
+
+#include "engine/edits/fixes.h"
+#include "engine/edits/parts.h"
+#include "engine/ops/op_def.h"
+#include "ui/document/reports.h"
+#include "ui/theme/theme.h"
+
+#include <QFont>
+#include <QFontMetricsF>
+#include <QRectF>
+#include <QString>
+#include <QStringList>
+
+#include <optional>
+#include <vector>
+
+namespace tensorloom::ui {
+
+struct Caption {
+    QString title;
+    QString note;                                  // beside the title: a name, or "× 3"
+    std::vector<std::pair<QString, QString>> rows; // a label and a value
+    OpFamily family = OpFamily::Other;
+    const Diagnostic* problem = nullptr;
+    const Fix* fix = nullptr;
+};
+
+Caption captionOf(const ShapeReport& report, const layout::Box& box, const layout::Group* group);
+// Nothing for a folded group.
+std::optional<Part> partOf(const Model& model, const layout::Box& box);
+// The name that the op's schema has for an operand or a result, numbered within a list.
+QString operandName(const Model& model, Port operand);
+QString resultName(const Model& model, Port result);
+
+// A type as a prefix and its sizes, so that each size can be pointed at.
+struct TypeLabel {
+    QString prefix; // "f32"
+    QStringList sizes;
+
+    static TypeLabel of(const ValueType& type);
+    // As on a wire, which leaves out the commonest element type.
+    static TypeLabel onWire(const ShapeReport& report, TensorId tensor);
+    QString joinedText() const;
+    // -1 on the prefix and past the end.
+    int axisAt(int character) const;
+};
+
+class BoxMetrics {
+public:
+    static constexpr double kPadding = 10;
+    static constexpr double kHeader = 32;
+    static constexpr double kRow = 19;
+    static constexpr double kButton = 26;
+    static constexpr int kProblemFlags = int{Qt::TextWordWrap} | int{Qt::AlignTop};
+
+    layout::Size sizeOf(const Caption& caption, const layout::Box& box) const;
+    // Wide enough for the shapes of `graph`, in a few steps so that an edit seldom moves everything.
+    layout::Size labelRoom(const ShapeReport& report, GraphId graph) const;
+    double characterWidth() const { return codeMetrics.horizontalAdvance('0'); }
+    // The button at the foot of a box whose problem has a fix.
+    static QRectF fixButtonIn(const QRectF& box);
+
+    const QFont title = textFont(14, true);
+    const QFont plain = textFont(13);
+    const QFont code = codeFont(13);
+    const QFontMetricsF titleMetrics{title};
+    const QFontMetricsF plainMetrics{plain};
+    const QFontMetricsF codeMetrics{code};
+};
+
+} // namespace tensorloom::ui

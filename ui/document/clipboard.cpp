@@ -1,0 +1,65 @@
+#include "ui/document/clipboard.h"
+
+#include "engine/edits/removal.h"
+#include "engine/onnx/model_file.h"
+#include "ui/widgets/controls.h"
+
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QMetaType>
+#include <QMimeData>
+#include <QString>
+#include <QStringList>
+#include <QVariant>
+
+namespace tensorloom::ui {
+namespace {
+
+// Weights make long text, so it is printed only if another program asks.
+class CopiedOps : public QMimeData {
+public:
+    explicit CopiedOps(Snapshot model) : m_model(std::move(model)) {}
+
+    const Snapshot& model() const { return m_model; }
+    QStringList formats() const override { return {"text/plain"}; }
+
+protected:
+    QVariant retrieveData(const QString&, QMetaType) const override {
+        return qs(attempt([&] { return printModel(*m_model); }).value_or(""));
+    }
+
+private:
+    Snapshot m_model;
+};
+
+Result<Snapshot> readClipboard() {
+    const QMimeData* contents = QGuiApplication::clipboard()->mimeData();
+    if (const auto* copied = dynamic_cast<const CopiedOps*>(contents))
+        return copied->model();
+    return parseModel(contents ? contents->text().toStdString() : "").transform_error([](Diagnostic problem) {
+        problem.subject = "The clipboard holds neither ops nor ONNX text";
+        return problem;
+    });
+}
+
+} // namespace
+
+bool copySelection(Document& document) {
+    const Result<Snapshot> copied = extractParts(document.snapshot(), document.selection());
+    if (copied)
+        QGuiApplication::clipboard()->setMimeData(new CopiedOps(*copied));
+    else
+        document.refuse(copied.error());
+    return copied.has_value();
+}
+
+void pasteInto(Document& document, PastedInputs inputs) {
+    const auto edit = [&](const Snapshot& model) {
+        return readClipboard().and_then(
+            [&](const Snapshot& copied) { return paste(model, document.graph(), copied, inputs); });
+    };
+    if (document.applyAndSelect("Paste", edit))
+        document.reveal(document.selection());
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/edits/paste.h"
+#include "ui/document/document.h"
+
+namespace tensorloom::ui {
+
+// Puts the selected ops on the clipboard: for other tabs as they are, and for other programs as ONNX text.
+bool copySelection(Document& document);
+// Takes ops from another tab, or a graph in ONNX's text syntax.
+void pasteInto(Document& document, PastedInputs inputs);
+
+} // namespace tensorloom::ui

@@ -1,0 +1,219 @@
+#include "ui/document/document.h"
+
+#include "engine/base/limits.h"
+#include "engine/edits/layers.h"
+#include "engine/export/save.h"
+#include "engine/graph/queries.h"
+#include "ui/widgets/controls.h"
+
+#include <QFileInfo>
+#include <QStringList>
+#include <QUndoCommand>
+namespace tensorloom::ui {
+namespace {
+
+Parts stillIn(const Model& model, Parts parts) {
+    std::erase_if(parts, [&](const Part& part) { return !exists(model, part); });
+    return parts;
+}
+
+// The way into `graph`, through its first call site; as far as there is one.
+std::vector<Perspective::Level> levelsDownTo(const Model& model, GraphId graph) {
+    std::vector<Perspective::Level> levels;
+    while (graph != model.mainGraph && levels.size() < limits::kNesting) {
+        const std::vector<OpId> sites = callSitesOf(model, graph);
+        if (sites.empty())
+            break;
+        levels.insert(levels.begin(), {sites[0], graph});
+        graph = model[sites[0]].graph;
+    }
+    return levels;
+}
+
+QString changeSummary(const QString& label, const Model& before, const Model& after) {
+    const auto sizes = [](const Model& model) {
+        return qs(text("{} and {}", counted(std::ssize(model.main().ops), "op"),
+                       counted(std::ssize(model.main().weights), "stored tensor")));
+    };
+    return label + ": " + (sizes(before) == sizes(after) ? "still " : "from " + sizes(before) + " to ") + sizes(after) +
+           ".";
+}
+
+} // namespace
+
+// The one undo command. The edit has already run, so neither direction can fail.
+class Document::SwapState : public QUndoCommand {
+public:
+    SwapState(Document& document, const QString& label, State after)
+        : QUndoCommand(label), m_document(document), m_before(document.m_state), m_after(std::move(after)) {}
+
+    void undo() override { m_document.setState(m_before); }
+    void redo() override { m_document.setState(m_after); }
+
+private:
+    Document& m_document;
+    State m_before;
+    State m_after;
+};
+
+Document::Document(Snapshot model, QString title, QString path)
+    : m_state{std::move(model)}, m_saved(m_state.model), m_title(std::move(title)), m_path(std::move(path)) {
+    const auto announceFailure = [this](const QString& message) { emit announced(message, true); };
+    for (const Worker* worker : {&m_transformer, &m_writer}) {
+        connect(worker, &Worker::busyChanged, this, &Document::statusChanged);
+        connect(worker, &Worker::failed, this, announceFailure);
+    }
+    connect(&m_history, &QUndoStack::indexChanged, this, &Document::statusChanged);
+    connect(&m_analysis, &Analysis::busyChanged, this, &Document::statusChanged);
+    connect(&m_analysis, &Analysis::failed, this, announceFailure);
+    connect(&m_runner, &Runner::busyChanged, this, &Document::statusChanged);
+    connect(&m_runner, &Runner::failed, this, [this](const Diagnostic& problem) {
+        refuse(problem);
+        if (const std::optional<Part> part = partOf(this->model(), problem))
+            reveal({*part});
+    });
+    m_analysis.restart(m_state.model, m_perspective);
+}
+
+Document::~Document() {
+    m_history.disconnect(this); // it signals as it is destroyed
+}
+
+QString Document::title() const {
+    return m_path.isEmpty() ? m_title : QFileInfo(m_path).fileName();
+}
+
+void Document::markUnsaved() {
+    m_saved = nullptr;
+    emit statusChanged();
+}
+
+bool Document::apply(const QString& label, const Edit& edit) {
+    return commit(label, edit(snapshot()).and_then(followInputs), selection());
+}
+
+bool Document::applyAndSelect(const QString& label, const std::function<Result<Made>(const Snapshot&)>& edit) {
+    const Result<Made> made = edit(snapshot());
+    return made ? commit(label, followInputs(made->model), made->parts)
+                : commit(label, std::unexpected(made.error()), {});
+}
+
+bool Document::applyToLooks(const QString& label, const Edit& edit) {
+    return commit(label, edit(snapshot()), selection());
+}
+
+void Document::applySlowly(const QString& label, const SlowEdit& edit) {
+    m_transformer.start([this, label, edit, before = snapshot()](const Job& job) {
+        job.deliver([this, label, before, next = edit(before, job.stop())] {
+            if (snapshot() != before)
+                emit announced(label + " was dropped, because the model was edited meanwhile.", true);
+            else if (commit(label, next, selection()))
+                emit announced(changeSummary(label, *before, model()), false);
+        });
+    });
+}
+
+bool Document::commit(const QString& label, Result<Snapshot> next, const Parts& selection) {
+    if (!next)
+        refuse(next.error());
+    else if (*next != snapshot())
+        m_history.push(new SwapState(*this, label, {*next, stillIn(**next, selection)}));
+    return next.has_value();
+}
+
+void Document::setState(const State& state) {
+    m_state = state;
+    std::vector<Perspective::Level>& levels = m_perspective.levels;
+    const auto isGone = [&](const Perspective::Level& level) {
+        return !model().ops.find(level.through) || !model().graphs.find(level.graph);
+    };
+    levels.erase(std::ranges::find_if(levels, isGone), levels.end());
+    m_analysis.restart(snapshot(), m_perspective);
+    emit modelChanged();
+    emit selectionChanged();
+}
+
+std::optional<Part> Document::onlySelected() const {
+    return selection().size() == 1 ? std::optional(*selection().begin()) : std::nullopt;
+}
+
+void Document::select(Parts parts) {
+    parts = stillIn(model(), std::move(parts));
+    if (parts == selection())
+        return;
+    m_state.selection = std::move(parts);
+    emit selectionChanged();
+}
+
+void Document::reveal(const Parts& parts) {
+    select(parts);
+    if (selection().empty())
+        return;
+    const Part first = *selection().begin();
+    const Scene* scene = m_analysis.scene().get();
+    const int box = scene && first.op ? scene->diagram->boxOf(first.op) : -1;
+    if (const GraphId home = graphOf(model(), first); home != graph())
+        changePerspective([&](Perspective& next) { next.levels = levelsDownTo(model(), home); });
+    else if (selection().size() == 1 && box >= 0 && scene->diagram->boxes[box].kind == layout::BoxKind::Group)
+        changePerspective([&](Perspective& next) { next.folds.reveal(scene->diagram->groups, first.op); });
+    emit revealRequested();
+}
+
+void Document::changePerspective(const std::function<void(Perspective&)>& change) {
+    change(m_perspective);
+    m_analysis.restart(snapshot(), m_perspective);
+}
+
+void Document::save(const QString& path, const std::function<void()>& onSaved) {
+    m_writer.start([this, path, onSaved, model = snapshot()](const Job& job) {
+        job.deliver([this, path, onSaved, model, notices = saveModel(model, path.toStdString())] {
+            if (!notices)
+                return refuse(notices.error());
+            m_path = path;
+            m_saved = model;
+            announceWritten("Saved " + title() + ".", *notices);
+            if (onSaved)
+                onSaved();
+        });
+    });
+}
+
+void Document::exportTo(const QString& path, std::optional<int64_t> opset) {
+    m_writer.start([this, path, opset, model = snapshot()](const Job& job) {
+        job.deliver([this, path, notices = exportModel(model, path.toStdString(), opset)] {
+            if (!notices) {
+                emit announced("Nothing was exported. " + qs(notices.error().text()), true);
+                return;
+            }
+            if (QFileInfo(path) == QFileInfo(m_path))
+                markUnsaved(); // the file has lost what only the editor knows
+            announceWritten("Exported " + QFileInfo(path).fileName() + ".", *notices);
+        });
+    });
+}
+
+void Document::announceWritten(const QString& news, const std::vector<Diagnostic>& notices) {
+    QStringList lines{news};
+    for (const Diagnostic& notice : notices)
+        lines << qs(notice.text());
+    emit announced(lines.join("\n"), false);
+}
+
+QString Document::activity() const {
+    return m_writer.isBusy()        ? "Writing"
+           : m_runner.isBusy()      ? "Running"
+           : m_transformer.isBusy() ? "Rewriting"
+           : m_analysis.isBusy()    ? "Analysing"
+                                    : "";
+}
+
+void Document::cancel() {
+    m_runner.cancel();
+    m_transformer.cancel();
+}
+
+void Document::refuse(const Diagnostic& problem) {
+    emit announced(qs(problem.text()), true);
+}
+
+} // namespace tensorloom::ui

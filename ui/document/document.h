@@ -1,0 +1,102 @@
+#pragma once
+
+#include "engine/edits/parts.h"
+#include "ui/document/analysis.h"
+#include "ui/document/runner.h"
+#include "ui/document/worker.h"
+
+#include <QObject>
+#include <QString>
+#include <QUndoStack>
+
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+namespace tensorloom::ui {
+
+// One open model: its snapshots, its selection, and the work being done on it. Every view reads from here and
+// edits through apply(); views never talk to one another.
+class Document : public QObject {
+    Q_OBJECT
+public:
+    using Edit = std::function<Result<Snapshot>(const Snapshot&)>;
+    using SlowEdit = std::function<Result<Snapshot>(const Snapshot&, const std::stop_token&)>;
+
+    // `title` stands in for the file's name until there is a `path`.
+    Document(Snapshot model, QString title, QString path = {});
+    ~Document() override;
+
+    const Snapshot& snapshot() const { return m_state.model; }
+    const Model& model() const { return *m_state.model; }
+    QString title() const;
+    const QString& path() const { return m_path; }
+    bool isModified() const { return m_state.model != m_saved; }
+    void markUnsaved();
+
+    // Each makes one undo step, after which layers' weights follow their inputs; or announces the refusal.
+    bool apply(const QString& label, const Edit& edit);
+    bool applyAndSelect(const QString& label, const std::function<Result<Made>(const Snapshot&)>& edit);
+    // For edits that cannot change a shape.
+    bool applyToLooks(const QString& label, const Edit& edit);
+    // Off the GUI thread. It announces what changed, and gives way to any edit made meanwhile.
+    void applySlowly(const QString& label, const SlowEdit& edit);
+    QUndoStack& history() { return m_history; }
+
+    const Parts& selection() const { return m_state.selection; }
+    std::optional<Part> onlySelected() const;
+    void select(Parts parts);
+    // Selects, goes to the graph that holds the parts, unfolds what hides them, and has views scroll there.
+    void reveal(const Parts& parts);
+
+    const Perspective& perspective() const { return m_perspective; }
+    GraphId graph() const { return m_perspective.graphIn(model()); }
+    void changePerspective(const std::function<void(Perspective&)>& change);
+
+    // Both write the snapshot of the moment, off the GUI thread.
+    void save(const QString& path, const std::function<void()>& onSaved = {});
+    void exportTo(const QString& path, std::optional<int64_t> opset);
+
+    const Analysis& analysis() const { return m_analysis; }
+    Runner& runner() { return m_runner; }
+    // What is being done in the background, if anything: "Saving".
+    QString activity() const;
+    bool isWriting() const { return m_writer.isBusy(); }
+    bool canCancel() const { return m_runner.isBusy() || m_transformer.isBusy(); }
+    void cancel();
+
+    void refuse(const Diagnostic& problem);
+
+signals:
+    void modelChanged();
+    void selectionChanged();
+    void revealRequested();
+    // The title, the perspective, the activity, or whether there is unsaved work.
+    void statusChanged();
+    void announced(const QString& message, bool isError);
+
+private:
+    struct State {
+        Snapshot model;
+        Parts selection;
+    };
+    class SwapState;
+
+    bool commit(const QString& label, Result<Snapshot> next, const Parts& selection);
+    void setState(const State& state);
+    void announceWritten(const QString& news, const std::vector<Diagnostic>& notices);
+
+    State m_state;
+    Snapshot m_saved;
+    QString m_title;
+    QString m_path;
+    Perspective m_perspective;
+    QUndoStack m_history;
+    Analysis m_analysis;
+    Runner m_runner;
+    Worker m_transformer;
+    Worker m_writer;
+};
+
+} // namespace tensorloom::ui

@@ -1,0 +1,52 @@
+#pragma once
+
+// What the stages of analysis find. Each is immutable and holds the snapshot that it is about, which may be older
+// than the document's: read ids from a report against its own model.
+
+#include "engine/edits/fixes.h"
+#include "engine/edits/parts.h"
+#include "engine/layout/diagram.h"
+#include "engine/schedule/plan.h"
+#include "engine/shapes/cost.h"
+#include "engine/shapes/symbols.h"
+
+namespace tensorloom::ui {
+
+struct ShapeReport {
+    Snapshot model;
+    Shapes shapes;
+    PreviewSizes sizes;
+    TotalCost cost;
+    std::vector<std::optional<Fix>> fixes; // by problem
+    std::map<Part, int> problemByPart;     // its first error, or else its first warning
+
+    const Diagnostic* problemOf(const Part& part) const;
+    const Fix* fixOf(const Part& part) const;
+};
+
+struct ScheduleReport {
+    Snapshot model;
+    Result<Plan> plan;
+    std::vector<int> stepByOp;           // by op index; -1 for an op that is not planned
+    std::vector<std::vector<int>> lanes; // lifetimes that do not overlap, in order of time
+
+    int stepOf(OpId op) const { return op.index < stepByOp.size() ? stepByOp[op.index] : -1; }
+};
+
+// All that the canvas paints.
+struct Scene {
+    std::shared_ptr<const ShapeReport> report;
+    std::shared_ptr<const Repeats> repeats;
+    std::shared_ptr<const layout::Diagram> diagram;
+
+    const Model& model() const { return *report->model; }
+};
+
+ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPath, const std::stop_token& stop);
+// For the sizes that the report previews.
+ScheduleReport reportSchedule(const ShapeReport& report, Policy policy, const std::stop_token& stop);
+
+// The op, or else the box of the tensor, that a problem is about.
+std::optional<Part> partOf(const Model& model, const Diagnostic& problem);
+
+} // namespace tensorloom::ui

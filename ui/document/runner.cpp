@@ -1,0 +1,88 @@
+#include "ui/document/runner.h"
+
+#include "engine/backends/backends.h"
+#include "engine/onnx/value_file.h"
+#include "engine/runtime/inputs.h"
+
+#include <QElapsedTimer>
+#include <QFileInfo>
+
+#include <utility>
+
+namespace tensorloom::ui {
+
+Runner::Runner() {
+    connect(&m_worker, &Worker::busyChanged, this, &Runner::busyChanged);
+    connect(&m_worker, &Worker::failed, this,
+            [this](const QString& message) { emit failed({.message = message.toStdString()}); });
+}
+
+void Runner::run(const Snapshot& model) {
+    m_worker.start([this, model, loaded = m_loaded](const Job& job) {
+        Result<RunOutcome> outcome = attempt([&] { return execute(model, loaded, job); });
+        if (!outcome)
+            return report(job, outcome.error());
+        job.deliver([this, shared = std::make_shared<const RunOutcome>(std::move(*outcome))] {
+            m_outcome = shared;
+            emit finished();
+        });
+    });
+}
+
+RunOutcome Runner::execute(const Snapshot& model, const Values& loaded, const Job& job) {
+    constexpr int kReports = 100;
+    if (model->main().outputs.empty())
+        fail("There is nothing to compute. Add an Output and wire a result to it.");
+    Values given = loaded;
+    std::erase_if(
+        given, [&](const auto& entry) { return !model->tensors.find(entry.first) || !(*model)[entry.first].isInput; });
+    RunOutcome outcome{model, orFail(withRandomInputs(*model, given))};
+    if (std::exchange(m_sessionModel, model) != model)
+        m_session = std::make_unique<Session>(model, cpuBackend());
+    const auto onStep = [&](int step, int steps) {
+        if (step % (steps / kReports + 1) == 0)
+            job.deliver([this, step, steps] { emit progressed(step, steps); });
+    };
+    QElapsedTimer timer;
+    timer.start();
+    const RunResult result = orFail(m_session->run({.given = outcome.inputs}, {.stop = job.stop(), .onStep = onStep}));
+    outcome.seconds = static_cast<double>(timer.nsecsElapsed()) * 1e-9;
+    for (const Declaration& output : model->main().outputs)
+        outcome.outputs[output.tensor] = orFail(result.value(output.tensor));
+    return outcome;
+}
+
+void Runner::loadInput(const Snapshot& model, TensorId input, const QString& path) {
+    m_worker.start([this, model, input, path](const Job& job) {
+        const auto declared = std::ranges::find(model->main().inputs, input, &Declaration::tensor);
+        if (declared == model->main().inputs.end())
+            return report(job, {.message = "That input is no longer in the graph."});
+        const Result<Value> value = readValue(path.toStdString(), declared->type);
+        if (!value)
+            return report(job, value.error());
+        if (const Result<Bindings> fits = bindSymbols(*model, {{input, *value}}); !fits)
+            return report(job, {.message = fits.error().text(), .subject = QFileInfo(path).fileName().toStdString()});
+        job.deliver([this, input, loaded = *value] {
+            m_loaded[input] = loaded;
+            emit inputsChanged();
+        });
+    });
+}
+
+void Runner::forgetInput(TensorId input) {
+    m_loaded.erase(input);
+    emit inputsChanged();
+}
+
+void Runner::saveValue(const Value& value, const std::string& name, const QString& path) {
+    m_worker.start([this, value, name, path](const Job& job) {
+        if (const Result<void> written = writeValue(path.toStdString(), value, name); !written)
+            report(job, written.error());
+    });
+}
+
+void Runner::report(const Job& job, const Diagnostic& problem) {
+    job.deliver([this, problem] { emit failed(problem); });
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "engine/runtime/session.h"
+#include "ui/document/worker.h"
+
+#include <QObject>
+#include <QString>
+
+#include <memory>
+
+namespace tensorloom::ui {
+
+struct RunOutcome {
+    Snapshot model;
+    Values inputs;
+    Values outputs;
+    double seconds = 0; // with planning, on a snapshot's first run
+};
+
+// Runs a document's snapshots off the GUI thread, on loaded inputs where it has them and on random ones otherwise.
+class Runner : public QObject {
+    Q_OBJECT
+public:
+    Runner();
+
+    void run(const Snapshot& model);
+    void cancel() { m_worker.cancel(); }
+    bool isBusy() const { return m_worker.isBusy(); }
+
+    // Reads a .npy or .pb file for one input.
+    void loadInput(const Snapshot& model, TensorId input, const QString& path);
+    void forgetInput(TensorId input);
+    const Values& loadedInputs() const { return m_loaded; }
+    void saveValue(const Value& value, const std::string& name, const QString& path);
+
+    // Of the last run that finished; null before it.
+    const std::shared_ptr<const RunOutcome>& outcome() const { return m_outcome; }
+
+signals:
+    void busyChanged();
+    void progressed(int step, int steps);
+    void inputsChanged();
+    void finished();
+    void failed(const tensorloom::Diagnostic& problem);
+
+private:
+    RunOutcome execute(const Snapshot& model, const Values& loaded, const Job& job);
+    void report(const Job& job, const Diagnostic& problem);
+
+    Values m_loaded;
+    std::shared_ptr<const RunOutcome> m_outcome;
+    Snapshot m_sessionModel;            // these two belong to the worker's thread
+    std::unique_ptr<Session> m_session; // kept, so that a second run does not plan again
+    Worker m_worker;
+};
+
+} // namespace tensorloom::ui

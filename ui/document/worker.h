@@ -1,0 +1,56 @@
+#pragma once
+
+#include "engine/base/ids.h"
+
+#include <QObject>
+#include <QString>
+#include <QThreadPool>
+
+#include <functional>
+#include <stop_token>
+
+namespace tensorloom::ui {
+
+class Worker;
+
+// What running work knows of the world. Work takes snapshots by value and touches nothing else until it delivers.
+class Job {
+public:
+    Job(Worker& worker, std::stop_token stop) : m_worker(worker), m_stop(std::move(stop)) {}
+
+    const std::stop_token& stop() const { return m_stop; }
+    bool isCancelled() const { return m_stop.stop_requested(); }
+    // Runs `use` on the GUI thread, unless the job has been cancelled by then.
+    void deliver(std::function<void()> use) const;
+
+private:
+    Worker& m_worker;
+    std::stop_token m_stop;
+};
+
+// Runs work off the GUI thread, one piece at a time and in order. The destructor cancels and waits, so a worker
+// should be its owner's last member; that is what lets work capture `this` for its deliveries.
+class Worker : public QObject {
+    Q_OBJECT
+public:
+    Worker();
+    ~Worker() override;
+
+    void start(std::function<void(const Job&)> work);
+    // Asks all work started so far to stop, and drops what it delivers.
+    void cancel();
+    // Until all that is not cancelled has ended and delivered.
+    bool isBusy() const { return m_pending > 0; }
+
+signals:
+    void busyChanged();
+    // An exception that the work let escape.
+    void failed(const QString& message);
+
+private:
+    int m_pending = 0;
+    std::stop_source m_stop;
+    QThreadPool m_pool;
+};
+
+} // namespace tensorloom::ui

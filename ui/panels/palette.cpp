@@ -1,0 +1,109 @@
+#include "ui/canvas/canvas.h"
+#include "ui/panels/panels.h"
+#include "ui/theme/icons.h"
+#include "ui/widgets/controls.h"
+
+#include <QCheckBox>
+#include <QFont>
+#include <QLineEdit>
+#include <QList>
+#include <QMimeData>
+#include <QObject>
+#include <QString>
+#include <QStringList>
+#include <QTreeWidget>
+#include <QTreeWidgetItem>
+#include <QVBoxLayout>
+#include <QWidget>
+
+#include <utility>
+
+namespace tensorloom::ui {
+namespace {
+
+class RecipeList : public QTreeWidget {
+public:
+    RecipeList() {
+        setAccessibleName("Ops");
+        setHeaderHidden(true);
+        setIndentation(0);
+        setDragEnabled(true);
+    }
+
+    // The common ops until there is a query or `showsAll`.
+    void fill(const QString& query, bool showsAll) {
+        clear();
+        if (!query.isEmpty()) {
+            for (const Recipe* recipe : searchRecipes(query.toStdString()))
+                addRecipeRow(*recipe);
+            return setCurrentItem(topLevelItem(0));
+        }
+        QString heading;
+        for (const Recipe& recipe : allRecipes()) {
+            if (!showsAll && !recipe.isCommon)
+                continue;
+            const QString family = recipe.kind == Recipe::Kind::Op ? qs(nameOf(recipe.family)) : "Tensors";
+            if (std::exchange(heading, family) != family)
+                addHeading(family);
+            addRecipeRow(recipe);
+        }
+    }
+
+protected:
+    QStringList mimeTypes() const override { return {kRecipeMimeType}; }
+    QMimeData* mimeData(const QList<QTreeWidgetItem*>& items) const override {
+        auto* dragged = new QMimeData;
+        dragged->setData(kRecipeMimeType, items.first()->text(0).toUtf8());
+        return dragged;
+    }
+
+private:
+    void addHeading(const QString& title) {
+        auto* item = new QTreeWidgetItem(this, {title.toUpper()});
+        QFont font = textFont(11);
+        font.setLetterSpacing(QFont::AbsoluteSpacing, 1);
+        item->setFont(0, font);
+        item->setFlags(Qt::NoItemFlags);
+        item->setTextAlignment(0, Qt::AlignLeft | Qt::AlignBottom);
+        item->setSizeHint(0, {0, 32});
+    }
+
+    void addRecipeRow(const Recipe& recipe) {
+        auto* item = new QTreeWidgetItem(this, {qs(recipe.name)});
+        item->setIcon(0, familyIcon(recipe.family));
+        item->setToolTip(0, plainTip(qs(recipe.summary) +
+                                     "\nDrag it onto the canvas, or double-click to add it after the selection."));
+    }
+};
+
+} // namespace
+
+QWidget* makePalette(Canvas& canvas) {
+    auto* panel = new QWidget;
+    auto* filter = new QLineEdit;
+    auto* list = new RecipeList;
+    auto* showAll = new QCheckBox(QString("Show all %1").arg(allRecipes().size()));
+    filter->setPlaceholderText("Filter");
+    nameControl(filter, "Filter ops", "Search every op by name, synonym or purpose; Enter adds the first");
+    nameControl(showAll, "Show all ops", "List every op, not only the common ones");
+    auto* column = new QVBoxLayout(panel);
+    column->setContentsMargins(10, 8, 8, 8);
+    column->addWidget(filter);
+    column->addWidget(list);
+    column->addWidget(showAll);
+
+    const auto refill = [=] { list->fill(filter->text().trimmed(), showAll->isChecked()); };
+    const auto addCurrent = [list, &canvas] {
+        if (const Recipe* recipe =
+                list->currentItem() ? findRecipe(list->currentItem()->text(0).toStdString()) : nullptr)
+            addToCanvas(canvas, *recipe, placementAfterSelection(canvas));
+    };
+    QObject::connect(filter, &QLineEdit::textChanged, panel, refill);
+    QObject::connect(showAll, &QCheckBox::toggled, panel, refill);
+    QObject::connect(filter, &QLineEdit::returnPressed, panel, addCurrent);
+    QObject::connect(list, &QTreeWidget::itemActivated, panel, addCurrent);
+    refill();
+    return panel;
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,60 @@
+#include "ui/widgets/banner.h"
+
+#include "ui/widgets/controls.h"
+
+#include <QEvent>
+#include <QHBoxLayout>
+#include <QObject>
+#include <QWidget>
+#include <QStyle>
+
+namespace tensorloom::ui {
+
+Banner::Banner(QWidget* parent) : QFrame(parent), m_label(makeLabel({})) {
+    setObjectName("banner");
+    m_label->setWordWrap(true);
+    m_label->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    auto* row = new QHBoxLayout(this);
+    row->setContentsMargins(14, 8, 8, 8);
+    row->addWidget(m_label, 1);
+    row->addWidget(makeIconButton("close", "Dismiss", [this] { hide(); }), 0, Qt::AlignTop);
+    m_timer.setSingleShot(true);
+    m_timer.setInterval(std::chrono::seconds(6));
+    connect(&m_timer, &QTimer::timeout, this, &QWidget::hide);
+    parent->installEventFilter(this);
+    hide();
+}
+
+void Banner::announce(const QString& message, bool isError) {
+    constexpr int kLongest = 1500;
+    m_label->setText(message.left(kLongest));
+    setAccessibleName(message);
+    setProperty("isError", isError);
+    style()->unpolish(this);
+    style()->polish(this);
+    place();
+    show();
+    raise();
+    if (isError)
+        m_timer.stop();
+    else
+        m_timer.start();
+}
+
+QString Banner::message() const {
+    return isHidden() ? QString() : m_label->text();
+}
+
+bool Banner::eventFilter(QObject*, QEvent* event) {
+    if (event->type() == QEvent::Resize)
+        place();
+    return false;
+}
+
+void Banner::place() {
+    const int wanted = m_label->fontMetrics().size(0, m_label->text()).width() + 72;
+    const int fitting = std::min({wanted, 680, parentWidget()->width() - 40});
+    setGeometry((parentWidget()->width() - fitting) / 2, 96, fitting, layout()->totalHeightForWidth(fitting));
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,148 @@
+#include "ui/window/bars.h"
+
+#include "engine/graph/queries.h"
+#include "ui/commands/commands.h"
+#include "ui/theme/icons.h"
+#include "ui/widgets/controls.h"
+#include "ui/window/workspace.h"
+
+#include <QAction>
+#include <QFrame>
+#include <QHBoxLayout>
+#include <QLabel>
+#include <QMetaObject>
+#include <QObject>
+#include <QProgressBar>
+#include <QPushButton>
+#include <QSignalBlocker>
+#include <QStackedWidget>
+#include <QStatusBar>
+#include <QString>
+#include <QTabBar>
+#include <QWidget>
+
+#include <vector>
+
+namespace tensorloom::ui {
+namespace {
+
+QPushButton* makeCommandButton(QAction* action, const QString& label, const char* role) {
+    QPushButton* button = makeButton(label, action->toolTip(), [action] { action->trigger(); }, role);
+    button->setIcon(action->icon());
+    button->setEnabled(action->isEnabled());
+    QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);
+    return button;
+}
+
+void updateTabs(QTabBar* tabs, Workspace& workspace) {
+    const QSignalBlocker blocker(tabs);
+    const std::vector<DocumentView*>& views = workspace.views();
+    while (tabs->count() > std::ssize(views) + 1)
+        tabs->removeTab(tabs->count() - 1);
+    for (int index = 1; index <= views.size(); ++index) {
+        if (index == tabs->count()) {
+            tabs->addTab({});
+            tabs->setTabButton(index, QTabBar::RightSide,
+                               makeIconButton("close", "Close this model", [&workspace, index] {
+                                   commitTyping();
+                                   workspace.closeView(*workspace.views()[index - 1]);
+                               }));
+        }
+        const Document& document = views[index - 1]->document();
+        tabs->setTabText(index, withoutMnemonics(document.title()) + (document.isModified() ? " •" : ""));
+        tabs->setTabToolTip(index, plainTip(document.path().isEmpty() ? "Not yet saved" : document.path()));
+    }
+    tabs->setCurrentIndex(workspace.currentIndex());
+}
+
+QTabBar* makeTabs(Workspace& workspace) {
+    auto* tabs = new QTabBar;
+    tabs->setObjectName("documents");
+    tabs->setAccessibleName("Open models");
+    tabs->setDrawBase(false);
+    tabs->setExpanding(false);
+    tabs->setFocusPolicy(Qt::NoFocus);
+    tabs->addTab("Start  ");
+    tabs->setTabToolTip(0, "Recent files and examples");
+    QObject::connect(tabs, &QTabBar::currentChanged, &workspace, &QStackedWidget::setCurrentIndex);
+    QObject::connect(&workspace, &Workspace::changed, tabs, [tabs, &workspace] { updateTabs(tabs, workspace); });
+    return tabs;
+}
+
+QString sizeSummary(const ShapeReport& report) {
+    return qs(text("{}  ·  {}  ·  opset {}", counted(std::ssize(report.model->main().ops), "op"),
+                   counted(report.cost.known.parameters, "parameter"), opsetVersion(report.model->opsets)));
+}
+
+} // namespace
+
+QWidget* makeHeader(Workspace& workspace, const Commands& commands) {
+    QPushButton* search =
+        makeCommandButton(commands.action("edit.find"), " Find an op, a tensor or a command", "search");
+    search->setFixedWidth(310);
+    QPushButton* run = makeCommandButton(commands.action("run.run"), "Run", "primary");
+    run->setIcon(iconNamed("run", nullptr));
+    auto* header = new QFrame;
+    header->setObjectName("header");
+    auto* row = new QHBoxLayout(header);
+    row->setContentsMargins(10, 4, 12, 8);
+    row->setSpacing(8);
+    row->addWidget(makeTabs(workspace), 1);
+    row->addWidget(search);
+    row->addWidget(run);
+    row->addWidget(makeCommandButton(commands.action("run.stop"), "Stop", ""));
+    row->addWidget(makeCommandButton(commands.action("file.export"), "Export ONNX", ""));
+    return header;
+}
+
+QStatusBar* makeStatusBar(Workspace& workspace) {
+    QLabel* summary = makeLabel({}, "muted");
+    summary->setAccessibleName("Model summary");
+    summary->setIndent(12);
+    QLabel* activity = makeLabel({}, "muted");
+    auto* progress = new QProgressBar;
+    nameControl(progress, "Progress", "How far the run has come");
+    progress->setFixedWidth(140);
+    progress->setTextVisible(false);
+    progress->hide();
+    QPushButton* problems = makeButton(
+        "Problems", "List the model's problems", [&workspace] { workspace.current()->showProblems(); }, "quiet");
+    problems->hide();
+    auto* bar = new QStatusBar;
+    bar->setSizeGripEnabled(false);
+    bar->setFixedHeight(32);
+    bar->setContentsMargins(0, 0, 8, 0);
+    bar->addWidget(summary, 1);
+    for (QWidget* widget : std::initializer_list<QWidget*>{activity, progress, problems})
+        bar->addPermanentWidget(widget);
+
+    QObject::connect(
+        &workspace, &Workspace::changed, bar, [=, &workspace, following = QMetaObject::Connection()]() mutable {
+            Document* document = workspace.current() ? &workspace.current()->document() : nullptr;
+            const ShapeReport* report = document ? document->analysis().shapes().get() : nullptr;
+            const QString doing = workspace.isOpening() ? "Opening" : document ? document->activity() : QString();
+            activity->setText(doing.isEmpty() ? doing : doing + "…");
+            summary->setText(report ? sizeSummary(*report) : QString());
+            progress->setVisible(workspace.isOpening() ||
+                                 (document && (document->canCancel() || document->isWriting())));
+            progress->setRange(0, 0);
+            QObject::disconnect(following);
+            if (document)
+                following = QObject::connect(&document->runner(), &Runner::progressed, progress,
+                                             [progress](int step, int steps) {
+                                                 progress->setRange(0, steps);
+                                                 progress->setValue(step);
+                                             });
+            problems->setVisible(report != nullptr);
+            if (!report)
+                return;
+            const int64_t count = std::ssize(report->shapes.problems);
+            problems->setText(count == 0 ? "No problems" : qs(counted(count, "problem")));
+            problems->setIcon(count == 0                    ? iconNamed("check")
+                              : report->shapes.firstError() ? iconNamed("error", &Theme::error)
+                                                            : iconNamed("warning", &Theme::warning));
+        });
+    return bar;
+}
+
+} // namespace tensorloom::ui

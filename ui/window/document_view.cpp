@@ -1,0 +1,109 @@
+#include "ui/window/document_view.h"
+
+#include "ui/canvas/minimap.h"
+#include "ui/document/navigation.h"
+#include "ui/panels/panels.h"
+#include "ui/widgets/controls.h"
+
+#include <QObject>
+#include <QPushButton>
+#include <QString>
+#include <QStringList>
+#include <QTabWidget>
+#include <QWidget>
+
+namespace tensorloom::ui {
+namespace {
+
+// `count`, where given, is shown after the title.
+void addPanel(QTabWidget* tabs, QWidget* panel, const QString& title, const QString& tip,
+              const Analysis* analysis = nullptr, size_t (*count)(const Analysis&) = nullptr) {
+    const int index = tabs->addTab(panel, title);
+    tabs->setTabToolTip(index, tip);
+    if (!count)
+        return;
+    for (const auto changed : {&Analysis::shapesChanged, &Analysis::sceneChanged})
+        QObject::connect(analysis, changed, tabs, [=] {
+            const size_t number = count(*analysis);
+            tabs->setTabText(index, number > 0 ? title + " " + QString::number(number) : title);
+        });
+}
+
+} // namespace
+
+DocumentView::DocumentView(std::unique_ptr<Document> document)
+    : m_document(std::move(document)), m_canvas(new Canvas(*m_document)), m_inspector(makeInspector(*m_document)) {
+    new Minimap(*m_canvas);
+    addBreadcrumbs();
+    m_inspector->setMinimumWidth(260);
+    auto* middle = new QSplitter(Qt::Vertical);
+    middle->addWidget(m_canvas);
+    middle->addWidget(makeBottomPanels());
+    middle->setStretchFactor(0, 1);
+    middle->setSizes({600, 236});
+    middle->setHandleWidth(1);
+    middle->setCollapsible(0, false);
+    addWidget(makeSidePanels());
+    addWidget(middle);
+    addWidget(m_inspector);
+    setStretchFactor(1, 1);
+    setSizes({228, 700, 324});
+    setHandleWidth(1);
+    setCollapsible(1, false);
+    setFocusProxy(m_canvas);
+}
+
+DocumentView::~DocumentView() {
+    while (count() > 0) // the panels refer to the document, so they go first
+        delete widget(0);
+}
+
+QWidget* DocumentView::makeSidePanels() {
+    auto* tabs = new QTabWidget;
+    tabs->setAccessibleName("Side panels");
+    addPanel(tabs, makePalette(*m_canvas), "Ops", "What can be added to the graph");
+    addPanel(tabs, makeRepeatsPanel(*m_document), "Repeats", "Blocks that occur more than once",
+             &m_document->analysis(),
+             [](const Analysis& analysis) { return analysis.scene() ? analysis.scene()->repeats->blocks.size() : 0; });
+    return tabs;
+}
+
+QWidget* DocumentView::makeBottomPanels() {
+    m_bottom = new QTabWidget;
+    m_bottom->setAccessibleName("Bottom panels");
+    m_problems = makeProblemsPanel(*m_document);
+    QWidget* values = makeValuesPanel(*m_document);
+    addPanel(m_bottom, makeSchedulePanel(*m_document), "Schedule", "The order of execution, with its memory");
+    addPanel(m_bottom, m_problems, "Problems", "What is wrong with the model", &m_document->analysis(),
+             [](const Analysis& analysis) { return analysis.shapes()->shapes.problems.size(); });
+    addPanel(m_bottom, values, "Values", "The inputs and outputs of a run");
+    addPanel(m_bottom, makeSymbolsPanel(*m_document), "Symbols", "The named sizes, with their ranges and values",
+             &m_document->analysis(),
+             [](const Analysis& analysis) { return analysis.shapes()->shapes.symbols.size(); });
+    connect(&m_document->runner(), &Runner::finished, m_bottom, [this, values] { m_bottom->setCurrentWidget(values); });
+    return m_bottom;
+}
+
+void DocumentView::addBreadcrumbs() {
+    QPushButton* trail =
+        makeButton("Leave this graph", "Go back to the graph around this one (U)", [this] { leaveGraph(*m_document); });
+    trail->setParent(m_canvas);
+    trail->move(12, 10);
+    trail->hide();
+    connect(m_document.get(), &Document::statusChanged, trail, [this, trail] {
+        const Model& model = m_document->model();
+        QStringList names{"main"};
+        for (const Perspective::Level& level : m_document->perspective().levels)
+            names << qs(model[level.graph].owner ? model[level.through].type + " " + model[level.graph].name
+                                                 : model[level.through].type);
+        trail->setText(withoutMnemonics(names.join("  ›  ")));
+        trail->adjustSize();
+        trail->setVisible(names.size() > 1);
+    });
+}
+
+void DocumentView::showProblems() {
+    m_bottom->setCurrentWidget(m_problems);
+}
+
+} // namespace tensorloom::ui

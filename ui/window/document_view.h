@@ -1,0 +1,39 @@
+#pragma once
+
+#include "ui/canvas/canvas.h"
+#include "ui/document/document.h"
+#include "ui/widgets/form.h"
+
+#include <QSplitter>
+
+#include <memory>
+
+class QTabWidget;
+class QWidget;
+
+namespace tensorloom::ui {
+
+// One tab: a document with its canvas and panels.
+class DocumentView : public QSplitter {
+public:
+    explicit DocumentView(std::unique_ptr<Document> document);
+    ~DocumentView() override;
+
+    Document& document() const { return *m_document; }
+    Canvas& canvas() const { return *m_canvas; }
+    Form& inspector() const { return *m_inspector; }
+    void showProblems();
+
+private:
+    QWidget* makeSidePanels();
+    QWidget* makeBottomPanels();
+    void addBreadcrumbs();
+
+    std::unique_ptr<Document> m_document;
+    Canvas* m_canvas;
+    Form* m_inspector;
+    QTabWidget* m_bottom = nullptr;
+    QWidget* m_problems = nullptr;
+};
+
+} // namespace tensorloom::ui

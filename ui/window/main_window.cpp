@@ -1,0 +1,84 @@
+#include "ui/window/main_window.h"
+
+#include "ui/window/bars.h"
+
+#include <QAction>
+#include <QCloseEvent>
+#include <QDragEnterEvent>
+#include <QDropEvent>
+#include <QMenu>
+#include <QMenuBar>
+#include <QMetaObject>
+#include <QMimeData>
+#include <QString>
+#include <QUrl>
+#include <QVBoxLayout>
+#include <QWidget>
+
+namespace tensorloom::ui {
+
+MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*m_workspace)) {
+    setAcceptDrops(true);
+    setWindowTitle("Tensorloom");
+    for (const QString menu : {"File", "Edit", "View", "Graph", "Run", "Help"})
+        m_commands->fillMenu(menuBar()->addMenu("&" + menu), menu.toLower().toStdString());
+    setCentralWidget(new QWidget);
+    auto* column = new QVBoxLayout(centralWidget());
+    column->setContentsMargins(0, 0, 0, 0);
+    column->setSpacing(0);
+    column->addWidget(makeHeader(*m_workspace, *m_commands));
+    column->addWidget(m_workspace, 1);
+    setStatusBar(makeStatusBar(*m_workspace));
+    m_banner = new Banner(this);
+
+    connect(m_workspace, &Workspace::announced, m_banner, &Banner::announce);
+    connect(m_workspace, &Workspace::movedOn, m_banner, &QWidget::hide);
+    connect(m_workspace, &Workspace::menuRequested, this, &MainWindow::showContextMenu);
+    connect(m_workspace, &Workspace::changed, this, [this] {
+        const DocumentView* view = m_workspace->current();
+        setWindowTitle(view ? view->document().title() + " – Tensorloom" : "Tensorloom");
+    });
+    resize(1600, 960);
+}
+
+MainWindow::~MainWindow() {
+    m_workspace->blockSignals(true); // taking its pages apart would tell the bars of changes
+}
+
+bool MainWindow::isSettled() const {
+    return !m_workspace->isOpening() &&
+           (!m_workspace->current() || m_workspace->current()->document().activity().isEmpty());
+}
+
+void MainWindow::showContextMenu(QPoint global) {
+    auto* menu = new QMenu(this);
+    menu->setAttribute(Qt::WA_DeleteOnClose);
+    for (const char* id : {"edit.add", "edit.addAfter", "edit.rename", "edit.output", "view.enter", "view.leave",
+                           "graph.extract", "graph.arrange", "help.op", "edit.dissolve", "edit.delete"})
+        if (QAction* action = m_commands->action(id); action->isEnabled())
+            menu->addAction(action);
+    menu->popup(global);
+}
+
+void MainWindow::closeEvent(QCloseEvent* event) {
+    commitTyping();
+    const auto holdsWork = [](const DocumentView* view) {
+        return view->document().isModified() || view->document().isWriting();
+    };
+    if (std::ranges::none_of(m_workspace->views(), holdsWork))
+        return;
+    event->ignore();
+    m_workspace->closeAll([this] { QMetaObject::invokeMethod(this, &QWidget::close, Qt::QueuedConnection); });
+}
+
+void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
+    event->setAccepted(event->mimeData()->hasUrls());
+}
+
+void MainWindow::dropEvent(QDropEvent* event) {
+    for (const QUrl& url : event->mimeData()->urls())
+        if (url.isLocalFile())
+            m_workspace->open(url.toLocalFile());
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ui/commands/commands.h"
+#include "ui/widgets/banner.h"
+#include "ui/window/workspace.h"
+
+#include <QMainWindow>
+#include <QPoint>
+
+namespace tensorloom::ui {
+
+// Puts the workspace, the commands and the bars together.
+class MainWindow : public QMainWindow {
+public:
+    MainWindow();
+    ~MainWindow() override;
+
+    Workspace& workspace() const { return *m_workspace; }
+    const Banner& banner() const { return *m_banner; }
+    // Whether nothing is being opened, and nothing is being done for the document in front.
+    bool isSettled() const;
+
+protected:
+    void closeEvent(QCloseEvent* event) override;
+    void dragEnterEvent(QDragEnterEvent* event) override;
+    void dropEvent(QDropEvent* event) override;
+
+private:
+    void showContextMenu(QPoint global);
+
+    Workspace* m_workspace;
+    Commands* m_commands;
+    Banner* m_banner;
+};
+
+} // namespace tensorloom::ui

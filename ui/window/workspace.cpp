@@ -1,0 +1,155 @@
+#include "ui/window/workspace.h"
+
+#include "engine/onnx/model_file.h"
+#include "ui/dialogs/dialogs.h"
+#include "ui/widgets/controls.h"
+#include "ui/window/welcome_page.h"
+
+#include <QFileInfo>
+#include <QPointer>
+#include <QSettings>
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr int kRecentFiles = 8;
+
+} // namespace
+
+Workspace::Workspace() {
+    addWidget(makeWelcomePage(*this));
+    connect(&m_opener, &Worker::busyChanged, this, &Workspace::changed);
+    connect(&m_opener, &Worker::failed, this, [this](const QString& message) { emit announced(message, true); });
+    connect(this, &QStackedWidget::currentChanged, this, [this] {
+        if (current())
+            current()->canvas().setFocus();
+        emit changed();
+    });
+}
+
+DocumentView* Workspace::current() const {
+    return dynamic_cast<DocumentView*>(currentWidget());
+}
+
+void Workspace::showWelcome() {
+    setCurrentIndex(0);
+}
+
+DocumentView& Workspace::add(std::unique_ptr<Document> document) {
+    connect(document.get(), &Document::statusChanged, this, &Workspace::changed);
+    connect(document.get(), &Document::selectionChanged, this, &Workspace::changed);
+    connect(&document->analysis(), &Analysis::shapesChanged, this, &Workspace::changed);
+    connect(document.get(), &Document::modelChanged, this, &Workspace::movedOn);
+    connect(&document->runner(), &Runner::finished, this, &Workspace::movedOn);
+    connect(document.get(), &Document::announced, this, &Workspace::announced);
+    auto* view = new DocumentView(std::move(document));
+    connect(&view->canvas(), &Canvas::menuRequested, this, &Workspace::menuRequested);
+    m_views.push_back(view);
+    setCurrentIndex(addWidget(view));
+    return *view;
+}
+
+void Workspace::createModel() {
+    ++m_created;
+    add(std::make_unique<Document>(emptyModel(),
+                                   m_created == 1 ? "untitled" : "untitled " + QString::number(m_created)));
+}
+
+void Workspace::openExample(const Example& example) {
+    m_opener.start([this, &example](const Job& job) {
+        job.deliver(
+            [this, &example, model = example.build()] { add(std::make_unique<Document>(model, qs(example.name))); });
+    });
+}
+
+void Workspace::open(const QString& path) {
+    m_opener.start([this, path = QFileInfo(path).absoluteFilePath()](const Job& job) {
+        job.deliver([this, path, opened = openModel(path.toStdString())] {
+            if (!opened) {
+                emit announced(qs(opened.error().text()), true);
+                return;
+            }
+            for (DocumentView* view : m_views)
+                if (view->document().path() == path)
+                    return setCurrentWidget(view);
+            remember(path);
+            add(std::make_unique<Document>(opened->model, QString(), path));
+            QStringList notices;
+            for (const Diagnostic& notice : opened->notices)
+                notices << qs(notice.text());
+            if (!notices.isEmpty())
+                emit announced(notices.join("\n"), false);
+        });
+    });
+}
+
+void Workspace::askToOpen() {
+    askForFileToOpen(this, "Open a model", "ONNX models (*.onnx *.onnxtxt *.textproto *.json)",
+                     [this](const QString& path) { open(path); });
+}
+
+QStringList Workspace::recentFiles() {
+    return QSettings().value("recent").toStringList();
+}
+
+void Workspace::remember(const QString& path) {
+    QStringList recent = recentFiles();
+    recent.removeAll(path);
+    recent.prepend(path);
+    QSettings().setValue("recent", recent.mid(0, kRecentFiles));
+}
+
+void Workspace::save(DocumentView& view, bool asksForPath, const std::function<void()>& onSaved) {
+    Document& document = view.document();
+    const auto write = [&document, onSaved](const QString& path) {
+        document.save(path, [path, onSaved] {
+            remember(path);
+            if (onSaved)
+                onSaved();
+        });
+    };
+    if (!asksForPath && !document.path().isEmpty())
+        return write(document.path());
+    askForFileToWrite(&view, "Save the model", document.path().isEmpty() ? document.title() + ".onnx" : document.path(),
+                      "ONNX (*.onnx);;ONNX as text (*.onnxtxt *.textproto *.json)", write);
+}
+
+void Workspace::closeView(DocumentView& view, const std::function<void()>& onClosed) {
+    const auto retry = [this, alive = QPointer(&view), onClosed] {
+        if (alive && std::ranges::contains(m_views, alive.get()))
+            closeView(*alive, onClosed);
+    };
+    const auto finish = [this, &view, onClosed] {
+        remove(view);
+        if (onClosed)
+            onClosed();
+    };
+    if (view.document().isWriting()) {
+        connect(&view.document(), &Document::statusChanged, this, retry,
+                Qt::ConnectionType(Qt::QueuedConnection | Qt::SingleShotConnection));
+    } else if (view.document().isModified()) {
+        setCurrentWidget(&view);
+        askAboutUnsavedWork(&view, view.document().title(), [this, &view, retry] { save(view, false, retry); }, finish);
+    } else {
+        finish();
+    }
+}
+
+void Workspace::closeAll(const std::function<void()>& onClosed) {
+    if (m_views.empty())
+        return onClosed();
+    const auto unsaved =
+        std::ranges::find_if(m_views, [](const DocumentView* view) { return view->document().isModified(); });
+    closeView(unsaved != m_views.end() ? **unsaved : *m_views.back(), [this, onClosed] { closeAll(onClosed); });
+}
+
+void Workspace::remove(DocumentView& view) {
+    std::erase(m_views, &view);
+    view.document().cancel();
+    removeWidget(&view);
+    view.deleteLater();
+    emit movedOn();
+    emit changed();
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "engine/examples/examples.h"
+#include "ui/window/document_view.h"
+
+#include <QPoint>
+#include <QStackedWidget>
+#include <QString>
+#include <QStringList>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace tensorloom::ui {
+
+// The open documents, one of them in front, or the welcome page where there are none.
+class Workspace : public QStackedWidget {
+    Q_OBJECT
+public:
+    Workspace();
+
+    const std::vector<DocumentView*>& views() const { return m_views; }
+    // Null on the welcome page.
+    DocumentView* current() const;
+    void showWelcome();
+
+    DocumentView& add(std::unique_ptr<Document> document);
+    void createModel();
+    void openExample(const Example& example);
+    // Reads off the GUI thread. A file that is already open comes to the front.
+    void open(const QString& path);
+    void askToOpen();
+    bool isOpening() const { return m_opener.isBusy(); }
+    static QStringList recentFiles();
+
+    void save(DocumentView& view, bool asksForPath, const std::function<void()>& onSaved = {});
+    // Asks about unsaved work, and waits for what is being written; `onClosed` is not called if the user cancels.
+    void closeView(DocumentView& view, const std::function<void()>& onClosed = {});
+    void closeAll(const std::function<void()>& onClosed);
+
+signals:
+    // The documents, the one in front, or anything about it that the window shows.
+    void changed();
+    void announced(const QString& message, bool isError);
+    // What was announced no longer applies.
+    void movedOn();
+    void menuRequested(QPoint global);
+
+private:
+    void remove(DocumentView& view);
+    static void remember(const QString& path);
+
+    std::vector<DocumentView*> m_views;
+    int m_created = 0;
+    Worker m_opener;
+};
+
+} // namespace tensorloom::ui
