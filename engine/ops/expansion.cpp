@@ -32,7 +32,8 @@ Snapshot bodyOf(const ResolvedOp& op, std::span<const ValueType> operands) {
         return found->second;
     if (bodies.size() >= kMostKept)
         bodies.clear();
-    const Snapshot body = op.def && op.def->body ? orFail(parseModel(op.def->body(OpView(op)))) : onnxBodyOf(*op.schema, op.opset, *op.op, op.attributes(), general);
+    const Snapshot body = op.def && op.def->body ? orFail(parseModel(op.def->body(OpView(op))))
+                                                 : onnxBodyOf(*op.schema, op.opset, *op.op, op.attributes(), general);
     return bodies[key] = body;
 }
 

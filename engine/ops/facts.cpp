@@ -3,7 +3,8 @@
 namespace tensorloom {
 
 Facts Facts::of(const Stored& constant) {
-    return {.type = {constant->type(), toDims(constant->shape())}, .constant = constant->problem().empty() ? constant : nullptr};
+    return {.type = {constant->type(), toDims(constant->shape())},
+            .constant = constant->problem().empty() ? constant : nullptr};
 }
 
 Facts Facts::of(const Value& value) {
@@ -16,7 +17,8 @@ Facts either(const Facts& a, const Facts& b) {
     Facts result{.type = either(a.type, b.type)};
     if (a.constant == b.constant)
         result.constant = a.constant;
-    if (a.elements && b.elements && a.elements->numerators == b.elements->numerators && a.elements->denominator == b.elements->denominator)
+    if (a.elements && b.elements && a.elements->numerators == b.elements->numerators &&
+        a.elements->denominator == b.elements->denominator)
         result.elements = a.elements;
     if (a.items && b.items && *a.items == *b.items)
         result.items = a.items;

@@ -6,16 +6,21 @@
 
 namespace tensorloom {
 
-std::vector<Value> KernelEnvironment::runBody(GraphId /*body*/, std::vector<Value> /*inputs*/) { // NOLINT(performance-unnecessary-value-param)
+std::vector<Value>
+KernelEnvironment::runBody(GraphId /*body*/,
+                           std::vector<Value> /*inputs*/) { // NOLINT(performance-unnecessary-value-param)
     fail("Its body can only run as part of a model.");
 }
 
-KernelContext::KernelContext(const ResolvedOp& op, std::span<const Value> operands, std::span<const Facts> results, KernelEnvironment& environment)
-    : OpView(op), m_operands(operands), m_types(results), m_environment(&environment), m_written(results.size()), m_set(results.size()) {}
+KernelContext::KernelContext(const ResolvedOp& op, std::span<const Value> operands, std::span<const Facts> results,
+                             KernelEnvironment& environment)
+    : OpView(op), m_operands(operands), m_types(results), m_environment(&environment), m_written(results.size()),
+      m_set(results.size()) {}
 
 std::vector<Value> KernelContext::evaluate() {
     const bool allAreEmpty = std::ranges::all_of(m_types.first(resultCount()), [](const Facts& facts) {
-        return facts.type.isTensor() && facts.type.dims && std::ranges::contains(*facts.type.dims, Dim(0)) && facts.type.shape();
+        return facts.type.isTensor() && facts.type.dims && std::ranges::contains(*facts.type.dims, Dim(0)) &&
+               facts.type.shape();
     });
     for (int index = 0; allAreEmpty && index < resultCount(); ++index)
         result(index);
@@ -67,7 +72,8 @@ const Array& KernelContext::converted(int index, ElementType type) {
 Array& KernelContext::writable(int index, ElementType type) {
     Array& array = m_written[index];
     if (array.type() != type)
-        array = type == resultType(index).element ? m_environment->allocate(index, type, resultShape(index)) : Array(type, resultShape(index));
+        array = type == resultType(index).element ? m_environment->allocate(index, type, resultShape(index))
+                                                  : Array(type, resultShape(index));
     return array;
 }
 

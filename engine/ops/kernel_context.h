@@ -28,7 +28,8 @@ public:
 class KernelContext : public OpView {
 public:
     // An operand left out is None.
-    KernelContext(const ResolvedOp& op, std::span<const Value> operands, std::span<const Facts> results, KernelEnvironment& environment);
+    KernelContext(const ResolvedOp& op, std::span<const Value> operands, std::span<const Facts> results,
+                  KernelEnvironment& environment);
 
     // Calls the op's kernel, and returns its results. Throws Error.
     std::vector<Value> evaluate();

@@ -9,7 +9,8 @@ void ResolvedOp::requireKnown() const {
         return;
     const std::string name = op->isStandard() ? op->type : op->domain + "." + op->type;
     if (opset == 0 && (def || schema))
-        fail("The model does not say which version of the domain '{}' it uses.", op->isStandard() ? "ai.onnx" : op->domain);
+        fail("The model does not say which version of the domain '{}' it uses.",
+             op->isStandard() ? "ai.onnx" : op->domain);
     if (!schema && def) {
         int64_t first = opset;
         while (first < newestOpset() && !findSchema(op->domain, op->type, first))
@@ -49,7 +50,8 @@ ResolvedOp OpResolver::resolve(OpId id) {
     ResolvedOp resolved{m_model, id, &op, known.opset, known.function, known.schema, known.def};
     if (std::ranges::find_first_of(op.operands, m_leftOut) != op.operands.end()) {
         Op trimmed = op;
-        std::ranges::replace_if(trimmed.operands, [&](TensorId operand) { return std::ranges::contains(m_leftOut, operand); }, TensorId{});
+        std::ranges::replace_if(
+            trimmed.operands, [&](TensorId operand) { return std::ranges::contains(m_leftOut, operand); }, TensorId{});
         resolved.trimmed = std::make_shared<const Op>(std::move(trimmed));
         resolved.op = resolved.trimmed.get();
     }
@@ -57,7 +59,8 @@ ResolvedOp OpResolver::resolve(OpId id) {
         return resolved;
     resolved.boundAttributes.emplace();
     for (const Attribute& attribute : op.attributes) {
-        const Attribute* source = attribute.reference.empty() ? &attribute : findAttribute(m_callAttributes, attribute.reference);
+        const Attribute* source =
+            attribute.reference.empty() ? &attribute : findAttribute(m_callAttributes, attribute.reference);
         if (source)
             resolved.boundAttributes->push_back({attribute.name, source->value});
     }
@@ -79,14 +82,16 @@ const AttributeValue* OpView::findValue(std::string_view name) const {
 std::string OpView::choice(std::string_view name, std::initializer_list<std::string_view> allowed) const {
     std::string value = string(name, std::string(*allowed.begin()));
     if (!std::ranges::contains(allowed, value))
-        fail("{} must be {}, and is \"{}\".", name, listed(std::vector<std::string>(allowed.begin(), allowed.end()), "or"), value);
+        fail("{} must be {}, and is \"{}\".", name,
+             listed(std::vector<std::string>(allowed.begin(), allowed.end()), "or"), value);
     return value;
 }
 
 int64_t OpView::integerAtLeast(std::string_view name, int64_t least, int64_t fallback) const {
     const int64_t value = integer(name, fallback);
     if (value < least || value > INT32_MAX)
-        fail("{} must be {}, and is {}.", name, value < least ? text("at least {}", least) : text("at most {}", INT32_MAX), value);
+        fail("{} must be {}, and is {}.", name,
+             value < least ? text("at least {}", least) : text("at most {}", INT32_MAX), value);
     return value;
 }
 

@@ -66,15 +66,20 @@ public:
     int64_t integer(std::string_view name, int64_t fallback = 0) const { return attribute(name, fallback); }
     bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback ? 1 : 0) != 0; }
     float number(std::string_view name, float fallback = 0) const { return attribute(name, fallback); }
-    std::string string(std::string_view name, std::string fallback = {}) const { return attribute(name, std::move(fallback)); }
+    std::string string(std::string_view name, std::string fallback = {}) const {
+        return attribute(name, std::move(fallback));
+    }
     Shape integers(std::string_view name, Shape fallback = {}) const { return attribute(name, std::move(fallback)); }
     std::vector<float> numbers(std::string_view name) const { return attribute<std::vector<float>>(name, {}); }
-    std::vector<std::string> strings(std::string_view name) const { return attribute<std::vector<std::string>>(name, {}); }
+    std::vector<std::string> strings(std::string_view name) const {
+        return attribute<std::vector<std::string>>(name, {});
+    }
     Stored tensor(std::string_view name) const { return attribute<Stored>(name, {}); }
     GraphId body(std::string_view name) const { return attribute<GraphId>(name, {}); }
 
     // These three fail, naming the attribute, for a value that is not allowed.
-    std::string choice(std::string_view name, std::initializer_list<std::string_view> allowed) const; // by default the first
+    std::string choice(std::string_view name,
+                       std::initializer_list<std::string_view> allowed) const; // by default the first
     int64_t integerAtLeast(std::string_view name, int64_t least, int64_t fallback = 0) const;
     ElementType elementType(std::string_view name, ElementType fallback = ElementType::Undefined) const;
 

@@ -8,11 +8,13 @@ namespace {
 
 std::vector<OpDef> gatherOps() {
     std::vector<OpDef> all;
-    for (const auto family : {ops::linearOps, ops::convolutionOps, ops::attentionOps, ops::recurrentOps, ops::einsumOps, ops::activationOps,
-                              ops::normalisationOps, ops::poolingOps, ops::arithmeticOps, ops::mathOps, ops::logicOps, ops::reductionOps,
-                              ops::reshapingOps, ops::joiningOps, ops::slicingOps, ops::indexingOps, ops::selectionOps, ops::sourceOps,
-                              ops::castOps, ops::quantisationOps, ops::controlFlowOps, ops::sequenceOps, ops::signalOps, ops::resizeOps,
-                              ops::samplingOps, ops::detectionOps, ops::textOps, ops::classicalMlOps, ops::treeEnsembleOps, ops::fusedOps})
+    for (const auto family :
+         {ops::linearOps,      ops::convolutionOps,   ops::attentionOps,   ops::recurrentOps,    ops::einsumOps,
+          ops::activationOps,  ops::normalisationOps, ops::poolingOps,     ops::arithmeticOps,   ops::mathOps,
+          ops::logicOps,       ops::reductionOps,     ops::reshapingOps,   ops::joiningOps,      ops::slicingOps,
+          ops::indexingOps,    ops::selectionOps,     ops::sourceOps,      ops::castOps,         ops::quantisationOps,
+          ops::controlFlowOps, ops::sequenceOps,      ops::signalOps,      ops::resizeOps,       ops::samplingOps,
+          ops::detectionOps,   ops::textOps,          ops::classicalMlOps, ops::treeEnsembleOps, ops::fusedOps})
         std::ranges::copy(family(), std::back_inserter(all));
     return all;
 }
@@ -20,7 +22,9 @@ std::vector<OpDef> gatherOps() {
 } // namespace
 
 std::string_view nameOf(OpFamily family) {
-    static constexpr auto kNames = std::to_array<std::string_view>({"Layers", "Activations", "Normalisation", "Pooling", "Arithmetic", "Logic", "Reductions", "Shape", "Indexing", "Sources", "Conversion", "Control flow", "Sequences", "Signals", "Vision", "Text", "Classical ML", "Other"});
+    static constexpr auto kNames = std::to_array<std::string_view>(
+        {"Layers", "Activations", "Normalisation", "Pooling", "Arithmetic", "Logic", "Reductions", "Shape", "Indexing",
+         "Sources", "Conversion", "Control flow", "Sequences", "Signals", "Vision", "Text", "Classical ML", "Other"});
     return kNames[static_cast<size_t>(family)];
 }
 

@@ -6,7 +6,8 @@ namespace {
 using Arity = PortSchema::Arity;
 
 std::string typeName(const ValueType& type) {
-    return type.isTensor() ? std::string(nameOf(type.element)) : text("{} {}", type.isOptional ? "an" : "a", type.text());
+    return type.isTensor() ? std::string(nameOf(type.element))
+                           : text("{} {}", type.isOptional ? "an" : "a", type.text());
 }
 
 void checkCounts(const ShapeContext& op, const OpSchema& schema) {
@@ -20,7 +21,8 @@ void checkCounts(const ShapeContext& op, const OpSchema& schema) {
     std::vector<std::string> unwired;
     for (int index = 0; index < std::max<int>(op.operandCount(), std::ssize(schema.operands)); ++index) {
         const PortSchema& port = *schema.operand(index);
-        const bool isNeeded = port.arity == Arity::Single || (port.arity == Arity::Variadic && (index < op.operandCount() || port.fewest > 0));
+        const bool isNeeded = port.arity == Arity::Single ||
+                              (port.arity == Arity::Variadic && (index < op.operandCount() || port.fewest > 0));
         if (isNeeded && !op.has(index))
             unwired.push_back(op.operandName(index));
     }
@@ -46,7 +48,8 @@ void checkTypes(const ShapeContext& op, const OpSchema& schema) {
         if (first < 0)
             first = index;
         if (op.element(first) != op.element(index))
-            fail("{} is {} but {} is {}; they must have the same type.", op.operandName(first), typeName(op.type(first)), op.operandName(index), typeName(op.type(index)));
+            fail("{} is {} but {} is {}; they must have the same type.", op.operandName(first),
+                 typeName(op.type(first)), op.operandName(index), typeName(op.type(index)));
     }
 }
 
@@ -57,7 +60,8 @@ void checkAttributes(const ShapeContext& op, const OpSchema& schema) {
         if (!described && !attribute.name.starts_with("__"))
             fail("It has no attribute '{}' at opset {}.", attribute.name, op.resolved().opset);
         if (described && described->kind != kindOf(attribute.value))
-            fail("{} must be {}, and is {}.", attribute.name, describe(described->kind), describe(kindOf(attribute.value)));
+            fail("{} must be {}, and is {}.", attribute.name, describe(described->kind),
+                 describe(kindOf(attribute.value)));
     }
     for (const AttributeSchema& described : schema.attributes)
         if (described.isRequired && !op.hasAttribute(described.name))

@@ -45,7 +45,8 @@ ElementType impliedElement(const ShapeContext& op, const PortSchema& result) {
 void checkResult(const ShapeContext& op, int index, const ValueType& type) {
     const PortSchema& port = *op.resolved().schema->result(index);
     if (type.isKnown() && !port.types.allows(type))
-        fail("At opset {} its result can be {}, but not {}.", op.resolved().opset, port.types.text(), type.isTensor() ? std::string(nameOf(type.element)) : type.text());
+        fail("At opset {} its result can be {}, but not {}.", op.resolved().opset, port.types.text(),
+             type.isTensor() ? std::string(nameOf(type.element)) : type.text());
     if (!type.dims)
         return;
     if (type.dims->size() > limits::kAxes)
@@ -144,7 +145,8 @@ void ShapeContext::requireRank(int operand, int64_t least, int64_t most) const {
     if (rank(operand) >= least && rank(operand) <= most)
         return;
     const std::string_view limit = least == most ? "" : rank(operand) < least ? "at least " : "at most ";
-    fail("{} needs {}{}, and {}.", operandName(operand), limit, counted(rank(operand) < least ? least : most, "axis", "axes"),
+    fail("{} needs {}{}, and {}.", operandName(operand), limit,
+         counted(rank(operand) < least ? least : most, "axis", "axes"),
          rank(operand) == 0 ? "is a scalar" : text("{} has {}", dimsText(dims(operand)), rank(operand)));
 }
 
@@ -154,8 +156,10 @@ void ShapeContext::requireOneElement(int operand) const {
 }
 
 void ShapeContext::requireDims(int operand, const Dims& wanted) const {
-    if (has(operand) && type(operand).dims && !std::ranges::equal(dims(operand), wanted, [&](const Dim& a, const Dim& b) { return unify(a, b).has_value(); }))
-        fail("{} must have the shape {} to go with {}, and has {}.", operandName(operand), dimsText(wanted), describe(0), dimsText(dims(operand)));
+    if (has(operand) && type(operand).dims &&
+        !std::ranges::equal(dims(operand), wanted, [&](const Dim& a, const Dim& b) { return unify(a, b).has_value(); }))
+        fail("{} must have the shape {} to go with {}, and has {}.", operandName(operand), dimsText(wanted),
+             describe(0), dimsText(dims(operand)));
 }
 
 std::optional<Dim> ShapeContext::unify(const Dim& a, const Dim& b) const {
@@ -201,15 +205,18 @@ void ShapeContext::requireBroadcastsTo(int operand, const Dims& target) const {
     if (!has(operand) || !type(operand).dims)
         return;
     const auto result = broadcast(target, dims(operand));
-    if (!result || !std::ranges::equal(*result, target, [](const Dim& a, const Dim& b) { return equal(a, b) != Truth::No; }))
-        fail("{} cannot be stretched to {}: counted from the right, each size must match or be 1.", describe(operand), dimsText(target));
+    if (!result ||
+        !std::ranges::equal(*result, target, [](const Dim& a, const Dim& b) { return equal(a, b) != Truth::No; }))
+        fail("{} cannot be stretched to {}: counted from the right, each size must match or be 1.", describe(operand),
+             dimsText(target));
 }
 
 std::optional<SymbolicElements> ShapeContext::elements(int operand) const {
     const Facts& known = facts(operand);
     if (known.elements)
         return *known.elements;
-    if (!m_environment->tracksElements() || !known.constant || known.constant->size() > kSmallTensorElements || !constant(operand))
+    if (!m_environment->tracksElements() || !known.constant || known.constant->size() > kSmallTensorElements ||
+        !constant(operand))
         return std::nullopt;
     return elementsOfConstant(*constant(operand));
 }
@@ -217,7 +224,8 @@ std::optional<SymbolicElements> ShapeContext::elements(int operand) const {
 void ShapeContext::setElements(int index, SymbolicElements elements) {
     Facts& facts = m_results[index];
     const auto shape = facts.type.shape();
-    if (!shape || product(*facts.type.dims) != std::ssize(elements.numerators) || std::ranges::none_of(elements.numerators, &Dim::isKnown))
+    if (!shape || product(*facts.type.dims) != std::ssize(elements.numerators) ||
+        std::ranges::none_of(elements.numerators, &Dim::isKnown))
         return;
     if (const auto numbers = toShape(elements.numerators); numbers && elements.denominator == 1)
         facts.constant = store(Array::of(*shape, *numbers).as(facts.type.element));
@@ -237,7 +245,8 @@ void ShapeContext::combineElements(const std::function<Dim(std::span<const Dim>)
         auto known = has(operand) ? elements(operand) : SymbolicElements{{Dim{}}};
         if (!known || known->denominator != 1)
             return;
-        sources.emplace_back(std::move(known->numerators), broadcastStrides(has(operand) ? *type(operand).shape() : Shape{}, *shape));
+        sources.emplace_back(std::move(known->numerators),
+                             broadcastStrides(has(operand) ? *type(operand).shape() : Shape{}, *shape));
     }
     SymbolicElements combined;
     for (Odometer at(*shape); at; ++at) {

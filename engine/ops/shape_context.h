@@ -21,7 +21,10 @@ public:
 
     // The facts of a body's outputs, or nothing where bodies are not analysed. Only a pass that `counts` reports
     // problems; it adds `repeats` times the body's work to the op's.
-    virtual std::optional<std::vector<Facts>> inferBody(GraphId /*body*/, std::span<const Facts> /*inputs*/, bool /*counts*/, const Dim& /*repeats*/) { return std::nullopt; }
+    virtual std::optional<std::vector<Facts>> inferBody(GraphId /*body*/, std::span<const Facts> /*inputs*/,
+                                                        bool /*counts*/, const Dim& /*repeats*/) {
+        return std::nullopt;
+    }
 };
 
 // Thrown by a rule that knows too little to go on. It is no problem: the results keep what they have so far.
@@ -71,7 +74,9 @@ public:
     std::optional<Dims> broadcast(std::span<const Dim> a, std::span<const Dim> b) const;
     void requireBroadcastsTo(int operand, const Dims& target) const;
     // A symbol for a size that depends on data.
-    Dim fresh(std::string_view stem, const Dim& bound = {}, int64_t least = 0) const { return m_environment->freshSymbol(stem, bound, least); }
+    Dim fresh(std::string_view stem, const Dim& bound = {}, int64_t least = 0) const {
+        return m_environment->freshSymbol(stem, bound, least);
+    }
 
     Facts& result(int index) { return m_results[index]; }
     const Dims& resultDims(int index) const;

@@ -21,13 +21,16 @@ int64_t VersionChange::rank(int index) const {
 Array VersionChange::constant(int index) const {
     const Stored own = constantOf(*resolved().model, operand(index));
     // Inside a function, inferred facts hold for one call only.
-    const Stored known = own || enclosingFunction(*resolved().model, resolved().op->graph) ? own : facts(index).constant;
+    const Stored known =
+        own || enclosingFunction(*resolved().model, resolved().op->graph) ? own : facts(index).constant;
     if (!known)
         fail("Opset {} needs {} to be a constant.", m_target, operandName(index));
     return orFail(known->load());
 }
 
-void VersionChange::refuse(std::string_view what) const { fail("Opset {} has no way to say {}.", m_target, what); }
+void VersionChange::refuse(std::string_view what) const {
+    fail("Opset {} has no way to say {}.", m_target, what);
+}
 
 void VersionChange::setOperand(int index, TensorId tensor) {
     std::vector<TensorId> operands = m_edit->model()[resolved().id].operands;
@@ -38,13 +41,21 @@ void VersionChange::setOperand(int index, TensorId tensor) {
     setOperands(operands);
 }
 
-void VersionChange::setOperands(const std::vector<TensorId>& operands) { m_edit->setOperands(resolved().id, operands); }
+void VersionChange::setOperands(const std::vector<TensorId>& operands) {
+    m_edit->setOperands(resolved().id, operands);
+}
 
-void VersionChange::setAttribute(std::string_view name, AttributeValue value) { m_edit->setAttribute(resolved().id, name, std::move(value)); }
+void VersionChange::setAttribute(std::string_view name, AttributeValue value) {
+    m_edit->setAttribute(resolved().id, name, std::move(value));
+}
 
-void VersionChange::removeAttribute(std::string_view name) { m_edit->removeAttribute(resolved().id, name); }
+void VersionChange::removeAttribute(std::string_view name) {
+    m_edit->removeAttribute(resolved().id, name);
+}
 
-void VersionChange::setOpType(std::string type) { m_edit->setOpType(resolved().id, std::move(type)); }
+void VersionChange::setOpType(std::string type) {
+    m_edit->setOpType(resolved().id, std::move(type));
+}
 
 void VersionChange::keepResults(int count) {
     const Model& model = *resolved().model;
@@ -69,7 +80,12 @@ TensorId VersionChange::addConstant(Array array, std::string_view role) {
 
 TensorId VersionChange::addBefore(std::string type, std::vector<TensorId> operands, std::vector<Attribute> attributes) {
     const TensorId result = newTensor(lowerCase(type));
-    m_edit->addOp(resolved().op->graph, {.type = std::move(type), .operands = std::move(operands), .results = {result}, .attributes = std::move(attributes)}, resolved().id);
+    m_edit->addOp(resolved().op->graph,
+                  {.type = std::move(type),
+                   .operands = std::move(operands),
+                   .results = {result},
+                   .attributes = std::move(attributes)},
+                  resolved().id);
     return result;
 }
 
@@ -78,15 +94,25 @@ void VersionChange::addAfter(std::string type, std::vector<TensorId> otherOperan
     const TensorId between = newTensor("before_" + lowerCase(type));
     m_edit->setResult(m_edit->model()[result].producer.op, 0, between);
     otherOperands.insert(otherOperands.begin(), between);
-    m_edit->addOp(resolved().op->graph, {.type = std::move(type), .operands = std::move(otherOperands), .results = {result}, .attributes = std::move(attributes)}, resolved().id);
+    m_edit->addOp(resolved().op->graph,
+                  {.type = std::move(type),
+                   .operands = std::move(otherOperands),
+                   .results = {result},
+                   .attributes = std::move(attributes)},
+                  resolved().id);
 }
 
-void VersionChange::attributeBecomesOperand(int64_t since, std::string_view name, int index, Shape shape, ElementType type) {
+void VersionChange::attributeBecomesOperand(int64_t since, std::string_view name, int index, Shape shape,
+                                            ElementType type) {
     if (risesTo(since) && hasAttribute(name)) {
         const Attribute& attribute = *findAttribute(resolved().attributes(), name);
         Array array = orFail(valueOfConstantOp(attribute)->load());
         if (array.rank() == 0)
-            array = array.as(type != ElementType::Undefined ? type : facts(0).type.isKnown() ? facts(0).type.element : array.type()).reshaped(std::move(shape));
+            array = array
+                        .as(type != ElementType::Undefined ? type
+                            : facts(0).type.isKnown()      ? facts(0).type.element
+                                                           : array.type())
+                        .reshaped(std::move(shape));
         setOperand(index, addConstant(array, name));
         removeAttribute(name);
     }
@@ -99,7 +125,8 @@ void VersionChange::attributeBecomesOperand(int64_t since, std::string_view name
         else if (kind == AttributeKind::Floats)
             setAttribute(name, array.toVector<float>());
         else if (array.size() > 0)
-            setAttribute(name, kind == AttributeKind::Int ? AttributeValue(array.toVector<int64_t>().front()) : array.toVector<float>().front());
+            setAttribute(name, kind == AttributeKind::Int ? AttributeValue(array.toVector<int64_t>().front())
+                                                          : array.toVector<float>().front());
         setOperand(index, {});
     }
 }

@@ -39,7 +39,8 @@ public:
 
     // For an attribute that is an operand from opset `since` on; it converts in either direction. A single number
     // becomes a tensor of `shape` and `type`, which by default are a scalar and the first operand's type.
-    void attributeBecomesOperand(int64_t since, std::string_view name, int index, Shape shape = {}, ElementType type = ElementType::Undefined);
+    void attributeBecomesOperand(int64_t since, std::string_view name, int index, Shape shape = {},
+                                 ElementType type = ElementType::Undefined);
 
 private:
     TensorId newTensor(std::string_view role);

@@ -4,6 +4,7 @@
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
 
+#include <QAbstractButton>
 #include <QApplication>
 #include <QMessageBox>
 #include <QObject>
@@ -11,7 +12,6 @@
 #include <QTest>
 #include <QTreeWidget>
 #include <QTreeWidgetItem>
-#include <QAbstractButton>
 
 namespace tensorloom::test {
 namespace {

@@ -5,8 +5,8 @@
 #include <QEvent>
 #include <QHBoxLayout>
 #include <QObject>
-#include <QWidget>
 #include <QStyle>
+#include <QWidget>
 
 namespace tensorloom::ui {
 

@@ -6,18 +6,15 @@
 #include "engine/base/ids.h"
 #include "ui/canvas/adding.h"
 
+#include <QLabel>
+#include <QPushButton>
 #include <QString>
 
 #include <functional>
 #include <string_view>
-#include <QLabel>
-#include <QPushButton>
-
-
 
 class QTreeWidget;
 class QTreeWidgetItem;
-
 
 namespace tensorloom::ui {
 

@@ -22,7 +22,8 @@ T hardSigmoid(T x, float alpha, float beta) {
 }
 
 void evaluateHardSigmoid(KernelContext& op) {
-    mapFloats(op, [alpha = op.number("alpha"), beta = op.number("beta")](auto x) { return hardSigmoid(x, alpha, beta); });
+    mapFloats(op,
+              [alpha = op.number("alpha"), beta = op.number("beta")](auto x) { return hardSigmoid(x, alpha, beta); });
 }
 
 void inferGelu(ShapeContext& op) {
@@ -87,7 +88,8 @@ void evaluateSoftmax(KernelContext& op) {
             std::vector<T> gathered(lanes.inner == 1 ? 0 : lanes.size);
             for (int64_t lane = begin; lane < end; ++lane) {
                 if (lanes.inner == 1) {
-                    softmaxRow(x.subspan(lane * lanes.size, lanes.size), y.subspan(lane * lanes.size, lanes.size), kTakesLog);
+                    softmaxRow(x.subspan(lane * lanes.size, lanes.size), y.subspan(lane * lanes.size, lanes.size),
+                               kTakesLog);
                     continue;
                 }
                 for (int64_t i = 0; i < lanes.size; ++i)
@@ -135,7 +137,9 @@ void changeSoftmax(VersionChange& op) {
     }
 }
 
-bool alwaysDrops(const OpView& op) { return op.version() < 7 && !op.flag("is_test"); }
+bool alwaysDrops(const OpView& op) {
+    return op.version() < 7 && !op.flag("is_test");
+}
 
 void inferDropout(ShapeContext& op) {
     op.requireOneElement(1);
@@ -177,7 +181,8 @@ void changeDropout(VersionChange& op) {
     op.removeAttribute("seed");
 }
 
-OpDef activation(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&) = nullptr, void (*infer)(ShapeContext&) = sameDims) {
+OpDef activation(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&) = nullptr,
+                 void (*infer)(ShapeContext&) = sameDims) {
     return elementwiseOp(name, OpFamily::Activation, summary, evaluate, infer);
 }
 
@@ -190,19 +195,30 @@ OpDef changing(OpDef def, void (*changeVersion)(VersionChange&)) {
 
 std::vector<OpDef> activationOps() {
     return {
-        activation("Relu", "Replaces negative values by zero.", [](KernelContext& op) { mapNumbers(op, []<class T>(T x) { return x < T{} ? T{} : x; }); }),
+        activation("Relu", "Replaces negative values by zero.",
+                   [](KernelContext& op) { mapNumbers(op, []<class T>(T x) { return x < T{} ? T{} : x; }); }),
         activation("Gelu", "A smooth Relu that weights each value by a Gaussian.", evaluateGelu, inferGelu),
-        activation("Sigmoid", "Squashes values to between 0 and 1.", [](KernelContext& op) { applyMathTo(op, MathFunction::Sigmoid); }),
-        activation("Tanh", "Squashes values to between -1 and 1.", [](KernelContext& op) { applyMathTo(op, MathFunction::Tanh); }),
-        changing(activation("Softmax", "Turns scores along an axis into probabilities.", evaluateSoftmax<false>, inferSoftmax), changeSoftmax),
-        changing(activation("LogSoftmax", "The logarithm of Softmax.", evaluateSoftmax<true>, inferSoftmax), changeSoftmax),
+        activation("Sigmoid", "Squashes values to between 0 and 1.",
+                   [](KernelContext& op) { applyMathTo(op, MathFunction::Sigmoid); }),
+        activation("Tanh", "Squashes values to between -1 and 1.",
+                   [](KernelContext& op) { applyMathTo(op, MathFunction::Tanh); }),
+        changing(activation("Softmax", "Turns scores along an axis into probabilities.", evaluateSoftmax<false>,
+                            inferSoftmax),
+                 changeSoftmax),
+        changing(activation("LogSoftmax", "The logarithm of Softmax.", evaluateSoftmax<true>, inferSoftmax),
+                 changeSoftmax),
         activation("LeakyRelu", "Scales negative values down.", evaluateLeakyRelu),
         activation("PRelu", "Scales negative values by a learned slope.", evaluatePRelu, inferPRelu),
         changing(activation("Clip", "Limits values to a range.", evaluateClip, inferClip), changeClip),
         activation("HardSigmoid", "A Sigmoid made of straight lines.", evaluateHardSigmoid),
-        activation("HardSwish", "Each value times its HardSigmoid.", [](KernelContext& op) { mapFloats(op, [](auto x) { return x * hardSigmoid(x, 1.0F / 6, 0.5); }); }),
+        activation("HardSwish", "Each value times its HardSigmoid.",
+                   [](KernelContext& op) { mapFloats(op, [](auto x) { return x * hardSigmoid(x, 1.0F / 6, 0.5); }); }),
         // ONNX's body overflows for large values.
-        activation("Softplus", "A smooth Relu: log(1 + exp(x)).", [](KernelContext& op) { mapFloats(op, []<class T>(T x) { return std::max(x, T{}) + std::log1p(std::exp(-std::abs(x))); }); }),
+        activation("Softplus", "A smooth Relu: log(1 + exp(x)).",
+                   [](KernelContext& op) {
+                       mapFloats(op,
+                                 []<class T>(T x) { return std::max(x, T{}) + std::log1p(std::exp(-std::abs(x))); });
+                   }),
         activation("Elu", "Bends negative values towards -alpha."),
         activation("Celu", "An Elu with a continuous slope."),
         activation("Selu", "An Elu scaled to keep mean and variance."),
@@ -211,8 +227,19 @@ std::vector<OpDef> activationOps() {
         activation("Softsign", "Squashes values as x / (1 + |x|)."),
         activation("Shrink", "Moves values towards zero, and zeroes small ones."),
         activation("ThresholdedRelu", "Zeroes values up to a threshold."),
-        {.name = "Hardmax", .family = OpFamily::Activation, .summary = "Marks the largest value along an axis with 1.", .infer = inferSoftmax, .evaluate = evaluateHardmax, .changeVersion = changeSoftmax},
-        {.name = "Dropout", .family = OpFamily::Activation, .summary = "Zeroes random values while training.", .infer = inferDropout, .evaluate = evaluateDropout, .changeVersion = changeDropout, .isRandom = true},
+        {.name = "Hardmax",
+         .family = OpFamily::Activation,
+         .summary = "Marks the largest value along an axis with 1.",
+         .infer = inferSoftmax,
+         .evaluate = evaluateHardmax,
+         .changeVersion = changeSoftmax},
+        {.name = "Dropout",
+         .family = OpFamily::Activation,
+         .summary = "Zeroes random values while training.",
+         .infer = inferDropout,
+         .evaluate = evaluateDropout,
+         .changeVersion = changeDropout,
+         .isRandom = true},
     };
 }
 

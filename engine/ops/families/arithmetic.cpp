@@ -7,11 +7,17 @@
 namespace tensorloom::ops {
 namespace {
 
-Dim plus(const Dim& a, const Dim& b) { return a + b; }
+Dim plus(const Dim& a, const Dim& b) {
+    return a + b;
+}
 
-Dim minus(const Dim& a, const Dim& b) { return a - b; }
+Dim minus(const Dim& a, const Dim& b) {
+    return a - b;
+}
 
-Dim times(const Dim& a, const Dim& b) { return a * b; }
+Dim times(const Dim& a, const Dim& b) {
+    return a * b;
+}
 
 // ONNX's integer division rounds towards zero.
 Dim truncatedQuotient(const Dim& a, const Dim& b) {
@@ -23,7 +29,8 @@ Dim truncatedQuotient(const Dim& a, const Dim& b) {
 template <Dim (*kCombine)(const Dim&, const Dim&)>
 void inferWithElements(ShapeContext& op) {
     broadcastDims(op);
-    op.combineElements([](std::span<const Dim> x) { return std::accumulate(x.begin() + 1, x.end(), x.front(), kCombine); });
+    op.combineElements(
+        [](std::span<const Dim> x) { return std::accumulate(x.begin() + 1, x.end(), x.front(), kCombine); });
 }
 
 // Exporters scale sizes in floating point, as in floor(height * 0.5). Elements are fractions for that.
@@ -33,7 +40,8 @@ void scaleFractions(ShapeContext& op, bool divides) {
             continue;
         SymbolicElements elements = *op.facts(scaled).elements;
         const auto factors = op.elements(1 - scaled);
-        if (!factors || factors->numerators.empty() || std::ranges::count(factors->numerators, factors->numerators[0]) != std::ssize(factors->numerators))
+        if (!factors || factors->numerators.empty() ||
+            std::ranges::count(factors->numerators, factors->numerators[0]) != std::ssize(factors->numerators))
             continue;
         Dim numerator = factors->numerators[0];
         Dim denominator = factors->denominator;
@@ -68,7 +76,9 @@ void inferMod(ShapeContext& op) {
     if (isFloat(op.element(0)) && !op.flag("fmod"))
         fail("For floating-point operands, fmod must be 1.");
     broadcastDims(op);
-    op.combineElements([&](std::span<const Dim> x) { return op.flag("fmod") ? x[0] - x[1] * truncatedQuotient(x[0], x[1]) : floorMod(x[0], x[1]); });
+    op.combineElements([&](std::span<const Dim> x) {
+        return op.flag("fmod") ? x[0] - x[1] * truncatedQuotient(x[0], x[1]) : floorMod(x[0], x[1]);
+    });
 }
 
 void inferPow(ShapeContext& op) {
@@ -142,31 +152,53 @@ void evaluateMean(KernelContext& op) {
         });
 }
 
-OpDef binary(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&), void (*infer)(ShapeContext&)) {
+OpDef binary(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&),
+             void (*infer)(ShapeContext&)) {
     return elementwiseOp(name, OpFamily::Arithmetic, summary, evaluate, infer);
 }
 
 // A later operand is read after the result is first written, so none may be overwritten.
-OpDef variadic(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&), void (*infer)(ShapeContext&)) {
+OpDef variadic(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&),
+               void (*infer)(ShapeContext&)) {
     return {.name = name, .family = OpFamily::Arithmetic, .summary = summary, .infer = infer, .evaluate = evaluate};
 }
 
-void evaluateAdd(KernelContext& op) { combineNumbers(op, kPlus); }
+void evaluateAdd(KernelContext& op) {
+    combineNumbers(op, kPlus);
+}
 
 } // namespace
 
 std::vector<OpDef> arithmeticOps() {
     return {
         binary("Add", "Adds two tensors.", evaluateAdd, inferWithElements<plus>),
-        binary("Sub", "Subtracts one tensor from another.", [](KernelContext& op) { combineNumbers(op, []<class T>(T a, T b) { return static_cast<T>(wrapping(a) - wrapping(b)); }); }, inferWithElements<minus>),
-        binary("Mul", "Multiplies two tensors element by element.", [](KernelContext& op) { combineNumbers(op, kTimes); }, inferMul),
-        binary("Div", "Divides one tensor by another.", [](KernelContext& op) { combineNumbers(op, [](auto a, auto b) { return quotientOf(a, b); }); }, inferDiv),
+        binary(
+            "Sub", "Subtracts one tensor from another.",
+            [](KernelContext& op) {
+                combineNumbers(op, []<class T>(T a, T b) { return static_cast<T>(wrapping(a) - wrapping(b)); });
+            },
+            inferWithElements<minus>),
+        binary(
+            "Mul", "Multiplies two tensors element by element.", [](KernelContext& op) { combineNumbers(op, kTimes); },
+            inferMul),
+        binary(
+            "Div", "Divides one tensor by another.",
+            [](KernelContext& op) { combineNumbers(op, [](auto a, auto b) { return quotientOf(a, b); }); }, inferDiv),
         binary("Pow", "Raises one tensor to the powers in another.", evaluatePow, inferPow),
-        binary("Mod", "The remainder of a division.", [](KernelContext& op) { combineNumbers(op, [fmod = op.flag("fmod")](auto a, auto b) { return remainderOf(a, b, fmod); }); }, inferMod),
+        binary(
+            "Mod", "The remainder of a division.",
+            [](KernelContext& op) {
+                combineNumbers(op, [fmod = op.flag("fmod")](auto a, auto b) { return remainderOf(a, b, fmod); });
+            },
+            inferMod),
         variadic("Sum", "Adds any number of tensors.", evaluateAdd, inferWithElements<plus>),
         variadic("Mean", "Averages any number of tensors.", evaluateMean, broadcastDims),
-        variadic("Max", "The largest of several tensors, element by element.", [](KernelContext& op) { combineNumbers(op, kLarger); }, inferWithElements<maxOf>),
-        variadic("Min", "The smallest of several tensors, element by element.", [](KernelContext& op) { combineNumbers(op, kSmaller); }, inferWithElements<minOf>),
+        variadic(
+            "Max", "The largest of several tensors, element by element.",
+            [](KernelContext& op) { combineNumbers(op, kLarger); }, inferWithElements<maxOf>),
+        variadic(
+            "Min", "The smallest of several tensors, element by element.",
+            [](KernelContext& op) { combineNumbers(op, kSmaller); }, inferWithElements<minOf>),
     };
 }
 

@@ -17,7 +17,8 @@ void castElements(ShapeContext& op, ElementType to) {
         elements.denominator = 1;
     } else if (to == ElementType::Int64 || to == ElementType::Int32) {
         for (Dim& element : elements.numerators)
-            element = elements.denominator == 1 || element.range().low >= 0 ? floorDiv(element, elements.denominator) : Dim{};
+            element =
+                elements.denominator == 1 || element.range().low >= 0 ? floorDiv(element, elements.denominator) : Dim{};
         elements.denominator = 1;
     } else if (to != ElementType::Float32 && to != ElementType::Float64) {
         return;
@@ -35,7 +36,10 @@ void inferCastTo(ShapeContext& op, ElementType to) {
 void evaluateCast(KernelContext& op) {
     using enum Rounding::Direction;
     const std::string mode = op.string("round_mode");
-    convertInto(op.result(0), op.operand(0), {op.flag("saturate", true), mode == "down" ? Down : mode == "nearest" ? Nearest : Up});
+    convertInto(op.result(0), op.operand(0),
+                {op.flag("saturate", true), mode == "down"      ? Down
+                                            : mode == "nearest" ? Nearest
+                                                                : Up});
 }
 
 // These attributes concern 8-bit floats alone, which the older opsets reject by type.
@@ -49,7 +53,8 @@ void changeCast(VersionChange& op) {
 void inferBitCast(ShapeContext& op) {
     const ElementType to = op.elementType("to");
     if (bitsOf(to) != bitsOf(op.element(0)))
-        fail("{} has {} bits and {} has {}; they must have equally many.", nameOf(op.element(0)), bitsOf(op.element(0)), nameOf(to), bitsOf(to));
+        fail("{} has {} bits and {} has {}; they must have equally many.", nameOf(op.element(0)), bitsOf(op.element(0)),
+             nameOf(to), bitsOf(to));
     op.setElement(0, to);
     sameDims(op);
 }
@@ -68,9 +73,23 @@ void evaluateBitCast(KernelContext& op) {
 std::vector<OpDef> castOps() {
     constexpr OpFamily kFamily = OpFamily::Conversion;
     return {
-        {.name = "Cast", .family = kFamily, .summary = "Converts to another element type.", .infer = [](ShapeContext& op) { inferCastTo(op, op.elementType("to")); }, .evaluate = evaluateCast, .changeVersion = changeCast},
-        {.name = "CastLike", .family = kFamily, .summary = "Converts to the element type of another tensor.", .infer = [](ShapeContext& op) { inferCastTo(op, op.element(1)); }, .evaluate = evaluateCast, .changeVersion = changeCast},
-        {.name = "BitCast", .family = kFamily, .summary = "Reads the same bits as another element type.", .infer = inferBitCast, .evaluate = evaluateBitCast},
+        {.name = "Cast",
+         .family = kFamily,
+         .summary = "Converts to another element type.",
+         .infer = [](ShapeContext& op) { inferCastTo(op, op.elementType("to")); },
+         .evaluate = evaluateCast,
+         .changeVersion = changeCast},
+        {.name = "CastLike",
+         .family = kFamily,
+         .summary = "Converts to the element type of another tensor.",
+         .infer = [](ShapeContext& op) { inferCastTo(op, op.element(1)); },
+         .evaluate = evaluateCast,
+         .changeVersion = changeCast},
+        {.name = "BitCast",
+         .family = kFamily,
+         .summary = "Reads the same bits as another element type.",
+         .infer = inferBitCast,
+         .evaluate = evaluateBitCast},
     };
 }
 

@@ -4,7 +4,9 @@
 
 namespace tensorloom::ops {
 
-void sameDims(ShapeContext& op) { op.setDims(0, op.dims(0)); }
+void sameDims(ShapeContext& op) {
+    op.setDims(0, op.dims(0));
+}
 
 void broadcastDims(ShapeContext& op) {
     Dims dims = op.dims(0);
@@ -12,13 +14,16 @@ void broadcastDims(ShapeContext& op) {
         auto both = op.broadcast(dims, op.dims(operand));
         if (!both)
             fail("{} and {} do not broadcast: counted from the right, their sizes must be equal or 1.",
-                 operand == 1 ? op.describe(0) : text("The earlier operands ({})", dimsText(dims)), op.describe(operand));
+                 operand == 1 ? op.describe(0) : text("The earlier operands ({})", dimsText(dims)),
+                 op.describe(operand));
         dims = std::move(*both);
     }
     op.setDims(0, std::move(dims));
 }
 
-void viewOfOperand(KernelContext& op) { op.setResult(0, op.operand(0).reshaped(op.resultShape(0))); }
+void viewOfOperand(KernelContext& op) {
+    op.setResult(0, op.operand(0).reshaped(op.resultShape(0)));
+}
 
 Shape countingUpTo(int64_t count) {
     Shape numbers(count);

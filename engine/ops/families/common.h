@@ -63,14 +63,19 @@ auto wrapping(T value) {
 }
 
 // A NaN wins, as in NumPy.
-inline constexpr auto kLarger = []<class T>(T a, T b) { return a < b || b != b ? b : a; };  // NOLINT(misc-redundant-expression)
-inline constexpr auto kSmaller = []<class T>(T a, T b) { return b < a || b != b ? b : a; }; // NOLINT(misc-redundant-expression)
+inline constexpr auto kLarger = []<class T>(T a, T b) {
+    return a < b || b != b ? b : a;
+}; // NOLINT(misc-redundant-expression)
+inline constexpr auto kSmaller = []<class T>(T a, T b) {
+    return b < a || b != b ? b : a;
+}; // NOLINT(misc-redundant-expression)
 inline constexpr auto kPlus = []<class T>(T a, T b) { return static_cast<T>(wrapping(a) + wrapping(b)); };
 inline constexpr auto kTimes = []<class T>(T a, T b) { return static_cast<T>(wrapping(a) * wrapping(b)); };
 
 template <class T>
 constexpr T lowestOf() {
-    return std::numeric_limits<T>::has_infinity ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::lowest();
+    return std::numeric_limits<T>::has_infinity ? -std::numeric_limits<T>::infinity()
+                                                : std::numeric_limits<T>::lowest();
 }
 
 template <class T>

@@ -14,10 +14,12 @@ const Graph& bodyGraph(const OpView& op, std::string_view name) {
 void requireSignature(const OpView& op, std::string_view name, int64_t inputs, int64_t outputs) {
     const Graph& body = bodyGraph(op, name);
     if (std::ssize(body.inputs) != inputs || std::ssize(body.outputs) != outputs)
-        fail("{} must take {} and give {}, but takes {} and gives {}.", name, counted(inputs, "input"), counted(outputs, "output"), body.inputs.size(), body.outputs.size());
+        fail("{} must take {} and give {}, but takes {} and gives {}.", name, counted(inputs, "input"),
+             counted(outputs, "output"), body.inputs.size(), body.outputs.size());
 }
 
-std::vector<Facts> inferBody(ShapeContext& op, std::string_view name, std::span<const Facts> inputs, bool counts, const Dim& repeats) {
+std::vector<Facts> inferBody(ShapeContext& op, std::string_view name, std::span<const Facts> inputs, bool counts,
+                             const Dim& repeats) {
     auto outputs = op.environment().inferBody(op.body(name), inputs, counts, repeats);
     if (!outputs)
         throw Undetermined{};
@@ -41,14 +43,16 @@ void inferIf(ShapeContext& op) {
 }
 
 void evaluateIf(KernelContext& op) {
-    std::vector<Value> results = op.environment().runBody(op.body(op.single<bool>(0) ? "then_branch" : "else_branch"), {});
+    std::vector<Value> results =
+        op.environment().runBody(op.body(op.single<bool>(0) ? "then_branch" : "else_branch"), {});
     for (int i = 0; i < op.resultCount(); ++i)
         op.setResult(i, std::move(results[i]));
 }
 
 // Widens the carried inputs until a pass through the body changes none; then makes the pass that counts.
 // `count` inputs from `firstInput` on are carried, and come back as the outputs from `firstOutput` on.
-std::vector<Facts> inferIterations(ShapeContext& op, std::vector<Facts>& inputs, int firstInput, int firstOutput, int count, const Dim& repeats) {
+std::vector<Facts> inferIterations(ShapeContext& op, std::vector<Facts>& inputs, int firstInput, int firstOutput,
+                                   int count, const Dim& repeats) {
     for (bool hasWidened = true; hasWidened;) {
         hasWidened = false;
         const std::vector<Facts> outputs = inferBody(op, "body", inputs, false, 0);
@@ -112,7 +116,8 @@ void inferLoop(ShapeContext& op) {
     std::vector<Facts> inputs{{{ElementType::Int64, Dims{}}}, {{ElementType::Bool, Dims{}}}};
     for (int i = 0; i < carried; ++i)
         inputs.push_back({op.type(2 + i)});
-    const bool runsToLimit = limit.isKnown() && starts && (!op.has(1) || isAlwaysTrue(op, inferBody(op, "body", inputs, false, 0)[0]));
+    const bool runsToLimit =
+        limit.isKnown() && starts && (!op.has(1) || isAlwaysTrue(op, inferBody(op, "body", inputs, false, 0)[0]));
     const std::vector<Facts> outputs = inferIterations(op, inputs, 2, 1, carried, runsToLimit ? limit : Dim{});
     const Dim iterations = runsToLimit || op.resultCount() == carried ? limit : op.fresh("iterations", limit);
     for (int i = 0; i < op.resultCount(); ++i) {
@@ -156,9 +161,11 @@ struct ScanLayout {
     Shape outputDirections;
 
     explicit ScanLayout(const OpView& op)
-        : first(op.version() < 9 ? 1 : 0), scanned(static_cast<int>(op.integerAtLeast("num_scan_inputs", 1))), carried(op.operandCount() - first - scanned) {
+        : first(op.version() < 9 ? 1 : 0), scanned(static_cast<int>(op.integerAtLeast("num_scan_inputs", 1))),
+          carried(op.operandCount() - first - scanned) {
         if (carried < 0 || op.resultCount() < carried)
-            fail("num_scan_inputs is {}, which does not go with {} and {}.", scanned, counted(op.operandCount() - first, "operand"), counted(op.resultCount(), "result"));
+            fail("num_scan_inputs is {}, which does not go with {} and {}.", scanned,
+                 counted(op.operandCount() - first, "operand"), counted(op.resultCount(), "result"));
         const auto list = [&](std::string_view name, size_t count) {
             Shape values = op.integers(name, Shape(count, 0));
             if (values.size() != count)
@@ -182,7 +189,8 @@ void inferScan(ShapeContext& op) {
         axis = normalAxis(axis, std::ssize(dims));
         const auto size = op.unify(shared, dims[axis]);
         if (!size)
-            fail("{} has {} steps, but the operands before it have {}.", op.describe(operand), dims[axis].text(), shared.text());
+            fail("{} has {} steps, but the operands before it have {}.", op.describe(operand), dims[axis].text(),
+                 shared.text());
         shared = *size;
         dims.erase(dims.begin() + axis);
     };
@@ -193,9 +201,11 @@ void inferScan(ShapeContext& op) {
         if (type.dims && i >= layout.carried)
             takeAxis(layout.first + i, *type.dims, layout.inputAxes[i - layout.carried], steps);
     }
-    const std::vector<Facts> outputs = inferIterations(op, inputs, 0, 0, layout.carried, layout.first == 1 ? steps * batch : steps);
+    const std::vector<Facts> outputs =
+        inferIterations(op, inputs, 0, 0, layout.carried, layout.first == 1 ? steps * batch : steps);
     for (int i = 0; i < op.resultCount(); ++i) {
-        const Facts result = i < layout.carried ? inputs[i] : stackedFacts(outputs[i], steps, layout.outputAxes[i - layout.carried]);
+        const Facts result =
+            i < layout.carried ? inputs[i] : stackedFacts(outputs[i], steps, layout.outputAxes[i - layout.carried]);
         op.result(i) = layout.first == 1 ? stackedFacts(result, batch, 0) : result;
     }
 }
@@ -211,7 +221,8 @@ std::vector<Array> scan(KernelContext& op, const ScanLayout& layout, const std::
     const int64_t steps = operands[layout.carried].shape()[axisOf(0)];
     for (int64_t step = 0; step < steps; ++step) {
         for (int i = 0; i < layout.scanned; ++i)
-            state[layout.carried + i] = itemAt(operands[layout.carried + i], axisOf(i), layout.inputDirections[i] != 0 ? steps - 1 - step : step);
+            state[layout.carried + i] = itemAt(operands[layout.carried + i], axisOf(i),
+                                               layout.inputDirections[i] != 0 ? steps - 1 - step : step);
         const std::vector<Value> outputs = op.environment().runBody(op.body("body"), state);
         std::copy_n(outputs.begin(), layout.carried, state.begin());
         for (size_t i = 0; i < scans.size(); ++i)
@@ -239,11 +250,13 @@ std::vector<Array> scanBatch(KernelContext& op, const ScanLayout& layout, const 
         const int64_t length = op.has(0) ? checkedIndex(op.in<int64_t>(0)[item], steps + 1) : steps;
         std::vector<Array> own;
         for (int i = 0; i < std::ssize(operands); ++i)
-            own.push_back(i < layout.carried ? itemAt(operands[i], 0, item) : cut(itemAt(operands[i], 0, item), 0, 0, length));
+            own.push_back(i < layout.carried ? itemAt(operands[i], 0, item)
+                                             : cut(itemAt(operands[i], 0, item), 0, 0, length));
         const std::vector<Array> results = scan(op, layout, own);
         const Shape padded = concat(countingUpTo(length), Shape(steps - length, -1));
         for (int i = 0; i < op.resultCount(); ++i)
-            items[i].push_back(i < layout.carried ? results[i] : take(results[i], 0, padded, Array::zeros(results[i].type(), {})));
+            items[i].push_back(i < layout.carried ? results[i]
+                                                  : take(results[i], 0, padded, Array::zeros(results[i].type(), {})));
     }
     std::vector<Array> results;
     for (const std::vector<Array>& parts : items)
@@ -266,14 +279,17 @@ void changeScan(VersionChange& op) {
         op.refuse("the same Scan: only opset 8 gives it a batch axis");
 }
 
-bool isSequence(const ValueType& type) { return type.kind == ValueType::Kind::Sequence; }
+bool isSequence(const ValueType& type) {
+    return type.kind == ValueType::Kind::Sequence;
+}
 
 void inferSequenceMap(ShapeContext& op) {
     requireSignature(op, "body", op.operandCount(), op.resultCount());
     std::vector<Facts> inputs;
     for (int i = 0; i < op.operandCount(); ++i)
         inputs.push_back(isSequence(op.type(i)) ? Facts{{op.element(i), op.type(i).dims}} : op.facts(i));
-    const std::vector<Facts> outputs = inferBody(op, "body", inputs, true, op.facts(0).items ? Dim(std::ssize(*op.facts(0).items)) : Dim{});
+    const std::vector<Facts> outputs =
+        inferBody(op, "body", inputs, true, op.facts(0).items ? Dim(std::ssize(*op.facts(0).items)) : Dim{});
     for (int i = 0; i < op.resultCount(); ++i)
         op.result(i) = {{outputs[i].type.element, outputs[i].type.dims, ValueType::Kind::Sequence}};
 }
@@ -294,7 +310,9 @@ void evaluateSequenceMap(KernelContext& op) {
             results[i].emplace_back(tensorFromBody(outputs[i]));
     }
     for (int i = 0; i < op.resultCount(); ++i)
-        op.setResult(i, Value::sequence(length > 0 ? results[i][0].element() : bodyGraph(op, "body").outputs[i].type.element, results[i]));
+        op.setResult(
+            i, Value::sequence(length > 0 ? results[i][0].element() : bodyGraph(op, "body").outputs[i].type.element,
+                               results[i]));
 }
 
 } // namespace
@@ -302,10 +320,27 @@ void evaluateSequenceMap(KernelContext& op) {
 std::vector<OpDef> controlFlowOps() {
     constexpr OpFamily kFamily = OpFamily::ControlFlow;
     return {
-        {.name = "If", .family = kFamily, .summary = "Runs one of two bodies, by a condition.", .infer = inferIf, .evaluate = evaluateIf},
-        {.name = "Loop", .family = kFamily, .summary = "Runs a body a number of times, or while a condition holds.", .infer = inferLoop, .evaluate = evaluateLoop},
-        {.name = "Scan", .family = kFamily, .summary = "Runs a body over each step of its inputs, carrying a state.", .infer = inferScan, .evaluate = evaluateScan, .changeVersion = changeScan},
-        {.name = "SequenceMap", .family = kFamily, .summary = "Runs a body on each item of a sequence.", .infer = inferSequenceMap, .evaluate = evaluateSequenceMap},
+        {.name = "If",
+         .family = kFamily,
+         .summary = "Runs one of two bodies, by a condition.",
+         .infer = inferIf,
+         .evaluate = evaluateIf},
+        {.name = "Loop",
+         .family = kFamily,
+         .summary = "Runs a body a number of times, or while a condition holds.",
+         .infer = inferLoop,
+         .evaluate = evaluateLoop},
+        {.name = "Scan",
+         .family = kFamily,
+         .summary = "Runs a body over each step of its inputs, carrying a state.",
+         .infer = inferScan,
+         .evaluate = evaluateScan,
+         .changeVersion = changeScan},
+        {.name = "SequenceMap",
+         .family = kFamily,
+         .summary = "Runs a body on each item of a sequence.",
+         .infer = inferSequenceMap,
+         .evaluate = evaluateSequenceMap},
     };
 }
 

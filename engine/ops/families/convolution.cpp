@@ -11,8 +11,10 @@ Dims kernelOf(const ShapeContext& op, int weights) {
         fail("{} needs {} axes, as {} has.", op.describe(weights), op.rank(0), op.describe(0));
     Dims kernel = spatial(op.dims(weights));
     const Dims stated = toDims(op.integers("kernel_shape"));
-    if (!stated.empty() && !std::ranges::equal(kernel, stated, [&](const Dim& a, const Dim& b) { return op.unify(a, b).has_value(); }))
-        fail("kernel_shape says {}, but the filters in {} are {}.", dimsText(stated), op.describe(weights), dimsText(kernel));
+    if (!stated.empty() &&
+        !std::ranges::equal(kernel, stated, [&](const Dim& a, const Dim& b) { return op.unify(a, b).has_value(); }))
+        fail("kernel_shape says {}, but the filters in {} are {}.", dimsText(stated), op.describe(weights),
+             dimsText(kernel));
     return stated.empty() ? kernel : stated;
 }
 
@@ -23,12 +25,14 @@ void requireGroupsDivide(const ShapeContext& op, int weights, int64_t groups) {
 
 void requireChannels(const ShapeContext& op, int weights, const Dim& expected, int64_t groups) {
     if (!op.unify(op.dims(0)[1], expected))
-        fail("{} has {} channels, but {} expects {}{}.", op.describe(0), op.dims(0)[1].text(), op.describe(weights), expected.text(), groups > 1 ? text(" over its {} groups", groups) : "");
+        fail("{} has {} channels, but {} expects {}{}.", op.describe(0), op.dims(0)[1].text(), op.describe(weights),
+             expected.text(), groups > 1 ? text(" over its {} groups", groups) : "");
 }
 
 void requireBias(const ShapeContext& op, int weights, int bias, const Dim& filters) {
     if (op.has(bias) && op.type(bias).dims && (op.rank(bias) != 1 || !op.unify(op.dims(bias)[0], filters)))
-        fail("{} needs one number for each of the {} filters in {}.", op.describe(bias), filters.text(), op.describe(weights));
+        fail("{} needs one number for each of the {} filters in {}.", op.describe(bias), filters.text(),
+             op.describe(weights));
 }
 
 void inferConvTranspose(ShapeContext& op) {
@@ -42,8 +46,17 @@ void inferConvTranspose(ShapeContext& op) {
 }
 
 ConvolutionProblem problemOf(const KernelContext& op, const Shape& source, const Shape& weights, bool isTransposed) {
-    const Window window = (isTransposed ? Window::spreading : Window::sliding)(op, toDims(spatial(source)), toDims(spatial(weights)));
-    return {source, weights, op.resultShape(0), window.strides, window.dilations, numbers(window.padsBefore), numbers(window.padsAfter), op.integer("group"), isTransposed};
+    const Window window =
+        (isTransposed ? Window::spreading : Window::sliding)(op, toDims(spatial(source)), toDims(spatial(weights)));
+    return {source,
+            weights,
+            op.resultShape(0),
+            window.strides,
+            window.dilations,
+            numbers(window.padsBefore),
+            numbers(window.padsAfter),
+            op.integer("group"),
+            isTransposed};
 }
 
 template <bool kIsTransposed>
@@ -52,7 +65,8 @@ void evaluateConv(KernelContext& op) {
     problem.hasBias = op.has(2);
     problem.weightsAreConstant = op.environment().isConstant(1);
     withFloatType(op.element(0), [&]<class T> {
-        op.cached<Convolution>(problem).run(op.in<T>(0).data(), op.in<T>(1).data(), op.in<T>(2).data(), op.out<T>(0).data());
+        op.cached<Convolution>(problem).run(op.in<T>(0).data(), op.in<T>(1).data(), op.in<T>(2).data(),
+                                            op.out<T>(0).data());
     });
 }
 
@@ -60,8 +74,10 @@ void inferCol2Im(ShapeContext& op) {
     op.requireRank(0, 3);
     const Dims image = sizesFrom(op, 1);
     const Window window = Window::sliding(op, image, sizesFrom(op, 2));
-    if (equal(floorMod(op.dims(0)[1], product(window.kernel)), 0) == Truth::No || !op.unify(op.dims(0)[2], product(window.result)))
-        fail("{} must hold {} blocks of {} for each channel.", op.describe(0), product(window.result).text(), dimsText(window.kernel));
+    if (equal(floorMod(op.dims(0)[1], product(window.kernel)), 0) == Truth::No ||
+        !op.unify(op.dims(0)[2], product(window.result)))
+        fail("{} must hold {} blocks of {} for each channel.", op.describe(0), product(window.result).text(),
+             dimsText(window.kernel));
     op.setDims(0, concat({op.dims(0)[0], floorDiv(op.dims(0)[1], product(window.kernel))}, image));
 }
 
@@ -74,10 +90,13 @@ void evaluateCol2Im(KernelContext& op) {
     const size_t axes = image.size();
     const std::span<const double> x = op.in<double>(0);
     // The operand's axes, unfolded: plane, position in the block, block.
-    for (Odometer at(concat(concat({std::ssize(y) / elementCount(image)}, numbers(window.kernel)), numbers(window.result))); at; ++at) {
+    for (Odometer at(
+             concat(concat({std::ssize(y) / elementCount(image)}, numbers(window.kernel)), numbers(window.result)));
+         at; ++at) {
         int64_t flat = at[0];
         for (size_t axis = 0; axis < axes && flat >= 0; ++axis) {
-            const int64_t index = at[1 + axes + axis] * window.strides[axis] + at[1 + axis] * window.dilations[axis] - padsBefore[axis];
+            const int64_t index =
+                at[1 + axes + axis] * window.strides[axis] + at[1 + axis] * window.dilations[axis] - padsBefore[axis];
             flat = index < 0 || index >= image[axis] ? -1 : flat * image[axis] + index;
         }
         if (flat >= 0)
@@ -106,15 +125,31 @@ Dim convolutionCost(const ShapeContext& op, int weights) {
 
 Array convolveInDouble(const KernelContext& op, const Array& source, const Array& weights) {
     Array result(ElementType::Float64, op.resultShape(0));
-    Convolution(problemOf(op, source.shape(), weights.shape(), false)).run<double>(source.values<double>().data(), weights.values<double>().data(), nullptr, result.writable<double>().data());
+    Convolution(problemOf(op, source.shape(), weights.shape(), false))
+        .run<double>(source.values<double>().data(), weights.values<double>().data(), nullptr,
+                     result.writable<double>().data());
     return result;
 }
 
 std::vector<OpDef> convolutionOps() {
     return {
-        {.name = "Conv", .family = OpFamily::Layer, .summary = "Slides filters over the input.", .infer = [](ShapeContext& op) { inferConvolution(op, 1, 2); }, .evaluate = evaluateConv<false>, .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); }},
-        {.name = "ConvTranspose", .family = OpFamily::Layer, .summary = "Spreads each value through filters, making the input larger.", .infer = inferConvTranspose, .evaluate = evaluateConv<true>, .multiplyAdds = [](const ShapeContext& op) { return product(op.dims(0)) * product(slice(op.dims(1), 1)); }},
-        {.name = "Col2Im", .family = OpFamily::Vision, .summary = "Adds sliding blocks back up into an image.", .infer = inferCol2Im, .evaluate = evaluateCol2Im},
+        {.name = "Conv",
+         .family = OpFamily::Layer,
+         .summary = "Slides filters over the input.",
+         .infer = [](ShapeContext& op) { inferConvolution(op, 1, 2); },
+         .evaluate = evaluateConv<false>,
+         .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); }},
+        {.name = "ConvTranspose",
+         .family = OpFamily::Layer,
+         .summary = "Spreads each value through filters, making the input larger.",
+         .infer = inferConvTranspose,
+         .evaluate = evaluateConv<true>,
+         .multiplyAdds = [](const ShapeContext& op) { return product(op.dims(0)) * product(slice(op.dims(1), 1)); }},
+        {.name = "Col2Im",
+         .family = OpFamily::Vision,
+         .summary = "Adds sliding blocks back up into an image.",
+         .infer = inferCol2Im,
+         .evaluate = evaluateCol2Im},
     };
 }
 

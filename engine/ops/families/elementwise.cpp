@@ -2,7 +2,8 @@
 
 namespace tensorloom::ops {
 
-void forEachBroadcastRow(const Shape& result, std::initializer_list<Shape> operands, const std::function<void(const BroadcastRow&)>& work) {
+void forEachBroadcastRow(const Shape& result, std::initializer_list<Shape> operands,
+                         const std::function<void(const BroadcastRow&)>& work) {
     Shape outer = result;
     std::vector<Shape> strides;
     for (const Shape& operand : operands)
@@ -31,12 +32,20 @@ void applyMathTo(KernelContext& op, MathFunction function) {
         constexpr int64_t kCost = 8;
         const std::span<const T> x = op.in<T>(0);
         const std::span<T> y = op.out<T>(0);
-        parallelFor(std::ssize(x), kCost, [&](int64_t begin, int64_t end) { applyMath(function, x.subspan(begin, end - begin), y.subspan(begin, end - begin)); });
+        parallelFor(std::ssize(x), kCost, [&](int64_t begin, int64_t end) {
+            applyMath(function, x.subspan(begin, end - begin), y.subspan(begin, end - begin));
+        });
     });
 }
 
-OpDef elementwiseOp(std::string_view name, OpFamily family, std::string_view summary, void (*evaluate)(KernelContext&), void (*infer)(ShapeContext&)) {
-    return {.name = name, .family = family, .summary = summary, .infer = infer, .evaluate = evaluate, .sharing = evaluate ? Sharing::InPlace : Sharing::None};
+OpDef elementwiseOp(std::string_view name, OpFamily family, std::string_view summary, void (*evaluate)(KernelContext&),
+                    void (*infer)(ShapeContext&)) {
+    return {.name = name,
+            .family = family,
+            .summary = summary,
+            .infer = infer,
+            .evaluate = evaluate,
+            .sharing = evaluate ? Sharing::InPlace : Sharing::None};
 }
 
 } // namespace tensorloom::ops

@@ -17,7 +17,8 @@ struct BroadcastRow {
 };
 
 // Covers `result` with rows, in parallel, for up to three operands.
-void forEachBroadcastRow(const Shape& result, std::initializer_list<Shape> operands, const std::function<void(const BroadcastRow&)>& work);
+void forEachBroadcastRow(const Shape& result, std::initializer_list<Shape> operands,
+                         const std::function<void(const BroadcastRow&)>& work);
 
 void applyMathTo(KernelContext& op, MathFunction function);
 
@@ -43,7 +44,8 @@ void mapNumbers(KernelContext& op, Map map) {
 }
 
 template <class T, class Out, class Combine>
-void combineArrays(const Shape& shape, const Shape& aShape, const T* a, const Shape& bShape, const T* b, Out* result, Combine combine) {
+void combineArrays(const Shape& shape, const Shape& aShape, const T* a, const Shape& bShape, const T* b, Out* result,
+                   Combine combine) {
     forEachBroadcastRow(shape, {aShape, bShape}, [=](const BroadcastRow& row) {
         const T* x = a + row.first[0];
         const T* y = b + row.first[1];
@@ -71,7 +73,8 @@ void combineArrays(const Shape& shape, const Shape& aShape, const T* a, const Sh
 // The first two operands, broadcast. `combine` must not throw where T is float.
 template <class T, class Out = T, class Combine>
 void combineAs(KernelContext& op, Combine combine) {
-    combineArrays(op.resultShape(0), op.shape(0), op.in<T>(0).data(), op.shape(1), op.in<T>(1).data(), op.out<Out>(0).data(), combine);
+    combineArrays(op.resultShape(0), op.shape(0), op.in<T>(0).data(), op.shape(1), op.in<T>(1).data(),
+                  op.out<Out>(0).data(), combine);
 }
 
 // Folds any number of operands from the left.
@@ -85,10 +88,12 @@ void combineNumbers(KernelContext& op, Combine combine) {
         combineAs<T>(op, combine);
         const Shape shape = op.resultShape(0);
         for (int next = 2; next < op.operandCount(); ++next)
-            combineArrays<T>(shape, shape, op.out<T>(0).data(), op.shape(next), op.in<T>(next).data(), op.out<T>(0).data(), combine);
+            combineArrays<T>(shape, shape, op.out<T>(0).data(), op.shape(next), op.in<T>(next).data(),
+                             op.out<T>(0).data(), combine);
     });
 }
 
-OpDef elementwiseOp(std::string_view name, OpFamily family, std::string_view summary, void (*evaluate)(KernelContext&), void (*infer)(ShapeContext&) = sameDims);
+OpDef elementwiseOp(std::string_view name, OpFamily family, std::string_view summary, void (*evaluate)(KernelContext&),
+                    void (*infer)(ShapeContext&) = sameDims);
 
 } // namespace tensorloom::ops

@@ -60,10 +60,12 @@ Dims pickedDims(const ShapeContext& op) {
     if (!tuple)
         throw Undetermined{};
     if (*tuple > op.rank(0) - batchAxes)
-        fail("{} holds tuples of {} indices, but {} has only {} to index.", op.describe(1), *tuple, op.describe(0), counted(op.rank(0) - batchAxes, "axis", "axes"));
+        fail("{} holds tuples of {} indices, but {} has only {} to index.", op.describe(1), *tuple, op.describe(0),
+             counted(op.rank(0) - batchAxes, "axis", "axes"));
     for (int64_t axis = 0; axis < batchAxes; ++axis)
         if (!op.unify(op.dims(0)[axis], op.dims(1)[axis]))
-            fail("{} and {} must agree in their first {}.", op.describe(0), op.describe(1), counted(batchAxes, "axis", "axes"));
+            fail("{} and {} must agree in their first {}.", op.describe(0), op.describe(1),
+                 counted(batchAxes, "axis", "axes"));
     return concat(slice(op.dims(1), 0, op.rank(1) - 1), slice(op.dims(0), batchAxes + *tuple));
 }
 
@@ -77,7 +79,8 @@ struct TupleRows {
         const int64_t tuple = op.shape(1).back();
         const int64_t perBatch = elementCount(slice(op.shape(1), batchAxes, op.rank(1) - 1));
         const std::span<const int64_t> indices = op.in<int64_t>(1);
-        shape = {elementCount(slice(op.shape(0), 0, batchAxes + tuple)), elementCount(slice(op.shape(0), batchAxes + tuple))};
+        shape = {elementCount(slice(op.shape(0), 0, batchAxes + tuple)),
+                 elementCount(slice(op.shape(0), batchAxes + tuple))};
         for (int64_t i = 0, count = elementCount(slice(op.shape(1), 0, op.rank(1) - 1)); i < count; ++i) {
             int64_t row = i / perBatch;
             for (int64_t part = 0; part < tuple; ++part) {
@@ -94,7 +97,9 @@ void evaluateGatherNd(KernelContext& op) {
     takeInto(op.result(0), op.operand(0).reshaped(tuples.shape), 0, tuples.rows);
 }
 
-std::string reductionOf(const OpView& op) { return op.choice("reduction", {"none", "add", "mul", "max", "min"}); }
+std::string reductionOf(const OpView& op) {
+    return op.choice("reduction", {"none", "add", "mul", "max", "min"});
+}
 
 // Writes each run of the updates to its row of a copy of the data.
 void scatterRows(KernelContext& op, const Shape& rows, int64_t length) {
@@ -107,7 +112,10 @@ void scatterRows(KernelContext& op, const Shape& rows, int64_t length) {
     }
     withNumberType(op.element(0), [&]<class T> {
         using Combine = T (*)(T, T);
-        const Combine combine = reduction == "add" ? Combine(kPlus) : reduction == "mul" ? Combine(kTimes) : reduction == "max" ? Combine(kLarger) : Combine(kSmaller);
+        const Combine combine = reduction == "add"   ? Combine(kPlus)
+                                : reduction == "mul" ? Combine(kTimes)
+                                : reduction == "max" ? Combine(kLarger)
+                                                     : Combine(kSmaller);
         const std::span<const T> updates = op.in<T>(2);
         const std::span<T> y = op.out<T>(0);
         std::ranges::copy(op.in<T>(0), y.begin());
@@ -125,7 +133,9 @@ void inferScatterElements(ShapeContext& op) {
     op.requireDims(2, op.dims(1));
 }
 
-void evaluateScatterElements(KernelContext& op) { scatterRows(op, elementPositions(op), 1); }
+void evaluateScatterElements(KernelContext& op) {
+    scatterRows(op, elementPositions(op), 1);
+}
 
 void inferScatterNd(ShapeContext& op) {
     reductionOf(op);
@@ -167,9 +177,11 @@ void evaluateTensorScatter(KernelContext& op) {
     for (int64_t outer = 0; outer < cache.outer; ++outer) {
         const int64_t first = op.has(2) ? op.in<int64_t>(2)[outer / (cache.outer / op.shape(0)[0])] : 0;
         if (first < 0 || (!wraps && first > cache.size - steps))
-            fail("The write index {} is out of range for {} in a cache of {}.", first, counted(steps, "step"), cache.size);
+            fail("The write index {} is out of range for {} in a cache of {}.", first, counted(steps, "step"),
+                 cache.size);
         for (int64_t step = 0; step < steps; ++step)
-            op.result(0).copyFrom((outer * cache.size + (first % cache.size + step) % cache.size) * cache.inner, op.operand(1), (outer * steps + step) * cache.inner, cache.inner);
+            op.result(0).copyFrom((outer * cache.size + (first % cache.size + step) % cache.size) * cache.inner,
+                                  op.operand(1), (outer * steps + step) * cache.inner, cache.inner);
     }
 }
 
@@ -178,7 +190,8 @@ void inferOneHot(ShapeContext& op) {
     if (op.type(2).dims && equal(product(op.dims(2)), 2) == Truth::No)
         fail("{} must hold two values: the one for off, then the one for on.", op.describe(2));
     Dims dims = op.dims(0);
-    dims.insert(dims.begin() + normalAxis(op.integer("axis"), op.rank(0) + 1), depth.isKnown() ? depth : op.fresh("depth"));
+    dims.insert(dims.begin() + normalAxis(op.integer("axis"), op.rank(0) + 1),
+                depth.isKnown() ? depth : op.fresh("depth"));
     op.setDims(0, std::move(dims));
 }
 
@@ -198,14 +211,49 @@ void evaluateOneHot(KernelContext& op) {
 std::vector<OpDef> indexingOps() {
     constexpr OpFamily kFamily = OpFamily::Indexing;
     return {
-        {.name = "Gather", .family = kFamily, .summary = "Looks up rows by index, as an embedding does.", .infer = inferGather, .evaluate = evaluateGather},
-        {.name = "GatherElements", .family = kFamily, .summary = "Picks one element for each index.", .infer = inferGatherElements, .evaluate = evaluateGatherElements},
-        {.name = "GatherND", .family = kFamily, .summary = "Picks a part for each tuple of indices.", .infer = [](ShapeContext& op) { op.setDims(0, pickedDims(op)); }, .evaluate = evaluateGatherNd},
-        {.name = "ScatterElements", .family = kFamily, .summary = "Writes one element at each index.", .infer = inferScatterElements, .evaluate = evaluateScatterElements, .changeVersion = changeScatter},
-        {.name = "Scatter", .family = kFamily, .summary = "The older name of ScatterElements.", .infer = inferScatterElements, .evaluate = evaluateScatterElements, .changeVersion = changeScatter},
-        {.name = "ScatterND", .family = kFamily, .summary = "Writes a part at each tuple of indices.", .infer = inferScatterNd, .evaluate = evaluateScatterNd, .changeVersion = changeScatter},
-        {.name = "TensorScatter", .family = kFamily, .summary = "Writes new steps into a key or value cache.", .infer = inferTensorScatter, .evaluate = evaluateTensorScatter},
-        {.name = "OneHot", .family = kFamily, .summary = "Turns each index into a row with one value on.", .infer = inferOneHot, .evaluate = evaluateOneHot},
+        {.name = "Gather",
+         .family = kFamily,
+         .summary = "Looks up rows by index, as an embedding does.",
+         .infer = inferGather,
+         .evaluate = evaluateGather},
+        {.name = "GatherElements",
+         .family = kFamily,
+         .summary = "Picks one element for each index.",
+         .infer = inferGatherElements,
+         .evaluate = evaluateGatherElements},
+        {.name = "GatherND",
+         .family = kFamily,
+         .summary = "Picks a part for each tuple of indices.",
+         .infer = [](ShapeContext& op) { op.setDims(0, pickedDims(op)); },
+         .evaluate = evaluateGatherNd},
+        {.name = "ScatterElements",
+         .family = kFamily,
+         .summary = "Writes one element at each index.",
+         .infer = inferScatterElements,
+         .evaluate = evaluateScatterElements,
+         .changeVersion = changeScatter},
+        {.name = "Scatter",
+         .family = kFamily,
+         .summary = "The older name of ScatterElements.",
+         .infer = inferScatterElements,
+         .evaluate = evaluateScatterElements,
+         .changeVersion = changeScatter},
+        {.name = "ScatterND",
+         .family = kFamily,
+         .summary = "Writes a part at each tuple of indices.",
+         .infer = inferScatterNd,
+         .evaluate = evaluateScatterNd,
+         .changeVersion = changeScatter},
+        {.name = "TensorScatter",
+         .family = kFamily,
+         .summary = "Writes new steps into a key or value cache.",
+         .infer = inferTensorScatter,
+         .evaluate = evaluateTensorScatter},
+        {.name = "OneHot",
+         .family = kFamily,
+         .summary = "Turns each index into a row with one value on.",
+         .infer = inferOneHot,
+         .evaluate = evaluateOneHot},
     };
 }
 

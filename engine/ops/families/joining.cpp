@@ -12,9 +12,11 @@ void inferConcat(ShapeContext& op) {
         if (op.rank(operand) != op.rank(0))
             fail("To be joined, {} and {} must have the same number of axes.", op.describe(0), op.describe(operand));
         for (int64_t other = 0; other < op.rank(0); ++other) {
-            const auto size = other == axis ? dims[other] + op.dims(operand)[other] : op.unify(dims[other], op.dims(operand)[other]);
+            const auto size =
+                other == axis ? dims[other] + op.dims(operand)[other] : op.unify(dims[other], op.dims(operand)[other]);
             if (!size)
-                fail("To be joined along axis {}, {} and {} must be equal in all others, but they differ in axis {}.", axis, op.describe(0), op.describe(operand), other);
+                fail("To be joined along axis {}, {} and {} must be equal in all others, but they differ in axis {}.",
+                     axis, op.describe(0), op.describe(operand), other);
             dims[other] = *size;
         }
     }
@@ -33,7 +35,8 @@ void inferExpand(ShapeContext& op) {
     const Dims target = sizesFrom(op, 1);
     const auto dims = op.broadcast(op.dims(0), target);
     if (!dims)
-        fail("{} cannot be expanded to {}: counted from the right, the sizes must be equal or 1.", op.describe(0), dimsText(target));
+        fail("{} cannot be expanded to {}: counted from the right, the sizes must be equal or 1.", op.describe(0),
+             dimsText(target));
     op.setDims(0, *dims);
     op.movesElementsOf(1);
 }
@@ -71,7 +74,8 @@ void inferPad(ShapeContext& op) {
     const Shape axes = normalAxes(op.integersOrAttribute(3, "axes").value_or(countingUpTo(op.rank(0))), op.rank(0));
     const Dims pads = op.listOrAttribute(1, "pads").value_or(Dims{});
     if (pads.size() != 2 * axes.size())
-        fail("pads needs {} for {}, two for each padded axis, and has {}.", counted(2 * axes.size(), "number"), op.describe(0), pads.size());
+        fail("pads needs {} for {}, two for each padded axis, and has {}.", counted(2 * axes.size(), "number"),
+             op.describe(0), pads.size());
     Dims dims = op.dims(0);
     for (size_t i = 0; i < axes.size(); ++i) {
         Dim& size = dims[axes[i]];
@@ -102,7 +106,9 @@ void evaluatePad(KernelContext& op) {
     const Shape axes = normalAxes(op.has(3) ? op.operand(3).toVector<int64_t>() : countingUpTo(op.rank(0)), op.rank(0));
     const Shape pads = op.integersOrAttribute(1, "pads");
     const Shape shape = op.resultShape(0);
-    const Array fill = op.has(2) && op.operand(2).size() > 0 ? op.operand(2) : op.hasAttribute("value") ? Array::scalar(op.number("value")) : Array::zeros(op.element(0), {});
+    const Array fill = op.has(2) && op.operand(2).size() > 0 ? op.operand(2)
+                       : op.hasAttribute("value")            ? Array::scalar(op.number("value"))
+                                                             : Array::zeros(op.element(0), {});
     Array padded = op.operand(0);
     for (size_t i = 0; i < axes.size(); ++i) {
         if (pads[i] == 0 && pads[i + axes.size()] == 0)
@@ -110,7 +116,8 @@ void evaluatePad(KernelContext& op) {
         Array next(padded.type(), withSize(padded.shape(), axes[i], shape[axes[i]]));
         Shape positions = countingUpTo(next.size() == 0 ? 0 : shape[axes[i]]);
         for (int64_t& position : positions)
-            position = padSource(static_cast<int64_t>(wrapping(position) - wrapping(pads[i])), op.shape(0)[axes[i]], mode);
+            position =
+                padSource(static_cast<int64_t>(wrapping(position) - wrapping(pads[i])), op.shape(0)[axes[i]], mode);
         takeInto(next, padded, axes[i], positions, fill);
         padded = next;
     }
@@ -152,11 +159,31 @@ void inferCenterCropPad(ShapeContext& op) {
 std::vector<OpDef> joiningOps() {
     constexpr OpFamily kFamily = OpFamily::Shape;
     return {
-        {.name = "Concat", .family = kFamily, .summary = "Joins tensors along an axis.", .infer = inferConcat, .evaluate = evaluateConcat},
-        {.name = "Expand", .family = kFamily, .summary = "Stretches axes of size 1 to a given shape.", .infer = inferExpand, .evaluate = evaluateExpand},
-        {.name = "Tile", .family = kFamily, .summary = "Repeats the input along each axis.", .infer = inferTile, .evaluate = evaluateTile},
-        {.name = "Pad", .family = kFamily, .summary = "Adds a border.", .infer = inferPad, .evaluate = evaluatePad, .changeVersion = changePad},
-        {.name = "CenterCropPad", .family = OpFamily::Vision, .summary = "Crops or pads to a size, keeping the centre.", .infer = inferCenterCropPad},
+        {.name = "Concat",
+         .family = kFamily,
+         .summary = "Joins tensors along an axis.",
+         .infer = inferConcat,
+         .evaluate = evaluateConcat},
+        {.name = "Expand",
+         .family = kFamily,
+         .summary = "Stretches axes of size 1 to a given shape.",
+         .infer = inferExpand,
+         .evaluate = evaluateExpand},
+        {.name = "Tile",
+         .family = kFamily,
+         .summary = "Repeats the input along each axis.",
+         .infer = inferTile,
+         .evaluate = evaluateTile},
+        {.name = "Pad",
+         .family = kFamily,
+         .summary = "Adds a border.",
+         .infer = inferPad,
+         .evaluate = evaluatePad,
+         .changeVersion = changePad},
+        {.name = "CenterCropPad",
+         .family = OpFamily::Vision,
+         .summary = "Crops or pads to a size, keeping the centre.",
+         .infer = inferCenterCropPad},
     };
 }
 

@@ -17,13 +17,16 @@ MatMulProblem problemOf(Shape a, Shape b) {
 
 void requireInnerSizes(const ShapeContext& op, int a, int b, const Dim& columns, const Dim& rows) {
     if (!op.unify(columns, rows))
-        fail("The inner sizes {} and {} differ: {} needs as many columns as {} has rows.", columns.text(), rows.text(), op.describe(a), op.describe(b));
+        fail("The inner sizes {} and {} differ: {} needs as many columns as {} has rows.", columns.text(), rows.text(),
+             op.describe(a), op.describe(b));
 }
 
 void evaluateMatMul(KernelContext& op) {
     MatMulProblem problem = problemOf(op.shape(0), op.shape(1));
     problem.bIsConstant = op.environment().isConstant(1);
-    withNumberType(op.element(0), [&]<class T> { op.cached<MatMul>(problem).run(op.in<T>(0).data(), op.in<T>(1).data(), op.out<T>(0).data()); });
+    withNumberType(op.element(0), [&]<class T> {
+        op.cached<MatMul>(problem).run(op.in<T>(0).data(), op.in<T>(1).data(), op.out<T>(0).data());
+    });
 }
 
 void inferGemm(ShapeContext& op) {
@@ -36,7 +39,8 @@ void inferGemm(ShapeContext& op) {
     if (aRows + bRows == 0)
         requireInnerSizes(op, 0, 1, columns, rows);
     else if (!op.unify(columns, rows))
-        fail("The inner sizes {} and {} differ: {}{} needs as many columns as {}{} has rows.", columns.text(), rows.text(), op.describe(0), aRows ? ", transposed," : "", op.describe(1), bRows ? ", transposed," : "");
+        fail("The inner sizes {} and {} differ: {}{} needs as many columns as {}{} has rows.", columns.text(),
+             rows.text(), op.describe(0), aRows ? ", transposed," : "", op.describe(1), bRows ? ", transposed," : "");
     op.setDims(0, {op.dims(0)[aRows], op.dims(1)[1 - bRows]});
     op.requireBroadcastsTo(2, op.resultDims(0));
 }
@@ -53,7 +57,9 @@ void gemm(KernelContext& op) {
     const bool addsC = op.has(2) && beta != 0;
     const T zero = 0;
     if (addsC || alpha != 1)
-        combineArrays<T>(problem.resultShape, problem.resultShape, y, addsC ? op.shape(2) : Shape{}, addsC ? op.in<T>(2).data() : &zero, y, [=](T product, T c) { return alpha * product + beta * c; });
+        combineArrays<T>(problem.resultShape, problem.resultShape, y, addsC ? op.shape(2) : Shape{},
+                         addsC ? op.in<T>(2).data() : &zero, y,
+                         [=](T product, T c) { return alpha * product + beta * c; });
 }
 
 void evaluateGemm(KernelContext& op) {
@@ -86,11 +92,14 @@ void inferMatrixProduct(ShapeContext& op, int a, int b) {
     op.requireRankAtLeast(b, 1);
     const std::span<const Dim> left = op.dims(a);
     const std::span<const Dim> right = op.dims(b);
-    const auto batchOf = [](std::span<const Dim> dims) { return dims.first(dims.size() - std::min<size_t>(dims.size(), 2)); };
+    const auto batchOf = [](std::span<const Dim> dims) {
+        return dims.first(dims.size() - std::min<size_t>(dims.size(), 2));
+    };
     requireInnerSizes(op, a, b, left.back(), right[batchOf(right).size()]);
     auto dims = op.broadcast(batchOf(left), batchOf(right));
     if (!dims)
-        fail("{} and {} hold different numbers of matrices: the sizes before their last two must be equal or 1.", op.describe(a), op.describe(b));
+        fail("{} and {} hold different numbers of matrices: the sizes before their last two must be equal or 1.",
+             op.describe(a), op.describe(b));
     dims->reserve(dims->size() + 2);
     if (left.size() > 1)
         dims->push_back(left[left.size() - 2]);
@@ -105,15 +114,33 @@ Dim matrixProductCost(const ShapeContext& op) {
 
 Array matrixProduct(const Array& a, const Array& b, const Shape& resultShape) {
     Array result(a.type(), resultShape);
-    withNumberType(a.type(), [&]<class T> { MatMul(problemOf(a.shape(), b.shape())).run(a.values<T>().data(), b.values<T>().data(), result.writable<T>().data()); });
+    withNumberType(a.type(), [&]<class T> {
+        MatMul(problemOf(a.shape(), b.shape()))
+            .run(a.values<T>().data(), b.values<T>().data(), result.writable<T>().data());
+    });
     return result;
 }
 
 std::vector<OpDef> linearOps() {
     return {
-        {.name = "Gemm", .family = OpFamily::Layer, .summary = "A dense layer: multiplies by a matrix and adds a bias.", .infer = inferGemm, .evaluate = evaluateGemm, .multiplyAdds = matrixProductCost, .changeVersion = changeGemm},
-        {.name = "MatMul", .family = OpFamily::Layer, .summary = "Multiplies matrices, or batches of them.", .infer = [](ShapeContext& op) { inferMatrixProduct(op, 0, 1); }, .evaluate = evaluateMatMul, .multiplyAdds = matrixProductCost},
-        {.name = "Det", .family = OpFamily::Reduction, .summary = "The determinant of each square matrix.", .infer = inferDet, .evaluate = evaluateDet},
+        {.name = "Gemm",
+         .family = OpFamily::Layer,
+         .summary = "A dense layer: multiplies by a matrix and adds a bias.",
+         .infer = inferGemm,
+         .evaluate = evaluateGemm,
+         .multiplyAdds = matrixProductCost,
+         .changeVersion = changeGemm},
+        {.name = "MatMul",
+         .family = OpFamily::Layer,
+         .summary = "Multiplies matrices, or batches of them.",
+         .infer = [](ShapeContext& op) { inferMatrixProduct(op, 0, 1); },
+         .evaluate = evaluateMatMul,
+         .multiplyAdds = matrixProductCost},
+        {.name = "Det",
+         .family = OpFamily::Reduction,
+         .summary = "The determinant of each square matrix.",
+         .infer = inferDet,
+         .evaluate = evaluateDet},
     };
 }
 

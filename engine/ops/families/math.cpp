@@ -36,7 +36,8 @@ T negated(T x) {
     return static_cast<T>(-wrapping(x));
 }
 
-OpDef math(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&), void (*infer)(ShapeContext&) = sameDims) {
+OpDef math(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&),
+           void (*infer)(ShapeContext&) = sameDims) {
     return elementwiseOp(name, OpFamily::Arithmetic, summary, evaluate, infer);
 }
 
@@ -44,13 +45,23 @@ OpDef math(std::string_view name, std::string_view summary, void (*evaluate)(Ker
 
 std::vector<OpDef> mathOps() {
     return {
-        math("Neg", "Flips each sign.", [](KernelContext& op) { mapNumbers(op, [](auto x) { return negated(x); }); }, inferNeg),
-        math("Abs", "Drops each sign.", [](KernelContext& op) { mapNumbers(op, []<class T>(T x) { return x < T{} ? negated(x) : x + T{}; }); }, inferAbs),
-        math("Sign", "-1, 0 or 1, by each value's sign.", [](KernelContext& op) { mapNumbers(op, []<class T>(T x) { return x > T{} ? T(1) : x < T{} ? T(-1) : x; }); }),
+        math(
+            "Neg", "Flips each sign.", [](KernelContext& op) { mapNumbers(op, [](auto x) { return negated(x); }); },
+            inferNeg),
+        math(
+            "Abs", "Drops each sign.",
+            [](KernelContext& op) { mapNumbers(op, []<class T>(T x) { return x < T{} ? negated(x) : x + T{}; }); },
+            inferAbs),
+        math("Sign", "-1, 0 or 1, by each value's sign.",
+             [](KernelContext& op) {
+                 mapNumbers(op, []<class T>(T x) { return x > T{} ? T(1) : x < T{} ? T(-1) : x; });
+             }),
         math("Sqrt", "The square root.", [](KernelContext& op) { mapFloats(op, [](auto x) { return std::sqrt(x); }); }),
-        math("Reciprocal", "One divided by each value.", [](KernelContext& op) { mapFloats(op, [](auto x) { return 1 / x; }); }),
+        math("Reciprocal", "One divided by each value.",
+             [](KernelContext& op) { mapFloats(op, [](auto x) { return 1 / x; }); }),
         math("Exp", "e to the power of each value.", [](KernelContext& op) { applyMathTo(op, MathFunction::Exp); }),
-        math("Log", "The natural logarithm.", [](KernelContext& op) { mapFloats(op, [](auto x) { return std::log(x); }); }),
+        math("Log", "The natural logarithm.",
+             [](KernelContext& op) { mapFloats(op, [](auto x) { return std::log(x); }); }),
         math("Erf", "The error function.", [](KernelContext& op) { applyMathTo(op, MathFunction::Erf); }),
         math("Floor", "Rounds down.", evaluateInDouble<::floor>, inferRounding<floorDiv>),
         math("Ceil", "Rounds up.", evaluateInDouble<::ceil>, inferRounding<ceilDiv>),

@@ -5,9 +5,13 @@ namespace tensorloom::ops {
 namespace {
 
 // Before opset 9, statistics may be per element rather than per channel.
-bool isPerChannel(const OpView& op) { return op.flag("spatial", true); }
+bool isPerChannel(const OpView& op) {
+    return op.flag("spatial", true);
+}
 
-bool isTraining(const OpView& op) { return op.version() >= 14 ? op.flag("training_mode") : op.wants(1); }
+bool isTraining(const OpView& op) {
+    return op.version() >= 14 ? op.flag("training_mode") : op.wants(1);
+}
 
 void inferBatchNormalization(ShapeContext& op) {
     op.requireRankAtLeast(0, 1);
@@ -28,7 +32,8 @@ std::vector<Moments<T>> batchMoments(std::span<const T> x, const AroundAxis& cha
     for (int64_t channel = 0; channel < channels.size; ++channel) {
         gathered.clear();
         for (int64_t sample = 0; sample < channels.outer; ++sample)
-            std::ranges::copy(x.subspan((sample * channels.size + channel) * channels.inner, channels.inner), std::back_inserter(gathered));
+            std::ranges::copy(x.subspan((sample * channels.size + channel) * channels.inner, channels.inner),
+                              std::back_inserter(gathered));
         moments.push_back(momentsOf<T>(gathered));
     }
     return moments;
@@ -70,7 +75,9 @@ void batchNormalise(KernelContext& op) {
     parallelFor(channels.outer * count, channels.inner, [&](int64_t begin, int64_t end) {
         for (int64_t plane = begin; plane < end; ++plane) {
             const int64_t channel = plane % count;
-            scaleAndShift(x.data() + plane * channels.inner, y + plane * channels.inner, channels.inner, moments[channel].mean, scale[channel] / std::sqrt(moments[channel].variance + epsilon), bias[channel]);
+            scaleAndShift(x.data() + plane * channels.inner, y + plane * channels.inner, channels.inner,
+                          moments[channel].mean, scale[channel] / std::sqrt(moments[channel].variance + epsilon),
+                          bias[channel]);
         }
     });
 }
@@ -101,7 +108,8 @@ void instanceNormalise(KernelContext& op) {
         for (int64_t plane = begin; plane < end; ++plane) {
             const std::span<const T> values = x.subspan(plane * channels.inner, channels.inner);
             const auto [mean, variance] = momentsOf(values);
-            scaleAndShift(values.data(), y + plane * channels.inner, channels.inner, mean, scale[plane % channels.size] / std::sqrt(variance + epsilon), bias[plane % channels.size]);
+            scaleAndShift(values.data(), y + plane * channels.inner, channels.inner, mean,
+                          scale[plane % channels.size] / std::sqrt(variance + epsilon), bias[plane % channels.size]);
         }
     });
 }
@@ -198,7 +206,8 @@ void evaluateLrn(KernelContext& op) {
     for (int64_t lane = 0; lane < channels.lanes(); ++lane) {
         for (int64_t channel = 0; channel < channels.size; ++channel) {
             double squares = 0;
-            for (int64_t near = std::max<int64_t>(channel - (size - 1) / 2, 0); near <= std::min(channel + size / 2, channels.size - 1); ++near)
+            for (int64_t near = std::max<int64_t>(channel - (size - 1) / 2, 0);
+                 near <= std::min(channel + size / 2, channels.size - 1); ++near)
                 squares += x[channels.at(lane, near)] * x[channels.at(lane, near)];
             y[channels.at(lane, channel)] = x[channels.at(lane, channel)] / std::pow(bias + weight * squares, beta);
         }
@@ -236,18 +245,49 @@ void inferMeanVarianceNormalization(ShapeContext& op) {
 std::vector<OpDef> normalisationOps() {
     constexpr OpFamily kFamily = OpFamily::Normalisation;
     return {
-        {.name = "BatchNormalization", .family = kFamily, .summary = "Normalises each channel by statistics over the batch.", .infer = inferBatchNormalization,
-         .evaluate = [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { batchNormalise<T>(op); }); }, .changeVersion = changeBatchNormalization},
-        {.name = "LayerNormalization", .family = kFamily, .summary = "Normalises each sample over its last axes.", .infer = inferLayerNormalization,
-         .evaluate = [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, true); }); }},
-        {.name = "RMSNormalization", .family = kFamily, .summary = "Divides each sample by its root mean square.", .infer = inferLayerNormalization,
-         .evaluate = [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, false); }); }},
-        {.name = "InstanceNormalization", .family = kFamily, .summary = "Normalises each channel of each sample.", .infer = inferInstanceNormalization,
-         .evaluate = [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { instanceNormalise<T>(op); }); }},
-        {.name = "GroupNormalization", .family = kFamily, .summary = "Normalises groups of channels in each sample.", .infer = inferGroupNormalization, .changeVersion = changeGroupNormalization},
-        {.name = "LRN", .family = kFamily, .summary = "Divides each value by the activity of nearby channels.", .infer = inferLrn, .evaluate = evaluateLrn},
-        {.name = "LpNormalization", .family = kFamily, .summary = "Scales vectors along an axis to length 1.", .infer = inferLpNormalization, .evaluate = evaluateLpNormalization},
-        {.name = "MeanVarianceNormalization", .family = kFamily, .summary = "Gives the chosen axes mean 0 and variance 1.", .infer = inferMeanVarianceNormalization},
+        {.name = "BatchNormalization",
+         .family = kFamily,
+         .summary = "Normalises each channel by statistics over the batch.",
+         .infer = inferBatchNormalization,
+         .evaluate = [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { batchNormalise<T>(op); }); },
+         .changeVersion = changeBatchNormalization},
+        {.name = "LayerNormalization",
+         .family = kFamily,
+         .summary = "Normalises each sample over its last axes.",
+         .infer = inferLayerNormalization,
+         .evaluate =
+             [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, true); }); }},
+        {.name = "RMSNormalization",
+         .family = kFamily,
+         .summary = "Divides each sample by its root mean square.",
+         .infer = inferLayerNormalization,
+         .evaluate =
+             [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, false); }); }},
+        {.name = "InstanceNormalization",
+         .family = kFamily,
+         .summary = "Normalises each channel of each sample.",
+         .infer = inferInstanceNormalization,
+         .evaluate =
+             [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { instanceNormalise<T>(op); }); }},
+        {.name = "GroupNormalization",
+         .family = kFamily,
+         .summary = "Normalises groups of channels in each sample.",
+         .infer = inferGroupNormalization,
+         .changeVersion = changeGroupNormalization},
+        {.name = "LRN",
+         .family = kFamily,
+         .summary = "Divides each value by the activity of nearby channels.",
+         .infer = inferLrn,
+         .evaluate = evaluateLrn},
+        {.name = "LpNormalization",
+         .family = kFamily,
+         .summary = "Scales vectors along an axis to length 1.",
+         .infer = inferLpNormalization,
+         .evaluate = evaluateLpNormalization},
+        {.name = "MeanVarianceNormalization",
+         .family = kFamily,
+         .summary = "Gives the chosen axes mean 0 and variance 1.",
+         .infer = inferMeanVarianceNormalization},
     };
 }
 

@@ -18,7 +18,8 @@ struct PoolGeometry {
     std::vector<std::vector<Taps>> taps; // by axis and position in the result
     int64_t planes;
 
-    explicit PoolGeometry(const KernelContext& op) : input(spatial(op.shape(0))), planes(op.shape(0)[0] * op.shape(0)[1]) {
+    explicit PoolGeometry(const KernelContext& op)
+        : input(spatial(op.shape(0))), planes(op.shape(0)[0] * op.shape(0)[1]) {
         const Window window = Window::sliding(op, toDims(input), toDims(op.integers("kernel_shape")));
         result = numbers(window.result);
         dilations = window.dilations;
@@ -26,8 +27,12 @@ struct PoolGeometry {
             taps.emplace_back();
             for (int64_t at = 0; at < result[axis]; ++at) {
                 const int64_t start = at * window.strides[axis] - *window.padsBefore[axis].number();
-                const auto tapsBefore = [&](int64_t end) { return std::clamp<int64_t>((end - start + dilations[axis] - 1) / dilations[axis], 0, *window.kernel[axis].number()); };
-                taps.back().push_back({start + tapsBefore(0) * dilations[axis], tapsBefore(input[axis]) - tapsBefore(0), tapsBefore(input[axis] + *window.padsAfter[axis].number())});
+                const auto tapsBefore = [&](int64_t end) {
+                    return std::clamp<int64_t>((end - start + dilations[axis] - 1) / dilations[axis], 0,
+                                               *window.kernel[axis].number());
+                };
+                taps.back().push_back({start + tapsBefore(0) * dilations[axis], tapsBefore(input[axis]) - tapsBefore(0),
+                                       tapsBefore(input[axis] + *window.padsAfter[axis].number())});
             }
         }
     }
@@ -45,13 +50,15 @@ void poolAxisByAxis(const PoolGeometry& pool, const T* source, T* result, T neut
                 const AroundAxis around(shape, axis);
                 shape[axis] = pool.result[axis];
                 buffers[axis % 2].resize(elementCount(shape));
-                T* const first = axis + 1 == shape.size() ? result + plane * elementCount(shape) : buffers[axis % 2].data();
+                T* const first =
+                    axis + 1 == shape.size() ? result + plane * elementCount(shape) : buffers[axis % 2].data();
                 std::fill_n(first, elementCount(shape), neutral);
                 T* to = first;
                 for (int64_t outer = 0; outer < around.outer; ++outer) {
                     for (const Taps& taps : pool.taps[axis]) {
                         for (int64_t tap = 0; tap < taps.count; ++tap) {
-                            const T* row = from + (outer * around.size + taps.first + tap * pool.dilations[axis]) * around.inner;
+                            const T* row =
+                                from + (outer * around.size + taps.first + tap * pool.dilations[axis]) * around.inner;
                             for (int64_t i = 0; i < around.inner; ++i)
                                 to[i] = combine(to[i], row[i]);
                         }
@@ -66,7 +73,8 @@ void poolAxisByAxis(const PoolGeometry& pool, const T* source, T* result, T neut
 
 void inferPool(ShapeContext& op) {
     requireSpatialAxes(op, 0);
-    const Dims dims = concat(slice(op.dims(0), 0, 2), Window::sliding(op, spatial(op.dims(0)), toDims(op.integers("kernel_shape"))).result);
+    const Dims dims = concat(slice(op.dims(0), 0, 2),
+                             Window::sliding(op, spatial(op.dims(0)), toDims(op.integers("kernel_shape"))).result);
     for (Facts& result : op.results())
         result.type.dims = dims;
 }
@@ -104,7 +112,9 @@ void findIndicesOfMaxima(KernelContext& op, const PoolGeometry& pool) {
 
 void evaluateMaxPool(KernelContext& op) {
     const PoolGeometry pool(op);
-    withFloatType(op.element(0), [&]<class T> { poolAxisByAxis(pool, op.in<T>(0).data(), op.out<T>(0).data(), lowestOf<T>(), kLarger); });
+    withFloatType(op.element(0), [&]<class T> {
+        poolAxisByAxis(pool, op.in<T>(0).data(), op.out<T>(0).data(), lowestOf<T>(), kLarger);
+    });
     if (op.wants(1))
         findIndicesOfMaxima(op, pool);
 }
@@ -116,7 +126,8 @@ void evaluateAveragePool(KernelContext& op) {
     for (Odometer at(pool.result); at; ++at) {
         divisors.push_back(1);
         for (size_t axis = 0; axis < pool.result.size(); ++axis)
-            divisors.back() = kTimes(divisors.back(), countsPadding ? pool.taps[axis][at[axis]].withPadding : pool.taps[axis][at[axis]].count);
+            divisors.back() = kTimes(divisors.back(), countsPadding ? pool.taps[axis][at[axis]].withPadding
+                                                                    : pool.taps[axis][at[axis]].count);
     }
     withFloatType(op.element(0), [&]<class T> {
         const std::span<T> y = op.out<T>(0);
@@ -159,11 +170,17 @@ void reducePlanes(std::span<const T> x, std::span<T> y, Reduce reduce) {
 }
 
 void evaluateGlobalAveragePool(KernelContext& op) {
-    withFloatType(op.element(0), [&]<class T> { reducePlanes(op.in<T>(0), op.out<T>(0), [](std::span<const T> plane) { return sumOf(plane) / static_cast<T>(plane.size()); }); });
+    withFloatType(op.element(0), [&]<class T> {
+        reducePlanes(op.in<T>(0), op.out<T>(0),
+                     [](std::span<const T> plane) { return sumOf(plane) / static_cast<T>(plane.size()); });
+    });
 }
 
 void evaluateGlobalMaxPool(KernelContext& op) {
-    withFloatType(op.element(0), [&]<class T> { reducePlanes(op.in<T>(0), op.out<T>(0), [](std::span<const T> plane) { return std::ranges::fold_left(plane, lowestOf<T>(), kLarger); }); });
+    withFloatType(op.element(0), [&]<class T> {
+        reducePlanes(op.in<T>(0), op.out<T>(0),
+                     [](std::span<const T> plane) { return std::ranges::fold_left(plane, lowestOf<T>(), kLarger); });
+    });
 }
 
 void evaluateGlobalLpPool(KernelContext& op) {
@@ -172,7 +189,8 @@ void evaluateGlobalLpPool(KernelContext& op) {
 }
 
 Dims unpooledDims(const OpView& op, const Dims& input) {
-    return concat(slice(input, 0, 2), Window::spreading(op, spatial(input), toDims(op.integers("kernel_shape"))).result);
+    return concat(slice(input, 0, 2),
+                  Window::spreading(op, spatial(input), toDims(op.integers("kernel_shape"))).result);
 }
 
 void inferMaxUnpool(ShapeContext& op) {
@@ -202,12 +220,19 @@ void evaluateMaxUnpool(KernelContext& op) {
 
 // Dilations of 1 are the default, but are not the attribute's stated default value.
 void changePool(VersionChange& op) {
-    if (std::ranges::all_of(op.integers("dilations"), [](int64_t dilation) { return dilation == 1; }) && op.target() < op.resolved().opset)
+    if (std::ranges::all_of(op.integers("dilations"), [](int64_t dilation) { return dilation == 1; }) &&
+        op.target() < op.resolved().opset)
         op.removeAttribute("dilations");
 }
 
-OpDef pool(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&), void (*evaluate)(KernelContext&)) {
-    return {.name = name, .family = OpFamily::Pooling, .summary = summary, .infer = infer, .evaluate = evaluate, .changeVersion = changePool};
+OpDef pool(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&),
+           void (*evaluate)(KernelContext&)) {
+    return {.name = name,
+            .family = OpFamily::Pooling,
+            .summary = summary,
+            .infer = infer,
+            .evaluate = evaluate,
+            .changeVersion = changePool};
 }
 
 } // namespace

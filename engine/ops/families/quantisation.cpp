@@ -6,7 +6,9 @@
 namespace tensorloom::ops {
 namespace {
 
-bool isPerTensor(const ShapeContext& op, int operand) { return equal(product(op.dims(operand)), 1) != Truth::No; }
+bool isPerTensor(const ShapeContext& op, int operand) {
+    return equal(product(op.dims(operand)), 1) != Truth::No;
+}
 
 // Scale and zero point are one number, one for each position along an axis, or one for each block along it.
 void checkScaleAndZeroPoint(ShapeContext& op) {
@@ -33,10 +35,12 @@ void forEachScaled(KernelContext& op, Work work) {
     const std::span<const double> zeros = op.in<double>(2);
     const int64_t block = op.integer("block_size");
     const bool isUniform = block == 0 && scales.size() == 1;
-    const AroundAxis data = isUniform ? AroundAxis(Shape{1, op.operand(0).size()}, 0) : AroundAxis(op.shape(0), normalAxis(op.integer("axis", 1), op.rank(0)));
+    const AroundAxis data = isUniform ? AroundAxis(Shape{1, op.operand(0).size()}, 0)
+                                      : AroundAxis(op.shape(0), normalAxis(op.integer("axis", 1), op.rank(0)));
     const int64_t blocks = block == 0 ? 0 : (data.size + block - 1) / block;
     for (int64_t row = 0; row < data.outer * data.size; ++row) {
-        const int64_t first = block == 0 ? row % data.size : (row / data.size * blocks + row % data.size / block) * data.inner;
+        const int64_t first =
+            block == 0 ? row % data.size : (row / data.size * blocks + row % data.size / block) * data.inner;
         for (int64_t i = 0; i < data.inner; ++i) {
             const int64_t at = block == 0 ? first : first + i;
             work(row * data.inner + i, scales[at], zeros.empty() ? 0 : zeros[zeros.size() == 1 ? 0 : at]);
@@ -45,7 +49,8 @@ void forEachScaled(KernelContext& op, Work work) {
 }
 
 double roundedInto(IntegerRange range, double value, double zero) {
-    return std::clamp(std::nearbyint(value) + zero, static_cast<double>(range.lowest), static_cast<double>(range.highest));
+    return std::clamp(std::nearbyint(value) + zero, static_cast<double>(range.lowest),
+                      static_cast<double>(range.highest));
 }
 
 void inferQuantize(ShapeContext& op) {
@@ -58,12 +63,16 @@ void evaluateQuantize(KernelContext& op) {
     Array& result = op.result(0);
     Array quotients(ElementType::Float64, op.shape(0));
     const std::span<const float> x = op.in<float>(0);
-    forEachScaled(op, [&, y = quotients.writable<double>()](int64_t i, float scale, double /*zero*/) { y[i] = x[i] / scale; });
+    forEachScaled(
+        op, [&, y = quotients.writable<double>()](int64_t i, float scale, double /*zero*/) { y[i] = x[i] / scale; });
     if (const ElementType precision = op.elementType("precision", op.element(1)); bitsOf(precision) == 16)
         quotients = quotients.as(precision).as(ElementType::Float64);
 
-    const std::optional<IntegerRange> range = isInteger(result.type()) ? std::optional(rangeOf(result.type())) : std::nullopt;
-    forEachScaled(op, [&, y = quotients.writable<double>()](int64_t i, float /*scale*/, double zero) { y[i] = range ? roundedInto(*range, y[i], zero) : y[i] + zero; });
+    const std::optional<IntegerRange> range =
+        isInteger(result.type()) ? std::optional(rangeOf(result.type())) : std::nullopt;
+    forEachScaled(op, [&, y = quotients.writable<double>()](int64_t i, float /*scale*/, double zero) {
+        y[i] = range ? roundedInto(*range, y[i], zero) : y[i] + zero;
+    });
     convertInto(result, quotients, {.saturates = op.flag("saturate", true)});
 }
 
@@ -73,7 +82,9 @@ void inferDequantize(ShapeContext& op) {
 }
 
 void evaluateDequantize(KernelContext& op) {
-    forEachScaled(op, [x = op.in<double>(0), y = op.out<float>(0)](int64_t i, float scale, double zero) { y[i] = static_cast<float>(x[i] - zero) * scale; });
+    forEachScaled(op, [x = op.in<double>(0), y = op.out<float>(0)](int64_t i, float scale, double zero) {
+        y[i] = static_cast<float>(x[i] - zero) * scale;
+    });
 }
 
 void changeQuantisation(VersionChange& op) {
@@ -89,23 +100,28 @@ Array parameterFor(const KernelContext& op, int operand, const Shape& target, in
     if (!op.has(operand))
         return Array::scalar(0.0);
     const Array given = op.operand(operand).as(ElementType::Float64);
-    const Shape shape = given.size() == 1 ? Shape{} : given.rank() == 1 ? concat({given.size()}, Shape(fromEnd, 1)) : given.shape();
+    const Shape shape = given.size() == 1   ? Shape{}
+                        : given.rank() == 1 ? concat({given.size()}, Shape(fromEnd, 1))
+                                            : given.shape();
     const auto fits = [](int64_t own, int64_t wanted) { return own == 1 || own == wanted; };
     if (shape.size() > target.size() || !std::equal(shape.rbegin(), shape.rend(), target.rbegin(), fits))
-        fail("{} has the shape {}, which does not go with {}.", op.operandName(operand), shapeText(given.shape()), shapeText(target));
+        fail("{} has the shape {}, which does not go with {}.", op.operandName(operand), shapeText(given.shape()),
+             shapeText(target));
     return given.reshaped(shape);
 }
 
 template <class Combine>
 Array combined(const Array& a, const Array& b, Combine combine) {
     Array result(ElementType::Float64, a.shape());
-    combineArrays(a.shape(), a.shape(), a.values<double>().data(), b.shape(), b.values<double>().data(), result.writable<double>().data(), combine);
+    combineArrays(a.shape(), a.shape(), a.values<double>().data(), b.shape(), b.values<double>().data(),
+                  result.writable<double>().data(), combine);
     return result;
 }
 
 // Sums of products of 8-bit numbers are exact in double.
 Array centred(const KernelContext& op, int operand, int zeroPoint, int64_t fromEnd) {
-    return combined(op.operand(operand).as(ElementType::Float64), parameterFor(op, zeroPoint, op.shape(operand), fromEnd), std::minus{});
+    return combined(op.operand(operand).as(ElementType::Float64),
+                    parameterFor(op, zeroPoint, op.shape(operand), fromEnd), std::minus{});
 }
 
 // The operands of both QLinear ops start: x, its scale and zero point, w likewise, then the result's two.
@@ -115,7 +131,9 @@ void requantise(KernelContext& op, Array sums, int64_t inputFromEnd, int64_t wei
     sums = combined(sums, parameterFor(op, 4, shape, weightsFromEnd), std::multiplies{});
     sums = combined(sums, parameterFor(op, 6, shape, inputFromEnd), std::divides{});
     const ElementType type = op.resultType(0).element;
-    op.setResult(0, combined(sums, parameterFor(op, 7, shape, inputFromEnd), [&](double value, double zero) { return isInteger(type) ? roundedInto(rangeOf(type), value, zero) : value + zero; }));
+    op.setResult(0, combined(sums, parameterFor(op, 7, shape, inputFromEnd), [&](double value, double zero) {
+                     return isInteger(type) ? roundedInto(rangeOf(type), value, zero) : value + zero;
+                 }));
 }
 
 void evaluateQLinearConv(KernelContext& op) {
@@ -128,23 +146,54 @@ void evaluateQLinearConv(KernelContext& op) {
 
 std::vector<OpDef> quantisationOps() {
     return {
-        {.name = "QuantizeLinear", .family = OpFamily::Conversion, .summary = "Scales and rounds to a narrow type.", .infer = inferQuantize, .evaluate = evaluateQuantize, .changeVersion = changeQuantisation},
-        {.name = "DequantizeLinear", .family = OpFamily::Conversion, .summary = "Scales a narrow type back to real numbers.", .infer = inferDequantize, .evaluate = evaluateDequantize, .changeVersion = changeQuantisation},
-        {.name = "DynamicQuantizeLinear", .family = OpFamily::Conversion, .summary = "Quantises to uint8 with a scale found from the data."},
-        {.name = "MatMulInteger", .family = OpFamily::Layer, .summary = "MatMul of 8-bit integers, giving 32-bit sums.",
+        {.name = "QuantizeLinear",
+         .family = OpFamily::Conversion,
+         .summary = "Scales and rounds to a narrow type.",
+         .infer = inferQuantize,
+         .evaluate = evaluateQuantize,
+         .changeVersion = changeQuantisation},
+        {.name = "DequantizeLinear",
+         .family = OpFamily::Conversion,
+         .summary = "Scales a narrow type back to real numbers.",
+         .infer = inferDequantize,
+         .evaluate = evaluateDequantize,
+         .changeVersion = changeQuantisation},
+        {.name = "DynamicQuantizeLinear",
+         .family = OpFamily::Conversion,
+         .summary = "Quantises to uint8 with a scale found from the data."},
+        {.name = "MatMulInteger",
+         .family = OpFamily::Layer,
+         .summary = "MatMul of 8-bit integers, giving 32-bit sums.",
          .infer = [](ShapeContext& op) { inferMatrixProduct(op, 0, 1); },
-         .evaluate = [](KernelContext& op) { op.setResult(0, matrixProduct(centred(op, 0, 2, 1), centred(op, 1, 3, 0), op.resultShape(0))); },
+         .evaluate =
+             [](KernelContext& op) {
+                 op.setResult(0, matrixProduct(centred(op, 0, 2, 1), centred(op, 1, 3, 0), op.resultShape(0)));
+             },
          .multiplyAdds = matrixProductCost},
-        {.name = "QLinearMatMul", .family = OpFamily::Layer, .summary = "MatMul from and to quantised tensors.",
+        {.name = "QLinearMatMul",
+         .family = OpFamily::Layer,
+         .summary = "MatMul from and to quantised tensors.",
          .infer = [](ShapeContext& op) { inferMatrixProduct(op, 0, 3); },
-         .evaluate = [](KernelContext& op) { requantise(op, matrixProduct(centred(op, 0, 2, 1), centred(op, 3, 5, 0), op.resultShape(0)), 1, 0); },
+         .evaluate =
+             [](KernelContext& op) {
+                 requantise(op, matrixProduct(centred(op, 0, 2, 1), centred(op, 3, 5, 0), op.resultShape(0)), 1, 0);
+             },
          .multiplyAdds = matrixProductCost},
-        {.name = "ConvInteger", .family = OpFamily::Layer, .summary = "Conv of 8-bit integers, giving 32-bit sums.",
+        {.name = "ConvInteger",
+         .family = OpFamily::Layer,
+         .summary = "Conv of 8-bit integers, giving 32-bit sums.",
          .infer = [](ShapeContext& op) { inferConvolution(op, 1, op.operandCount()); },
-         .evaluate = [](KernelContext& op) { op.setResult(0, convolveInDouble(op, centred(op, 0, 2, op.rank(0) - 2), centred(op, 1, 3, op.rank(0) - 1))); },
+         .evaluate =
+             [](KernelContext& op) {
+                 op.setResult(
+                     0, convolveInDouble(op, centred(op, 0, 2, op.rank(0) - 2), centred(op, 1, 3, op.rank(0) - 1)));
+             },
          .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); }},
-        {.name = "QLinearConv", .family = OpFamily::Layer, .summary = "Conv from and to quantised tensors.",
-         .infer = [](ShapeContext& op) { inferConvolution(op, 3, 8); }, .evaluate = evaluateQLinearConv,
+        {.name = "QLinearConv",
+         .family = OpFamily::Layer,
+         .summary = "Conv from and to quantised tensors.",
+         .infer = [](ShapeContext& op) { inferConvolution(op, 3, 8); },
+         .evaluate = evaluateQLinearConv,
          .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 3); }},
     };
 }

@@ -30,7 +30,8 @@ Array concatenated(std::span<const Array> parts, int64_t axis) {
         if (part.type() != parts.front().type())
             fail("Tensors of {} and {} cannot be joined.", nameOf(parts.front().type()), nameOf(part.type()));
         if (part.rank() != std::ssize(first) || withSize(part.shape(), axis, 0) != withSize(first, axis, 0))
-            fail("The shapes {} and {} cannot be joined along axis {}: all other sizes must be equal.", shapeText(first), shapeText(part.shape()), axis);
+            fail("The shapes {} and {} cannot be joined along axis {}: all other sizes must be equal.",
+                 shapeText(first), shapeText(part.shape()), axis);
         size += part.shape()[axis];
     }
     Array result(parts.front().type(), withSize(first, axis, size));
@@ -44,7 +45,8 @@ Array stacked(std::span<const Array> parts, int64_t axis) {
     std::vector<Array> slabs;
     for (const Array& part : parts) {
         if (part.shape() != parts.front().shape())
-            fail("The shapes {} and {} cannot be stacked: they must be equal.", shapeText(parts.front().shape()), shapeText(part.shape()));
+            fail("The shapes {} and {} cannot be stacked: they must be equal.", shapeText(parts.front().shape()),
+                 shapeText(part.shape()));
         slabs.push_back(part.reshaped(shape));
     }
     return concatenated(slabs, axis);
@@ -73,7 +75,8 @@ void takeInto(Array& target, const Array& source, int64_t axis, std::span<const 
         for (end = first + 1; end < count && positions[first] >= 0 && positions[end] == positions[end - 1] + 1;)
             ++end;
         for (int64_t outer = 0; outer < from.outer && positions[first] >= 0; ++outer)
-            target.copyFrom((outer * count + first) * from.inner, source, (outer * from.size + positions[first]) * from.inner, (end - first) * from.inner);
+            target.copyFrom((outer * count + first) * from.inner, source,
+                            (outer * from.size + positions[first]) * from.inner, (end - first) * from.inner);
     }
 }
 

@@ -18,7 +18,8 @@ void cutInto(Array& target, const Array& source, int64_t axis, int64_t first);
 Array cut(const Array& source, int64_t axis, int64_t first, int64_t count);
 
 // Picks positions along `axis`, which must lie within it; -1 gives `fill`.
-void takeInto(Array& target, const Array& source, int64_t axis, std::span<const int64_t> positions, const Array& fill = {});
+void takeInto(Array& target, const Array& source, int64_t axis, std::span<const int64_t> positions,
+              const Array& fill = {});
 Array take(const Array& source, int64_t axis, std::span<const int64_t> positions, const Array& fill = {});
 
 Shape withSize(Shape shape, int64_t axis, int64_t size);

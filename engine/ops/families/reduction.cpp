@@ -34,10 +34,14 @@ void inferReduceWithElements(ShapeContext& op) {
         op.setElements(0, {{kReduce(elements->numerators)}});
 }
 
-Dim sumOfDims(std::span<const Dim> dims) { return std::accumulate(dims.begin(), dims.end(), Dim(0)); }
+Dim sumOfDims(std::span<const Dim> dims) {
+    return std::accumulate(dims.begin(), dims.end(), Dim(0));
+}
 
 template <Dim (*kPick)(const Dim&, const Dim&)>
-Dim extremeOfDims(std::span<const Dim> dims) { return std::accumulate(dims.begin(), dims.end(), dims.front(), kPick); }
+Dim extremeOfDims(std::span<const Dim> dims) {
+    return std::accumulate(dims.begin(), dims.end(), dims.front(), kPick);
+}
 
 // Moves the reduced axes last, so that each result comes from one contiguous row.
 template <class T>
@@ -76,7 +80,9 @@ void evaluateReduceMean(KernelContext& op) {
 }
 
 void evaluateReduceProd(KernelContext& op) {
-    withNumberType(op.element(0), [&]<class T> { reduceRows<T>(op, [](std::span<const T> row) { return std::ranges::fold_left(row, T{1}, kTimes); }); });
+    withNumberType(op.element(0), [&]<class T> {
+        reduceRows<T>(op, [](std::span<const T> row) { return std::ranges::fold_left(row, T{1}, kTimes); });
+    });
 }
 
 template <bool kIsMax>
@@ -87,7 +93,10 @@ void evaluateReduceExtreme(KernelContext& op) {
         return;
     }
     withNumberType(op.element(0), [&]<class T> {
-        reduceRows<T>(op, [](std::span<const T> row) { return kIsMax ? std::ranges::fold_left(row, lowestOf<T>(), kLarger) : std::ranges::fold_left(row, highestOf<T>(), kSmaller); });
+        reduceRows<T>(op, [](std::span<const T> row) {
+            return kIsMax ? std::ranges::fold_left(row, lowestOf<T>(), kLarger)
+                          : std::ranges::fold_left(row, highestOf<T>(), kSmaller);
+        });
     });
 }
 
@@ -95,10 +104,13 @@ void evaluateReduceExtreme(KernelContext& op) {
 double logSumExp(std::span<const double> row) {
     const double largest = std::ranges::fold_left(row, lowestOf<double>(), kLarger);
     const double shift = std::isfinite(largest) ? largest : 0;
-    return shift + std::log(std::ranges::fold_left(row, 0.0, [&](double sum, double x) { return sum + std::exp(x - shift); }));
+    return shift +
+           std::log(std::ranges::fold_left(row, 0.0, [&](double sum, double x) { return sum + std::exp(x - shift); }));
 }
 
-double sumOfSquares(std::span<const double> row) { return std::inner_product(row.begin(), row.end(), row.begin(), 0.0); }
+double sumOfSquares(std::span<const double> row) {
+    return std::inner_product(row.begin(), row.end(), row.begin(), 0.0);
+}
 
 double sumOfMagnitudes(std::span<const double> row) {
     return std::ranges::fold_left(row, 0.0, [](double sum, double x) { return sum + std::abs(x); });
@@ -130,7 +142,8 @@ void evaluateArgExtreme(KernelContext& op) {
             const T* x = op.in<T>(0).data() + lanes.at(lane, 0);
             int64_t best = 0;
             for (int64_t i = 1; i < lanes.size; ++i)
-                if (Beats{}(x[i * lanes.inner], x[best * lanes.inner]) || (prefersLast && x[i * lanes.inner] == x[best * lanes.inner]))
+                if (Beats{}(x[i * lanes.inner], x[best * lanes.inner]) ||
+                    (prefersLast && x[i * lanes.inner] == x[best * lanes.inner]))
                     best = i;
             y[lane] = best;
         }
@@ -173,8 +186,14 @@ void inferLoss(ShapeContext& op) {
     op.setDims(0, keepsAll ? labels : Dims{});
 }
 
-OpDef reduce(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&), void (*infer)(ShapeContext&) = inferReduce) {
-    return {.name = name, .family = OpFamily::Reduction, .summary = summary, .infer = infer, .evaluate = evaluate, .changeVersion = changeReduce};
+OpDef reduce(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&),
+             void (*infer)(ShapeContext&) = inferReduce) {
+    return {.name = name,
+            .family = OpFamily::Reduction,
+            .summary = summary,
+            .infer = infer,
+            .evaluate = evaluate,
+            .changeVersion = changeReduce};
 }
 
 } // namespace
@@ -184,21 +203,53 @@ std::vector<OpDef> reductionOps() {
     return {
         reduce("ReduceSum", "Adds up along axes.", evaluateReduceSum, inferReduceWithElements<sumOfDims>),
         reduce("ReduceMean", "Averages along axes.", evaluateReduceMean),
-        reduce("ReduceMax", "The largest value along axes.", evaluateReduceExtreme<true>, inferReduceWithElements<extremeOfDims<maxOf>>),
-        reduce("ReduceMin", "The smallest value along axes.", evaluateReduceExtreme<false>, inferReduceWithElements<extremeOfDims<minOf>>),
+        reduce("ReduceMax", "The largest value along axes.", evaluateReduceExtreme<true>,
+               inferReduceWithElements<extremeOfDims<maxOf>>),
+        reduce("ReduceMin", "The smallest value along axes.", evaluateReduceExtreme<false>,
+               inferReduceWithElements<extremeOfDims<minOf>>),
         reduce("ReduceProd", "Multiplies along axes.", evaluateReduceProd, inferReduceWithElements<product>),
         // ONNX has bodies for these five only from opset 18, where the axes are an operand.
-        reduce("ReduceL1", "Adds up magnitudes along axes.", [](KernelContext& op) { reduceRows(op, sumOfMagnitudes); }),
-        reduce("ReduceL2", "The Euclidean length along axes.", [](KernelContext& op) { reduceRows<double>(op, [](std::span<const double> row) { return std::sqrt(sumOfSquares(row)); }); }),
-        reduce("ReduceSumSquare", "Adds up squares along axes.", [](KernelContext& op) { reduceRows(op, sumOfSquares); }),
-        reduce("ReduceLogSum", "The logarithm of the sum along axes.", [](KernelContext& op) { reduceRows<double>(op, [](std::span<const double> row) { return std::log(sumOf(row)); }); }),
+        reduce("ReduceL1", "Adds up magnitudes along axes.",
+               [](KernelContext& op) { reduceRows(op, sumOfMagnitudes); }),
+        reduce("ReduceL2", "The Euclidean length along axes.",
+               [](KernelContext& op) {
+                   reduceRows<double>(op, [](std::span<const double> row) { return std::sqrt(sumOfSquares(row)); });
+               }),
+        reduce("ReduceSumSquare", "Adds up squares along axes.",
+               [](KernelContext& op) { reduceRows(op, sumOfSquares); }),
+        reduce("ReduceLogSum", "The logarithm of the sum along axes.",
+               [](KernelContext& op) {
+                   reduceRows<double>(op, [](std::span<const double> row) { return std::log(sumOf(row)); });
+               }),
         reduce("ReduceLogSumExp", "A smooth maximum along axes.", [](KernelContext& op) { reduceRows(op, logSumExp); }),
-        {.name = "ArgMax", .family = kFamily, .summary = "Where the largest value along an axis is.", .infer = inferArgExtreme, .evaluate = evaluateArgExtreme<std::greater<>>},
-        {.name = "ArgMin", .family = kFamily, .summary = "Where the smallest value along an axis is.", .infer = inferArgExtreme, .evaluate = evaluateArgExtreme<std::less<>>},
-        {.name = "CumSum", .family = kFamily, .summary = "Running totals along an axis.", .infer = inferCumulative, .evaluate = evaluateCumulative<false>},
-        {.name = "CumProd", .family = kFamily, .summary = "Running products along an axis.", .infer = inferCumulative, .evaluate = evaluateCumulative<true>},
-        {.name = "SoftmaxCrossEntropyLoss", .family = kFamily, .summary = "How badly scores predict the right classes.", .infer = inferLoss},
-        {.name = "NegativeLogLikelihoodLoss", .family = kFamily, .summary = "How badly log-probabilities predict the right classes.", .infer = inferLoss},
+        {.name = "ArgMax",
+         .family = kFamily,
+         .summary = "Where the largest value along an axis is.",
+         .infer = inferArgExtreme,
+         .evaluate = evaluateArgExtreme<std::greater<>>},
+        {.name = "ArgMin",
+         .family = kFamily,
+         .summary = "Where the smallest value along an axis is.",
+         .infer = inferArgExtreme,
+         .evaluate = evaluateArgExtreme<std::less<>>},
+        {.name = "CumSum",
+         .family = kFamily,
+         .summary = "Running totals along an axis.",
+         .infer = inferCumulative,
+         .evaluate = evaluateCumulative<false>},
+        {.name = "CumProd",
+         .family = kFamily,
+         .summary = "Running products along an axis.",
+         .infer = inferCumulative,
+         .evaluate = evaluateCumulative<true>},
+        {.name = "SoftmaxCrossEntropyLoss",
+         .family = kFamily,
+         .summary = "How badly scores predict the right classes.",
+         .infer = inferLoss},
+        {.name = "NegativeLogLikelihoodLoss",
+         .family = kFamily,
+         .summary = "How badly log-probabilities predict the right classes.",
+         .infer = inferLoss},
     };
 }
 

@@ -5,7 +5,9 @@
 namespace tensorloom::ops {
 namespace {
 
-void inferIdentity(ShapeContext& op) { op.result(0) = op.facts(0); }
+void inferIdentity(ShapeContext& op) {
+    op.result(0) = op.facts(0);
+}
 
 // The axes that Shape reports: from the first up to the second.
 std::pair<int64_t, int64_t> reportedAxes(const OpView& op, int64_t rank) {
@@ -57,9 +59,11 @@ void requireSameCount(ShapeContext& op, const Dims& target) {
     const Dim before = op.environment().resolve(product(op.dims(0)));
     const Dim after = op.environment().resolve(product(target));
     if (equal(before, after) == Truth::No)
-        fail("{} has {} elements, but the new shape {} has {}.", op.describe(0), before.text(), dimsText(target), after.text());
+        fail("{} has {} elements, but the new shape {} has {}.", op.describe(0), before.text(), dimsText(target),
+             after.text());
     if (after.number() && before.isKnown() && !before.number())
-        op.environment().warn(text("The new shape {} is fixed, but {} is not: it works only where {} is {}.", dimsText(target), op.describe(0), before.text(), after.text()));
+        op.environment().warn(text("The new shape {} is fixed, but {} is not: it works only where {} is {}.",
+                                   dimsText(target), op.describe(0), before.text(), after.text()));
 }
 
 void inferReshape(ShapeContext& op) {
@@ -72,7 +76,8 @@ void inferReshape(ShapeContext& op) {
             fail("The new shape {} may have one size of -1, and no other negative one.", asked);
         if (size == 0 && !op.flag("allowzero")) {
             if (op.type(0).dims && axis >= op.rank(0))
-                fail("The 0 in the new shape {} stands for the size of axis {}, which {} does not have.", asked, axis, op.describe(0));
+                fail("The 0 in the new shape {} stands for the size of axis {}, which {} does not have.", asked, axis,
+                     op.describe(0));
             size = op.type(0).dims ? op.dims(0)[axis] : Dim{};
         } else if (!size.isKnown()) {
             size = op.fresh("size");
@@ -84,8 +89,10 @@ void inferReshape(ShapeContext& op) {
         if (product(others) == 0)
             fail("The new shape {} has a size of 0, so its -1 could be anything.", asked);
         *wildcard = op.type(0).dims ? missingSize(op.dims(0), others) : Dim{};
-        if (op.type(0).dims && product(op.dims(0)).number() && product(others).number() && product(target) != product(op.dims(0)))
-            fail("{} has {} elements, which cannot be arranged as {}.", op.describe(0), product(op.dims(0)).text(), asked);
+        if (op.type(0).dims && product(op.dims(0)).number() && product(others).number() &&
+            product(target) != product(op.dims(0)))
+            fail("{} has {} elements, which cannot be arranged as {}.", op.describe(0), product(op.dims(0)).text(),
+                 asked);
     }
     op.setDims(0, target);
     if (wildcard == target.end())
@@ -97,7 +104,8 @@ void changeReshape(VersionChange& op) {
     if (!op.fallsBelow(14) || !op.flag("allowzero"))
         return;
     // Sizes that come from tensors' shapes are taken to be positive.
-    if (const Stored& shape = op.facts(1).constant; shape && std::ranges::contains(orFail(shape->load()).toVector<int64_t>(), 0))
+    if (const Stored& shape = op.facts(1).constant;
+        shape && std::ranges::contains(orFail(shape->load()).toVector<int64_t>(), 0))
         op.refuse("a new shape with a size of 0");
     op.removeAttribute("allowzero");
 }
@@ -120,7 +128,8 @@ void inferSqueeze(ShapeContext& op) {
         if (axes.empty() ? size != 1 : !std::ranges::contains(axes, axis))
             dims.push_back(size);
         else if (!op.unify(size, 1))
-            fail("Only an axis of size 1 can be squeezed, and axis {} of {} has size {}.", axis, op.describe(0), size.text());
+            fail("Only an axis of size 1 can be squeezed, and axis {} of {} has size {}.", axis, op.describe(0),
+                 size.text());
     }
     op.setDims(0, std::move(dims));
     op.movesElementsOf(1);
@@ -137,13 +146,16 @@ void inferUnsqueeze(ShapeContext& op) {
     op.movesElementsOf(1);
 }
 
-void changeAxes(VersionChange& op) { op.attributeBecomesOperand(13, "axes", 1); }
+void changeAxes(VersionChange& op) {
+    op.attributeBecomesOperand(13, "axes", 1);
+}
 
 Shape permutationOf(const OpView& op, int64_t rank) {
     const Shape natural = countingUpTo(rank);
     Shape permutation = op.integers("perm", Shape(natural.rbegin(), natural.rend()));
     if (!std::ranges::is_permutation(permutation, natural))
-        fail("perm must name each of the input's {} once, counting from 0, and is {}.", counted(rank, "axis", "axes"), attributeText(permutation));
+        fail("perm must name each of the input's {} once, counting from 0, and is {}.", counted(rank, "axis", "axes"),
+             attributeText(permutation));
     return permutation;
 }
 
@@ -192,7 +204,8 @@ void evaluateDepthToSpace(KernelContext& op) {
 void inferSpaceToDepth(ShapeContext& op) {
     const int64_t block = op.integerAtLeast("blocksize", 1);
     op.requireRank(0, 4);
-    op.setDims(0, {op.dims(0)[0], op.dims(0)[1] * block * block, dividedEvenly(op, 2, block), dividedEvenly(op, 3, block)});
+    op.setDims(
+        0, {op.dims(0)[0], op.dims(0)[1] * block * block, dividedEvenly(op, 2, block), dividedEvenly(op, 3, block)});
 }
 
 void evaluateSpaceToDepth(KernelContext& op) {
@@ -201,8 +214,15 @@ void evaluateSpaceToDepth(KernelContext& op) {
     permuteInto(op, {x[0], x[1], x[2] / block, block, x[3] / block, block}, {0, 3, 5, 1, 2, 4});
 }
 
-OpDef view(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&), void (*changeVersion)(VersionChange&)) {
-    return {.name = name, .family = OpFamily::Shape, .summary = summary, .infer = infer, .evaluate = viewOfOperand, .changeVersion = changeVersion, .sharing = Sharing::View};
+OpDef view(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&),
+           void (*changeVersion)(VersionChange&)) {
+    return {.name = name,
+            .family = OpFamily::Shape,
+            .summary = summary,
+            .infer = infer,
+            .evaluate = viewOfOperand,
+            .changeVersion = changeVersion,
+            .sharing = Sharing::View};
 }
 
 } // namespace
@@ -212,14 +232,40 @@ std::vector<OpDef> reshapingOps() {
     return {
         view("Reshape", "Gives the same elements another shape.", inferReshape, changeReshape),
         view("Flatten", "Turns a tensor into a matrix.", inferFlatten, nullptr),
-        {.name = "Transpose", .family = kFamily, .summary = "Reorders the axes.", .infer = inferTranspose, .evaluate = [](KernelContext& op) { permuteInto(op, op.shape(0), permutationOf(op, op.rank(0))); }},
+        {.name = "Transpose",
+         .family = kFamily,
+         .summary = "Reorders the axes.",
+         .infer = inferTranspose,
+         .evaluate = [](KernelContext& op) { permuteInto(op, op.shape(0), permutationOf(op, op.rank(0))); }},
         view("Squeeze", "Removes axes of size 1.", inferSqueeze, changeAxes),
         view("Unsqueeze", "Inserts axes of size 1.", inferUnsqueeze, changeAxes),
-        {.name = "Identity", .family = kFamily, .summary = "Passes its input on.", .infer = inferIdentity, .evaluate = [](KernelContext& op) { op.setResult(0, op.value(0)); }, .sharing = Sharing::View},
-        {.name = "Shape", .family = kFamily, .summary = "The input's sizes, as a tensor.", .infer = inferShape, .evaluate = evaluateShape, .changeVersion = changeShape},
-        {.name = "Size", .family = kFamily, .summary = "The input's number of elements.", .infer = inferSize, .evaluate = [](KernelContext& op) { op.out<int64_t>(0)[0] = op.operand(0).size(); }},
-        {.name = "DepthToSpace", .family = kFamily, .summary = "Turns channels into blocks of pixels.", .infer = inferDepthToSpace, .evaluate = evaluateDepthToSpace},
-        {.name = "SpaceToDepth", .family = kFamily, .summary = "Turns blocks of pixels into channels.", .infer = inferSpaceToDepth, .evaluate = evaluateSpaceToDepth},
+        {.name = "Identity",
+         .family = kFamily,
+         .summary = "Passes its input on.",
+         .infer = inferIdentity,
+         .evaluate = [](KernelContext& op) { op.setResult(0, op.value(0)); },
+         .sharing = Sharing::View},
+        {.name = "Shape",
+         .family = kFamily,
+         .summary = "The input's sizes, as a tensor.",
+         .infer = inferShape,
+         .evaluate = evaluateShape,
+         .changeVersion = changeShape},
+        {.name = "Size",
+         .family = kFamily,
+         .summary = "The input's number of elements.",
+         .infer = inferSize,
+         .evaluate = [](KernelContext& op) { op.out<int64_t>(0)[0] = op.operand(0).size(); }},
+        {.name = "DepthToSpace",
+         .family = kFamily,
+         .summary = "Turns channels into blocks of pixels.",
+         .infer = inferDepthToSpace,
+         .evaluate = evaluateDepthToSpace},
+        {.name = "SpaceToDepth",
+         .family = kFamily,
+         .summary = "Turns blocks of pixels into channels.",
+         .infer = inferSpaceToDepth,
+         .evaluate = evaluateSpaceToDepth},
     };
 }
 

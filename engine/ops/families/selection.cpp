@@ -20,7 +20,8 @@ void inferTopK(ShapeContext& op) {
     const int64_t axis = normalAxis(op.integer("axis"), op.rank(0));
     const Dim count = op.has(1) ? op.single(1) : op.integer("k");
     if (count.range().high < 0 || less(op.dims(0)[axis], count) == Truth::Yes)
-        fail("K is {}, but axis {} of {} has {} elements.", count.text(), axis, op.describe(0), op.dims(0)[axis].text());
+        fail("K is {}, but axis {} of {} has {} elements.", count.text(), axis, op.describe(0),
+             op.dims(0)[axis].text());
     Dims dims = op.dims(0);
     dims[axis] = count.isKnown() ? count : op.fresh("k", dims[axis]);
     op.setDims(0, dims);
@@ -91,7 +92,8 @@ void inferCompress(ShapeContext& op) {
     auto [dims, axis] = dimsAndAxis(op);
     op.requireRank(1, 1);
     const Array* condition = op.constant(1);
-    dims[axis] = condition ? Dim(std::ssize(truePositions(*condition))) : op.fresh("kept", minOf(dims[axis], op.dims(1)[0]));
+    dims[axis] =
+        condition ? Dim(std::ssize(truePositions(*condition))) : op.fresh("kept", minOf(dims[axis], op.dims(1)[0]));
     op.setDims(0, dims);
 }
 
@@ -115,7 +117,9 @@ void inferUnique(ShapeContext& op) {
 // The positions along `axis` that hold equal slices, in the order of those slices.
 template <class T>
 std::vector<Shape> groupsOfEqualSlices(const Array& array, int64_t axis) {
-    const auto before = [](const std::vector<T>& a, const std::vector<T>& b) { return std::ranges::lexicographical_compare(a, b, sortsBefore<T>); };
+    const auto before = [](const std::vector<T>& a, const std::vector<T>& b) {
+        return std::ranges::lexicographical_compare(a, b, sortsBefore<T>);
+    };
     std::map<std::vector<T>, Shape, decltype(before)> bySlice;
     for (int64_t position = 0; position < array.shape()[axis]; ++position)
         bySlice[cut(array, axis, position, 1).toVector<T>()].push_back(position);
@@ -155,11 +159,27 @@ void evaluateUnique(KernelContext& op) {
 std::vector<OpDef> selectionOps() {
     constexpr OpFamily kFamily = OpFamily::Indexing;
     return {
-        {.name = "TopK", .family = kFamily, .summary = "The K largest or smallest values along an axis.", .infer = inferTopK, .evaluate = evaluateTopK,
+        {.name = "TopK",
+         .family = kFamily,
+         .summary = "The K largest or smallest values along an axis.",
+         .infer = inferTopK,
+         .evaluate = evaluateTopK,
          .changeVersion = [](VersionChange& op) { op.attributeBecomesOperand(10, "k", 1, {1}, ElementType::Int64); }},
-        {.name = "NonZero", .family = kFamily, .summary = "The positions of all values other than zero.", .infer = inferNonZero, .evaluate = evaluateNonZero},
-        {.name = "Compress", .family = kFamily, .summary = "Keeps the slices for which a condition holds.", .infer = inferCompress, .evaluate = evaluateCompress},
-        {.name = "Unique", .family = kFamily, .summary = "Each distinct value once, with positions and counts.", .infer = inferUnique, .evaluate = evaluateUnique},
+        {.name = "NonZero",
+         .family = kFamily,
+         .summary = "The positions of all values other than zero.",
+         .infer = inferNonZero,
+         .evaluate = evaluateNonZero},
+        {.name = "Compress",
+         .family = kFamily,
+         .summary = "Keeps the slices for which a condition holds.",
+         .infer = inferCompress,
+         .evaluate = evaluateCompress},
+        {.name = "Unique",
+         .family = kFamily,
+         .summary = "Each distinct value once, with positions and counts.",
+         .infer = inferUnique,
+         .evaluate = evaluateUnique},
     };
 }
 

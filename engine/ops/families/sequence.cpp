@@ -9,7 +9,9 @@ namespace {
 
 using Items = std::vector<ValueType>;
 
-ValueType itemTypeOf(const ShapeContext& op) { return {op.element(0), op.type(0).dims}; }
+ValueType itemTypeOf(const ShapeContext& op) {
+    return {op.element(0), op.type(0).dims};
+}
 
 void setSequenceOf(ShapeContext& op, ValueType item) {
     item.kind = ValueType::Kind::Sequence;
@@ -17,7 +19,8 @@ void setSequenceOf(ShapeContext& op, ValueType item) {
 }
 
 void setSequence(ShapeContext& op, ElementType element, Items items) {
-    setSequenceOf(op, std::accumulate(items.begin(), items.end(), items.empty() ? ValueType{element} : items.front(), [](const ValueType& a, const ValueType& b) { return either(a, b); }));
+    setSequenceOf(op, std::accumulate(items.begin(), items.end(), items.empty() ? ValueType{element} : items.front(),
+                                      [](const ValueType& a, const ValueType& b) { return either(a, b); }));
     if (std::ssize(items) <= kSmallTensorElements)
         op.result(0).items = std::make_shared<const Items>(std::move(items));
 }
@@ -32,7 +35,9 @@ int64_t checkedPosition(int64_t position, int64_t length, bool mayBeEnd) {
 // Nothing unless both the position and the items are known.
 std::optional<int64_t> knownPosition(const ShapeContext& op, int operand, bool mayBeEnd) {
     const auto& items = op.facts(0).items;
-    const auto position = op.has(operand) ? op.single(operand).number() : items ? std::optional(mayBeEnd ? std::ssize(*items) : -1) : std::nullopt;
+    const auto position = op.has(operand) ? op.single(operand).number()
+                          : items         ? std::optional(mayBeEnd ? std::ssize(*items) : -1)
+                                          : std::nullopt;
     return items && position ? std::optional(checkedPosition(*position, std::ssize(*items), mayBeEnd)) : std::nullopt;
 }
 
@@ -64,7 +69,8 @@ void inferInsert(ShapeContext& op) {
 
 void evaluateInsert(KernelContext& op) {
     std::vector<Value> items = op.value(0).items();
-    items.insert(items.begin() + checkedPosition(op.single<int64_t>(2, std::ssize(items)), std::ssize(items), true), op.value(1));
+    items.insert(items.begin() + checkedPosition(op.single<int64_t>(2, std::ssize(items)), std::ssize(items), true),
+                 op.value(1));
     op.setResult(0, Value::sequence(op.element(0), std::move(items)));
 }
 
@@ -89,7 +95,8 @@ void inferAt(ShapeContext& op) {
 }
 
 void evaluateAt(KernelContext& op) {
-    op.setResult(0, op.value(0).items()[checkedPosition(op.single<int64_t>(1), std::ssize(op.value(0).items()), false)]);
+    op.setResult(0,
+                 op.value(0).items()[checkedPosition(op.single<int64_t>(1), std::ssize(op.value(0).items()), false)]);
 }
 
 void inferLength(ShapeContext& op) {
@@ -122,10 +129,13 @@ void inferSplitToSequence(ShapeContext& op) {
     setSequenceOf(op, itemOf(op.has(1) ? Dim{} : 1));
     Dims parts = op.has(1) ? op.list(1) : Dims{1};
     if (!op.has(1) || op.rank(1) == 0) {
-        if (!size.number() || !parts[0].number() || *size.number() / std::max<int64_t>(*parts[0].number(), 1) > kSmallTensorElements)
+        if (!size.number() || !parts[0].number() ||
+            *size.number() / std::max<int64_t>(*parts[0].number(), 1) > kSmallTensorElements)
             return;
         parts = toDims(chunksOf(*size.number(), *parts[0].number()));
-    } else if (std::ranges::any_of(parts, [&](const Dim& part) { return part.range().high < 0 || less(size, part) == Truth::Yes; }) || !op.unify(std::accumulate(parts.begin(), parts.end(), Dim(0)), size)) {
+    } else if (std::ranges::any_of(
+                   parts, [&](const Dim& part) { return part.range().high < 0 || less(size, part) == Truth::Yes; }) ||
+               !op.unify(std::accumulate(parts.begin(), parts.end(), Dim(0)), size)) {
         fail("The parts {} do not make up axis {} of {}.", dimsText(parts), axis, op.describe(0));
     }
     Items items;
@@ -137,7 +147,8 @@ void evaluateSplitToSequence(KernelContext& op) {
     const int64_t axis = normalAxis(op.integer("axis"), op.rank(0));
     std::vector<Value> items;
     int64_t first = 0;
-    for (const int64_t size : op.has(1) && op.rank(1) == 1 ? op.operand(1).toVector<int64_t>() : chunksOf(op.shape(0)[axis], op.single<int64_t>(1, 1))) {
+    for (const int64_t size : op.has(1) && op.rank(1) == 1 ? op.operand(1).toVector<int64_t>()
+                                                           : chunksOf(op.shape(0)[axis], op.single<int64_t>(1, 1))) {
         const Array part = cut(op.operand(0), axis, std::exchange(first, first + size), size);
         items.emplace_back(op.has(1) || op.flag("keepdims") ? part : part.reshaped(withoutAxis(part.shape(), axis)));
     }
@@ -163,7 +174,8 @@ void evaluateConcatFromSequence(KernelContext& op) {
     if (parts.empty())
         fail("The sequence is empty, so there is nothing to join.");
     const int64_t rank = parts.front().rank();
-    op.setResult(0, op.flag("new_axis") ? stacked(parts, normalAxis(op.integer("axis"), rank + 1)) : concatenated(parts, normalAxis(op.integer("axis"), rank)));
+    op.setResult(0, op.flag("new_axis") ? stacked(parts, normalAxis(op.integer("axis"), rank + 1))
+                                        : concatenated(parts, normalAxis(op.integer("axis"), rank)));
 }
 
 void inferOptional(ShapeContext& op) {
@@ -184,7 +196,8 @@ void evaluateGetElement(KernelContext& op) {
     op.setResult(0, op.value(0));
 }
 
-OpDef sequenceOp(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&), void (*evaluate)(KernelContext&)) {
+OpDef sequenceOp(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&),
+                 void (*evaluate)(KernelContext&)) {
     return {.name = name, .family = OpFamily::Sequence, .summary = summary, .infer = infer, .evaluate = evaluate};
 }
 
@@ -192,18 +205,25 @@ OpDef sequenceOp(std::string_view name, std::string_view summary, void (*infer)(
 
 std::vector<OpDef> sequenceOps() {
     return {
-        sequenceOp("SequenceEmpty", "A sequence without items.", [](ShapeContext& op) { setSequence(op, op.elementType("dtype", ElementType::Float32), {}); },
-                   [](KernelContext& op) { op.setResult(0, Value::sequence(op.resultType(0).element, {})); }),
+        sequenceOp(
+            "SequenceEmpty", "A sequence without items.",
+            [](ShapeContext& op) { setSequence(op, op.elementType("dtype", ElementType::Float32), {}); },
+            [](KernelContext& op) { op.setResult(0, Value::sequence(op.resultType(0).element, {})); }),
         sequenceOp("SequenceConstruct", "A sequence of the given tensors.", inferConstruct, evaluateConstruct),
         sequenceOp("SequenceInsert", "Adds an item to a sequence.", inferInsert, evaluateInsert),
         sequenceOp("SequenceErase", "Removes an item from a sequence.", inferErase, evaluateErase),
         sequenceOp("SequenceAt", "One item of a sequence.", inferAt, evaluateAt),
-        sequenceOp("SequenceLength", "The number of items in a sequence.", inferLength, [](KernelContext& op) { op.out<int64_t>(0)[0] = std::ssize(op.value(0).items()); }),
-        sequenceOp("SplitToSequence", "Cuts a tensor into a sequence of parts.", inferSplitToSequence, evaluateSplitToSequence),
-        sequenceOp("ConcatFromSequence", "Joins or stacks a sequence's items.", inferConcatFromSequence, evaluateConcatFromSequence),
-        sequenceOp("Optional", "Wraps a value that may be absent.", inferOptional, [](KernelContext& op) { op.setResult(0, op.has(0) ? op.value(0) : Value{}); }),
-        sequenceOp("OptionalHasElement", "Whether an optional holds a value.", [](ShapeContext& op) { op.setDims(0, {}); },
-                   [](KernelContext& op) { op.out<bool>(0)[0] = op.has(0) && op.value(0).kind() != Value::Kind::None; }),
+        sequenceOp("SequenceLength", "The number of items in a sequence.", inferLength,
+                   [](KernelContext& op) { op.out<int64_t>(0)[0] = std::ssize(op.value(0).items()); }),
+        sequenceOp("SplitToSequence", "Cuts a tensor into a sequence of parts.", inferSplitToSequence,
+                   evaluateSplitToSequence),
+        sequenceOp("ConcatFromSequence", "Joins or stacks a sequence's items.", inferConcatFromSequence,
+                   evaluateConcatFromSequence),
+        sequenceOp("Optional", "Wraps a value that may be absent.", inferOptional,
+                   [](KernelContext& op) { op.setResult(0, op.has(0) ? op.value(0) : Value{}); }),
+        sequenceOp(
+            "OptionalHasElement", "Whether an optional holds a value.", [](ShapeContext& op) { op.setDims(0, {}); },
+            [](KernelContext& op) { op.out<bool>(0)[0] = op.has(0) && op.value(0).kind() != Value::Kind::None; }),
         sequenceOp("OptionalGetElement", "The value that an optional holds.", inferGetElement, evaluateGetElement),
     };
 }

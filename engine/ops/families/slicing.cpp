@@ -15,7 +15,8 @@ struct Stretch {
 // A position counted from the front, within `low` to `high`.
 Dim clampedPosition(const Dim& position, const Dim& size, const Dim& low, const Dim& high) {
     // Exporters write "to the end" as a huge number, which no symbol is taken to reach.
-    if (const auto number = position.number(); number && !size.number() && (*number >= INT32_MAX || *number <= -INT32_MAX))
+    if (const auto number = position.number();
+        number && !size.number() && (*number >= INT32_MAX || *number <= -INT32_MAX))
         return *number > 0 ? high : low;
     if (position == size)
         return high;
@@ -37,15 +38,18 @@ void inferSlice(ShapeContext& op) {
     op.setDims(0, Dims(op.rank(0)));
     const Dims starts = op.listOrAttribute(1, "starts").value_or(Dims{});
     const Dims ends = op.listOrAttribute(2, "ends").value_or(Dims{});
-    const Shape axes = normalAxes(op.integersOrAttribute(3, "axes").value_or(countingUpTo(std::ssize(starts))), op.rank(0));
+    const Shape axes =
+        normalAxes(op.integersOrAttribute(3, "axes").value_or(countingUpTo(std::ssize(starts))), op.rank(0));
     const Dims steps = op.has(4) ? op.list(4) : Dims(starts.size(), 1);
     if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
-        fail("starts, ends, axes and steps must be equally long, and have {}, {}, {} and {} numbers.", starts.size(), ends.size(), axes.size(), steps.size());
+        fail("starts, ends, axes and steps must be equally long, and have {}, {}, {} and {} numbers.", starts.size(),
+             ends.size(), axes.size(), steps.size());
     Dims dims = op.dims(0);
     for (size_t i = 0; i < axes.size(); ++i) {
         if (steps[i] == 0)
             fail("The step along axis {} is 0.", axes[i]);
-        const Dim count = steps[i].number() ? stretchOf(dims[axes[i]], starts[i], ends[i], *steps[i].number()).count : Dim{};
+        const Dim count =
+            steps[i].number() ? stretchOf(dims[axes[i]], starts[i], ends[i], *steps[i].number()).count : Dim{};
         dims[axes[i]] = count.isKnown() ? count : op.fresh("sliced", dims[axes[i]]);
     }
     op.setDims(0, std::move(dims));
@@ -99,7 +103,8 @@ void inferSplit(ShapeContext& op) {
         parts = op.version() < 18 ? Dims(count, floorDiv(size, count)) : equalParts(size, count);
     } else if (std::ssize(*parts) != count) {
         fail("split lists {}, but the op has {}.", counted(std::ssize(*parts), "size"), counted(count, "result"));
-    } else if (const Dim total = std::accumulate(parts->begin(), parts->end(), Dim(0)); !op.unify(total, size) || (!total.isKnown() && toShape(*parts))) {
+    } else if (const Dim total = std::accumulate(parts->begin(), parts->end(), Dim(0));
+               !op.unify(total, size) || (!total.isKnown() && toShape(*parts))) {
         fail("The parts add up to {}, but axis {} of {} has size {}.", total.text(), axis, op.describe(0), size.text());
     }
     for (int result = 0; result < count; ++result) {
@@ -176,7 +181,8 @@ void evaluateReverseSequence(KernelContext& op) {
         if (length < 0 || length > op.shape(0)[timeAxis])
             fail("The sequence length {} is out of range for {}.", length, counted(op.shape(0)[timeAxis], "step"));
         const int64_t shift = at[timeAxis] < length ? length - 1 - 2 * at[timeAxis] : 0;
-        op.result(0).copyFrom(at.offset(strides), op.operand(0), at.offset(strides) + shift * strides[timeAxis], strides[1]);
+        op.result(0).copyFrom(at.offset(strides), op.operand(0), at.offset(strides) + shift * strides[timeAxis],
+                              strides[1]);
     }
 }
 
@@ -185,10 +191,28 @@ void evaluateReverseSequence(KernelContext& op) {
 std::vector<OpDef> slicingOps() {
     constexpr OpFamily kFamily = OpFamily::Indexing;
     return {
-        {.name = "Slice", .family = kFamily, .summary = "Cuts out a range along some axes.", .infer = inferSlice, .evaluate = evaluateSlice, .changeVersion = changeSlice},
-        {.name = "Split", .family = kFamily, .summary = "Cuts a tensor into parts along an axis.", .infer = inferSplit, .evaluate = evaluateSplit, .changeVersion = changeSplit},
-        {.name = "Trilu", .family = kFamily, .summary = "Keeps the upper or lower triangle of each matrix.", .infer = inferTrilu, .evaluate = evaluateTrilu},
-        {.name = "ReverseSequence", .family = kFamily, .summary = "Reverses each sequence of a batch up to its length.", .infer = inferReverseSequence, .evaluate = evaluateReverseSequence},
+        {.name = "Slice",
+         .family = kFamily,
+         .summary = "Cuts out a range along some axes.",
+         .infer = inferSlice,
+         .evaluate = evaluateSlice,
+         .changeVersion = changeSlice},
+        {.name = "Split",
+         .family = kFamily,
+         .summary = "Cuts a tensor into parts along an axis.",
+         .infer = inferSplit,
+         .evaluate = evaluateSplit,
+         .changeVersion = changeSplit},
+        {.name = "Trilu",
+         .family = kFamily,
+         .summary = "Keeps the upper or lower triangle of each matrix.",
+         .infer = inferTrilu,
+         .evaluate = evaluateTrilu},
+        {.name = "ReverseSequence",
+         .family = kFamily,
+         .summary = "Reverses each sequence of a batch up to its length.",
+         .infer = inferReverseSequence,
+         .evaluate = evaluateReverseSequence},
     };
 }
 

@@ -45,7 +45,8 @@ Dim rangeLength(const ShapeContext& op) {
             fail("delta is 0, so the range never ends.");
         // In the operands' own precision, as other runtimes compute it.
         const double steps = (value(1) - value(0)) / value(2);
-        return truncateToInt64(std::max(std::ceil(op.element(0) == ElementType::Float64 ? steps : static_cast<float>(steps)), 0.0));
+        return truncateToInt64(
+            std::max(std::ceil(op.element(0) == ElementType::Float64 ? steps : static_cast<float>(steps)), 0.0));
     }
     const auto whole = [&](int operand) {
         if (!isFloat(op.element(0)))
@@ -104,9 +105,13 @@ void drawScaled(KernelContext& op, double offset, double scale) {
     std::ranges::generate(op.out<double>(0), [&] { return offset + scale * standard(generator); });
 }
 
-void evaluateNormal(KernelContext& op) { drawScaled<std::normal_distribution<>>(op, op.number("mean"), op.number("scale")); }
+void evaluateNormal(KernelContext& op) {
+    drawScaled<std::normal_distribution<>>(op, op.number("mean"), op.number("scale"));
+}
 
-void evaluateUniform(KernelContext& op) { drawScaled<std::uniform_real_distribution<>>(op, op.number("low"), op.number("high") - op.number("low")); }
+void evaluateUniform(KernelContext& op) {
+    drawScaled<std::uniform_real_distribution<>>(op, op.number("low"), op.number("high") - op.number("low"));
+}
 
 // ONNX's body gives 1 with probability 1 - p, against its own description.
 void evaluateBernoulli(KernelContext& op) {
@@ -129,16 +134,25 @@ void evaluateMultinomial(KernelContext& op) {
     std::vector<double> cumulative(classes);
     for (int64_t row = 0; row < op.shape(0)[0]; ++row) {
         const std::span<const double> scores = op.in<double>(0).subspan(row * classes, classes);
-        std::transform_inclusive_scan(scores.begin(), scores.end(), cumulative.begin(), std::plus{}, [largest = std::ranges::max(scores)](double score) { return std::exp(score - largest); });
+        std::transform_inclusive_scan(
+            scores.begin(), scores.end(), cumulative.begin(), std::plus{},
+            [largest = std::ranges::max(scores)](double score) { return std::exp(score - largest); });
         for (int64_t& drawn : op.out<int64_t>(0).subspan(row * draws, draws)) {
             const double point = std::uniform_real_distribution<>()(generator) * cumulative.back();
-            drawn = std::find_if(cumulative.begin(), cumulative.end() - 1, [&](double upTo) { return upTo > point; }) - cumulative.begin();
+            drawn = std::find_if(cumulative.begin(), cumulative.end() - 1, [&](double upTo) { return upTo > point; }) -
+                    cumulative.begin();
         }
     }
 }
 
-OpDef random(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&), void (*evaluate)(KernelContext&)) {
-    return {.name = name, .family = OpFamily::Source, .summary = summary, .infer = infer, .evaluate = evaluate, .isRandom = true};
+OpDef random(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&),
+             void (*evaluate)(KernelContext&)) {
+    return {.name = name,
+            .family = OpFamily::Source,
+            .summary = summary,
+            .infer = infer,
+            .evaluate = evaluate,
+            .isRandom = true};
 }
 
 } // namespace
@@ -146,11 +160,27 @@ OpDef random(std::string_view name, std::string_view summary, void (*infer)(Shap
 std::vector<OpDef> sourceOps() {
     constexpr OpFamily kFamily = OpFamily::Source;
     return {
-        {.name = "Constant", .family = kFamily, .summary = "A fixed tensor.", .infer = [](ShapeContext& op) { op.result(0) = Facts::of(valueOf(op)); },
-         .evaluate = [](KernelContext& op) { op.setResult(0, orFail(valueOf(op)->load())); }, .changeVersion = changeConstant},
-        {.name = "ConstantOfShape", .family = kFamily, .summary = "A tensor of a given shape, filled with one value.", .infer = inferConstantOfShape, .evaluate = [](KernelContext& op) { op.result(0).fill(fillOf(op)); }},
-        {.name = "Range", .family = kFamily, .summary = "Counts from a start up to a limit.", .infer = inferRange, .evaluate = evaluateRange},
-        {.name = "EyeLike", .family = kFamily, .summary = "Ones on a diagonal, in the input's shape.", .infer = inferEyeLike, .evaluate = evaluateEyeLike},
+        {.name = "Constant",
+         .family = kFamily,
+         .summary = "A fixed tensor.",
+         .infer = [](ShapeContext& op) { op.result(0) = Facts::of(valueOf(op)); },
+         .evaluate = [](KernelContext& op) { op.setResult(0, orFail(valueOf(op)->load())); },
+         .changeVersion = changeConstant},
+        {.name = "ConstantOfShape",
+         .family = kFamily,
+         .summary = "A tensor of a given shape, filled with one value.",
+         .infer = inferConstantOfShape,
+         .evaluate = [](KernelContext& op) { op.result(0).fill(fillOf(op)); }},
+        {.name = "Range",
+         .family = kFamily,
+         .summary = "Counts from a start up to a limit.",
+         .infer = inferRange,
+         .evaluate = evaluateRange},
+        {.name = "EyeLike",
+         .family = kFamily,
+         .summary = "Ones on a diagonal, in the input's shape.",
+         .infer = inferEyeLike,
+         .evaluate = evaluateEyeLike},
         random("RandomNormal", "Draws from a normal distribution.", inferRandom, evaluateNormal),
         random("RandomNormalLike", "Normal draws in the input's shape.", inferLike, evaluateNormal),
         random("RandomUniform", "Draws evenly from a range.", inferRandom, evaluateUniform),
