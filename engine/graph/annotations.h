@@ -3,6 +3,7 @@
 // What only the editor knows. It lives in snapshots, so undo covers it, and onnx/editor_state.cpp saves it.
 
 #include "engine/graph/model.h"
+#include "engine/graph/ordering.h"
 
 #include <map>
 #include <optional>
@@ -19,6 +20,11 @@ struct Position {
 struct OpAnnotations {
     std::optional<Position> position;
     std::vector<std::string> tags;
+    std::optional<double> priority; // of the ready ops, the highest runs first; 0 where there is none
+    std::optional<int> phase;       // it runs after every op of a lower phase
+    std::optional<int> stage;       // likewise, for pipeline stages
+    std::optional<bool> isPinned;   // the ops before it in the file run before it, and the rest after
+    OpId forwardOp;                 // whose gradient it computes
 };
 
 // How the editor made a tensor's weights, which lets it make them again in another shape.
@@ -46,6 +52,8 @@ struct SymbolSettings {
 
 struct ModelAnnotations {
     std::map<std::string, SymbolSettings, std::less<>> symbols;
+    std::vector<OrderRule> orderRules;
+    std::optional<Policy> policy; // that the editor shows and runs
 };
 
 // The annotations of an op, tensor or model; the defaults where it has none.

@@ -1,5 +1,6 @@
 #include "engine/graph/model_edit.h"
 
+#include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
 
@@ -62,6 +63,12 @@ void ModelEdit::tidy() {
         }
     }
     m_placedBefore.clear();
+
+    const auto hasLostAnOp = [&](const OrderRule& rule) {
+        return !m_model.ops.find(rule.earlier) || !m_model.ops.find(rule.later);
+    };
+    if (std::ranges::any_of(annotationsOf(m_model).orderRules, hasLostAnOp))
+        annotate(m_model, [&](ModelAnnotations& model) { std::erase_if(model.orderRules, hasLostAnOp); });
 }
 
 std::string ModelEdit::NamePool::take(std::string_view wanted) {

@@ -15,6 +15,10 @@ constexpr int kVersion = 1;
 // Each kind of annotation lists its fields once, for both directions: `field(key, member)`.
 void eachField(OpAnnotations& op, auto&& field) {
     field("position", op.position);
+    field("priority", op.priority);
+    field("phase", op.phase);
+    field("stage", op.stage);
+    field("pinned", op.isPinned);
 }
 
 void eachField(TensorAnnotations& tensor, auto&& field) {
@@ -173,6 +177,49 @@ void applyGraph(Json& json, GraphId graph, Model& model) {
         model.ops.change(order[rank].second).created = ops[rank].index;
 }
 
+// These name ops, which eachField() cannot.
+void encodeOrdering(const Model& model, Json& state) {
+    const ModelAnnotations& annotations = annotationsOf(model);
+    if (annotations.policy)
+        state["policy"] = kPolicyNames[std::to_underlying(*annotations.policy)];
+    for (const OrderRule& rule : annotations.orderRules)
+        state["order_rules"].push_back(
+            {{"earlier", keyOf(model, rule.earlier)}, {"later", keyOf(model, rule.later)}, {"tied", rule.isTied}});
+    for (const OpId op : model.main().ops)
+        if (const OpId forward = annotationsOf(model[op]).forwardOp; model.ops.find(forward))
+            state["forward_ops"][keyOf(model, op)] = keyOf(model, forward);
+}
+
+// Returns how many entries name an op that is gone.
+int64_t applyOrdering(Json& state, Model& model) {
+    std::unordered_map<std::string, OpId> ops;
+    if (state.contains("order_rules") || state.contains("forward_ops"))
+        for (const OpId op : model.main().ops)
+            ops.emplace(keyOf(model, op), op);
+    int64_t dropped = 0;
+    annotate(model, [&](ModelAnnotations& annotations) {
+        const auto* name = std::ranges::find(kPolicyNames, state.value("policy", ""));
+        if (name != std::end(kPolicyNames))
+            annotations.policy = static_cast<Policy>(name - kPolicyNames);
+        for (const Json& saved : state["order_rules"]) {
+            const OrderRule rule{ops[saved.value("earlier", "")], ops[saved.value("later", "")],
+                                 saved.value("tied", false)};
+            if (rule.earlier && rule.later)
+                annotations.orderRules.push_back(rule);
+            else
+                ++dropped;
+        }
+    });
+    for (const auto& [key, saved] : state["forward_ops"].items()) {
+        const OpId forward = ops[saved.get<std::string>()];
+        if (forward && ops[key])
+            annotate(model.ops.change(ops[key]), [&](OpAnnotations& op) { op.forwardOp = forward; });
+        else
+            ++dropped;
+    }
+    return dropped;
+}
+
 // Discarded where it is not JSON, or nests so deeply that walking it could exhaust the stack.
 Json parse(std::string_view json) {
     constexpr int kDeepest = 32;
@@ -199,6 +246,7 @@ Diagnostic notice(std::string message) {
 
 std::optional<std::string> encodeEditorState(const Model& model) {
     Json state = toJson(annotationsOf(model));
+    encodeOrdering(model, state);
     for (const GraphId graph : allGraphs(model))
         if (Json json = encodeGraph(model, graph); !json.is_null())
             state["graphs"][keyOf(model, graph)] = std::move(json);
@@ -220,11 +268,11 @@ std::vector<Diagnostic> applyEditorState(std::string_view json, Model& model) {
     try {
         Model annotated = model;
         annotate(annotated, [&](ModelAnnotations& annotations) { fromJson(state, annotations); });
+        int64_t dropped = applyOrdering(state, annotated);
         Json& graphs = state["graphs"];
         for (const GraphId graph : allGraphs(model))
             if (const std::string key = keyOf(model, graph); graphs.contains(key))
                 applyGraph(graphs[key], graph, annotated);
-        int64_t dropped = 0;
         for (Json& graph : graphs)
             dropped += static_cast<int64_t>(graph["ops"].size() + graph["tensors"].size());
         model = std::move(annotated);

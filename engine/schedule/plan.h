@@ -1,7 +1,11 @@
 #pragma once
 
+#include "engine/graph/ordering.h"
 #include "engine/shapes/inference.h"
 
+#include <chrono>
+#include <functional>
+#include <optional>
 #include <stop_token>
 #include <vector>
 
@@ -16,36 +20,56 @@ struct Lifetime {
     int first = 0;
     int last = 0;
     int64_t bytes = 0;
-    int64_t offset = kOutsideArena; // as for a view of an input or of weights
+    int64_t offset = kOutsideArena; // as for a constant, or a view of an input or of weights
     TensorId sharesWith;            // the operand that it is a view of, or overwrites
+    int buffer = -1;                // in Plan::buffers; -1 outside the arena
+};
+
+// A piece of the arena. It holds one result, then that result's views and the results that overwrite it.
+struct Buffer {
+    int first = 0;
+    int last = 0;
+    int64_t bytes = 0;
+    int64_t offset = 0;
+    TensorId tensor; // the first that it holds
 };
 
 // An order of execution, one op a step, with the memory that it takes.
 struct Plan {
+    Policy policy = Policy::Memory;
     std::vector<OpId> order;
     std::vector<Lifetime> lifetimes;    // by first step
+    std::vector<Buffer> buffers;        // by first step
     std::vector<TensorId> unknownSizes; // results that no figure here includes
     std::vector<int64_t> liveBytes;     // by step; a shared buffer counts once
+    std::vector<int64_t> innerBytes;    // the part of that which a call or a body takes, outside the arena
     int64_t peakBytes = 0;
     int peakStep = 0;
-    int64_t lowerBoundBytes = 0; // no order has a lower peak
+    int64_t lowerBoundBytes = 0; // no order that obeys the rules has a lower peak
     int64_t arenaBytes = 0;
+    int64_t alignment = 1; // of every offset
 
     bool isOptimal() const { return unknownSizes.empty() && peakBytes == lowerBoundBytes; }
     std::vector<Lifetime> liveAt(int step) const;
 };
 
-enum class Policy {
-    Memory,   // the lowest peak that we can find
-    Creation, // of the ready ops, the earliest created
-};
-
 struct PlanOptions {
     Policy policy = Policy::Memory;
-    bool sharesBuffers = true; // views and in-place ops
+    bool sharesBuffers = true; // views and in-place ops, and constants stay with the weights
     std::vector<TensorId> given;
     std::vector<TensorId> wanted; // only the ops that these need are planned; without any, all of the main graph
-    std::stop_token stop;
+    std::stop_token stop;         // ends the search, and the best plan so far is returned
+
+    // Without these two the plan takes about linear time. With either, a search for a lower peak and a smaller arena
+    // goes on until both are proved or the first limit is reached. Effort counts work, about a second to the unit,
+    // so the same effort always gives the same plan.
+    double effort = 0;
+    std::optional<std::chrono::duration<double>> timeLimit;
+    std::function<void(const Plan&)> onBetterPlan; // during the search, on its thread
+
+    // An order to start from, such as that of an earlier plan: the memory policy returns no higher peak, and the
+    // others this very order. Ops that it lacks or misplaces run where wires and rules allow.
+    std::vector<OpId> startingOrder;
 };
 
 // `shapes` should have the symbols bound: a size that is still a formula is unknown. Fails on a cycle.

@@ -1,0 +1,264 @@
+#include "engine/schedule/precedence.h"
+
+#include "engine/graph/annotations.h"
+#include "engine/graph/dependencies.h"
+#include "engine/graph/queries.h"
+
+#include <algorithm>
+#include <limits>
+#include <queue>
+
+namespace tensorloom::scheduling {
+namespace {
+
+// A task with this priority runs as soon as it is ready.
+constexpr double kBorderPriority = std::numeric_limits<double>::infinity();
+constexpr double kTiedPriority = std::numeric_limits<double>::max();
+
+// Tasks start out numbered as `ops` are, with the borders after them.
+class PrecedenceBuilder {
+public:
+    PrecedenceBuilder(const Model& model, const std::vector<OpId>& ops, std::span<const TensorId> cut)
+        : m_model(model), m_ops(ops) {
+        const Dependencies wires(model, ops, cut);
+        for (int task = 0; task < wires.size(); ++task)
+            for (const int producer : wires.producers(task))
+                require(producer, task);
+        m_wireCount = m_waits.size();
+        addRules();
+        addBorders(&OpAnnotations::phase);
+        addBorders(&OpAnnotations::stage);
+    }
+
+    // Of the ready tasks, a border goes first, then the lowest number. Those on or after a cycle are left out.
+    std::vector<int> sorted() const {
+        std::vector<int> order;
+        if (std::ranges::all_of(m_waits, [](const Lists::Pair& wait) { return wait.second < wait.first; })) {
+            order.resize(size());
+            std::ranges::iota(order, 0);
+            return order;
+        }
+        const Lists before = waits();
+        const Lists after = before.inverted(size());
+        std::priority_queue<std::pair<bool, int>> ready;
+        std::vector<size_t> waiting(size());
+        for (int task = 0; task < size(); ++task) {
+            waiting[task] = before[task].size();
+            if (waiting[task] == 0)
+                ready.emplace(!m_ops[task], -task);
+        }
+        while (!ready.empty()) {
+            order.push_back(-ready.top().second);
+            ready.pop();
+            for (const int task : after[order.back()])
+                if (--waiting[task] == 0)
+                    ready.emplace(!m_ops[task], -task);
+        }
+        return order;
+    }
+
+    std::vector<OpId> findCycle() const {
+        std::vector<bool> isStuck(size(), true);
+        for (const int task : sorted())
+            isStuck[task] = false;
+        int start = static_cast<int>(std::ranges::find(isStuck, true) - isStuck.begin());
+        if (start == size())
+            return {};
+        // Every stuck task waits for a stuck task, so walking upstream must come round.
+        const Lists before = waits();
+        for (std::vector<bool> isSeen(size()); !isSeen[start];) {
+            isSeen[start] = true;
+            start = *std::ranges::find_if(before[start], [&](int task) { return isStuck[task]; });
+        }
+        std::vector<int> next(size(), -1);
+        std::vector<int> queue{start};
+        for (size_t head = 0; next[start] < 0; ++head)
+            for (const int task : before[queue[head]])
+                if (next[task] < 0) {
+                    next[task] = queue[head];
+                    queue.push_back(task);
+                }
+        std::vector<OpId> cycle;
+        for (int task = start; next[task] >= 0; task = std::exchange(next[task], -1))
+            if (m_ops[task])
+                cycle.push_back(m_ops[task]);
+        std::ranges::rotate(cycle, std::ranges::min_element(cycle));
+        return cycle;
+    }
+
+    void addSoftRules(const std::vector<int>& order) {
+        addPins(order);
+        addPriorities();
+        addTies();
+    }
+
+    Precedence renumbered(const std::vector<int>& order) const {
+        Precedence result;
+        std::vector<int> numbers(size());
+        for (const int task : order) {
+            numbers[task] = static_cast<int>(result.ops.size());
+            result.ops.push_back(m_ops[task]);
+            if (!m_priorities.empty())
+                result.priorities.push_back(m_priorities[task]);
+        }
+        std::vector<Lists::Pair> pairs;
+        pairs.reserve(m_waits.size());
+        for (const auto& [later, earlier] : m_waits)
+            pairs.emplace_back(numbers[later], numbers[earlier]);
+        result.before = {size(), size(), pairs};
+        return result;
+    }
+
+    int size() const { return static_cast<int>(m_ops.size()); }
+    bool hasRules() const { return m_waits.size() > m_wireCount; }
+
+private:
+    void require(int earlier, int later) { m_waits.emplace_back(later, earlier); }
+    Lists waits() const { return {size(), size(), m_waits}; }
+
+    const OpAnnotations& annotations(int task) const {
+        static const OpAnnotations kOfBorders;
+        return m_ops[task] ? annotationsOf(m_model[m_ops[task]]) : kOfBorders;
+    }
+
+    void addRules() {
+        const std::vector<OrderRule>& rules = annotationsOf(m_model).orderRules;
+        if (rules.empty())
+            return;
+        std::unordered_map<OpId, int> tasks;
+        for (int task = 0; task < size(); ++task)
+            tasks.emplace(m_ops[task], task);
+        for (const OrderRule& rule : rules) {
+            if (!tasks.contains(rule.earlier) || !tasks.contains(rule.later))
+                continue;
+            require(tasks[rule.earlier], tasks[rule.later]);
+            if (rule.isTied)
+                m_ties.emplace_back(tasks[rule.earlier], tasks[rule.later]);
+        }
+    }
+
+    void addBorders(std::optional<int> OpAnnotations::* level) {
+        std::map<int, std::vector<int>> levels;
+        for (int task = 0; task < size(); ++task)
+            if (const std::optional<int> value = annotations(task).*level)
+                levels[*value].push_back(task);
+        const std::vector<int>* lower = nullptr;
+        for (const auto& [value, tasks] : levels) {
+            if (lower) {
+                const int border = size();
+                m_ops.emplace_back();
+                for (const int task : *lower)
+                    require(task, border);
+                for (const int task : tasks)
+                    require(border, task);
+            }
+            lower = &tasks;
+        }
+    }
+
+    void addPins(const std::vector<int>& order) {
+        size_t sincePin = 0;
+        int pin = -1;
+        for (size_t step = 0; step < order.size(); ++step) {
+            if (pin >= 0)
+                require(pin, order[step]);
+            if (annotations(order[step]).isPinned.value_or(false)) {
+                pin = order[step];
+                for (; sincePin < step; ++sincePin)
+                    require(order[sincePin], pin);
+            }
+        }
+    }
+
+    void addPriorities() {
+        m_priorities.resize(size());
+        bool hasAny = !m_ties.empty();
+        for (int task = 0; task < size(); ++task) {
+            hasAny = hasAny || annotations(task).priority.value_or(0) != 0;
+            m_priorities[task] = m_ops[task] ? annotations(task).priority.value_or(0) : kBorderPriority;
+        }
+        if (!hasAny)
+            m_priorities.clear();
+    }
+
+    // The later op of a tie runs as soon as it is ready, and all else that it waits for is made to precede the
+    // earlier op, or the head of the chain of ties that this belongs to. What depends on that op cannot.
+    void addTies() {
+        if (m_ties.empty())
+            return;
+        std::vector<std::vector<int>> before(size());
+        std::vector<std::vector<int>> after(size());
+        for (const auto& [later, earlier] : m_waits) {
+            before[later].push_back(earlier);
+            after[earlier].push_back(later);
+        }
+        std::vector<int> places(size());
+        for (int place = 0; const int task : sorted())
+            places[task] = place++;
+        std::ranges::stable_sort(m_ties, std::greater(), [&](const Lists::Pair& tie) { return places[tie.second]; });
+
+        std::vector<int> reachedBy(size(), -1);
+        for (int tie = 0; tie < std::ssize(m_ties); ++tie) {
+            const auto [earlier, later] = m_ties[tie];
+            m_priorities[later] = kTiedPriority;
+            if (before[later].size() == static_cast<size_t>(std::ranges::count(before[later], earlier)))
+                continue;
+            reachedBy[earlier] = tie;
+            for (std::vector<int> pending{earlier}; !pending.empty();) {
+                const int task = pending.back();
+                pending.pop_back();
+                // Nothing beyond the later op leads back to it.
+                for (const int next : task == later ? std::span<const int>() : after[task])
+                    if (std::exchange(reachedBy[next], tie) != tie)
+                        pending.push_back(next);
+            }
+            for (const int other : before[later]) {
+                if (reachedBy[other] != tie) {
+                    require(other, earlier);
+                    before[earlier].push_back(other);
+                    after[other].push_back(earlier);
+                }
+            }
+        }
+    }
+
+    const Model& m_model;
+    std::vector<OpId> m_ops;
+    std::vector<Lists::Pair> m_waits; // a task, and one that it waits for
+    size_t m_wireCount = 0;
+    std::vector<Lists::Pair> m_ties; // earlier and later
+    std::vector<double> m_priorities;
+};
+
+Diagnostic ruleCycleProblem(const Model& model, const std::vector<OpId>& cycle) {
+    std::vector<std::string> names;
+    for (const OpId op : cycle)
+        names.push_back(describe(model, op));
+    return problemAt(model, cycle.front(),
+                     text("With the ordering rules, {} form a cycle: each waits for the one before.", listed(names)));
+}
+
+} // namespace
+
+Result<Precedence> precedenceOf(const Model& model, const std::vector<OpId>& ops, std::span<const TensorId> cut,
+                                SoftRules softRules) {
+    PrecedenceBuilder builder(model, ops, cut);
+    std::vector<int> order = builder.sorted();
+    if (std::ssize(order) < builder.size()) {
+        const std::vector<OpId> ofWires = Dependencies(model, ops, cut).findCycle();
+        return std::unexpected(ofWires.empty() ? ruleCycleProblem(model, builder.findCycle())
+                                               : cycleProblem(model, ofWires));
+    }
+    if (softRules == SoftRules::Obey) {
+        builder.addSoftRules(order);
+        if (builder.hasRules())
+            order = builder.sorted();
+    }
+    return builder.renumbered(order);
+}
+
+std::vector<OpId> findOrderCycle(const Model& model) {
+    return PrecedenceBuilder(model, model.main().ops, {}).findCycle();
+}
+
+} // namespace tensorloom::scheduling

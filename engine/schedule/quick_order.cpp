@@ -1,0 +1,160 @@
+#include "engine/schedule/quick_order.h"
+
+#include <algorithm>
+#include <queue>
+#include <ranges>
+
+namespace tensorloom::scheduling {
+namespace {
+
+enum class Releasing { ByRank, AtOnce }; // when to run a task that frees as much as it leaves behind
+
+class ListScheduler {
+public:
+    ListScheduler(const Workload& workload, std::span<const int> ranks, Releasing releasing)
+        : m_workload(workload), m_ranks(ranks), m_isEager(releasing == Releasing::AtOnce), m_progress(workload),
+          m_waiting(workload.size()), m_growth(workload.size()), m_hasRun(workload.size()) {
+        for (int task = 0; task < workload.size(); ++task) {
+            m_waiting[task] = static_cast<int>(workload.before[task].size());
+            m_growth[task] = workload.tasks[task].lastingBytes;
+        }
+        for (int stock = 0; m_isEager && stock < std::ssize(workload.stocks); ++stock)
+            creditLastUser(stock);
+    }
+
+    Order run() {
+        Order order;
+        order.reserve(m_workload.size());
+        for (int task = 0; task < m_workload.size(); ++task)
+            offer(task);
+        while (!m_ready.empty()) {
+            const int task = -m_ready.top().negatedTask;
+            m_ready.pop();
+            if (m_hasRun[task])
+                continue;
+            m_hasRun[task] = true;
+            order.push_back(task);
+            if (m_isEager) {
+                m_progress.run(task);
+                for (const int stock : m_workload.uses[task])
+                    if (const int user = creditLastUser(stock); user >= 0)
+                        offer(user);
+            }
+            for (const int next : m_workload.after[task]) {
+                --m_waiting[next];
+                offer(next);
+            }
+        }
+        return order;
+    }
+
+private:
+    struct Entry {
+        double priority;
+        bool releases;
+        int negatedRank;
+        int negatedTask;
+        auto operator<=>(const Entry&) const = default;
+    };
+
+    // A task that uses nothing gains nothing by running early.
+    void offer(int task) {
+        if (m_waiting[task] == 0)
+            m_ready.push({m_workload.priority(task), m_isEager && m_growth[task] <= 0 && !m_workload.uses[task].empty(),
+                          -m_ranks[task], -task});
+    }
+
+    // Returns the user that will free the stock, once that is settled.
+    int creditLastUser(int stock) {
+        if (m_workload.stocks[stock].isKept || m_progress.usersLeft(stock) != 1)
+            return -1;
+        const int user = *std::ranges::find_if(m_workload.users[stock], [&](int task) { return !m_hasRun[task]; });
+        m_growth[user] -= m_workload.stocks[stock].bytes;
+        return user;
+    }
+
+    const Workload& m_workload;
+    std::span<const int> m_ranks;
+    bool m_isEager;
+    Progress m_progress;
+    std::vector<int> m_waiting;
+    std::vector<int64_t> m_growth; // of live bytes, if the task ran now
+    std::vector<bool> m_hasRun;
+    std::priority_queue<Entry> m_ready;
+};
+
+// Each task's place in a walk from the last tasks, which finishes one operand before it starts on the next. Nothing
+// is then made before it is needed. Operands with a greater `weight` go first.
+std::vector<int> depthFirstRanks(const Workload& workload, const std::vector<int64_t>& weights) {
+    std::vector<int> ranks(workload.size(), -1);
+    std::vector<bool> isOpen(workload.size());
+    std::vector<int> pending;
+    const auto sortFrom = [&](size_t start) {
+        std::ranges::sort(std::span(pending).subspan(start), {},
+                          [&](int task) { return std::pair(weights[task], -task); });
+    };
+    for (int task = workload.size() - 1; task >= 0; --task)
+        if (workload.after[task].empty())
+            pending.push_back(task);
+    for (int nextRank = 0; !pending.empty();) {
+        const int task = pending.back();
+        if (isOpen[task]) {
+            pending.pop_back();
+            if (ranks[task] < 0)
+                ranks[task] = nextRank++;
+            continue;
+        }
+        isOpen[task] = true;
+        const size_t start = pending.size();
+        std::ranges::copy_if(workload.before[task], std::back_inserter(pending),
+                             [&](int earlier) { return !isOpen[earlier]; });
+        sortFrom(start);
+    }
+    return ranks;
+}
+
+std::vector<int64_t> depths(const Workload& workload) {
+    std::vector<int64_t> result(workload.size());
+    for (int task = 0; task < workload.size(); ++task)
+        for (const int earlier : workload.before[task])
+            result[task] = std::max(result[task], result[earlier] + 1);
+    return result;
+}
+
+// How far memory rises above a task's results while all that leads to it runs. In a tree, running the operands in
+// falling order of this is the best depth-first order. Shared operands make it an estimate.
+std::vector<int64_t> surges(const Workload& workload) {
+    std::vector<int64_t> result(workload.size());
+    for (int task = 0; task < workload.size(); ++task) {
+        int64_t peak = workload.tasks[task].stepBytes;
+        for (const int stock : workload.uses[task])
+            peak += workload.stocks[stock].bytes;
+        for (const int earlier : workload.before[task])
+            if (workload.after[earlier].size() == 1)
+                peak = std::max(peak, result[earlier] + workload.tasks[earlier].lastingBytes);
+        result[task] = peak - workload.tasks[task].lastingBytes;
+    }
+    return result;
+}
+
+} // namespace
+
+Order listOrder(const Workload& workload, std::span<const int> ranks) {
+    return ListScheduler(workload, ranks, Releasing::ByRank).run();
+}
+
+Order withPriorities(const Workload& workload, const Order& order) {
+    return workload.priorities.empty() ? order : listOrder(workload, inverseOf(order));
+}
+
+std::vector<Order> quickOrders(const Workload& workload) {
+    Order numbers(workload.size());
+    std::ranges::iota(numbers, 0);
+    std::vector<Order> orders{withPriorities(workload, numbers)};
+    for (const std::vector<int>& ranks :
+         {numbers, depthFirstRanks(workload, depths(workload)), depthFirstRanks(workload, surges(workload))})
+        orders.push_back(ListScheduler(workload, ranks, Releasing::AtOnce).run());
+    return orders;
+}
+
+} // namespace tensorloom::scheduling

@@ -1,0 +1,57 @@
+#include "engine/schedule/workload.h"
+
+#include <algorithm>
+
+namespace tensorloom::scheduling {
+
+void Workload::link() {
+    after = before.inverted(size());
+    users = uses.inverted(static_cast<int>(stocks.size()));
+}
+
+Progress::Progress(const Workload& workload)
+    : m_workload(workload), m_usersLeft(workload.stocks.size()), m_liveBytes(workload.startBytes) {
+    // The end of the run counts as a user of what is kept.
+    for (int stock = 0; stock < std::ssize(m_usersLeft); ++stock)
+        m_usersLeft[stock] = static_cast<int>(workload.users[stock].size()) + workload.stocks[stock].isKept;
+}
+
+int Progress::overwrittenBy(int task) const {
+    for (const int stock : m_workload.tasks[task].overwrites)
+        if (stock >= 0 && m_usersLeft[stock] == 1)
+            return stock;
+    return -1;
+}
+
+int64_t Progress::run(int task) {
+    const int overwritten = overwrittenBy(task);
+    const int64_t saved = overwritten < 0 ? 0 : m_workload.stocks[overwritten].bytes;
+    const int64_t during = m_liveBytes + m_workload.tasks[task].stepBytes - saved;
+    m_liveBytes += m_workload.tasks[task].lastingBytes;
+    for (const int stock : m_workload.uses[task])
+        if (--m_usersLeft[stock] == 0)
+            m_liveBytes -= m_workload.stocks[stock].bytes;
+    return during;
+}
+
+std::vector<int64_t> bytesByStep(const Workload& workload, const Order& order) {
+    Progress progress(workload);
+    std::vector<int64_t> bytes;
+    bytes.reserve(order.size());
+    for (const int task : order)
+        bytes.push_back(progress.run(task));
+    return bytes;
+}
+
+int64_t peakOf(const Workload& workload, const Order& order) {
+    return order.empty() ? 0 : std::ranges::max(bytesByStep(workload, order));
+}
+
+std::vector<int> inverseOf(const Order& order) {
+    std::vector<int> inverse(order.size());
+    for (int step = 0; step < std::ssize(order); ++step)
+        inverse[order[step]] = step;
+    return inverse;
+}
+
+} // namespace tensorloom::scheduling
