@@ -1,0 +1,135 @@
+#include "app/cli/commands.h"
+
+#include "engine/graph/queries.h"
+#include "engine/onnx/model_file.h"
+#include "engine/shapes/input_types.h"
+#include "engine/shapes/symbols.h"
+
+#include <charconv>
+#include <iostream>
+
+namespace tensorloom::cli {
+namespace {
+
+Bindings readBindings(const std::vector<std::string>& flags) {
+    Bindings bindings;
+    for (const std::string& flag : flags) {
+        const size_t equals = flag.rfind('=');
+        const char* end = flag.data() + flag.size();
+        int64_t value = 0;
+        const auto read = std::from_chars(flag.data() + equals + 1, end, value);
+        if (equals == std::string::npos || read.ec != std::errc{} || read.ptr != end)
+            throw CLI::ValidationError("--dim", text("'{}' must be a name and a whole number, as in batch=8.", flag));
+        bindings[asIdentifier(flag.substr(0, equals))] = value;
+    }
+    return bindings;
+}
+
+size_t characterCount(const std::string& utf8) {
+    return std::ranges::count_if(utf8, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+// Names come from files, and must not be able to steer the terminal.
+std::string printable(std::string line) {
+    std::ranges::replace_if(line, [](unsigned char byte) { return byte < ' ' && byte != '\n'; }, '?');
+    return line;
+}
+
+} // namespace
+
+CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& summary,
+                     std::function<void(const Call&)> run) {
+    struct Flags {
+        std::string path;
+        std::vector<std::string> sizes;
+        bool wantsJson = false;
+    };
+    const auto flags = std::make_shared<Flags>();
+    CLI::App& command = *app.add_subcommand(name, summary);
+    command.add_option("MODEL", flags->path, "An .onnx, .textproto, .json or .onnxtxt file")->required();
+    command.add_flag("--json", flags->wantsJson, "Print JSON");
+    command.add_option("--dim", flags->sizes, "Give a symbol a value; may be repeated")
+        ->type_name("NAME=N")
+        ->allow_extra_args(false);
+    command.callback([flags, run = std::move(run)] {
+        Call call{.sizes = readBindings(flags->sizes), .wantsJson = flags->wantsJson};
+        call.model = open(flags->path);
+        if (const auto allowed = checkBindings({.symbols = readInputTypes(*call.model).symbols}, call.sizes); !allowed)
+            throw CLI::ValidationError("--dim", allowed.error().message);
+        if (const auto done = attempt([&] { run(call); }); !done)
+            throw Error({.message = done.error().text(), .subject = flags->path});
+    });
+    return command;
+}
+
+Snapshot open(const std::filesystem::path& path) {
+    const OpenedModel opened = orFail(openModel(path));
+    for (const Diagnostic& notice : opened.notices)
+        printMessage("note: " + notice.text());
+    return opened.model;
+}
+
+TensorId tensorNamed(const Model& model, const std::string& name) {
+    const TensorId tensor = findTensor(model, model.mainGraph, name);
+    if (!tensor)
+        fail("There is no tensor named '{}'.", name);
+    return tensor;
+}
+
+Shapes shapesAtPreviewSizes(const Call& call) {
+    Shapes symbolic = inferShapes(*call.model);
+    const PreviewSizes sizes = previewSizes(*call.model, symbolic, call.sizes);
+    std::vector<std::string> assumed;
+    for (const std::string& name : sizes.assumed)
+        assumed.push_back(text("{}={}", name, sizes.values.at(name)));
+    if (!assumed.empty())
+        printMessage(text("note: assuming {}; --dim sets other sizes.", listed(assumed)));
+    return sizes.values.empty() ? std::move(symbolic) : inferShapes(*call.model, {.bindings = sizes.values});
+}
+
+void printLine(const std::string& line) {
+    std::cout << printable(line) << '\n';
+}
+
+void printMessage(const std::string& line) {
+    std::cerr << printable(line) << '\n';
+}
+
+void printJson(const Json& json) {
+    std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+void printTable(const std::vector<std::vector<std::string>>& rows, const std::string& indent) {
+    constexpr size_t kWidestPadded = 60;
+    std::vector<size_t> widths;
+    for (const auto& row : rows) {
+        widths.resize(std::max(widths.size(), row.size()));
+        for (size_t column = 0; column < row.size(); ++column)
+            widths[column] = std::max(widths[column], std::min(characterCount(row[column]), kWidestPadded));
+    }
+    for (const auto& row : rows) {
+        std::string line = indent;
+        for (size_t column = 0; column < row.size(); ++column)
+            line += row[column] +
+                    std::string(2 + widths[column] - std::min(widths[column], characterCount(row[column])), ' ');
+        printLine(line.substr(0, line.find_last_not_of(' ') + 1));
+    }
+}
+
+Json toJson(const Dim& dim) {
+    return dim.number() ? Json(*dim.number()) : dim.isKnown() ? Json(dim.text()) : Json();
+}
+
+Json toJson(const ValueType& type) {
+    Json json{{"dtype", type.isKnown() ? Json(nameOf(type.element)) : Json()}, {"shape", nullptr}};
+    if (type.dims && type.kind == ValueType::Kind::Tensor) {
+        json["shape"] = Json::array();
+        for (const Dim& dim : *type.dims)
+            json["shape"].push_back(toJson(dim));
+    }
+    if (!type.isTensor())
+        json["type"] = type.text();
+    return json;
+}
+
+} // namespace tensorloom::cli

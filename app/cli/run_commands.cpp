@@ -1,0 +1,161 @@
+// run and bench
+
+#include "app/cli/commands.h"
+#include "engine/backends/backends.h"
+#include "engine/graph/queries.h"
+#include "engine/onnx/value_file.h"
+#include "engine/runtime/inputs.h"
+#include "engine/runtime/session.h"
+
+#include <chrono>
+
+namespace tensorloom::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+constexpr int64_t kShownElements = 8;
+
+struct RunFlags {
+    std::vector<std::string> inputs;
+    std::vector<std::string> outputs;
+    std::filesystem::path inputFolder;
+    std::filesystem::path outputFolder;
+    std::string outputFormat = "pb";
+    std::string backend = "cpu";
+    bool isRandom = false;
+    int threads = 0;
+    uint64_t seed = 0;
+    int runs = 10;
+};
+
+const Declaration* declarationOf(const std::vector<Declaration>& declarations, TensorId tensor) {
+    const auto found = std::ranges::find(declarations, tensor, &Declaration::tensor);
+    return found == declarations.end() ? nullptr : &*found;
+}
+
+RunRequest readRequest(const Call& call, const RunFlags& flags) {
+    const Model& model = *call.model;
+    RunRequest request;
+    if (!flags.inputFolder.empty()) {
+        if (std::error_code ignored; !std::filesystem::is_directory(flags.inputFolder, ignored))
+            fail("There is no folder {}.", flags.inputFolder.string());
+        for (const auto& [index, input] : std::views::enumerate(fedInputs(model)))
+            if (const auto path = flags.inputFolder / text("input_{}.pb", index); std::filesystem::exists(path))
+                request.given[input.tensor] = orFail(readValue(path, input.type));
+    }
+    for (const std::string& flag : flags.inputs) {
+        const size_t equals = flag.find('=');
+        if (equals == std::string::npos)
+            throw CLI::ValidationError("--input", text("'{}' must be a name and a file, as in image=cat.npy.", flag));
+        const TensorId tensor = tensorNamed(model, flag.substr(0, equals));
+        const Declaration* input = declarationOf(model.main().inputs, tensor);
+        request.given[tensor] = orFail(readValue(flag.substr(equals + 1), input ? input->type : ValueType{}));
+    }
+    if (flags.isRandom)
+        request.given = orFail(withRandomInputs(model, request.given, call.sizes, flags.seed));
+    for (const std::string& name : flags.outputs)
+        request.wanted.push_back(tensorNamed(model, name));
+    return request;
+}
+
+Session startSession(const Call& call, const RunFlags& flags) {
+    return {call.model, *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend};
+}
+
+void writeOutputs(const RunResult& result, const RunFlags& flags) {
+    if (flags.outputFolder.empty())
+        return;
+    if (std::error_code error; std::filesystem::create_directories(flags.outputFolder, error), error)
+        fail("The folder {} cannot be made: {}.", flags.outputFolder.string(), error.message());
+    const Model& model = *result.program().model;
+    for (const auto& [index, tensor] : std::views::enumerate(result.program().wanted)) {
+        const Declaration* output = declarationOf(model.main().outputs, tensor);
+        const bool isOptional =
+            (output && output->type.isKnown() ? output->type : result.program().shapes.type(tensor)).isOptional;
+        orFail(writeValue(flags.outputFolder / text("output_{}.{}", index, flags.outputFormat),
+                          orFail(result.value(tensor)), model[tensor].name, isOptional));
+    }
+}
+
+std::string firstElements(const Value& value) {
+    if (value.kind() != Value::Kind::Tensor)
+        return value.kind() == Value::Kind::None ? "none" : counted(std::ssize(value.items()), "item");
+    std::vector<std::string> shown;
+    for (int64_t index = 0; index < std::min(value.array().size(), kShownElements); ++index)
+        shown.push_back(value.array().elementText(index));
+    return joined(shown, " ") + (value.array().size() > kShownElements ? " …" : "");
+}
+
+void run(const Call& call, const RunFlags& flags) {
+    const RunResult result =
+        orFail(startSession(call, flags).run(readRequest(call, flags), {.threads = flags.threads, .seed = flags.seed}));
+    writeOutputs(result, flags);
+    Json outputs = Json::array();
+    std::vector<std::vector<std::string>> rows;
+    for (const TensorId tensor : result.program().wanted) {
+        const Value value = orFail(result.value(tensor));
+        outputs.push_back({{"name", (*call.model)[tensor].name}});
+        outputs.back().update(toJson(ValueType::of(value)));
+        rows.push_back({(*call.model)[tensor].name, ValueType::of(value).text(), firstElements(value)});
+    }
+    if (call.wantsJson)
+        printJson({{"outputs", outputs}});
+    else
+        printTable(rows);
+}
+
+void bench(const Call& call, const RunFlags& flags) {
+    const RunRequest request = readRequest(call, flags);
+    const RunControl control{.threads = flags.threads, .seed = flags.seed};
+    Session session = startSession(call, flags);
+    writeOutputs(orFail(session.run(request, control)), flags);
+    std::vector<double> seconds;
+    while (std::ssize(seconds) < flags.runs) {
+        const auto start = std::chrono::steady_clock::now();
+        orFail(session.run(request, control));
+        seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+    if (call.wantsJson) {
+        printJson({{"seconds", seconds}});
+        return;
+    }
+    std::ranges::sort(seconds);
+    printLine(text("median {:.3f} ms, fastest {:.3f} ms, slowest {:.3f} ms, over {}", seconds[seconds.size() / 2] * 1e3,
+                   seconds.front() * 1e3, seconds.back() * 1e3, counted(flags.runs, "run")));
+}
+
+void addRunFlags(CLI::App& command, RunFlags& flags) {
+    std::vector<std::string> backends;
+    for (const BackendEntry& entry : allBackends())
+        backends.emplace_back(entry.name);
+    command.add_option("--input", flags.inputs, "A tensor's value, from .npy or .pb; may be repeated")
+        ->type_name("NAME=FILE")
+        ->allow_extra_args(false);
+    command.add_option("--input-dir", flags.inputFolder, "A folder with input_0.pb, input_1.pb and so on");
+    command.add_flag("--random", flags.isRandom, "Give the other inputs random values");
+    command.add_option("--seed", flags.seed, "For random inputs and random ops");
+    command.add_option("--outputs", flags.outputs, "Compute these tensors instead of the outputs")
+        ->type_name("A,B")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    command.add_option("--output-dir", flags.outputFolder, "Write output_0.pb, output_1.pb and so on here");
+    command.add_option("--output-format", flags.outputFormat, "The format of those files")
+        ->check(CLI::IsMember({"pb", "npy"}));
+    command.add_option("--backend", flags.backend, "Where to run")->check(CLI::IsMember(backends));
+    command.add_option("--threads", flags.threads, "All cores by default")->check(CLI::Range(1, kMostThreads));
+}
+
+} // namespace
+
+void addRunCommands(CLI::App& app) {
+    const auto flags = std::make_shared<RunFlags>();
+    addRunFlags(addCommand(app, "run", "Run the model", [flags](const Call& call) { run(call, *flags); }), *flags);
+    CLI::App& command = addCommand(app, "bench", "Time whole runs, after one to warm up",
+                                   [flags](const Call& call) { bench(call, *flags); });
+    addRunFlags(command, *flags);
+    command.add_option("--runs", flags->runs, "How many runs to time")
+        ->check(CLI::PositiveNumber)
+        ->capture_default_str();
+}
+
+} // namespace tensorloom::cli

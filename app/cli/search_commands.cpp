@@ -1,0 +1,163 @@
+// find and diff
+
+#include "app/cli/commands.h"
+#include "engine/graph/queries.h"
+#include "engine/search/occurrences.h"
+#include "engine/search/search.h"
+#include "engine/transforms/compare_values.h"
+
+namespace tensorloom::cli {
+namespace {
+
+struct FindFlags {
+    std::vector<std::string> terms;
+    std::vector<std::string> like;
+};
+
+struct DiffFlags {
+    std::filesystem::path other;
+    bool skipsValues = false;
+    double tolerance = 1e-4;
+    uint64_t seed = 0;
+};
+
+std::vector<std::string> namesOf(const Model& model, std::span<const OpId> ops) {
+    std::vector<std::string> names;
+    for (const OpId op : ops)
+        names.push_back(displayName(model, op));
+    return names;
+}
+
+void findLike(const Call& call, const std::vector<std::string>& names) {
+    const Model& model = *call.model;
+    std::vector<OpId> selection;
+    for (const std::string& name : names) {
+        const TensorId result = findTensor(model, model.mainGraph, name);
+        const OpId named = findOp(model, model.mainGraph, name);
+        selection.push_back(named || !result ? named : model[result].producer.op);
+        if (!selection.back())
+            fail("No op is named '{}', or makes a tensor of that name.", name);
+    }
+    Json places = Json::array();
+    for (const Occurrence& place : orFail(findOccurrences(model, selection))) {
+        places.push_back(namesOf(model, place.ops));
+        if (!call.wantsJson)
+            printLine(joined(namesOf(model, place.ops)));
+    }
+    if (call.wantsJson)
+        printJson({{"occurrences", places}});
+}
+
+void find(const Call& call, const FindFlags& flags) {
+    if (flags.terms.empty() == flags.like.empty())
+        throw CLI::ValidationError("find", "Give either terms to search for, or --like.");
+    if (!flags.like.empty()) {
+        findLike(call, flags.like);
+        return;
+    }
+    const Model& model = *call.model;
+    const Shapes shapes = inferShapes(model, {.bindings = call.sizes});
+    const Result<std::vector<Hit>> hits = search(model, joined(flags.terms, " "), &shapes);
+    if (!hits)
+        throw CLI::ValidationError("find", hits.error().message);
+    Json json{{"ops", Json::array()}, {"tensors", Json::array()}};
+    std::vector<std::vector<std::string>> rows;
+    for (const Hit& hit : *hits) {
+        const std::string name = hit.op ? displayName(model, hit.op) : model[hit.tensor].name;
+        json[hit.op ? "ops" : "tensors"].push_back(name);
+        rows.push_back({hit.op ? "op" : "tensor", name, hit.op ? model[hit.op].type : shapes.type(hit.tensor).text()});
+    }
+    if (call.wantsJson)
+        printJson(json);
+    else if (rows.empty())
+        printLine("Nothing matches.");
+    else
+        printTable(rows);
+}
+
+Json diffJson(const Model& before, const Model& after, const Diff& found) {
+    Json json{{"removed", namesOf(before, found.removed)},
+              {"added", namesOf(after, found.added)},
+              {"changed", Json::array()},
+              {"model_changes", found.modelChanges}};
+    for (const OpPair& pair : found.changed)
+        json["changed"].push_back({{"before", displayName(before, pair.before)},
+                                   {"after", displayName(after, pair.after)},
+                                   {"changes", pair.changes}});
+    return json;
+}
+
+void printDiff(const Model& before, const Model& after, const Diff& found) {
+    for (const std::string& change : found.modelChanges)
+        printLine("! " + change);
+    for (const OpId op : found.removed)
+        printLine("- " + describe(before, op));
+    for (const OpId op : found.added)
+        printLine("+ " + describe(after, op));
+    for (const OpPair& pair : found.changed)
+        printLine(text("~ {}: {}", describe(after, pair.after), joined(pair.changes, "; ")));
+    if (found.isEmpty())
+        printLine("The graphs and their weights are the same.");
+}
+
+void compare(const Call& call, const DiffFlags& flags) {
+    const Model& before = *call.model;
+    const Snapshot after = open(flags.other);
+    const Diff found = diff(before, *after);
+    Json json = diffJson(before, *after, found);
+    if (!call.wantsJson)
+        printDiff(before, *after, found);
+
+    Result<std::vector<ValueDifference>> values;
+    if (!flags.skipsValues)
+        values = compareValues(call.model, after, comparableTensors(before, *after, found),
+                               {.sizes = call.sizes, .seed = flags.seed});
+    if (!values)
+        printMessage("note: the values were not compared. " + values.error().text());
+    std::vector<std::vector<std::string>> rows;
+    for (const ValueDifference& difference : values.value_or({})) {
+        const std::string& name = before[difference.tensors.before].name;
+        const bool agrees = difference.isWithin(flags.tolerance);
+        json["values"].push_back(
+            {{"before", name},
+             {"after", (*after)[difference.tensors.after].name},
+             {"agrees", agrees},
+             {"largest_difference", difference.mismatch.empty() ? Json(difference.largest) : Json()}});
+        if (!agrees)
+            rows.push_back({name, difference.mismatch.empty() ? text("by up to {:.3g}, in values up to {:.3g}",
+                                                                     difference.largest, difference.scale)
+                                                              : difference.mismatch});
+    }
+    if (call.wantsJson) {
+        printJson(json);
+    } else if (values && !flags.skipsValues) {
+        printLine(text("On one random input, {} of {} differ{}", rows.size(),
+                       counted(std::ssize(*values), "matching tensor"), rows.empty() ? "." : ":"));
+        printTable(rows, "  ");
+    }
+}
+
+} // namespace
+
+void addSearchCommands(CLI::App& app) {
+    const auto query = std::make_shared<FindFlags>();
+    CLI::App& finding = addCommand(app, "find", "Find ops and tensors, or the places where some ops recur",
+                                   [query](const Call& call) { find(call, *query); });
+    finding.add_option("TERMS", query->terms, "Text, or name:, type:, tag:, attr: or shape: terms; all must hold");
+    finding.add_option("--like", query->like, "Find every place that has the pattern of these ops")
+        ->type_name("OP,OP")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+
+    const auto flags = std::make_shared<DiffFlags>();
+    CLI::App& comparing = addCommand(app, "diff", "Compare with another model: the ops, then the values",
+                                     [flags](const Call& call) { compare(call, *flags); });
+    comparing.add_option("OTHER", flags->other, "The second model")->required();
+    comparing.add_flag("--no-values", flags->skipsValues, "Do not run the models");
+    comparing.add_option("--tolerance", flags->tolerance, "As a share of a tensor's largest magnitude, or of 1")
+        ->check(CLI::NonNegativeNumber)
+        ->capture_default_str();
+    comparing.add_option("--seed", flags->seed, "For the random input");
+}
+
+} // namespace tensorloom::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "engine/schedule/plan.h"
+#include "engine/tensor/value.h"
+
+namespace tensorloom::cpu {
+
+// The plan's arena. A result that the plan has no room for lives on the heap, and is never overwritten.
+class PlannedMemory {
+public:
+    // Throws Error, naming the op with the largest result at the peak, where the machine cannot hold the arena.
+    PlannedMemory(const Model& model, const Plan& plan);
+
+    Array allocate(TensorId tensor, ElementType type, Shape shape) const;
+
+    // A kernel may hand on an operand's memory where the plan gives its result a place of its own. Such a value is
+    // copied, since the operand's place will be used again.
+    Value settled(TensorId tensor, Value value) const;
+
+    // A value that stays valid whatever happens to the arena.
+    Value detached(Value value) const;
+
+private:
+    struct Place {
+        int64_t offset = Lifetime::kOutsideArena;
+        int64_t bytes = 0;
+    };
+
+    bool holds(const Array& array) const;
+
+    std::shared_ptr<const Array> m_arena;
+    std::vector<Place> m_places; // by tensor index
+};
+
+} // namespace tensorloom::cpu

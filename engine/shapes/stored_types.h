@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/shapes/inference.h"
+
+namespace tensorloom {
+
+// The types that a file states for outputs and inner tensors, beside those that inference finds.
+
+// Whether both cannot be true of one tensor.
+bool contradict(const ValueType& stated, const ValueType& inferred);
+
+// Warnings for outputs of the main graph that the file declares wrongly.
+std::vector<Diagnostic> misdeclaredOutputs(const Model& model, const Shapes& shapes);
+
+// Replaces stated types that no longer hold, and completes those of the outputs. The rest stay as they were written.
+Snapshot withCurrentTypes(const Snapshot& model, const Shapes& shapes);
+
+} // namespace tensorloom
