@@ -24,6 +24,19 @@ const onnx::OpSchema* findOriginal(std::string_view domain, std::string_view typ
                                           canonical(domain));
 }
 
+// Such as "optional(seq(tensor(float)))". libonnx's own reader of these is not exported.
+ValueType readSchemaType(std::string_view name) {
+    ValueType type{.isOptional = name.starts_with("optional(")};
+    type.kind = name.contains("map(")   ? ValueType::Kind::Map
+                : name.contains("seq(") ? ValueType::Kind::Sequence
+                                        : ValueType::Kind::Tensor;
+    const size_t start = name.rfind('(') + 1;
+    for (const ElementType element : allElementTypes())
+        if (onnxNameOf(element) == name.substr(start, name.find(')') - start))
+            type.element = element;
+    return type;
+}
+
 PortSchema readPort(const Formal& formal, const onnx::OpSchema& schema) {
     PortSchema port{formal.GetName(), formal.GetDescription()};
     port.arity = formal.GetOption() == onnx::OpSchema::Single     ? PortSchema::Arity::Single
@@ -36,7 +49,7 @@ PortSchema readPort(const Formal& formal, const onnx::OpSchema& schema) {
     if (variable != variables.end() && formal.GetIsHomogeneous())
         port.typeVariable = static_cast<int>(variable - variables.begin());
     for (const onnx::DataType allowed : formal.GetTypes()) {
-        const ValueType type = readType(onnx::Utils::DataTypeUtils::ToTypeProto(allowed));
+        const ValueType type = readSchemaType(*allowed);
         port.types.optionals |= type.isOptional;
         if (type.kind == ValueType::Kind::Tensor)
             port.types.tensors |= bitOf(type.element);
