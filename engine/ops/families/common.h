@@ -19,6 +19,14 @@ void broadcastDims(ShapeContext& op);
 // The kernel of ops that only give their operand another shape.
 void viewOfOperand(KernelContext& op);
 
+// An object that depends on the op's attributes alone, kept from one run to the next.
+template <class T>
+const T& madeOnce(KernelContext& op) {
+    std::any& cache = op.environment().cache;
+    const T* kept = std::any_cast<T>(&cache);
+    return kept ? *kept : cache.emplace<T>(op);
+}
+
 // A shape seen as three axes: all before one axis, that axis, and all after it.
 struct AroundAxis {
     int64_t outer;

@@ -88,10 +88,12 @@ void evaluateDet(KernelContext& op) {
 } // namespace
 
 void inferMatrixProduct(ShapeContext& op, int a, int b) {
+    inferMatrixProduct(op, a, b, op.dims(a), op.dims(b));
+}
+
+void inferMatrixProduct(ShapeContext& op, int a, int b, std::span<const Dim> left, std::span<const Dim> right) {
     op.requireRankAtLeast(a, 1);
     op.requireRankAtLeast(b, 1);
-    const std::span<const Dim> left = op.dims(a);
-    const std::span<const Dim> right = op.dims(b);
     const auto batchOf = [](std::span<const Dim> dims) {
         return dims.first(dims.size() - std::min<size_t>(dims.size(), 2));
     };
