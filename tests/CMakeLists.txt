@@ -24,7 +24,16 @@ function(tensorloom_test_program target)
   endforeach()
 endfunction()
 
-tensorloom_test_program(engine-tests engine)
+tensorloom_test_program(engine-tests engine end_to_end)
+add_dependencies(engine-tests tensorloom-cli)
 
 tensorloom_test_program(ui-tests ui)
 target_link_libraries(ui-tests PRIVATE ui)
+
+find_package(benchmark CONFIG REQUIRED)
+tensorloom_sources(sources benchmarks)
+add_executable(tensorloom-benchmarks EXCLUDE_FROM_ALL ${sources})
+# libonnx and Graphviz are what the benchmarks compare with.
+target_link_libraries(tensorloom-benchmarks PRIVATE ui Qt6::Test benchmark::benchmark ONNX::onnx ONNX::onnx_proto
+                      protobuf::libprotobuf PkgConfig::Graphviz)
+target_precompile_headers(tensorloom-benchmarks PRIVATE ${TENSORLOOM_STANDARD_HEADERS})

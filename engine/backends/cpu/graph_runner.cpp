@@ -50,8 +50,9 @@ struct GraphRunner::Inner {
         }
         runner.run(control, seed);
         std::vector<Value> results;
+        // A definition lists the optional results that it does not make, too.
         for (const TensorId output : outputs)
-            results.push_back(runner.valueOf(output));
+            results.push_back(definition && !isDefined((*definition)[output]) ? Value{} : runner.valueOf(output));
         for (const TensorId output : outputs)
             if (&runner.m_model[runner.m_model[output].graph] == &graph)
                 slots.values[output.index] = {};

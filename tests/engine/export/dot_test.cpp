@@ -19,7 +19,7 @@ private slots:
         const QString dot = QString::fromStdString(dotText(*model, model->mainGraph, &shapes));
         QCOMPARE(dot.count(" -> "), 2);
         QCOMPARE(dot.count("f32 N×2"), 2);
-        QVERIFY(dot.contains(R"(label="Add\nw: 2")"));
+        QVERIFY(dot.contains("label=\"Add\\nw: 2\""));
     }
 
     void graphvizShowsANameAsItIs() {
@@ -27,13 +27,13 @@ private slots:
             QSKIP("Graphviz is not installed.");
         const Snapshot plain = parse("g (float[2] x) => (float[2] y) { y = Relu(x) }");
         ModelEdit edit(plain);
-        edit.renameOp(producerOf(*plain, "y"), R"(a"];<b>\N&lt;\)");
+        edit.renameOp(producerOf(*plain, "y"), "a\"];<b>\\N&lt;\\");
         QProcess dot;
         dot.start("dot", {"-Tsvg"});
         dot.write(dotText(*edit.finish(), plain->mainGraph).c_str());
         dot.closeWriteChannel();
         QVERIFY(dot.waitForFinished());
-        QVERIFY(dot.readAllStandardOutput().contains(R"(>a&quot;];&lt;b&gt;\N&amp;lt;\</text>)"));
+        QVERIFY(dot.readAllStandardOutput().contains(">a&quot;];&lt;b&gt;\\N&amp;lt;\\</text>"));
     }
 };
 

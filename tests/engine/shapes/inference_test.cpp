@@ -1,0 +1,145 @@
+#include "engine/graph/annotations.h"
+#include "engine/graph/model_edit.h"
+#include "engine/shapes/cost.h"
+#include "engine/shapes/symbols.h"
+#include "tests/support/graphs.h"
+#include "tests/support/suites.h"
+
+namespace tensorloom::test {
+
+class InferenceTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void formulasPassThroughShapeArithmetic() {
+        const Snapshot model = parse(
+            R"(g (float[batch,seq,64] x) => (float[] y) <int64[2] heads = {4, -1}, int64[1] zero = {0}, int64 one = {1}> {
+            shape = Shape(x)
+            length = Gather(shape, one)
+            lengths = Unsqueeze(length, zero)
+            batches = Shape<end = 1>(x)
+            target = Concat<axis = 0>(batches, lengths, heads)
+            y = Reshape(x, target) })");
+        QCOMPARE(typeOf(*model, "y"), "f32 batch×seq×4×16");
+    }
+
+    void stridedLayersGiveOneDivision() {
+        const Snapshot model = parse(R"(g (float[1,1,height,8] x, float[1,1,3,3] w) => (float[] y) {
+            a = Conv<strides = [2, 2], pads = [1, 1, 1, 1]>(x, w)
+            y = MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(a) })");
+        QCOMPARE(typeOf(*model, "y"), "f32 1×1×((height + 3) // 4)×2");
+        const std::string explained = explainDimension(*model, inferShapes(*model), tensorNamed(*model, "y"), 2);
+        QVERIFY(explained.contains("MaxPool") && explained.contains("axis 2 of the input 'x'"));
+    }
+
+    void sizesWithoutNamesAndOddNamesBecomeIdentifiers() {
+        const Snapshot plain = parse("g (float[half,?] x, float[1,1] z) => (float[] y) { y = Relu(z) }");
+        ModelEdit edit(plain);
+        edit.change(plain->mainGraph).inputs[1].type.dims = {Dim::symbol("2*half"), Dim::symbol("batch size")};
+        const Snapshot model = edit.finish();
+        QCOMPARE(typeOf(*model, "x"), "f32 half×x_1");
+        QCOMPARE(typeOf(*model, "y"), "f32 (2 * half)×batch_size");
+    }
+
+    void aSizeThatDependsOnDataGetsABoundedSymbol() {
+        const Snapshot model = parse("g (float[n,3] x) => (int64[] y) { y = NonZero(x) }");
+        QCOMPARE(typeOf(*model, "y"), "i64 2×nonzero");
+        QCOMPARE(inferShapes(*model).symbols.back().bound.text(), "3 * n");
+    }
+
+    void impliedEqualitiesSetPreviewSizes() {
+        const Snapshot model = parse("g (float[batch,features] x, float[20,5] w) => (float[] y) { y = MatMul(x, w) }");
+        const Shapes shapes = inferShapes(*model);
+        QCOMPARE(shapes.equalities.size(), 1);
+        QVERIFY(previewSizes(*model, shapes).values == (Bindings{{"batch", 1}, {"features", 20}}));
+    }
+
+    void aConflictNamesBothSources() {
+        const std::string problems =
+            problemsOf(*parse(R"(g (float[2,n] x, float[20,5] v, float[30,5] w) => (float[] a, float[] b) {
+            [first] a = MatMul(x, v)
+            [second] b = MatMul(x, w) })"));
+        QVERIFY2(problems.starts_with("MatMul 'second'") && problems.contains("n is 20, as MatMul 'first' requires"),
+                 problems.c_str());
+    }
+
+    void aSymbolsRangeCanRuleASizeOut() {
+        ModelEdit edit(parse("g (float[2,n] x, float[20,5] w) => (float[] y) { y = MatMul(x, w) }"));
+        annotate(edit.changeModel(), [](ModelAnnotations& notes) { notes.symbols["n"].range = {1, 10}; });
+        QVERIFY(problemsOf(*edit.finish()).contains("from axis 1 of 'x', is 1 to 10"));
+    }
+
+    void onlyTheCauseIsBlamed() {
+        const Snapshot model = parse(R"(g (float[2,3] x, float[4,5] w) => (float[] y, float[] z) {
+            [proj] a = MatMul(x, w)
+            b = Softmax(a)
+            c = Concat<axis = 1>(b, x)
+            y = Transpose(c)
+            z = Relu(w) })");
+        const std::string problems = problemsOf(*model);
+        QVERIFY2(!problems.contains('\n') && problems.contains("'proj'") && problems.contains("2×3") &&
+                     problems.contains("4×5"),
+                 problems.c_str());
+        QCOMPARE(typeOf(*model, "z"), "f32 4×5");
+    }
+
+    void aCycleNamesItsOps() {
+        const std::string problems =
+            problemsOf(*parse("g (float[2] x) => (float[2] y) { [one] t = Add(x, y) [two] y = Relu(t) }"));
+        QVERIFY2(problems.contains("'one'") && problems.contains("'two'") && !problems.contains('\n'),
+                 problems.c_str());
+    }
+
+    void anUnknownOpKeepsItsStoredShape() {
+        const Snapshot model =
+            parse("g (float[n] x) => (float[] y) <float[n,7] t> { t = local.Strange(x) y = Relu(t) }");
+        QCOMPARE(typeOf(*model, "y"), "f32 n×7");
+        QVERIFY(problemsOf(*model).contains("local.Strange is an unknown op"));
+    }
+
+    void shapesInAFunctionArePerCall() {
+        const Snapshot model =
+            parse("g (float[2] p, float[3] q) => (float[] y, float[] z) { y = local.F(p) z = local.F(q) }" +
+                  function("F (a) => (b) { t = Neg(a) b = Concat<axis = 0>(t, a) }"));
+        QCOMPARE(typeOf(*model, "y"), "f32 4");
+        QCOMPARE(typeOf(*model, "z"), "f32 6");
+        QCOMPARE(inferShapes(*model, {.callPath = {producerOf(*model, "y")}}).type(tensorNamed(*model, "t")).text(),
+                 "f32 2");
+    }
+
+    void aFunctionThatCallsItselfIsRefused() {
+        const Snapshot model =
+            parse("g (float[2] x) => (float[] y) { y = local.F(x) }" + function("F (a) => (b) { b = local.F(a) }"));
+        QVERIFY(problemsOf(*model).contains("F → F"));
+    }
+
+    void whatABranchImpliesStaysInsideIt() {
+        const Snapshot model = parse(R"(g (bool c, float[2,n] x, float[3,4] v, float[5,4] w) => (float[] y) {
+            y = If(c) <then_branch = a () => (float[] p) { p = MatMul(x, v) }, else_branch = b () => (float[] q) { q = MatMul(x, w) }> })");
+        QVERIFY(!inferShapes(*model).firstError());
+        QCOMPARE(typeOf(*model, "y"), "f32 2×4");
+    }
+
+    void aCarriedValueThatGrowsLosesItsSize() {
+        const Snapshot model = parse(R"(g (int64 trips, float[1,3] x) => (float[] y) {
+            y = Loop(trips, "", x) <body = b (int64 i, bool go, float[] v) => (bool on, float[] grown) {
+                on = Identity(go)
+                grown = Concat<axis = 0>(v, x) }> })");
+        QCOMPARE(typeOf(*model, "y"), "f32 size×3");
+    }
+
+    void costIsAFormulaAndSharedWeightsCountOnce() {
+        const Snapshot model = parse(
+            "g (float[n,2] x) => (float[] y) <float[2,2] w = {1, 2, 3, 4}> { t = MatMul(x, w) y = MatMul(t, w) }");
+        const Cost cost = totalCost(*model, inferShapes(*model)).known;
+        QCOMPARE(cost.multiplyAdds.text(), "8 * n");
+        QCOMPARE(cost.resultBytes.text(), "16 * n");
+        QCOMPARE(cost.parameters, 4);
+    }
+};
+
+const bool kRegistered = registerSuite<InferenceTest>();
+
+} // namespace tensorloom::test
+
+#include "inference_test.moc"
