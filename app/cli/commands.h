@@ -44,5 +44,6 @@ void addRunCommands(CLI::App& app);
 void addScheduleCommand(CLI::App& app);
 void addRewriteCommands(CLI::App& app);
 void addSearchCommands(CLI::App& app);
+void addOpsCommand(CLI::App& app);
 
 } // namespace tensorloom::cli

@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
     addScheduleCommand(app);
     addRewriteCommands(app);
     addSearchCommands(app);
+    addOpsCommand(app);
     try {
         app.parse(argc, argv);
         if (app.get_subcommands().empty()) {

@@ -203,8 +203,8 @@ Snapshot onnxBodyOf(const OpSchema& schema, int64_t opset, const Op& op, std::sp
     call.set_op_type(op.type);
     for (const ValueType& operand : operands)
         call.add_input(operand.isKnown() ? "given" : "");
-    for (const TensorId result : op.results)
-        call.add_output(result ? "wanted" : "");
+    for (size_t result = 0; result < op.results.size(); ++result)
+        call.add_output("wanted");
     for (const Attribute& attribute : attributes)
         writeAttributeHead(attribute, *call.add_attribute());
 
@@ -218,7 +218,8 @@ Snapshot onnxBodyOf(const OpSchema& schema, int64_t opset, const Op& op, std::sp
     *proto.mutable_graph()->mutable_node() = function.node();
     for (const std::string& name : function.input())
         proto.mutable_graph()->add_input()->set_name(name);
-    for (const std::string& name : function.output())
+    // A body names all of the schema's results, but defines only those that the op has.
+    for (const std::string& name : function.output() | std::views::take(op.results.size()))
         proto.mutable_graph()->add_output()->set_name(name);
     ExternalFiles none;
     return std::make_shared<const Model>(readModelProto(proto, none));

@@ -44,7 +44,8 @@ ElementType impliedElement(const ShapeContext& op, const PortSchema& result) {
 
 void checkResult(const ShapeContext& op, int index, const ValueType& type) {
     const PortSchema& port = *op.resolved().schema->result(index);
-    if (type.isKnown() && !port.types.allows(type))
+    // Before opset 9 the schema allows only floating-point constants, but exporters wrote all types.
+    if (type.isKnown() && !port.types.allows(type) && (op.version() >= 9 || op.opType() != "Constant"))
         fail("At opset {} its result can be {}, but not {}.", op.resolved().opset, port.types.text(),
              type.isTensor() ? std::string(nameOf(type.element)) : type.text());
     if (!type.dims)

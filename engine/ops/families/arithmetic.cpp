@@ -152,6 +152,12 @@ void evaluateMean(KernelContext& op) {
         });
 }
 
+void changeVariadic(VersionChange& op) {
+    for (int operand = 1; operand < op.operandCount() && op.fallsBelow(8); ++operand)
+        if (op.facts(operand).type.dims != op.facts(0).type.dims)
+            op.refuse("this with operands of different shapes");
+}
+
 OpDef binary(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&),
              void (*infer)(ShapeContext&)) {
     return elementwiseOp(name, OpFamily::Arithmetic, summary, evaluate, infer);
@@ -160,7 +166,12 @@ OpDef binary(std::string_view name, std::string_view summary, void (*evaluate)(K
 // A later operand is read after the result is first written, so none may be overwritten.
 OpDef variadic(std::string_view name, std::string_view summary, void (*evaluate)(KernelContext&),
                void (*infer)(ShapeContext&)) {
-    return {.name = name, .family = OpFamily::Arithmetic, .summary = summary, .infer = infer, .evaluate = evaluate};
+    return {.name = name,
+            .family = OpFamily::Arithmetic,
+            .summary = summary,
+            .infer = infer,
+            .evaluate = evaluate,
+            .changeVersion = changeVariadic};
 }
 
 void evaluateAdd(KernelContext& op) {

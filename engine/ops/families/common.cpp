@@ -42,6 +42,20 @@ Dims sizesFrom(ShapeContext& op, int operand) {
     return sizes;
 }
 
+void countAxesFromFront(VersionChange& op, std::optional<int> operand, bool areNew) {
+    if (!op.fallsBelow(11))
+        return;
+    if (op.integer("axis") < 0)
+        op.setAttribute("axis", normalAxis(op.integer("axis"), op.rank(0)));
+    const Shape axes = operand && op.has(*operand) ? op.constant(*operand).toVector<int64_t>() : op.integers("axes");
+    if (std::ranges::any_of(axes, [](int64_t axis) { return axis < 0; }))
+        op.setAttribute("axes", normalAxes(axes, op.rank(0) + (areNew ? std::ssize(axes) : 0)));
+}
+
+void changeAxis(VersionChange& op) {
+    countAxesFromFront(op);
+}
+
 std::optional<std::pair<int64_t, int64_t>> asFraction(double scale) {
     constexpr int64_t kFinest = 1024;
     for (int64_t denominator = 1; denominator <= kFinest && scale > 0 && scale < INT32_MAX; denominator *= 2)

@@ -58,6 +58,12 @@ Shape countingUpTo(int64_t count);
 // Sizes that a list operand gives; an unknown one gets a fresh symbol.
 Dims sizesFrom(ShapeContext& op, int operand);
 
+// Before opset 11, most ops take no negative axes. This converts the attribute `axis` or `axes`, or the list
+// in `operand` that becomes `axes`. With `areNew`, the axes count in a result that they are inserted into.
+void countAxesFromFront(VersionChange& op, std::optional<int> operand = {}, bool areNew = false);
+// The whole version change of ops that need no other.
+void changeAxis(VersionChange& op);
+
 // A positive scale as a fraction with a small denominator, where it is exactly one.
 std::optional<std::pair<int64_t, int64_t>> asFraction(double scale);
 

@@ -72,6 +72,7 @@ void poolAxisByAxis(const PoolGeometry& pool, const T* source, T* result, T neut
 }
 
 void inferPool(ShapeContext& op) {
+    op.integerAtLeast("p", 1, 2);
     requireSpatialAxes(op, 0);
     const Dims dims = concat(slice(op.dims(0), 0, 2),
                              Window::sliding(op, spatial(op.dims(0)), toDims(op.integers("kernel_shape"))).result);
@@ -140,7 +141,7 @@ void evaluateAveragePool(KernelContext& op) {
 
 std::vector<double> powersOf(KernelContext& op) {
     std::vector<double> powers = op.operand(0).toVector<double>();
-    const auto p = static_cast<double>(op.integerAtLeast("p", 1, 2));
+    const auto p = static_cast<double>(op.integer("p", 2));
     for (double& value : powers)
         value = std::pow(std::abs(value), p);
     return powers;
@@ -158,6 +159,7 @@ void evaluateLpPool(KernelContext& op) {
 }
 
 void inferGlobalPool(ShapeContext& op) {
+    op.integerAtLeast("p", 1, 2);
     op.requireRankAtLeast(0, 2);
     op.setDims(0, concat(slice(op.dims(0), 0, 2), Dims(op.rank(0) - 2, 1)));
 }

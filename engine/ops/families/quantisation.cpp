@@ -95,6 +95,43 @@ void changeQuantisation(VersionChange& op) {
     op.removeAttribute("axis");
 }
 
+// Scales and zero points that are lists hold one number, or one for each of `count` rows, columns or filters.
+void requireParameters(const ShapeContext& op, std::initializer_list<int> operands, const Dim& count) {
+    for (const int operand : operands)
+        if (op.has(operand) && op.type(operand).dims && op.rank(operand) == 1 && !isPerTensor(op, operand) &&
+            !op.unify(op.dims(operand)[0], count))
+            fail("{} must hold one number{}.", op.describe(operand), count == 1 ? "" : ", or " + count.text());
+}
+
+Dim rowsOf(const ShapeContext& op) {
+    return op.rank(0) > 1 ? op.dims(0)[op.rank(0) - 2] : 1;
+}
+
+void inferMatMulInteger(ShapeContext& op) {
+    inferMatrixProduct(op, 0, 1);
+    requireParameters(op, {2}, rowsOf(op));
+    requireParameters(op, {3}, op.dims(1).back());
+}
+
+void inferQLinearMatMul(ShapeContext& op) {
+    inferMatrixProduct(op, 0, 3);
+    requireParameters(op, {1, 2, 6, 7}, rowsOf(op));
+    requireParameters(op, {4, 5}, op.dims(3).back());
+}
+
+void inferConvInteger(ShapeContext& op) {
+    inferConvolution(op, 1, op.operandCount());
+    op.requireOneElement(2);
+    requireParameters(op, {3}, op.dims(1)[0]);
+}
+
+void inferQLinearConv(ShapeContext& op) {
+    inferConvolution(op, 3, 8);
+    for (const int operand : {1, 2, 6, 7})
+        op.requireOneElement(operand);
+    requireParameters(op, {4, 5}, op.dims(3)[0]);
+}
+
 // A scale or zero point, shaped to broadcast over `target`. A list runs along the axis `fromEnd` before the last.
 Array parameterFor(const KernelContext& op, int operand, const Shape& target, int64_t fromEnd) {
     if (!op.has(operand))
@@ -164,7 +201,7 @@ std::vector<OpDef> quantisationOps() {
         {.name = "MatMulInteger",
          .family = OpFamily::Layer,
          .summary = "MatMul of 8-bit integers, giving 32-bit sums.",
-         .infer = [](ShapeContext& op) { inferMatrixProduct(op, 0, 1); },
+         .infer = inferMatMulInteger,
          .evaluate =
              [](KernelContext& op) {
                  op.setResult(0, matrixProduct(centred(op, 0, 2, 1), centred(op, 1, 3, 0), op.resultShape(0)));
@@ -173,7 +210,7 @@ std::vector<OpDef> quantisationOps() {
         {.name = "QLinearMatMul",
          .family = OpFamily::Layer,
          .summary = "MatMul from and to quantised tensors.",
-         .infer = [](ShapeContext& op) { inferMatrixProduct(op, 0, 3); },
+         .infer = inferQLinearMatMul,
          .evaluate =
              [](KernelContext& op) {
                  requantise(op, matrixProduct(centred(op, 0, 2, 1), centred(op, 3, 5, 0), op.resultShape(0)), 1, 0);
@@ -182,7 +219,7 @@ std::vector<OpDef> quantisationOps() {
         {.name = "ConvInteger",
          .family = OpFamily::Layer,
          .summary = "Conv of 8-bit integers, giving 32-bit sums.",
-         .infer = [](ShapeContext& op) { inferConvolution(op, 1, op.operandCount()); },
+         .infer = inferConvInteger,
          .evaluate =
              [](KernelContext& op) {
                  op.setResult(
@@ -192,7 +229,7 @@ std::vector<OpDef> quantisationOps() {
         {.name = "QLinearConv",
          .family = OpFamily::Layer,
          .summary = "Conv from and to quantised tensors.",
-         .infer = [](ShapeContext& op) { inferConvolution(op, 3, 8); },
+         .infer = inferQLinearConv,
          .evaluate = evaluateQLinearConv,
          .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 3); }},
     };

@@ -123,6 +123,7 @@ void changeReduce(VersionChange& op) {
     if (op.fallsBelow(since))
         op.removeAttribute("noop_with_empty_axes");
     op.attributeBecomesOperand(since, "axes", 1);
+    countAxesFromFront(op, 1);
 }
 
 void inferArgExtreme(ShapeContext& op) {
@@ -226,12 +227,14 @@ std::vector<OpDef> reductionOps() {
          .family = kFamily,
          .summary = "Where the largest value along an axis is.",
          .infer = inferArgExtreme,
-         .evaluate = evaluateArgExtreme<std::greater<>>},
+         .evaluate = evaluateArgExtreme<std::greater<>>,
+         .changeVersion = changeAxis},
         {.name = "ArgMin",
          .family = kFamily,
          .summary = "Where the smallest value along an axis is.",
          .infer = inferArgExtreme,
-         .evaluate = evaluateArgExtreme<std::less<>>},
+         .evaluate = evaluateArgExtreme<std::less<>>,
+         .changeVersion = changeAxis},
         {.name = "CumSum",
          .family = kFamily,
          .summary = "Running totals along an axis.",

@@ -148,6 +148,7 @@ void inferUnsqueeze(ShapeContext& op) {
 
 void changeAxes(VersionChange& op) {
     op.attributeBecomesOperand(13, "axes", 1);
+    countAxesFromFront(op, 1, op.opType() == "Unsqueeze");
 }
 
 Shape permutationOf(const OpView& op, int64_t rank) {
@@ -231,7 +232,7 @@ std::vector<OpDef> reshapingOps() {
     constexpr OpFamily kFamily = OpFamily::Shape;
     return {
         view("Reshape", "Gives the same elements another shape.", inferReshape, changeReshape),
-        view("Flatten", "Turns a tensor into a matrix.", inferFlatten, nullptr),
+        view("Flatten", "Turns a tensor into a matrix.", inferFlatten, changeAxis),
         {.name = "Transpose",
          .family = kFamily,
          .summary = "Reorders the axes.",

@@ -81,6 +81,14 @@ void changeSlice(VersionChange& op) {
     op.attributeBecomesOperand(10, "starts", 1);
     op.attributeBecomesOperand(10, "ends", 2);
     op.attributeBecomesOperand(10, "axes", 3);
+    if (op.target() < 10)
+        countAxesFromFront(op, 3);
+    else if (op.fallsBelow(11) && op.has(3) &&
+             std::ranges::any_of(op.constant(3).toVector<int64_t>(), [](int64_t axis) { return axis < 0; }))
+        op.setOperand(
+            3, op.addConstant(
+                   Array::list(normalAxes(op.constant(3).toVector<int64_t>(), op.rank(0))).as(op.constant(3).type()),
+                   "axes"));
 }
 
 // The last part is the smaller one where the size does not divide evenly.
@@ -125,6 +133,7 @@ void evaluateSplit(KernelContext& op) {
 }
 
 void changeSplit(VersionChange& op) {
+    countAxesFromFront(op);
     op.attributeBecomesOperand(13, "split", 1);
     if (op.risesTo(18) && !op.has(1) && !op.hasAttribute("split"))
         op.setAttribute("num_outputs", int64_t{op.resultCount()});

@@ -20,7 +20,11 @@ Stored valueOf(const OpView& op) {
 }
 
 void changeConstant(VersionChange& op) {
-    if (op.fallsBelow(12) && !op.hasAttribute("value")) {
+    if (op.fallsBelow(9) && !isFloat(valueOf(op)->type())) {
+        op.removeAttribute(op.resolved().attributes().front().name);
+        op.setOperand(0, op.addConstant(orFail(valueOf(op)->load()), "value"));
+        op.setOpType("Identity");
+    } else if (op.fallsBelow(12) && !op.hasAttribute("value")) {
         op.removeAttribute(op.resolved().attributes().front().name);
         op.setAttribute("value", store(orFail(valueOf(op)->load())));
     }
