@@ -215,7 +215,7 @@ std::vector<Facts> Inference::inferOp(const ResolvedOp& op, std::span<const Fact
         moveElements(context);
     try {
         if (op.def->multiplyAdds)
-            m_site->work = op.def->multiplyAdds(context);
+            m_site->work = context.result(0).type.dims ? op.def->multiplyAdds(context) : Dim{};
     } catch (const Undetermined&) {
         m_site->work = {};
     }

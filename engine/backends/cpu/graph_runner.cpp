@@ -26,6 +26,21 @@ std::vector<TensorId> outputsOf(const Graph& graph) {
     return outputs;
 }
 
+// ONNX's bodies may add axes of size 1 by broadcasting, which the op's own rule does not have.
+std::vector<Value> inStatedShapes(std::vector<Value> results, std::span<const Facts> stated) {
+    for (size_t index = 0; index < std::min(results.size(), stated.size()); ++index) {
+        const auto shape = stated[index].type.shape();
+        if (!shape || results[index].kind() != Value::Kind::Tensor)
+            continue;
+        const Array array = results[index].array();
+        if (array.size() != elementCount(*shape))
+            fail("ONNX's definition of it gives the shape {} for these operands, where {} is due.",
+                 shapeText(array.shape()), shapeText(*shape));
+        results[index] = array.reshaped(*shape);
+    }
+    return results;
+}
+
 void stopIfAsked(const RunControl& control) {
     if (control.stop.stop_requested())
         fail("The run was cancelled.");
@@ -201,7 +216,7 @@ std::vector<Value> GraphRunner::evaluate(Step& step, std::vector<Value> operands
     rule.infer();
     if (!op.def->evaluate) {
         Inner& definition = definitionFor(step, operands);
-        return definition.run(std::move(operands), step.areConstant, control, seed);
+        return inStatedShapes(definition.run(std::move(operands), step.areConstant, control, seed), rule.results());
     }
     Environment environment(*this, step, control, seed);
     return KernelContext(op, operands, rule.results(), environment).evaluate();

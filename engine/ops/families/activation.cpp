@@ -26,6 +26,17 @@ void evaluateHardSigmoid(KernelContext& op) {
               [alpha = op.number("alpha"), beta = op.number("beta")](auto x) { return hardSigmoid(x, alpha, beta); });
 }
 
+// ONNX's body makes a list of a scalar.
+std::string celuBody(const OpView& op) {
+    return text(R"(g (x) => (y) {{
+                       alpha = Constant <value_float = {:.9e}> ()
+                       scaled = Div(x, alpha)
+                       bent = Elu(scaled)
+                       y = Mul(bent, alpha)
+                   }})",
+                op.number("alpha"));
+}
+
 void inferGelu(ShapeContext& op) {
     op.choice("approximate", {"none", "tanh"});
     sameDims(op);
@@ -220,7 +231,11 @@ std::vector<OpDef> activationOps() {
                                  []<class T>(T x) { return std::max(x, T{}) + std::log1p(std::exp(-std::abs(x))); });
                    }),
         activation("Elu", "Bends negative values towards -alpha."),
-        activation("Celu", "An Elu with a continuous slope."),
+        {.name = "Celu",
+         .family = OpFamily::Activation,
+         .summary = "An Elu with a continuous slope.",
+         .infer = sameDims,
+         .body = celuBody},
         activation("Selu", "An Elu scaled to keep mean and variance."),
         activation("Mish", "Each value times the Tanh of its Softplus."),
         activation("Swish", "Each value times its Sigmoid."),

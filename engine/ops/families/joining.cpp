@@ -79,26 +79,39 @@ void inferPad(ShapeContext& op) {
     Dims dims = op.dims(0);
     for (size_t i = 0; i < axes.size(); ++i) {
         Dim& size = dims[axes[i]];
-        const Dim before = std::exchange(size, size + pads[i] + pads[i + axes.size()]);
-        if (mode != "constant" && before == 0 && size.range().low > 0)
-            fail("{} is empty along axis {}, so there is nothing to pad with.", op.describe(0), axes[i]);
+        const Dim& after = pads[i + axes.size()];
+        const Dim kept = size + minOf(pads[i], 0) + minOf(after, 0);
+        size = size + pads[i] + after;
+        if (mode != "constant" && kept.range().high <= 0 && size.range().low > 0)
+            fail("Nothing of {} is left along axis {} to pad with.", op.describe(0), axes[i]);
         if (!size.isKnown())
             size = op.fresh("padded");
     }
     op.setDims(0, std::move(dims));
 }
 
-// Where a position outside 0 to `size` takes its value from; -1 for the constant.
+// Where a position takes its value from, among `size` elements.
 int64_t padSource(int64_t position, int64_t size, const std::string& mode) {
     if (position >= 0 && position < size)
         return position;
-    if (mode == "constant")
-        return -1;
     if (mode == "edge" || size == 1)
         return position < 0 ? 0 : size - 1;
     const int64_t period = mode == "wrap" ? size : 2 * size - 2;
     const int64_t phase = (position % period + period) % period;
     return phase < size ? phase : period - phase;
+}
+
+// For each position of the result, the one that it copies; -1 for the constant. Negative pads crop first.
+Shape padSources(int64_t size, int64_t before, int64_t after, int64_t count, const std::string& mode) {
+    const int64_t first = -std::clamp<int64_t>(before, -size, 0);
+    const int64_t kept = size - first + std::clamp<int64_t>(after, first - size, 0);
+    Shape positions = countingUpTo(count);
+    for (int64_t& position : positions) {
+        position -= std::max<int64_t>(before, 0);
+        const bool isFilled = kept == 0 || (mode == "constant" && (position < 0 || position >= kept));
+        position = isFilled ? -1 : first + padSource(position, kept, mode);
+    }
+    return positions;
 }
 
 void evaluatePad(KernelContext& op) {
@@ -114,10 +127,8 @@ void evaluatePad(KernelContext& op) {
         if (pads[i] == 0 && pads[i + axes.size()] == 0)
             continue;
         Array next(padded.type(), withSize(padded.shape(), axes[i], shape[axes[i]]));
-        Shape positions = countingUpTo(next.size() == 0 ? 0 : shape[axes[i]]);
-        for (int64_t& position : positions)
-            position =
-                padSource(static_cast<int64_t>(wrapping(position) - wrapping(pads[i])), op.shape(0)[axes[i]], mode);
+        const Shape positions = padSources(op.shape(0)[axes[i]], pads[i], pads[i + axes.size()],
+                                           next.size() == 0 ? 0 : shape[axes[i]], mode);
         takeInto(next, padded, axes[i], positions, fill);
         padded = next;
     }
@@ -134,6 +145,8 @@ void changePad(VersionChange& op) {
     }
     const Shape axes = normalAxes(op.constant(3).toVector<int64_t>(), op.rank(0));
     const Shape given = op.constant(1).toVector<int64_t>();
+    if (given.size() != 2 * axes.size())
+        op.refuse("pads that do not go with its axes");
     Shape pads(2 * op.rank(0));
     for (size_t i = 0; i < given.size(); ++i)
         pads[axes[i % axes.size()] + (i < axes.size() ? 0 : op.rank(0))] = given[i];

@@ -179,11 +179,12 @@ void changeGroupNormalization(VersionChange& op) {
     if (!op.risesTo(21))
         return;
     const auto channels = op.rank(0) > 1 ? (*op.facts(0).type.dims)[1].number() : std::nullopt;
-    if (!channels)
-        op.refuse("it without a fixed number of channels");
+    const int64_t groups = op.integerAtLeast("num_groups", 1);
+    if (!channels || *channels % groups != 0)
+        op.refuse("it without a fixed number of channels in each group");
     Shape groupOf = countingUpTo(*channels);
     for (int64_t& channel : groupOf)
-        channel /= *channels / op.integer("num_groups");
+        channel /= *channels / groups;
     const TensorId indices = op.addConstant(Array::list(groupOf), "groups");
     for (const int operand : {1, 2})
         op.setOperand(operand, op.addBefore("Gather", {op.operand(operand), indices}));

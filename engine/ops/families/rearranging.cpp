@@ -1,6 +1,33 @@
 #include "engine/ops/families/rearranging.h"
 
 namespace tensorloom::ops {
+namespace {
+
+// Neighbouring positions, which are copied at once.
+struct Run {
+    int64_t to;
+    int64_t from;
+    int64_t length;
+};
+
+std::vector<Run> runsOf(std::span<const int64_t> positions) {
+    std::vector<Run> runs;
+    for (int64_t i = 0; i < std::ssize(positions); ++i) {
+        if (i > 0 && positions[i - 1] >= 0 && positions[i] == positions[i - 1] + 1)
+            ++runs.back().length;
+        else if (positions[i] >= 0)
+            runs.push_back({i, positions[i], 1});
+    }
+    return runs;
+}
+
+void pickFloats(float* target, const float* source, std::span<const int64_t> positions) {
+    for (size_t i = 0; i < positions.size(); ++i)
+        if (positions[i] >= 0)
+            target[i] = source[positions[i]];
+}
+
+} // namespace
 
 Shape withSize(Shape shape, int64_t axis, int64_t size) {
     shape[axis] = size;
@@ -70,14 +97,21 @@ void takeInto(Array& target, const Array& source, int64_t axis, std::span<const 
         target.fill(fill);
     const AroundAxis from(source.shape(), axis);
     const int64_t count = std::ssize(positions);
-    for (int64_t first = 0, end = 0; first < count; first = end) {
-        // Neighbours are copied as one run.
-        for (end = first + 1; end < count && positions[first] >= 0 && positions[end] == positions[end - 1] + 1;)
-            ++end;
-        for (int64_t outer = 0; outer < from.outer && positions[first] >= 0; ++outer)
-            target.copyFrom((outer * count + first) * from.inner, source,
-                            (outer * from.size + positions[first]) * from.inner, (end - first) * from.inner);
-    }
+    const std::vector<Run> runs = runsOf(positions);
+    // A call for each element would cost more than the copy.
+    const bool picksFloats = source.type() == ElementType::Float32 && from.inner == 1 && 4 * std::ssize(runs) > count;
+    parallelFor(from.outer, count * from.inner, [&](int64_t begin, int64_t end) {
+        for (int64_t outer = begin; outer < end; ++outer) {
+            if (picksFloats) {
+                pickFloats(target.writable<float>().data() + outer * count,
+                           source.values<float>().data() + outer * from.size, positions);
+                continue;
+            }
+            for (const Run& run : runs)
+                target.copyFrom((outer * count + run.to) * from.inner, source,
+                                (outer * from.size + run.from) * from.inner, run.length * from.inner);
+        }
+    });
 }
 
 Array take(const Array& source, int64_t axis, std::span<const int64_t> positions, const Array& fill) {

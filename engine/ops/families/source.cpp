@@ -19,14 +19,18 @@ Stored valueOf(const OpView& op) {
     return value;
 }
 
+// Before opset 12 the value is always a tensor, and before 9 a floating-point one.
 void changeConstant(VersionChange& op) {
-    if (op.fallsBelow(9) && !isFloat(valueOf(op)->type())) {
-        op.removeAttribute(op.resolved().attributes().front().name);
-        op.setOperand(0, op.addConstant(orFail(valueOf(op)->load()), "value"));
+    const bool becomesWeights = op.fallsBelow(9) && !isFloat(valueOf(op)->type());
+    if (!becomesWeights && (!op.fallsBelow(12) || op.hasAttribute("value")))
+        return;
+    const Array value = orFail(valueOf(op)->load());
+    op.removeAttribute(op.resolved().attributes().front().name);
+    if (becomesWeights) {
+        op.setOperand(0, op.addConstant(value, "value"));
         op.setOpType("Identity");
-    } else if (op.fallsBelow(12) && !op.hasAttribute("value")) {
-        op.removeAttribute(op.resolved().attributes().front().name);
-        op.setAttribute("value", store(orFail(valueOf(op)->load())));
+    } else {
+        op.setAttribute("value", store(value));
     }
 }
 

@@ -94,8 +94,8 @@ void inferTreeClassifier(ShapeContext& op) {
     checkForest(op, classLabels(op).size());
 }
 
-// Exporters give two classes one score, that of the second. ONNX leaves its meaning open; as in ONNX Runtime, it
-// is a probability where no weight is negative and nothing transforms it, and otherwise a margin around zero.
+// Exporters give two classes one score, that of the second, and ONNX leaves its meaning open. We take it for a
+// probability where no weight is negative and nothing squashes it, as a random forest's is; else for a margin.
 struct ClassifyingForest {
     Forest forest;
     bool hasOneScore;
