@@ -1,9 +1,9 @@
 #include "engine/schedule/plan.h"
 
 #include "engine/graph/annotations.h"
-#include "engine/schedule/arena.h"
+#include "engine/schedule/arena_search.h"
 #include "engine/schedule/graph_workload.h"
-#include "engine/schedule/lower_bound.h"
+#include "engine/schedule/order_search.h"
 #include "engine/schedule/quick_order.h"
 
 #include <algorithm>
@@ -69,6 +69,47 @@ void place(Plan& plan, const Packing& packing) {
             lifetime.offset = plan.buffers[lifetime.buffer].offset;
 }
 
+Plan packedPlan(const GraphWorkload& graph, const BoundedOrder& found, Policy policy, Packing& packing) {
+    Plan plan = graph.planFor(found.order);
+    plan.policy = policy;
+    plan.lowerBoundBytes = found.lowerBound;
+    plan.alignment = alignmentFor(graph, plan);
+    packing = packGreedily(blocksOf(plan));
+    place(plan, packing);
+    return plan;
+}
+
+// Even the instant plan searches for a few milliseconds, which settles most small graphs.
+int64_t workFor(const PlanOptions& options) {
+    constexpr int64_t kInstantWork = 2'000'000;
+    constexpr double kMostEffort = 1e9;
+    if (options.effort > 0)
+        return kInstantWork + static_cast<int64_t>(std::min(options.effort, kMostEffort) * Budget::kWorkPerEffort);
+    return options.timeLimit ? Budget::kEndless : kInstantWork;
+}
+
+Budget::Clock::time_point deadlineFor(const PlanOptions& options) {
+    constexpr std::chrono::duration<double> kLongest = std::chrono::years(1);
+    if (!options.timeLimit || !(*options.timeLimit < kLongest))
+        return Budget::Clock::time_point::max();
+    return Budget::Clock::now() + std::chrono::duration_cast<Budget::Clock::duration>(*options.timeLimit);
+}
+
+BoundedOrder chooseOrder(const Model& model, const GraphWorkload& graph, const PlanOptions& options, Budget& budget) {
+    constexpr double kShareOfSearch = 0.7;
+    constexpr double kShareOfBoundAlone = 0.3;
+    Order order = firstOrder(model, graph, options);
+    Budget share = budget.share(options.policy == Policy::Memory ? kShareOfSearch : kShareOfBoundAlone);
+    if (options.policy != Policy::Memory) {
+        const int64_t bound = searchOrder(graph.workload, order, share).lowerBound;
+        return {std::move(order), bound};
+    }
+    return searchOrder(graph.workload, order, share, [&](const BoundedOrder& better) {
+        if (Packing packing; options.onBetterPlan)
+            options.onBetterPlan(packedPlan(graph, better, options.policy, packing));
+    });
+}
+
 } // namespace
 
 std::vector<Lifetime> Plan::liveAt(int step) const {
@@ -81,12 +122,16 @@ std::vector<Lifetime> Plan::liveAt(int step) const {
 
 Result<Plan> planSchedule(const Model& model, const Shapes& shapes, const PlanOptions& options) {
     return attempt([&] {
+        Budget budget(workFor(options), deadlineFor(options), options.stop);
         const GraphWorkload graph = orFail(workloadOf(model, shapes, options));
-        Plan plan = graph.planFor(firstOrder(model, graph, options));
-        plan.policy = options.policy;
-        plan.lowerBoundBytes = footprintBound(graph.workload);
-        plan.alignment = alignmentFor(graph, plan);
-        place(plan, packGreedily(blocksOf(plan)));
+        Packing packing;
+        Plan plan = packedPlan(graph, chooseOrder(model, graph, options, budget), options.policy, packing);
+        place(plan, searchPacking(blocksOf(plan), packing, budget, [&](const Packing& better) {
+                  if (options.onBetterPlan) {
+                      place(plan, better);
+                      options.onBetterPlan(plan);
+                  }
+              }));
         return plan;
     });
 }
