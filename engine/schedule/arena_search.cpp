@@ -352,7 +352,8 @@ Packing searchPacking(std::span<const Block> blocks, Packing start, Budget& budg
         case Stacker::Outcome::Impossible: lowest = height + unit; break;
         case Stacker::Outcome::GaveUp:
             for (size_t section = 0; section < trouble.size(); ++section)
-                trouble[section] = kMemoryOfTrouble * trouble[section] + stacker.failures()[section] / static_cast<double>(mostFailures);
+                trouble[section] = kMemoryOfTrouble * trouble[section] +
+                                   stacker.failures()[section] / static_cast<double>(mostFailures);
         }
     }
     return best;

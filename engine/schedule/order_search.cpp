@@ -93,7 +93,8 @@ private:
             const int64_t halfway = m_bound + (m_peak - m_bound) / 2;
             if (halfway < m_peak - 1)
                 runBeam(0, m_workload.size(), halfway, work / 3, budget);
-            while (!isSettled() && runBeam(0, m_workload.size(), m_peak - 1, work / 3, budget)) {}
+            while (!isSettled() && runBeam(0, m_workload.size(), m_peak - 1, work / 3, budget)) {
+            }
             return;
         }
         for (bool hasGained = true; hasGained && !isSettled();) {
