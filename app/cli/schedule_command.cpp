@@ -1,51 +1,86 @@
 #include "app/cli/commands.h"
+#include "engine/base/platform.h"
+#include "engine/export/save.h"
 #include "engine/graph/queries.h"
-#include "engine/schedule/plan.h"
+#include "engine/schedule/plan_table.h"
+#include "engine/schedule/rules.h"
 
 namespace tensorloom::cli {
 namespace {
 
 struct ScheduleFlags {
-    std::string policy = "memory";
+    std::string policy; // the one saved in the model where empty
     bool hasOwnBuffers = false;
+    std::optional<double> effort;
+    std::optional<double> seconds;
+    std::string csvPath;
+    std::string modelPath;
 };
+
+PlanOptions optionsFor(const Model& model, const ScheduleFlags& flags) {
+    constexpr double kDefaultEffort = 1;
+    PlanOptions options{.policy = policyOf(model), .sharesBuffers = !flags.hasOwnBuffers};
+    if (!flags.policy.empty())
+        options.policy = static_cast<Policy>(std::ranges::find(kPolicyNames, flags.policy) - kPolicyNames);
+    options.effort = flags.effort.value_or(flags.seconds ? 0 : kDefaultEffort);
+    if (flags.seconds && flags.effort != 0)
+        options.timeLimit = std::chrono::duration<double>(*flags.seconds);
+    return options;
+}
+
+std::vector<std::string> unknownNames(const Model& model, const Plan& plan) {
+    std::vector<std::string> names;
+    for (const TensorId tensor : plan.unknownSizes)
+        names.push_back(model[tensor].name);
+    return names;
+}
+
+void printAsJson(const Model& model, const Plan& plan) {
+    Json order = Json::array();
+    for (const OpId op : plan.order)
+        order.push_back(displayName(model, op));
+    Json::object_t offsets;
+    for (const Lifetime& lifetime : plan.lifetimes)
+        if (lifetime.offset != Lifetime::kOutsideArena)
+            offsets.emplace_back(model[lifetime.tensor].name, lifetime.offset);
+    printJson({{"order", order},
+               {"peak_bytes", plan.peakBytes},
+               {"lower_bound_bytes", plan.lowerBoundBytes},
+               {"optimal", plan.isOptimal()},
+               {"arena_bytes", plan.arenaBytes},
+               {"live_bytes", plan.liveBytes},
+               {"offsets", std::move(offsets)},
+               {"unknown_sizes", unknownNames(model, plan)}});
+}
+
+void printForPeople(const Model& model, const Plan& plan) {
+    std::vector<std::vector<std::string>> rows{{"Step", "Live", "Op"}};
+    for (const auto& [step, op] : std::views::enumerate(plan.order))
+        rows.push_back({std::to_string(step + 1), bytesText(plan.liveBytes[step]), describe(model, op)});
+    printTable(rows);
+    if (plan.order.empty())
+        return;
+    printLine(text("Peak {} at step {}, {}. Arena {}.", bytesText(plan.peakBytes), plan.peakStep + 1,
+                   plan.isOptimal() ? "proved optimal" : "lower bound " + bytesText(plan.lowerBoundBytes),
+                   bytesText(plan.arenaBytes)));
+    if (!plan.unknownSizes.empty())
+        printLine(text("Left out, since their sizes are unknown: {}.", listed(unknownNames(model, plan))));
+}
 
 void schedule(const Call& call, const ScheduleFlags& flags) {
     const Model& model = *call.model;
     const Shapes shapes = shapesAtPreviewSizes(call);
     if (const Diagnostic* error = shapes.firstError())
         throw Error(*error);
-    const Plan plan = orFail(planSchedule(model, shapes,
-                                          {.policy = flags.policy == "memory" ? Policy::Memory : Policy::Creation,
-                                           .sharesBuffers = !flags.hasOwnBuffers}));
-
-    std::vector<std::string> unknown;
-    for (const TensorId tensor : plan.unknownSizes)
-        unknown.push_back(model[tensor].name);
-    if (call.wantsJson) {
-        Json order = Json::array();
-        for (const OpId op : plan.order)
-            order.push_back(displayName(model, op));
-        Json::object_t offsets;
-        for (const Lifetime& lifetime : plan.lifetimes)
-            if (lifetime.offset != Lifetime::kOutsideArena)
-                offsets.emplace_back(model[lifetime.tensor].name, lifetime.offset);
-        printJson({{"order", order},
-                   {"peak_bytes", plan.peakBytes},
-                   {"lower_bound_bytes", plan.lowerBoundBytes},
-                   {"arena_bytes", plan.arenaBytes},
-                   {"offsets", std::move(offsets)},
-                   {"unknown_sizes", unknown}});
-        return;
+    const Plan plan = orFail(planSchedule(model, shapes, optionsFor(model, flags)));
+    if (!flags.csvPath.empty())
+        orFail(writeFile(flags.csvPath, planAsCsv(model, plan)));
+    if (!flags.modelPath.empty()) {
+        for (const Diagnostic& notice : orFail(exportModel(orFail(withOrder(call.model, plan.order)), flags.modelPath)))
+            printMessage("note: " + notice.text());
+        printMessage(text("note: {}", kRuntimesMayReorder));
     }
-    std::vector<std::vector<std::string>> rows{{"Step", "Live", "Op"}};
-    for (const auto& [step, op] : std::views::enumerate(plan.order))
-        rows.push_back({std::to_string(step), bytesText(plan.liveBytes[step]), describe(model, op)});
-    printTable(rows);
-    printLine(text("Peak {} at step {}, lower bound {}, arena {}.", bytesText(plan.peakBytes), plan.peakStep,
-                   bytesText(plan.lowerBoundBytes), bytesText(plan.arenaBytes)));
-    if (!unknown.empty())
-        printLine(text("Left out, since their sizes are unknown: {}.", listed(unknown)));
+    (call.wantsJson ? printAsJson : printForPeople)(model, plan);
 }
 
 } // namespace
@@ -54,10 +89,18 @@ void addScheduleCommand(CLI::App& app) {
     const auto flags = std::make_shared<ScheduleFlags>();
     CLI::App& command = addCommand(app, "schedule", "Show the order of execution and its memory",
                                    [flags](const Call& call) { schedule(call, *flags); });
-    command.add_option("--policy", flags->policy, "The lowest peak, or the order of creation")
-        ->check(CLI::IsMember({"memory", "creation"}))
-        ->capture_default_str();
+    command.add_option("--policy", flags->policy, "The lowest peak, or the order of creation or of the file")
+        ->check(CLI::IsMember(std::vector<std::string>(std::begin(kPolicyNames), std::end(kPolicyNames))));
     command.add_flag("--no-inplace", flags->hasOwnBuffers, "Give every tensor its own buffer");
+    command
+        .add_option("--effort", flags->effort, "Search for about this many seconds, with the same result every time")
+        ->check(CLI::NonNegativeNumber);
+    command.add_option("--time-limit", flags->seconds, "Search for at most this long")
+        ->type_name("SECONDS")
+        ->check(CLI::NonNegativeNumber);
+    command.add_option("--csv", flags->csvPath, "Write the plan as a table")->type_name("FILE");
+    command.add_option("-o,--output", flags->modelPath, "Write the model with its ops in this order")
+        ->type_name("FILE");
 }
 
 } // namespace tensorloom::cli

@@ -1,9 +1,12 @@
 #include "engine/graph/pattern.h"
 
+#include "engine/graph/annotations.h"
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <map>
+#include <set>
 
 namespace tensorloom {
 namespace {
@@ -30,6 +33,12 @@ public:
         : m_model(model), m_graph(graph), m_pattern(pattern), m_match(pattern.ops.size()),
           m_isUsed(model.ops.capacity()) {
         planSteps();
+        if (std::ranges::any_of(pattern.links, &Pattern::Link::isOrderRule)) {
+            for (const OrderRule& rule : annotationsOf(model).orderRules) {
+                m_rulesFrom.emplace(rule.earlier, rule.later);
+                m_rulesTo.emplace(rule.later, rule.earlier);
+            }
+        }
     }
 
     std::vector<Match> findAll(const std::stop_token& stop) {
@@ -101,7 +110,12 @@ private:
 
     void listCandidates(Step& step) const {
         const Pattern::Link& link = step.links[0];
-        if (link.to == step.op) {
+        if (link.isOrderRule) {
+            const auto& rules = link.to == step.op ? m_rulesFrom : m_rulesTo;
+            const OpId known = m_match[link.to == step.op ? link.from : link.to];
+            for (auto rule = rules.lower_bound({known, OpId{0}}); rule != rules.end() && rule->first == known; ++rule)
+                step.candidates.push_back(rule->second);
+        } else if (link.to == step.op) {
             for (const TensorId result : m_model[m_match[link.from]].results)
                 for (const Port reader : result ? std::span(m_model[result].readers) : std::span<const Port>())
                     step.candidates.push_back(reader.op);
@@ -120,7 +134,8 @@ private:
         m_match[step.op] = op;
         m_isUsed[op.index] = true;
         return std::ranges::all_of(step.links, [&](const Pattern::Link& link) {
-            return holds(m_model, link, m_match[link.from], m_match[link.to]);
+            return link.isOrderRule ? m_rulesFrom.contains({m_match[link.from], m_match[link.to]})
+                                    : holds(m_model, link, m_match[link.from], m_match[link.to]);
         });
     }
 
@@ -129,7 +144,9 @@ private:
     const Pattern& m_pattern;
     std::vector<Step> m_steps;
     Match m_match;
-    std::vector<bool> m_isUsed; // by op index
+    std::vector<bool> m_isUsed;                  // by op index
+    std::set<std::pair<OpId, OpId>> m_rulesFrom; // earlier, later
+    std::set<std::pair<OpId, OpId>> m_rulesTo;   // later, earlier
 };
 
 class PatternReader {
@@ -139,12 +156,13 @@ public:
     Pattern read() {
         do {
             for (int from = readOp(); !atEnd() && m_rest[0] != ';';) {
-                const std::optional<int> result = readNumber();
-                if (!skip('>'))
+                const bool isOrderRule = skip('~');
+                const std::optional<int> result = isOrderRule ? std::nullopt : readNumber();
+                if (!isOrderRule && !skip('>'))
                     expected("'>' or ';'");
-                const std::optional<int> operand = readNumber();
+                const std::optional<int> operand = isOrderRule ? std::nullopt : readNumber();
                 const int to = readOp();
-                m_pattern.links.push_back({from, to, result, operand});
+                m_pattern.links.push_back({from, to, result, operand, isOrderRule});
                 from = to;
             }
         } while (skip(';') && !atEnd());

@@ -9,7 +9,7 @@
 
 namespace tensorloom {
 
-// Predicates on ops, joined by the tensors that must flow between them.
+// Predicates on ops, joined by the tensors that must flow between them, or by ordering rules.
 struct Pattern {
     using Predicate = std::function<bool(const Model&, OpId)>;
 
@@ -18,6 +18,7 @@ struct Pattern {
         int to = 0;
         std::optional<int> result; // any, where none is given
         std::optional<int> operand;
+        bool isOrderRule = false; // in place of a tensor
     };
 
     std::vector<Predicate> ops;
@@ -37,6 +38,7 @@ Result<std::vector<Match>> findMatches(const Model& model, GraphId graph, const 
 //     Conv > Relu|Clip > *          alternatives, and any op
 //     Split 1>0 Add                 from result 1 to operand 0
 //     x=* > Sigmoid > m=Mul; x > m  names, to mention an op again
+//     Conv ~ Relu                   an ordering rule puts the one before the other
 Result<Pattern> parsePattern(std::string_view source);
 
 } // namespace tensorloom

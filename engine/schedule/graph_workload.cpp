@@ -75,6 +75,12 @@ private:
                 addResult(task, op, op.results[index], index == 0 && sharing == Sharing::View);
         if (sharing == Sharing::InPlace && stockOf(op.result(0)) >= 0)
             findOverwrites(task, op);
+        if (const auto inner = m_shapes.innerMemory.find(id); inner != m_shapes.innerMemory.end()) {
+            addInnerBytes(task, inner->second.peakBytes);
+            for (const TensorId tensor : inner->second.unknownSizes)
+                if (std::exchange(m_resultOf[tensor.index], kOfUnknownSize) != kOfUnknownSize)
+                    m_graph.unknownSizes.push_back(tensor);
+        }
     }
 
     void addRead(int task, TensorId tensor) {

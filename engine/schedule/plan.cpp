@@ -4,6 +4,7 @@
 #include "engine/schedule/arena_search.h"
 #include "engine/schedule/graph_workload.h"
 #include "engine/schedule/order_search.h"
+#include "engine/schedule/plan_check.h"
 #include "engine/schedule/quick_order.h"
 
 #include <algorithm>
@@ -69,9 +70,10 @@ void place(Plan& plan, const Packing& packing) {
             lifetime.offset = plan.buffers[lifetime.buffer].offset;
 }
 
-Plan packedPlan(const GraphWorkload& graph, const BoundedOrder& found, Policy policy, Packing& packing) {
+Plan packedPlan(const GraphWorkload& graph, const BoundedOrder& found, const PlanOptions& options, Packing& packing) {
     Plan plan = graph.planFor(found.order);
-    plan.policy = policy;
+    plan.policy = options.policy;
+    plan.sharesBuffers = options.sharesBuffers;
     plan.lowerBoundBytes = found.lowerBound;
     plan.alignment = alignmentFor(graph, plan);
     packing = packGreedily(blocksOf(plan));
@@ -95,7 +97,8 @@ Budget::Clock::time_point deadlineFor(const PlanOptions& options) {
     return Budget::Clock::now() + std::chrono::duration_cast<Budget::Clock::duration>(*options.timeLimit);
 }
 
-BoundedOrder chooseOrder(const Model& model, const GraphWorkload& graph, const PlanOptions& options, Budget& budget) {
+BoundedOrder chooseOrder(const Model& model, const GraphWorkload& graph, const PlanOptions& options, Budget& budget,
+                         const std::function<void(const Plan&)>& report) {
     constexpr double kShareOfSearch = 0.7;
     constexpr double kShareOfBoundAlone = 0.3;
     Order order = firstOrder(model, graph, options);
@@ -106,7 +109,7 @@ BoundedOrder chooseOrder(const Model& model, const GraphWorkload& graph, const P
     }
     return searchOrder(graph.workload, order, share, [&](const BoundedOrder& better) {
         if (Packing packing; options.onBetterPlan)
-            options.onBetterPlan(packedPlan(graph, better, options.policy, packing));
+            report(packedPlan(graph, better, options, packing));
     });
 }
 
@@ -124,16 +127,37 @@ Result<Plan> planSchedule(const Model& model, const Shapes& shapes, const PlanOp
     return attempt([&] {
         Budget budget(workFor(options), deadlineFor(options), options.stop);
         const GraphWorkload graph = orFail(workloadOf(model, shapes, options));
+        const auto check = [&](const Plan& plan) {
+            if (const Result<void> checked = checkPlan(model, shapes, plan, options); !checked)
+                fail("The scheduler made a faulty plan, which is a bug in Tensorloom. {}", checked.error().message);
+        };
+        const auto report = [&](const Plan& plan) {
+            check(plan);
+            options.onBetterPlan(plan);
+        };
         Packing packing;
-        Plan plan = packedPlan(graph, chooseOrder(model, graph, options, budget), options.policy, packing);
+        Plan plan = packedPlan(graph, chooseOrder(model, graph, options, budget, report), options, packing);
         place(plan, searchPacking(blocksOf(plan), packing, budget, [&](const Packing& better) {
                   if (options.onBetterPlan) {
                       place(plan, better);
-                      options.onBetterPlan(plan);
+                      report(plan);
                   }
               }));
+        check(plan);
         return plan;
     });
+}
+
+Result<Plan> followPlan(const Model& model, const Shapes& shapes, const Plan& shown, PlanOptions options) {
+    options.policy = Policy::File;
+    options.sharesBuffers = shown.sharesBuffers;
+    options.startingOrder = shown.order;
+    Result<Plan> plan = planSchedule(model, shapes, options);
+    if (!plan)
+        return plan;
+    plan->policy = shown.policy;
+    const bool isTheSame = plan->order == shown.order && plan->liveBytes == shown.liveBytes;
+    return isTheSame && checkPlan(model, shapes, shown, options) ? shown : plan;
 }
 
 } // namespace tensorloom

@@ -37,6 +37,7 @@ struct Buffer {
 // An order of execution, one op a step, with the memory that it takes.
 struct Plan {
     Policy policy = Policy::Memory;
+    bool sharesBuffers = true;
     std::vector<OpId> order;
     std::vector<Lifetime> lifetimes;    // by first step
     std::vector<Buffer> buffers;        // by first step
@@ -73,6 +74,11 @@ struct PlanOptions {
 };
 
 // `shapes` should have the symbols bound: a size that is still a formula is unknown. Fails on a cycle.
+// checkPlan() has passed whatever is returned.
 Result<Plan> planSchedule(const Model& model, const Shapes& shapes, const PlanOptions& options = {});
+
+// The plan for a run that follows `shown`: its order, and its offsets too unless other sizes, or other given and wanted
+// tensors, have changed the buffers.
+Result<Plan> followPlan(const Model& model, const Shapes& shapes, const Plan& shown, PlanOptions options);
 
 } // namespace tensorloom

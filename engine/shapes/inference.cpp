@@ -7,6 +7,7 @@
 #include "engine/graph/queries.h"
 #include "engine/graph/structure_check.h"
 #include "engine/ops/expansion.h"
+#include "engine/shapes/inner_memory.h"
 #include "engine/shapes/input_types.h"
 #include "engine/shapes/small_values.h"
 #include "engine/shapes/stored_types.h"
@@ -33,6 +34,7 @@ struct Site {
     Site* outer = nullptr;
     Dim work = 0;
     bool isComputed = false; // from constants, so it needs no symbols
+    std::optional<InnerMemory> memory;
 };
 
 class Inference final : public ShapeEnvironment {
@@ -152,6 +154,9 @@ std::vector<Facts> Inference::walkInner(Scope& scope, GraphId id, std::span<cons
         visit(scope, op);
         work = work + scope.shapes.multiplyAdds[op.index];
     }
+    if (&scope.model == &m_model && m_trialDepth == 0)
+        m_site->memory =
+            either(m_site->memory.value_or(InnerMemory{}), innerMemoryOf(m_model, id, orderOf(m_model, id), m_shapes));
     std::vector<Facts> outputs;
     for (const Declaration& output : graph.outputs)
         outputs.push_back(scope.shapes[output.tensor]);
@@ -182,6 +187,8 @@ void Inference::visit(Scope& scope, OpId id) {
     for (size_t index = 0; index < results->size(); ++index)
         setFacts(scope, op.op->results[index], std::move((*results)[index]));
     scope.shapes.multiplyAdds[id.index] = std::move(site.work);
+    if (site.memory)
+        scope.shapes.innerMemory[id] = std::move(*site.memory);
     m_site = site.outer;
 }
 

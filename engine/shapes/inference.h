@@ -26,6 +26,12 @@ struct Equality {
     bool unlessOne = false; // `op` broadcasts them, so either may be 1 instead
 };
 
+// What a call or an op with bodies takes while it runs, beyond its operands and results.
+struct InnerMemory {
+    int64_t peakBytes = 0;
+    std::vector<TensorId> unknownSizes; // tensors inside it that the peak leaves out
+};
+
 // What inference finds in one snapshot. Inside a function, the facts are those of one call site.
 struct Shapes {
     std::vector<Facts> facts;      // by tensor index
@@ -33,6 +39,7 @@ struct Shapes {
     std::vector<Diagnostic> problems;
     std::vector<SymbolInfo> symbols;
     std::vector<Equality> equalities;
+    std::map<OpId, InnerMemory> innerMemory;
 
     // Unknown for a tensor that this snapshot does not have.
     const Facts& operator[](TensorId tensor) const;

@@ -1,0 +1,50 @@
+#include "engine/schedule/plan_table.h"
+
+#include "engine/graph/queries.h"
+
+#include <unordered_map>
+
+namespace tensorloom {
+namespace {
+
+std::string cellOf(std::string_view name) {
+    std::string cell = !name.empty() && std::string_view("=+-@\t\r").contains(name.front()) ? "'" : "";
+    for (const char letter : name)
+        cell.append(letter == '"' ? 2 : 1, letter);
+    return cell.find_first_of(",\"\r\n") == std::string::npos ? cell : '"' + cell + '"';
+}
+
+// Empty for a negative number, which stands for none.
+std::string cellOf(int64_t number) {
+    return number < 0 ? "" : std::to_string(number);
+}
+
+} // namespace
+
+std::string planAsCsv(const Model& model, const Plan& plan, std::span<const int64_t> measuredBytes) {
+    std::unordered_map<TensorId, const Lifetime*> lifetimes;
+    for (const Lifetime& lifetime : plan.lifetimes)
+        lifetimes.emplace(lifetime.tensor, &lifetime);
+    std::string csv = "step,op,type,live_bytes,measured_bytes,tensor,bytes,last_step,offset,shares_with\r\n";
+    for (int step = 0; step < std::ssize(plan.order); ++step) {
+        const Op& op = model[plan.order[step]];
+        const std::string start =
+            text("{},{},{},{},{}", step + 1, cellOf(displayName(model, plan.order[step])), cellOf(op.type),
+                 plan.liveBytes[step], cellOf(step < std::ssize(measuredBytes) ? measuredBytes[step] : -1));
+        const size_t formerSize = csv.size();
+        for (const TensorId result : op.results) {
+            if (const auto found = lifetimes.find(result); found != lifetimes.end()) {
+                const Lifetime& life = *found->second;
+                csv += text("{},{},{},{},{},{}\r\n", start, cellOf(model[result].name), life.bytes, life.last + 1,
+                            cellOf(life.offset), life.sharesWith ? cellOf(model[life.sharesWith].name) : "");
+            } else if (result) {
+                csv += text("{},{},unknown,,,\r\n", start, cellOf(model[result].name));
+            }
+        }
+        if (csv.size() == formerSize)
+            csv += start + ",,,,,\r\n";
+    }
+    return csv;
+}
+
+} // namespace tensorloom
