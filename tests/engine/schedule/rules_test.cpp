@@ -171,8 +171,8 @@ private slots:
         const auto matches = [&](std::string_view pattern) {
             return orFail(findMatches(*model, model->mainGraph, orFail(parsePattern(pattern))));
         };
-        QCOMPARE(matches("ReduceMax ~ Concat > *"), std::vector{opsOf(model, "pcr")});
-        QCOMPARE(matches("later=Concat; Concat ~ later"), std::vector{opsOf(model, "ba")});
+        QCOMPARE(matches("ReduceMax ~ Concat > *"), std::vector<Match>{opsOf(model, "pcr")});
+        QCOMPARE(matches("later=Concat; Concat ~ later"), std::vector<Match>{opsOf(model, "ba")});
         QVERIFY(matches("Concat ~ ReduceMax").empty());
     }
 
