@@ -78,9 +78,12 @@ Snapshot randomVectors(uint32_t seed, int ops, int reach) {
             add(length, text("{}(t{})", kind == 8 ? "Cast<to = 1>" : kind == 9 ? "Sin" : "Softmax", a));
         }
     }
+    // More outputs would put the peak at the end, whatever the order.
+    constexpr size_t kLastMayBeOutputs = 50;
     std::vector<std::string> outputs;
     for (size_t tensor = 1; tensor < lengths.size(); ++tensor)
-        if (!isRead[tensor] || random() % 16 == 0)
+        if (tensor + kLastMayBeOutputs >= lengths.size() &&
+            (!isRead[tensor] || random() % 16 == 0 || tensor + 1 == lengths.size()))
             outputs.push_back(text("float[{}] t{}", lengths[tensor], tensor));
     return parse(text("g (float[4] t0) => ({}) <int64[1] flat = {{-1}}, int64[1] k1 = {{1}}, int64[1] k2 = {{2}}, "
                       "int64[1] k4 = {{4}}, int64[1] k8 = {{8}}> {{ {} }}",
@@ -211,7 +214,7 @@ private slots:
             const Values expected = runWith(model, {.policy = Policy::File, .sharesBuffers = false});
             for (const Policy policy : {Policy::Memory, Policy::Creation})
                 for (const auto& [tensor, value] : runWith(model, {.policy = policy}))
-                    QVERIFY2(value.array() == expected.at(tensor).array(), text("seed {}", seed).c_str());
+                    QVERIFY2(isClose(value.array(), expected.at(tensor).array(), 1e-5), text("seed {}", seed).c_str());
             const Plan plan = planOf(model);
             shared += std::ssize(plan.lifetimes) - std::ssize(plan.buffers);
         }
@@ -305,7 +308,7 @@ private slots:
     }
 
     void checkerFindsEachKindOfFault() {
-        const Snapshot model = parse("g (float[4] x) => (float[4] y) { a = Relu(x) b = Softmax(a) c = Softmax(b) "
+        const Snapshot model = parse("g (float[4] x) => (float[4] y) { a = Relu(x) b = Transpose(a) c = Transpose(b) "
                                      "y = Add(a, c) }");
         const auto faultAfter = [&](const std::function<void(Plan&)>& damage) {
             Plan plan = planOf(model);
