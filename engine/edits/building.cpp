@@ -80,22 +80,21 @@ void applySettings(ModelEdit& edit, OpId id, const OpSchema& schema) {
     }
 }
 
-OpId addOp(ModelEdit& edit, GraphId graph, const Recipe& recipe) {
-    const OpSchema& schema = importSchema(edit, graph, recipe);
-    Op op{.type = recipe.type, .domain = recipe.domain};
-    op.name = edit.uniqueOpName(lowerCase(recipe.name.contains(' ') ? recipe.type : recipe.name));
-    op.operands.resize(requiredCount(schema.operands, schema.operands.size() == 1 ? 2 : 1));
-    const size_t results = std::max<size_t>(1, requiredCount(schema.results, recipe.type == "Split" ? 2 : 1));
-    while (op.results.size() < results)
-        op.results.push_back(edit.addTensor(graph, edit.uniqueTensorName(op.name + "_out")));
-    for (const AttributeSchema& attribute : schema.attributes)
-        if (attribute.kind == AttributeKind::Graph)
-            op.attributes.push_back({attribute.name, edit.addGraph(attribute.name)});
-    const OpId id = edit.addOp(graph, std::move(op));
-    applySettings(edit, id, schema);
-    if (recipe.makesWeights && !enclosingFunction(edit.model(), graph))
-        addLayerWeights(edit, id);
-    return id;
+// A window has one size for each axis after the batch and the channels. Where it has strides, they match it.
+void applySizes(ModelEdit& edit, OpId id, const ValueType& input, const LayerSizes& sizes) {
+    const std::vector<Attribute> attributes = edit.model()[id].attributes;
+    if (sizes.width && *sizes.width < 1)
+        fail("A layer must be at least 1 wide, not {}.", *sizes.width);
+    if (sizes.width && findAttribute(attributes, "hidden_size"))
+        edit.setAttribute(id, "hidden_size", *sizes.width);
+    const Attribute* kernel = findAttribute(attributes, "kernel_shape");
+    if (!kernel)
+        return;
+    const size_t axes = input.dims && input.dims->size() > 2 ? input.dims->size() - 2 : 2;
+    const Shape window = sizes.window.empty() ? Shape(axes, std::get<Shape>(kernel->value)[0]) : sizes.window;
+    edit.setAttribute(id, "kernel_shape", window);
+    if (findAttribute(attributes, "strides"))
+        edit.setAttribute(id, "strides", window);
 }
 
 Part addInput(ModelEdit& edit, GraphId graph) {
@@ -112,7 +111,8 @@ Part addOutput(ModelEdit& edit, GraphId graph, TensorId after) {
     return Part::output(edit.model()[graph].outputs.back().tensor);
 }
 
-Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, TensorId after) {
+Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, const Placement& placement) {
+    const TensorId after = placement.after;
     switch (recipe.kind) {
     case Recipe::Kind::Input: return addInput(edit, graph);
     case Recipe::Kind::Output: return addOutput(edit, graph, after);
@@ -127,13 +127,39 @@ Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, TensorId afte
                                                   ElementType::Float32, {8, 8}, 8));
     case Recipe::Kind::Op: break;
     }
-    const OpId op = addOp(edit, graph, recipe);
+    const std::string name = edit.uniqueOpName(lowerCase(recipe.name.contains(' ') ? recipe.type : recipe.name));
+    const OpId op = edit.addOp(graph, {.name = name});
+    furnishOp(edit, op, recipe, placement.input, placement.sizes);
     if (after && !edit.model()[op].operands.empty())
         wireUp(edit, after, {mainOperandOf(edit.model(), op)});
     return Part::of(op);
 }
 
 } // namespace
+
+Snapshot upgradedFor(const Snapshot& model, const Recipe& recipe) {
+    const std::optional<int64_t> opset = opsetNeededBy(*model, recipe);
+    return opset ? orFail(changeOpset(model, *opset)) : model;
+}
+
+void furnishOp(ModelEdit& edit, OpId id, const Recipe& recipe, const ValueType& input, const LayerSizes& sizes) {
+    const GraphId graph = edit.model()[id].graph;
+    const OpSchema& schema = importSchema(edit, graph, recipe);
+    edit.setOpType(id, recipe.type, recipe.domain);
+    edit.setOperands(id, std::vector<TensorId>(requiredCount(schema.operands, schema.operands.size() == 1 ? 2 : 1)));
+    const size_t results = std::max<size_t>(1, requiredCount(schema.results, recipe.type == "Split" ? 2 : 1));
+    for (int index = 0; index < results; ++index)
+        if (!edit.model()[id].result(index))
+            edit.setResult(id, index,
+                           edit.addTensor(graph, edit.uniqueTensorName(displayName(edit.model(), id) + "_out")));
+    for (const AttributeSchema& attribute : schema.attributes)
+        if (attribute.kind == AttributeKind::Graph)
+            edit.setAttribute(id, attribute.name, edit.addGraph(attribute.name));
+    applySettings(edit, id, schema);
+    applySizes(edit, id, input, sizes);
+    if (recipe.makesWeights && !enclosingFunction(edit.model(), graph))
+        addLayerWeights(edit, id, input, sizes.width);
+}
 
 TensorId addConstant(ModelEdit& edit, GraphId graph, std::string_view name, const Array& elements) {
     if (enclosingFunction(edit.model(), graph)) {
@@ -148,13 +174,7 @@ TensorId addConstant(ModelEdit& edit, GraphId graph, std::string_view name, cons
 }
 
 Placement placementAfter(const Model& model, TensorId tensor) {
-    Placement placement{.graph = model[tensor].graph, .after = tensor};
-    for (const Port reader : model[tensor].readers)
-        if (model[reader.op].graph == placement.graph)
-            placement.before.push_back({reader});
-    if (isOutput(model, tensor))
-        placement.before.push_back({.output = tensor});
-    return placement;
+    return {.graph = model[tensor].graph, .after = tensor, .before = socketsOf(model, tensor)};
 }
 
 std::optional<int64_t> opsetNeededBy(const Model& model, const Recipe& recipe) {
@@ -169,17 +189,47 @@ std::optional<int64_t> opsetNeededBy(const Model& model, const Recipe& recipe) {
 
 Result<Made> addRecipe(const Snapshot& model, const Recipe& recipe, const Placement& placement) {
     return attempt([&] {
-        const std::optional<int64_t> opset = opsetNeededBy(*model, recipe);
-        ModelEdit edit(opset ? orFail(changeOpset(model, *opset)) : model);
-        const Part part = addPart(edit, placement.graph ? placement.graph : model->mainGraph, recipe, placement.after);
+        ModelEdit edit(upgradedFor(model, recipe));
+        const Part part = addPart(edit, placement.graph ? placement.graph : model->mainGraph, recipe, placement);
         setPosition(edit, part, placement.position);
         const bool cutsOffAfter =
             placement.after && (recipe.kind != Recipe::Kind::Op || edit.model()[part.op].operands.empty());
         if (recipe.kind != Recipe::Kind::Output && !cutsOffAfter)
             for (const Socket& socket : placement.before)
                 wireUp(edit, tensorOf(edit.model(), part), socket);
-        return Made{orFail(followInputs(edit.finish())), {part}};
+        return Made{edit.finish(), {part}};
     });
+}
+
+// Tries the op out on a tensor of unknown sizes, so that only its element type and rank can be at fault.
+std::optional<std::string> misfitOf(const Recipe& recipe, const ValueType& type) {
+    if (recipe.kind != Recipe::Kind::Op || !type.isKnown())
+        return {};
+    ValueType loose = type;
+    if (loose.dims)
+        loose.dims = Dims(loose.dims->size());
+    ModelEdit edit(emptyModel());
+    edit.setOpset("", std::max(kNewDocumentOpset, opsetNeededBy(edit.model(), recipe).value_or(0)));
+    const TensorId input = edit.addTensor(edit.model().mainGraph, "input");
+    edit.addInput(edit.model().mainGraph, input, loose);
+    const Result<Made> made = addRecipe(edit.finish(), recipe, {.after = input, .input = loose});
+    if (!made)
+        return made.error().message;
+    const Model& trial = *made->model;
+    const Op& op = trial[made->parts.begin()->op];
+    if (trial[input].readers.empty())
+        return "It reads no tensor.";
+    const OpSchema& schema = *schemaOf(trial, made->parts.begin()->op);
+    if (const PortSchema& port = *schema.operand(trial[input].readers[0].index); !port.types.allows(type))
+        return text("It takes {}.", port.types.text());
+    const auto isMissing = [&](const AttributeSchema& attribute) {
+        return attribute.kind == AttributeKind::Graph ||
+               (attribute.isRequired && !findAttribute(op.attributes, attribute.name));
+    };
+    if (std::ranges::contains(op.operands, TensorId{}) || std::ranges::any_of(schema.attributes, isMissing))
+        return {};
+    const Shapes shapes = inferShapes(trial);
+    return shapes.firstError() ? std::optional(shapes.firstError()->message) : std::nullopt;
 }
 
 } // namespace tensorloom

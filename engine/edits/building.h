@@ -16,6 +16,8 @@ struct Placement {
     std::optional<Position> position; // else the automatic layout places it
     TensorId after;                   // what it reads
     std::vector<Socket> before;       // what reads it
+    ValueType input;                  // the type of `after`, where it is known
+    LayerSizes sizes;
 };
 
 // Between `tensor` and all that reads it in its own graph, its output included.
@@ -24,9 +26,19 @@ Placement placementAfter(const Model& model, TensorId tensor);
 // The oldest opset that has the recipe's op, where the model's own is too old for it.
 std::optional<int64_t> opsetNeededBy(const Model& model, const Recipe& recipe);
 
-// Adds an op with working attributes and, for a layer, weights that fit; or an input, output or weights.
+// Adds an op with working attributes and, for a layer, weights; or an input, output or weights.
 // Upgrades the model to opsetNeededBy() first.
 Result<Made> addRecipe(const Snapshot& model, const Recipe& recipe, const Placement& placement = {});
+
+// Why the recipe cannot read a tensor of this element type and rank, if so.
+std::optional<std::string> misfitOf(const Recipe& recipe, const ValueType& type);
+
+// Steps for other edits; these throw Error.
+
+// The model at an opset that has the recipe's op.
+Snapshot upgradedFor(const Snapshot& model, const Recipe& recipe);
+// Makes an op without operands or attributes one of the recipe's: its type, ports, bodies, settings and weights.
+void furnishOp(ModelEdit& edit, OpId op, const Recipe& recipe, const ValueType& input, const LayerSizes& sizes);
 
 // Weights that are not trained or, inside a function, which can hold no weights, a Constant op.
 TensorId addConstant(ModelEdit& edit, GraphId graph, std::string_view name, const Array& elements);

@@ -1,13 +1,17 @@
 #include "engine/edits/fixes.h"
 
+#include "engine/edits/building.h"
 #include "engine/edits/layers.h"
-#include "engine/edits/wiring.h"
+#include "engine/edits/properties.h"
+#include "engine/graph/literals.h"
 #include "engine/ops/op_def.h"
 
 namespace tensorloom {
 namespace {
 
-Fix insertion(std::string label, Port operand, const std::string& type, const std::vector<Attribute>& attributes = {}) {
+// Puts a new op on the wire into `operand`. `shape`, where given, is its second operand.
+Fix insertion(std::string label, Port operand, const std::string& type, const std::vector<Attribute>& attributes = {},
+              const Shape& shape = {}) {
     return {std::move(label), [=](const Snapshot& model) {
                 return edited(model, [&](ModelEdit& edit) {
                     requireExisting(*model, Part::of(operand.op));
@@ -15,9 +19,103 @@ Fix insertion(std::string label, Port operand, const std::string& type, const st
                     const OpId op = addSimpleOp(edit, reader.graph, type, {reader.operand(operand.index)});
                     for (const Attribute& attribute : attributes)
                         edit.setAttribute(op, attribute.name, attribute.value);
+                    if (!shape.empty())
+                        setOperandConstant(edit, {op, 1}, Array::list(shape));
                     edit.setOperand(operand.op, operand.index, edit.model()[op].result(0));
                 });
             }};
+}
+
+Dims dimsOf(const Model& model, const Shapes& shapes, Port operand) {
+    return shapes.type(model[operand.op].operand(operand.index)).dims.value_or(Dims{});
+}
+
+bool areEqual(const Dim& a, const Dim& b) {
+    return equal(a, b) == Truth::Yes;
+}
+
+bool differ(const Dim& a, const Dim& b) {
+    return equal(a, b) == Truth::No;
+}
+
+// The constant target of a Reshape, where it starts with a number and the operand's first size may be another.
+std::optional<Shape> fixedBatchOf(const Model& model, const Shapes& shapes, OpId op) {
+    const TensorId shape = model[op].operand(1);
+    const Stored stored = model[op].is("Reshape") && shape ? literalValue(model, shape) : nullptr;
+    if (!stored || stored->type() != ElementType::Int64 || stored->size() < 2 || !stored->load())
+        return {};
+    const Shape target = stored->load()->toVector<int64_t>();
+    const Dims dims = dimsOf(model, shapes, {op, 0});
+    if (target[0] < 1 || dims.empty() || !dims[0].isKnown() || dims[0] == target[0])
+        return {};
+    return target;
+}
+
+std::optional<Fix> freeBatchFor(const Model& model, const Shapes& shapes, OpId op) {
+    std::optional<Shape> target = fixedBatchOf(model, shapes, op);
+    if (!target)
+        return {};
+    const bool hasWildcard = std::ranges::contains(*target, -1);
+    const std::optional<int64_t> count = product(dimsOf(model, shapes, {op, 0})).number();
+    const std::optional<int64_t> rest = product(toDims(std::span(*target).subspan(1))).number();
+    const Dims dims = dimsOf(model, shapes, {op, 0});
+    if (count ? rest && *rest != 0 && *count % *rest != 0 : dims[0].number().has_value())
+        return {};
+    (*target)[0] = hasWildcard ? 0 : -1;
+    return Fix{"Free the batch size", [op, freed = Array::list(*target)](const Snapshot& present) {
+                   return edited(present, [&](ModelEdit& edit) {
+                       requireExisting(*present, Part::of(op));
+                       setOperandConstant(edit, {op, 1}, freed);
+                   });
+               }};
+}
+
+// For a matrix that is the wrong way round, and for an image with its channels last.
+std::optional<Fix> transposeFor(const Model& model, const Shapes& shapes, OpId op) {
+    const Dims a = dimsOf(model, shapes, {op, 0});
+    const Dims b = dimsOf(model, shapes, {op, 1});
+    if (a.size() < 2 || b.size() < 2)
+        return {};
+    const auto transposing = [&](int operand, size_t rank, size_t lastGoesTo) {
+        Shape permutation(rank - 1);
+        std::ranges::iota(permutation, 0);
+        permutation.insert(permutation.begin() + lastGoesTo, rank - 1);
+        return insertion("Insert Transpose", {op, operand}, "Transpose", {{"perm", permutation}});
+    };
+    if (model[op].is("Conv") && a.size() == b.size() && differ(a[1], b[1]) && areEqual(a.back(), b[1]))
+        return transposing(0, a.size(), 1);
+    if (!model[op].is("MatMul") || !differ(a.back(), b[b.size() - 2]))
+        return {};
+    if (areEqual(a.back(), b.back()))
+        return transposing(1, b.size(), b.size() - 2);
+    if (areEqual(a[a.size() - 2], b[b.size() - 2]))
+        return transposing(0, a.size(), a.size() - 2);
+    return {};
+}
+
+// For an image without a channel axis, and for a list that is meant to go along an axis other than the last.
+std::optional<Fix> reshapeFor(const Model& model, const Shapes& shapes, OpId op) {
+    const Dims a = dimsOf(model, shapes, {op, 0});
+    const Dims b = dimsOf(model, shapes, {op, 1});
+    if (model[op].is("Conv") && a.size() > 1 && a.size() + 1 == b.size())
+        if (std::optional<Shape> shape = toShape(std::span(a).subspan(1))) {
+            shape->insert(shape->begin(), {0, 1});
+            return insertion("Insert Reshape", {op, 0}, "Reshape", {}, *shape);
+        }
+    const OpFamily family = familyOf(model[op]);
+    const bool isFirstAList = a.size() == 1;
+    const Dims& list = isFirstAList ? a : b;
+    const Dims& other = isFirstAList ? b : a;
+    if ((family != OpFamily::Arithmetic && family != OpFamily::Logic) || list.size() != 1 || other.size() < 2 ||
+        !differ(list[0], other.back()))
+        return {};
+    for (size_t axis = other.size() - 1; axis-- > 0;)
+        if (areEqual(other[axis], list[0])) {
+            Shape shape(other.size() - axis, 1);
+            shape[0] = -1;
+            return insertion("Insert Reshape", {op, isFirstAList ? 0 : 1}, "Reshape", {}, shape);
+        }
+    return {};
 }
 
 std::optional<Fix> flattenFor(const Model& model, const Shapes& shapes, OpId op) {
@@ -30,7 +128,9 @@ std::optional<Fix> flattenFor(const Model& model, const Shapes& shapes, OpId op)
 std::optional<Fix> refitFor(const Model& model, const Shapes& shapes, OpId op) {
     if (!hasUnfitWeights(model, shapes, op))
         return {};
-    return Fix{"Reset weights to fit", [op](const Snapshot& present) { return refitWeights(present, op); }};
+    const ValueType& input = shapes.type(model[op].operand(mainOperandOf(model, op).index));
+    return Fix{"Reset weights to fit",
+               [op, input](const Snapshot& present) { return refitWeights(present, op, input); }};
 }
 
 // Where two operands must share an element type, the later one is cast to the earlier one's.
@@ -57,12 +157,30 @@ std::optional<Fix> castFor(const Model& model, const Shapes& shapes, OpId op) {
 } // namespace
 
 std::optional<Fix> fixFor(const Model& model, const Shapes& shapes, const Diagnostic& problem) {
-    if (!model.ops.find(problem.op) || problem.severity != Severity::Error)
+    if (!model.ops.find(problem.op))
         return {};
-    for (const auto find : {flattenFor, castFor, refitFor})
+    if (problem.severity == Severity::Warning)
+        return freeBatchFor(model, shapes, problem.op);
+    for (const auto find : {flattenFor, castFor, freeBatchFor, transposeFor, reshapeFor, refitFor})
         if (std::optional<Fix> fix = find(model, shapes, problem.op))
             return fix;
     return {};
+}
+
+Result<Snapshot> fixAll(const Snapshot& start, const std::string& label, const std::stop_token& stop) {
+    return attempt([&] {
+        Snapshot model = start;
+        std::set<OpId> mended;
+        for (Snapshot before; model != before && !stop.stop_requested();) {
+            before = model;
+            const Shapes shapes = inferShapes(*before, {.stop = stop});
+            for (const Diagnostic& problem : shapes.problems)
+                if (const std::optional<Fix> fix = fixFor(*before, shapes, problem);
+                    fix && fix->label == label && mended.insert(problem.op).second)
+                    model = orFail(fix->apply(model).and_then(followInputs));
+        }
+        return model;
+    });
 }
 
 } // namespace tensorloom

@@ -15,4 +15,7 @@ struct Fix {
 
 std::optional<Fix> fixFor(const Model& model, const Shapes& shapes, const Diagnostic& problem);
 
+// Applies every fix with that label, then those of the problems that this uncovers, until none is left.
+Result<Snapshot> fixAll(const Snapshot& model, const std::string& label, const std::stop_token& stop = {});
+
 } // namespace tensorloom

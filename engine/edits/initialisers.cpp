@@ -19,9 +19,10 @@ double normal(std::mt19937_64& random) {
     return radius * std::cos(2 * std::numbers::pi * uniform(random));
 }
 
-double draw(Initialiser::Kind kind, std::mt19937_64& random, double fanIn, double fanOut) {
+double draw(const Initialiser& initialiser, std::mt19937_64& random, double fanIn, double fanOut) {
     using enum Initialiser::Kind;
-    switch (kind) {
+    switch (initialiser.kind) {
+    case Constant: return initialiser.value;
     case Zeros: return 0;
     case Ones: return 1;
     case Uniform: return (2 * uniform(random) - 1) / std::sqrt(fanIn);
@@ -50,7 +51,7 @@ Stored initialWeights(const Initialiser& initialiser, ElementType type, const Sh
         std::mt19937_64 random(initialiser.seed);
         Array array(ElementType::Float32, shape);
         for (float& element : array.writable<float>())
-            element = draw(initialiser.kind, random, fanIn, static_cast<double>(count) / fanIn);
+            element = draw(initialiser, random, fanIn, static_cast<double>(count) / fanIn);
         return array.as(type);
     };
     return std::make_shared<const StoredArray>(type, shape, generate, nullptr, "");
@@ -66,8 +67,8 @@ TensorId addInitialisedWeights(ModelEdit& edit, GraphId graph, std::string_view 
 void initialise(ModelEdit& edit, TensorId weights, Initialiser::Kind kind, ElementType type, const Shape& shape,
                 int64_t fanIn) {
     const Tensor& tensor = edit.model()[weights];
-    const std::optional<Initialiser> former = annotationsOf(tensor).initialiser;
-    const Initialiser initialiser{kind, former ? former->seed : seedFor(tensor.name)};
+    Initialiser initialiser = annotationsOf(tensor).initialiser.value_or(Initialiser{.seed = seedFor(tensor.name)});
+    initialiser.kind = kind;
     edit.setData(weights, initialWeights(initialiser, type, shape, fanIn));
     annotate(edit.change(weights), [&](TensorAnnotations& annotations) { annotations.initialiser = initialiser; });
 }

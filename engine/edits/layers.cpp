@@ -2,7 +2,7 @@
 
 #include "engine/edits/initialisers.h"
 #include "engine/edits/layer_rules.h"
-#include "engine/edits/parts.h"
+#include "engine/edits/wiring.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
@@ -30,11 +30,10 @@ int64_t widthOf(const Model& model, OpId op, const LayerRule& rule) {
 }
 
 // The weights of `op` that differ from what its rule states; none where its attributes make no sense.
-std::vector<Refit> refitsOf(const Model& model, const Shapes& shapes, OpId op, std::optional<int64_t> width = {}) {
+std::vector<Refit> refitsOf(const Model& model, const ValueType& input, OpId op, std::optional<int64_t> width = {}) {
     const LayerRule* rule = applicableRule(model, op);
     if (!rule)
         return {};
-    const ValueType& input = shapes.type(model[op].operand(rule->inputOperand));
     const LayerSite site{model, model[op], input.dims, width.value_or(widthOf(model, op, *rule))};
     std::vector<Refit> refits;
     for (const WeightsSpec& spec : attempt([&] { return rule->weights(site); }).value_or(std::vector<WeightsSpec>{})) {
@@ -49,16 +48,20 @@ std::vector<Refit> refitsOf(const Model& model, const Shapes& shapes, OpId op, s
     return refits;
 }
 
+std::vector<Refit> refitsOf(const Model& model, const Shapes& shapes, OpId op) {
+    return refitsOf(model, shapes.type(model[op].operand(mainOperandOf(model, op).index)), op);
+}
+
 void applyRefit(ModelEdit& edit, const Refit& refit) {
     const std::optional<Initialiser> chosen = annotationsOf(edit.model()[refit.weights]).initialiser;
     initialise(edit, refit.weights, chosen ? chosen->kind : refit.spec.initialiser, refit.type, refit.spec.shape,
                refit.spec.fanIn);
 }
 
-Result<Snapshot> refit(const Snapshot& model, OpId op, std::optional<int64_t> width) {
+Result<Snapshot> refit(const Snapshot& model, OpId op, const ValueType& input, std::optional<int64_t> width) {
     return edited(model, [&](ModelEdit& edit) {
         requireExisting(*model, Part::of(op));
-        const std::vector<Refit> refits = refitsOf(*model, inferShapes(*model), op, width);
+        const std::vector<Refit> refits = refitsOf(*model, input, op, width);
         if (const auto present = layerWidthOf(*model, op);
             refits.empty() && width && (!present || present->value != width))
             fail("{} has no weights of its own to resize.", describe(*model, op));
@@ -88,19 +91,19 @@ std::optional<LayerWidth> layerWidthOf(const Model& model, OpId op) {
 Result<Snapshot> setLayerWidth(const Snapshot& model, OpId op, int64_t width) {
     if (width < 1)
         return failure("A layer must be at least 1 wide, not {}.", width);
-    return refit(model, op, width);
+    return refit(model, op, {}, width);
 }
 
-void addLayerWeights(ModelEdit& edit, OpId id) {
+void addLayerWeights(ModelEdit& edit, OpId id, const ValueType& input, std::optional<int64_t> width) {
     const Op op = edit.model()[id];
     const LayerRule* rule = layerRuleOf(op);
     if (!rule)
         return;
-    for (const WeightsSpec& spec : rule->weights({edit.model(), op, std::nullopt, rule->defaultWidth})) {
-        const std::string name = text("{}.{}", op.name, spec.role);
+    const ElementType type = isFloat(input.element) && rule->inputOperand == 0 ? input.element : ElementType::Float32;
+    for (const WeightsSpec& spec : rule->weights({edit.model(), op, input.dims, width.value_or(rule->defaultWidth)})) {
+        const std::string name = text("{}.{}", displayName(edit.model(), id), spec.role);
         edit.setOperand(id, spec.operand,
-                        addInitialisedWeights(edit, op.graph, name, spec.initialiser, ElementType::Float32, spec.shape,
-                                              spec.fanIn));
+                        addInitialisedWeights(edit, op.graph, name, spec.initialiser, type, spec.shape, spec.fanIn));
     }
 }
 
@@ -131,8 +134,8 @@ bool hasUnfitWeights(const Model& model, const Shapes& shapes, OpId op) {
     return !refitsOf(model, shapes, op).empty();
 }
 
-Result<Snapshot> refitWeights(const Snapshot& model, OpId op) {
-    return refit(model, op, {});
+Result<Snapshot> refitWeights(const Snapshot& model, OpId op, const ValueType& input) {
+    return refit(model, op, input, {});
 }
 
 int64_t fanInOf(const Model& model, TensorId weights) {

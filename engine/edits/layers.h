@@ -20,15 +20,15 @@ struct LayerWidth {
 std::optional<LayerWidth> layerWidthOf(const Model& model, OpId op);
 Result<Snapshot> setLayerWidth(const Snapshot& model, OpId op, int64_t width);
 
-// Gives a new op its weights, if it is a layer. followInputs() then fits them.
-void addLayerWeights(ModelEdit& edit, OpId op);
+// Gives a new op its weights, if it is a layer. Where `input` is not yet known, followInputs() fits them later.
+void addLayerWeights(ModelEdit& edit, OpId op, const ValueType& input, std::optional<int64_t> width);
 
 // Remakes the initialised weights that no longer fit their layer. Infers shapes only if the model has some.
 Result<Snapshot> followInputs(const Snapshot& model);
 
 // Whether a layer's weights, wherever they came from, do not fit its input; and the edit that replaces those.
 bool hasUnfitWeights(const Model& model, const Shapes& shapes, OpId op);
-Result<Snapshot> refitWeights(const Snapshot& model, OpId op);
+Result<Snapshot> refitWeights(const Snapshot& model, OpId op, const ValueType& input);
 
 // The number of products that the reader of `weights` sums for each result, or a guess from their shape.
 int64_t fanInOf(const Model& model, TensorId weights);

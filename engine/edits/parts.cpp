@@ -1,5 +1,6 @@
 #include "engine/edits/parts.h"
 
+#include "engine/edits/notes.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
@@ -7,19 +8,40 @@ namespace tensorloom {
 bool exists(const Model& model, const Part& part) {
     if (part.kind == Part::Kind::Op)
         return model.ops.find(part.op) != nullptr;
+    if (part.kind == Part::Kind::Note)
+        return findNote(model, part.index) != nullptr;
     if (!model.tensors.find(part.tensor))
         return false;
     if (part.kind == Part::Kind::Output)
         return isOutput(model, part.tensor);
-    return !part.op || (model.ops.find(part.op) && model[part.op].operand(part.operand) == part.tensor);
+    return !part.op || (model.ops.find(part.op) && model[part.op].operand(part.index) == part.tensor);
 }
 
 void requireExisting(const Model& model, const Part& part) {
     if (!exists(model, part))
-        fail("That {} is no longer in the graph.", part.kind == Part::Kind::Op ? "op" : "tensor");
+        fail("That {} is no longer in the graph.", part.kind == Part::Kind::Op     ? "op"
+                                                   : part.kind == Part::Kind::Note ? "note"
+                                                                                   : "tensor");
+}
+
+std::vector<OpId> opsAmong(const Parts& parts) {
+    std::vector<OpId> ops;
+    for (const Part& part : parts)
+        if (part.kind == Part::Kind::Op)
+            ops.push_back(part.op);
+    return ops;
+}
+
+Parts partsOf(std::span<const OpId> ops) {
+    Parts parts;
+    for (const OpId op : ops)
+        parts.insert(parts.end(), Part::of(op));
+    return parts;
 }
 
 GraphId graphOf(const Model& model, const Part& part) {
+    if (part.kind == Part::Kind::Note)
+        return findNote(model, part.index)->graph;
     return part.op ? model[part.op].graph : model[part.tensor].graph;
 }
 
@@ -37,6 +59,7 @@ std::optional<Position> positionOf(const Model& model, const Part& part) {
     case Part::Kind::Op: return annotationsOf(model[part.op]).position;
     case Part::Kind::Source: return annotationsOf(model[part.tensor]).sourcePosition;
     case Part::Kind::Output: return annotationsOf(model[part.tensor]).outputPosition;
+    case Part::Kind::Note: return findNote(model, part.index)->position;
     case Part::Kind::Wire: break;
     }
     return {};
@@ -47,6 +70,8 @@ void setPosition(ModelEdit& edit, const Part& part, std::optional<Position> posi
         return;
     if (part.kind == Part::Kind::Op)
         annotate(edit.change(part.op), [&](OpAnnotations& op) { op.position = position; });
+    else if (part.kind == Part::Kind::Note)
+        changeNote(edit, part.index, [&](Note& note) { note.position = position.value_or(note.position); });
     else
         annotate(edit.change(part.tensor), [&](TensorAnnotations& tensor) {
             (part.kind == Part::Kind::Source ? tensor.sourcePosition : tensor.outputPosition) = position;

@@ -12,19 +12,22 @@ struct Part {
         Source, // an input, weights that stand alone, or what a body reads from outside
         Output,
         Wire, // one tensor on its way to one reader or, without a reader, to its output
+        Note, // or a frame
     };
 
     Kind kind = Kind::Op;
     OpId op;
     TensorId tensor;
-    int operand = 0;
+    int index = 0; // of the operand that a wire fills, or the id of a note
 
     static Part of(OpId op) { return {.kind = Kind::Op, .op = op}; }
     static Part source(TensorId tensor) { return {.kind = Kind::Source, .tensor = tensor}; }
     static Part output(TensorId tensor) { return {.kind = Kind::Output, .tensor = tensor}; }
     static Part wire(TensorId tensor, Port reader = {}) { return {Kind::Wire, reader.op, tensor, reader.index}; }
 
-    Port reader() const { return {op, operand}; }
+    static Part note(int id) { return {.kind = Kind::Note, .index = id}; }
+
+    Port reader() const { return {op, index}; }
     auto operator<=>(const Part&) const = default;
 };
 
@@ -40,8 +43,12 @@ bool exists(const Model& model, const Part& part);
 // Throws Error for a part that an earlier edit removed.
 void requireExisting(const Model& model, const Part& part);
 
+// The ops among the parts.
+std::vector<OpId> opsAmong(const Parts& parts);
+Parts partsOf(std::span<const OpId> ops);
+
 GraphId graphOf(const Model& model, const Part& part);
-// An op's first result, or the tensor of any other part.
+// An op's first result, or the tensor of any other part; nothing for a note.
 TensorId tensorOf(const Model& model, const Part& part);
 // The op that makes a tensor, or else the tensor as a source.
 Part originOf(const Model& model, TensorId tensor);

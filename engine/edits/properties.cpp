@@ -46,17 +46,24 @@ void reshapeWeights(ModelEdit& edit, TensorId weights, const Shape& shape) {
     initialise(edit, weights, kind, data->type(), shape, fanInOf(edit.model(), weights));
 }
 
-ElementType elementTypeFor(const Model& model, Port port) {
+// The element type of an operand that must agree with the one at `port`.
+std::optional<ElementType> siblingType(const Model& model, Port port, const OpSchema& schema, const Shapes& shapes) {
+    const Op& op = model[port.op];
+    for (int other = 0; other < op.operands.size() && schema.operand(other); ++other)
+        if (other != port.index && schema.operand(other)->typeVariable == schema.operand(port.index)->typeVariable &&
+            shapes.type(op.operands[other]).isKnown())
+            return shapes.type(op.operands[other]).element;
+    return {};
+}
+
+ElementType elementTypeFor(const Model& model, Port port, const Shapes* known) {
     const Op& op = model[port.op];
     const OpSchema* schema = schemaOf(model, port.op);
     const PortSchema* operand = schema ? schema->operand(port.index) : nullptr;
-    if (operand && operand->typeVariable >= 0) {
-        const Shapes shapes = inferShapes(model);
-        for (int other = 0; other < op.operands.size() && schema->operand(other); ++other)
-            if (other != port.index && schema->operand(other)->typeVariable == operand->typeVariable &&
-                shapes.type(op.operands[other]).isKnown())
-                return shapes.type(op.operands[other]).element;
-    }
+    if (operand && operand->typeVariable >= 0)
+        if (const std::optional<ElementType> type = known ? siblingType(model, port, *schema, *known)
+                                                          : siblingType(model, port, *schema, inferShapes(model)))
+            return *type;
     if (const TensorId present = op.operand(port.index))
         if (const Stored constant = constantOf(model, present))
             return constant->type();
@@ -76,6 +83,24 @@ bool isAlwaysAList(std::string_view operand) {
     return std::ranges::contains(kLists, operand);
 }
 
+// Whether `isMatch` holds for the name and tags of any op or tensor.
+bool anyLabels(const Model& model,
+               const std::function<bool(const std::string& name, const std::vector<std::string>& tags)>& isMatch) {
+    for (uint32_t index = 0; index < model.ops.capacity(); ++index)
+        if (const Op* op = model.ops.find({index}); op && isMatch(op->name, annotationsOf(*op).tags))
+            return true;
+    for (uint32_t index = 0; index < model.tensors.capacity(); ++index)
+        if (const Tensor* tensor = model.tensors.find({index});
+            tensor && isMatch(tensor->name, annotationsOf(*tensor).tags))
+            return true;
+    return false;
+}
+
+void requireNoTag(const Model& model, const std::string& name) {
+    if (anyLabels(model, [&](const auto&, const auto& tags) { return std::ranges::contains(tags, name); }))
+        fail("'{}' is already a tag.", name);
+}
+
 } // namespace
 
 Result<Snapshot> renameOp(const Snapshot& model, OpId op, const std::string& name) {
@@ -83,6 +108,7 @@ Result<Snapshot> renameOp(const Snapshot& model, OpId op, const std::string& nam
         requireExisting(*model, Part::of(op));
         if (!name.empty() && name != (*model)[op].name && edit.uniqueOpName(name) != name)
             fail("Another op is already named '{}'.", name);
+        requireNoTag(*model, name);
         edit.renameOp(op, name);
     });
 }
@@ -94,7 +120,23 @@ Result<Snapshot> renameTensor(const Snapshot& model, TensorId tensor, const std:
             fail("A tensor needs a name.");
         if (name != (*model)[tensor].name && edit.uniqueTensorName(name) != name)
             fail("Another tensor is already named '{}'.", name);
+        requireNoTag(*model, name);
         edit.renameTensor(tensor, name);
+    });
+}
+
+Result<Snapshot> setTags(const Snapshot& model, const Part& part, std::string_view typed) {
+    return edited(model, [&](ModelEdit& edit) {
+        requireExisting(*model, part.kind == Part::Kind::Op ? part : Part::source(part.tensor));
+        auto tags = std::get<std::vector<std::string>>(readAttribute(typed, AttributeKind::Strings));
+        std::erase(tags, "");
+        for (const std::string& tag : tags)
+            if (anyLabels(*model, [&](const std::string& name, const auto&) { return name == tag; }))
+                fail("'{}' is already a name.", tag);
+        if (part.kind == Part::Kind::Op)
+            annotate(edit.change(part.op), [&](OpAnnotations& annotations) { annotations.tags = tags; });
+        else
+            annotate(edit.change(part.tensor), [&](TensorAnnotations& annotations) { annotations.tags = tags; });
     });
 }
 
@@ -165,10 +207,23 @@ Result<Snapshot> setElements(const Snapshot& model, TensorId weights, std::strin
     });
 }
 
-Result<Snapshot> setInitialiser(const Snapshot& model, TensorId weights, Initialiser::Kind kind) {
+Result<Snapshot> setInitialiser(const Snapshot& model, TensorId weights, const Initialiser& initialiser) {
     return edited(model, [&](ModelEdit& edit) {
         const StoredArray& data = dataOf(*model, weights);
-        initialise(edit, weights, kind, data.type(), data.shape(), fanInOf(*model, weights));
+        if (!std::isfinite(initialiser.value))
+            fail("Weights must start from a finite number.");
+        annotate(edit.change(weights), [&](TensorAnnotations& annotations) { annotations.initialiser = initialiser; });
+        initialise(edit, weights, initialiser.kind, data.type(), data.shape(), fanInOf(*model, weights));
+    });
+}
+
+Result<Snapshot> importWeights(const Snapshot& model, TensorId weights, const Array& elements) {
+    return edited(model, [&](ModelEdit& edit) {
+        const StoredArray& data = dataOf(*model, weights);
+        if (elements.shape() != data.shape())
+            fail("The file holds {}, but '{}' is {}. Change its shape first, if that is meant.",
+                 shapeText(elements.shape()), (*model)[weights].name, shapeText(data.shape()));
+        replaceElements(edit, weights, elements.as(data.type()));
     });
 }
 
@@ -180,36 +235,26 @@ Result<Snapshot> setTrainable(const Snapshot& model, TensorId weights, bool isTr
     });
 }
 
-Result<Snapshot> setOperandConstant(const Snapshot& model, Port operand, std::string_view typed) {
+Result<Snapshot> setOperandConstant(const Snapshot& model, Port operand, std::string_view typed, const Shapes* known) {
     return edited(model, [&](ModelEdit& edit) {
         requireExisting(*model, Part::of(operand.op));
-        if (typed.empty()) {
+        if (typed.empty())
             unwire(edit, {operand});
-            return;
-        }
-        const Op& op = (*model)[operand.op];
-        const OpSchema* schema = schemaOf(*model, operand.op);
-        const PortSchema* port = schema ? schema->operand(operand.index) : nullptr;
-        Array elements = readArray(typed, elementTypeFor(*model, operand));
-        if (elements.rank() == 0 && port && isAlwaysAList(port->name))
-            elements = elements.reshaped({1});
-        const TensorId present = op.operand(operand.index);
-        if (present && (*model)[present].data && (*model)[present].readers.size() == 1) {
-            replaceElements(edit, present, elements);
-            return;
-        }
-        const std::string name = text("{}.{}", displayName(*model, operand.op), port ? port->name : "constant");
-        wireUp(edit, addConstant(edit, op.graph, name, elements), {operand});
+        else
+            setOperandConstant(edit, operand, readArray(typed, elementTypeFor(*model, operand, known)));
     });
 }
 
-Result<Snapshot> markAsOutput(const Snapshot& model, TensorId tensor) {
-    return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::source(tensor));
-        if (isOutput(*model, tensor))
-            fail("'{}' is already an output.", (*model)[tensor].name);
-        edit.addOutput((*model)[tensor].graph, tensor);
-    });
+void setOperandConstant(ModelEdit& edit, Port operand, const Array& elements) {
+    const Model& model = edit.model();
+    const OpSchema* schema = schemaOf(model, operand.op);
+    const PortSchema* port = schema ? schema->operand(operand.index) : nullptr;
+    const Array shaped = elements.rank() == 0 && port && isAlwaysAList(port->name) ? elements.reshaped({1}) : elements;
+    const TensorId present = model[operand.op].operand(operand.index);
+    if (present && model[present].data && model[present].readers.size() == 1)
+        return replaceElements(edit, present, shaped);
+    const std::string name = text("{}.{}", displayName(model, operand.op), port ? port->name : "constant");
+    wireUp(edit, addConstant(edit, model[operand.op].graph, name, shaped), {operand});
 }
 
 Result<Snapshot> setSymbol(const Snapshot& model, const std::string& name, const SymbolSettings& settings) {

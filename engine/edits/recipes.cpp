@@ -1,5 +1,7 @@
 #include "engine/edits/recipes.h"
 
+#include "engine/edits/typed_text.h"
+
 #include <ranges>
 
 namespace tensorloom {
@@ -11,8 +13,8 @@ struct Common {
 };
 
 constexpr Common kCommon[] = {
-    {"Conv", "convolution conv1d conv2d conv3d filter"},
-    {"Dense", "linear fc fully connected"},
+    {"Conv", "convolution conv1d conv2d conv3d filter filters"},
+    {"Dense", "linear fc fully connected outputs units"},
     {"Projection", "linear"},
     {"Embedding", "lookup table"},
     {"Attention", "sdpa multihead transformer"},
@@ -91,6 +93,37 @@ std::optional<int> matchRank(const Recipe& recipe, const std::string& query) {
 }
 
 } // namespace
+
+RecipeQuery RecipeQuery::read(std::string_view typed) {
+    constexpr std::string_view kUnits[] = {"filter", "filters", "outputs", "units", "features", "channels"};
+    std::string plain = lowerCase(typed);
+    std::ranges::replace(plain, ',', ' ');
+    RecipeQuery query;
+    std::vector<std::string> words;
+    for (const auto piece : plain | std::views::split(' ')) {
+        const std::string word(piece.begin(), piece.end());
+        const Shape sizes = attempt([&] { return readShape(word); }).value_or(Shape{});
+        if (sizes.size() > 1)
+            query.sizes.window = sizes;
+        else if (sizes.size() == 1)
+            query.sizes.width = sizes[0];
+        else if (!word.empty())
+            words.push_back(word);
+    }
+    // Beside a number these only say what it counts, unless nothing else names the layer.
+    const auto isFiller = [&](const std::string& word) {
+        return word == "of" || word == "with" ||
+               std::ranges::any_of(kUnits, [&](std::string_view unit) { return unit.starts_with(word); });
+    };
+    if (query.sizes.width && !words.empty()) {
+        const std::string first = words[0];
+        std::erase_if(words, isFiller);
+        if (words.empty())
+            words = {first};
+    }
+    query.words = joined(words, " ");
+    return query;
+}
 
 std::span<const Recipe> allRecipes() {
     static const std::vector<Recipe> recipes = makeRecipes();

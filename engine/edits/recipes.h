@@ -23,6 +23,20 @@ struct Recipe {
     std::string_view synonyms; // in lower case, between spaces
 };
 
+// Sizes that are asked for along with a layer.
+struct LayerSizes {
+    std::optional<int64_t> width; // filters, outputs, features or hidden size
+    Shape window;                 // of a convolution or a pool
+};
+
+// What a user types to add an op, taken apart: "conv 8 filters, 3×3", "dense 10", "2x2 pool".
+struct RecipeQuery {
+    std::string words;
+    LayerSizes sizes;
+
+    static RecipeQuery read(std::string_view typed);
+};
+
 // The four kinds of tensor, then every op of allOps() and a few under the names that people use, by family.
 std::span<const Recipe> allRecipes();
 const Recipe* findRecipe(std::string_view name);

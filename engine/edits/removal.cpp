@@ -1,5 +1,6 @@
 #include "engine/edits/removal.h"
 
+#include "engine/edits/notes.h"
 #include "engine/edits/wiring.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
@@ -37,6 +38,7 @@ void removePart(ModelEdit& edit, const Part& part) {
     switch (part.kind) {
     case Part::Kind::Op: removeOp(edit, part.op); break;
     case Part::Kind::Output: removeOutput(edit, part.tensor); break;
+    case Part::Kind::Note: removeNote(edit, part.index); break;
     case Part::Kind::Source:
         if (!edit.model()[part.tensor].producer.op)
             edit.removeTensor(part.tensor);
@@ -48,7 +50,7 @@ void removePart(ModelEdit& edit, const Part& part) {
     }
 }
 
-void bypass(ModelEdit& edit, OpId op) {
+void closeGap(ModelEdit& edit, OpId op) {
     const Model& model = edit.model();
     const TensorId source = tensorAt(model, {mainOperandOf(model, op)});
     const TensorId result = model[op].result(0);
@@ -76,7 +78,7 @@ Result<Snapshot> removeAndReconnect(const Snapshot& model, const Parts& parts) {
             if (!exists(edit.model(), part))
                 continue;
             if (part.kind == Part::Kind::Op)
-                bypass(edit, part.op);
+                closeGap(edit, part.op);
             removePart(edit, part);
         }
     });
@@ -103,7 +105,9 @@ Result<Snapshot> extractParts(const Snapshot& snapshot, const Parts& parts) {
     if (outputs.empty())
         return failure("No op of the main graph is selected.");
     return extract(snapshot, inputs, outputs).and_then([](const Snapshot& part) {
-        return forgetPositions(part, part->mainGraph);
+        ModelEdit edit(part);
+        annotate(edit.changeModel(), [](ModelAnnotations& annotations) { annotations.notes.clear(); });
+        return forgetPositions(edit.finish(), part->mainGraph);
     });
 }
 

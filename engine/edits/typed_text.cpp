@@ -162,6 +162,11 @@ AttributeValue readAttribute(std::string_view typed, AttributeKind kind) {
     }
 }
 
+bool isTypable(const Stored& data) {
+    constexpr int64_t kMostElements = 32;
+    return data && data->size() <= kMostElements && data->load();
+}
+
 std::string typedText(std::span<const Dim> dims) {
     std::vector<std::string> items;
     for (const Dim& dim : dims)

@@ -17,6 +17,8 @@ Shape readShape(std::string_view typed);
 Array readArray(std::string_view typed, ElementType type);
 AttributeValue readAttribute(std::string_view typed, AttributeKind kind);
 
+// Whether the elements can be read, and are few enough to show and edit as text.
+bool isTypable(const Stored& data);
 // What the readers take back.
 std::string typedText(std::span<const Dim> dims);
 std::string typedText(const Array& array);

@@ -2,6 +2,7 @@
 
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/traversal.h"
 #include "engine/ops/op_def.h"
 
 #include <utility>
@@ -15,16 +16,21 @@ bool isListOperand(const Model& model, Port port) {
     return operand && operand->arity == PortSchema::Arity::Variadic;
 }
 
-bool dependsOn(const Model& model, TensorId tensor, OpId op) {
+bool isComputedFrom(const Model& model, TensorId tensor, OpId op) {
+    const auto isRead = [&](TensorId result) { return result && !model[result].readers.empty(); };
+    if (std::ranges::none_of(model[op].results, isRead))
+        return model[tensor].producer.op == op;
     std::vector<TensorId> pending{tensor};
-    std::unordered_set<OpId> seen;
+    std::vector<bool> isSeen(model.ops.capacity());
     while (!pending.empty()) {
         const OpId producer = model[pending.back()].producer.op;
         pending.pop_back();
         if (producer == op)
             return true;
-        if (producer && seen.insert(producer).second)
-            std::ranges::copy(readsOf(model, producer), std::back_inserter(pending));
+        if (!producer || isSeen[producer.index])
+            continue;
+        isSeen[producer.index] = true;
+        std::ranges::copy(readsOf(model, producer), std::back_inserter(pending));
     }
     return false;
 }
@@ -59,6 +65,16 @@ TensorId tensorAt(const Model& model, const Socket& socket) {
     return tensor && isDefined(model[tensor]) ? tensor : TensorId{};
 }
 
+std::vector<Socket> socketsOf(const Model& model, TensorId tensor) {
+    std::vector<Socket> sockets;
+    for (const Port reader : model[tensor].readers)
+        if (model[reader.op].graph == model[tensor].graph)
+            sockets.push_back({reader});
+    if (isOutput(model, tensor))
+        sockets.push_back({.output = tensor});
+    return sockets;
+}
+
 Port freeOperandOf(const Model& model, OpId op) {
     const int count = static_cast<int>(model[op].operands.size());
     const OpSchema* schema = schemaOf(model, op);
@@ -86,7 +102,7 @@ Result<void> checkWire(const Model& model, TensorId tensor, const Socket& socket
         const OpId reader = socket.operand.op;
         if (const OpSchema* schema = schemaOf(model, reader); schema && !schema->operand(socket.operand.index))
             fail("{} takes no further operand.", describe(model, reader));
-        if (dependsOn(model, tensor, reader))
+        if (isComputedFrom(model, tensor, reader))
             fail("That wire would close a cycle: '{}' is computed from {}.", model[tensor].name,
                  describe(model, reader));
     });
@@ -172,12 +188,36 @@ Result<Snapshot> moveWire(const Snapshot& model, const Part& wire, const Socket&
     });
 }
 
+Result<Snapshot> moveReaders(const Snapshot& model, TensorId from, TensorId to) {
+    return edited(model, [&](ModelEdit& edit) {
+        requireExisting(*model, Part::source(from));
+        requireExisting(*model, Part::source(to));
+        const GraphId graph = (*model)[to].graph;
+        const Parts upstream = partsOf(opsUpstreamOf(*model, std::array{to}));
+        int moved = 0;
+        for (const Port reader : (*model)[from].readers)
+            if (const OpId around = enclosingOpIn(*model, reader.op, graph);
+                around && !upstream.contains(Part::of(around))) {
+                edit.setOperand(reader.op, reader.index, to);
+                ++moved;
+            }
+        if (isOutput(*model, from) && (*model)[from].graph == graph)
+            wireUp(edit, to, {.output = from});
+        else if (moved == 0)
+            fail("No wire of '{}' can start at '{}' without closing a cycle.", (*model)[from].name, (*model)[to].name);
+    });
+}
+
 Result<Snapshot> splice(const Snapshot& model, OpId op, const Part& wire) {
     return edited(model, [&](ModelEdit& edit) {
         requireExisting(*model, wire);
         requireExisting(*model, Part::of(op));
         wireUp(edit, wire.tensor, {mainOperandOf(*model, op)});
-        wireUp(edit, (*model)[op].result(0), Socket::of(wire));
+        if (wire.op)
+            wireUp(edit, (*model)[op].result(0), Socket::of(wire));
+        else
+            for (const Socket& socket : socketsOf(*model, wire.tensor))
+                wireUp(edit, (*model)[op].result(0), socket);
     });
 }
 

@@ -17,6 +17,8 @@ struct Socket {
 
 // The tensor that arrives at `socket`; nothing where it is not wired.
 TensorId tensorAt(const Model& model, const Socket& socket);
+// Where the tensor's wires end in its own graph, its output included.
+std::vector<Socket> socketsOf(const Model& model, TensorId tensor);
 // The operand that a wire dropped on the op as a whole should fill: the first that is missing, else the next of a
 // list, else the main one.
 Port freeOperandOf(const Model& model, OpId op);
@@ -32,7 +34,9 @@ Result<Snapshot> wireUp(const Snapshot& model, TensorId tensor, const Socket& so
 Result<Snapshot> addInto(const Snapshot& model, TensorId tensor, const Socket& socket);
 // Takes the end of `wire` off its socket and puts it on another.
 Result<Snapshot> moveWire(const Snapshot& model, const Part& wire, const Socket& socket);
-// Leads `wire` through `op`.
+// Has all that reads `from` in its own graph, its output too, read `to` instead. What `to` is computed from stays.
+Result<Snapshot> moveReaders(const Snapshot& model, TensorId from, TensorId to);
+// Leads `wire` through `op`; for a wire without a reader, all wires of its tensor.
 Result<Snapshot> splice(const Snapshot& model, OpId op, const Part& wire);
 
 // Steps for other edits; these throw Error.

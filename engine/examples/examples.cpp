@@ -55,7 +55,7 @@ private:
         if (!recipe)
             fail("There is no op named {}.", name);
         const Made made = orFail(addRecipe(m_model, *recipe, {.after = after}));
-        m_model = made.model;
+        take(followInputs(made.model));
         return *made.parts.begin();
     }
 

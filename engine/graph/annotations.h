@@ -25,15 +25,17 @@ struct OpAnnotations {
     std::optional<int> stage;       // likewise, for pipeline stages
     std::optional<bool> isPinned;   // the ops before it in the file run before it, and the rest after
     OpId forwardOp;                 // whose gradient it computes
+    std::optional<int> bypass;      // a number that a bypassed op shares with the Identity that stands in for it
 };
 
 // How the editor made a tensor's weights, which lets it make them again in another shape.
 struct Initialiser {
-    enum class Kind { Zeros, Ones, Uniform, Normal, Glorot, He };
-    static constexpr std::string_view kNames[] = {"zeros", "ones", "uniform", "normal", "Glorot", "He"};
+    enum class Kind { Zeros, Ones, Constant, Uniform, Normal, Glorot, He };
+    static constexpr std::string_view kNames[] = {"zeros", "ones", "constant", "uniform", "normal", "Glorot", "He"};
 
     Kind kind = Kind::Zeros;
     uint32_t seed = 0;
+    double value = 0; // of a constant one
 };
 
 struct TensorAnnotations {
@@ -42,6 +44,7 @@ struct TensorAnnotations {
     std::optional<bool> trainable;          // overrides what isParameter() would guess
     std::vector<std::string> tags;
     std::optional<Initialiser> initialiser;
+    std::optional<std::string> fixedValue; // of an input, as typed; runs that are given none broadcast it
 };
 
 struct SymbolSettings {
@@ -50,7 +53,17 @@ struct SymbolSettings {
     bool operator==(const SymbolSettings&) const = default;
 };
 
+// Words on the canvas: a card at `position` or, where it lists ops, the title of a frame around them.
+struct Note {
+    int id = 0;
+    GraphId graph;
+    std::string text;
+    Position position;
+    std::vector<OpId> ops; // may name some that have since been removed
+};
+
 struct ModelAnnotations {
+    std::vector<Note> notes;
     std::map<std::string, SymbolSettings, std::less<>> symbols;
     std::vector<OrderRule> orderRules;
     std::optional<Policy> policy; // that the editor shows and runs

@@ -19,12 +19,32 @@ void eachField(OpAnnotations& op, auto&& field) {
     field("phase", op.phase);
     field("stage", op.stage);
     field("pinned", op.isPinned);
+    field("tags", op.tags);
+    field("bypass", op.bypass);
 }
 
 void eachField(TensorAnnotations& tensor, auto&& field) {
     field("source_position", tensor.sourcePosition);
     field("output_position", tensor.outputPosition);
     field("trainable", tensor.trainable);
+    field("tags", tensor.tags);
+    field("initialiser", tensor.initialiser);
+    field("fixed_value", tensor.fixedValue);
+}
+
+void eachField(Initialiser& initialiser, auto&& field) {
+    std::string kind(Initialiser::kNames[std::to_underlying(initialiser.kind)]);
+    field("kind", kind);
+    field("seed", initialiser.seed);
+    field("value", initialiser.value);
+    if (const auto* named = std::ranges::find(Initialiser::kNames, kind); named != std::end(Initialiser::kNames))
+        initialiser.kind = static_cast<Initialiser::Kind>(named - Initialiser::kNames);
+}
+
+void eachField(Note& note, auto&& field) {
+    field("text", note.text);
+    field("x", note.position.x);
+    field("y", note.position.y);
 }
 
 void eachField(ModelAnnotations& model, auto&& field) {
@@ -128,8 +148,41 @@ std::vector<TensorId> annotatableTensors(const Model& model, GraphId graph) {
     return tensors;
 }
 
+void encodeNotes(const Model& model, GraphId graph, Json& json) {
+    for (const Note& note : annotationsOf(model).notes) {
+        if (note.graph != graph)
+            continue;
+        Json encoded = toJson(note);
+        for (const OpId op : note.ops)
+            if (model.ops.find(op))
+                encoded["ops"].push_back(keyOf(model, op));
+        if (note.ops.empty() || encoded.contains("ops"))
+            json["notes"].push_back(std::move(encoded));
+    }
+}
+
+// A frame whose ops are all gone becomes a card, so its words are not lost.
+void applyNotes(Json& notes, GraphId graph, Model& model) {
+    if (notes.empty())
+        return;
+    std::unordered_map<std::string, OpId> ops;
+    for (const OpId op : model[graph].ops)
+        ops.emplace(keyOf(model, op), op);
+    annotate(model, [&](ModelAnnotations& annotations) {
+        for (Json& encoded : notes) {
+            Note note{.id = static_cast<int>(annotations.notes.size()), .graph = graph};
+            fromJson(encoded, note);
+            for (const Json& key : encoded["ops"])
+                if (const auto found = ops.find(key.get<std::string>()); found != ops.end())
+                    note.ops.push_back(found->second);
+            annotations.notes.push_back(std::move(note));
+        }
+    });
+}
+
 Json encodeGraph(const Model& model, GraphId graph) {
     Json json;
+    encodeNotes(model, graph, json);
     const auto add = [&](const char* section, const auto& owner, const auto& key) {
         if (Json encoded = owner.annotations ? toJson(*owner.annotations) : Json{}; !encoded.is_null())
             json[section][key()] = std::move(encoded);
@@ -162,6 +215,8 @@ void applyGraph(Json& json, GraphId graph, Model& model) {
         take("ops", keyOf(model, op), [&]() -> Op& { return model.ops.change(op); });
     for (const TensorId tensor : annotatableTensors(model, graph))
         take("tensors", keyOf(model[tensor].name), [&]() -> Tensor& { return model.tensors.change(tensor); });
+
+    applyNotes(json["notes"], graph, model);
 
     // Ops that another tool has added count as the newest. Ranks are dealt out anew, so none grows.
     std::unordered_map<std::string, size_t> places;

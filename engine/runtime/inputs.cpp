@@ -1,5 +1,6 @@
 #include "engine/runtime/inputs.h"
 
+#include "engine/edits/signature.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_view.h"
 #include "engine/shapes/input_types.h"
@@ -86,6 +87,8 @@ Value randomValue(const Model& model, const Shapes& shapes, TensorId input, std:
     Shape shape;
     for (const Dim& dim : *type.dims)
         shape.push_back(dim.number().value_or(1));
+    if (std::optional<Array> fixed = fixedValueOf(model, input, type.element, shape))
+        return *fixed;
 
     const auto below = [&](int64_t limit) {
         std::uniform_int_distribution<int64_t> numbers(0, std::max<int64_t>(limit, 1) - 1);

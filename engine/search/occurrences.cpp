@@ -5,6 +5,7 @@
 #include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/traversal.h"
+#include "engine/outline/repeats.h"
 #include "engine/transforms/merge.h"
 
 #include <algorithm>
@@ -226,6 +227,20 @@ Result<std::vector<Occurrence>> findOccurrences(const Model& model, std::span<co
         }
         return places;
     });
+}
+
+std::vector<OpId> counterpartsOf(const Repeats& repeats, OpId op) {
+    const auto place = std::ranges::find(repeats.order, op) - repeats.order.begin();
+    std::vector<OpId> most{op};
+    for (const Repeat& block : repeats.blocks) {
+        const auto next = std::ranges::upper_bound(block.starts, place);
+        if (next == block.starts.begin() || place >= next[-1] + block.size || block.count() <= std::ssize(most))
+            continue;
+        most.clear();
+        for (const int start : block.starts)
+            most.push_back(repeats.order[start + place - next[-1]]);
+    }
+    return most;
 }
 
 Result<Snapshot> replaceOccurrences(const Snapshot& model, std::span<const Occurrence> places,

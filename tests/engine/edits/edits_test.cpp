@@ -1,3 +1,4 @@
+#include "engine/edits/building.h"
 #include "engine/edits/fixes.h"
 #include "engine/edits/initialisers.h"
 #include "engine/edits/layers.h"
@@ -6,7 +7,6 @@
 #include "engine/edits/typed_text.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
-#include "ui/canvas/adding.h"
 
 #include <QObject>
 
@@ -16,7 +16,9 @@ namespace {
 const char* const kChain = "g (float[N,4] x) => (float[N,4] y) { a = Relu(x) b = Tanh(a) y = Neg(b) }";
 
 Made addAfter(const Snapshot& model, const std::string& tensor, std::string_view recipe) {
-    return orFail(addRecipe(model, *findRecipe(recipe), placementAfter(*model, tensorNamed(*model, tensor))));
+    const Made made =
+        orFail(addRecipe(model, *findRecipe(recipe), placementAfter(*model, tensorNamed(*model, tensor))));
+    return {orFail(followInputs(made.model)), made.parts};
 }
 
 template <class T>
@@ -83,10 +85,66 @@ private slots:
         QCOMPARE(typeOf(*mended, "w"), "f32 3×1");
     }
 
-    void aMismatchOfTypesIsMendedByACast() {
-        const Snapshot model = parse("g (float[2] x, int64[2] n) => (float[2] y) { y = Add(x, n) }");
+    void aProblemOffersTheFixThatMendsIt_data() {
+        QTest::addColumn<QString>("graph");
+        QTest::addColumn<QString>("label");
+        QTest::addColumn<QString>("mended");
+        QTest::newRow("cast") << "(float[2] x, int64[2] n) => (float[] y) { y = Add(x, n) }" << "Cast B to float32"
+                              << "f32 2";
+        QTest::newRow("flatten") << "(float[2,3,4] x, float[12,5] w) => (float[] y) { y = Gemm(x, w) }"
+                                 << "Insert Flatten" << "f32 2×5";
+        QTest::newRow("matrix") << "(float[2,3] x, float[5,3] w) => (float[] y) { y = MatMul(x, w) }"
+                                << "Insert Transpose" << "f32 2×5";
+        QTest::newRow("channels last") << "(float[1,8,8,3] x, float[4,3,1,1] w) => (float[] y) { y = Conv(x, w) }"
+                                       << "Insert Transpose" << "f32 1×4×8×8";
+        QTest::newRow("no channels") << "(float[N,8,8] x, float[4,1,1,1] w) => (float[] y) { y = Conv(x, w) }"
+                                     << "Insert Reshape" << "f32 N×4×8×8";
+        QTest::newRow("by channel") << "(float[1,3,8,8] x, float[3] m) => (float[] y) { y = Sub(x, m) }"
+                                    << "Insert Reshape" << "f32 1×3×8×8";
+        QTest::newRow("named batch") << "(float[N,2,3] x) => (float[] y) <int64[2] s = {1, 6}> { y = Reshape(x, s) }"
+                                     << "Free the batch size" << "f32 N×6";
+        QTest::newRow("larger batch") << "(float[8,2,3] x) => (float[] y) <int64[2] s = {1, 6}> { y = Reshape(x, s) }"
+                                      << "Free the batch size" << "f32 8×6";
+    }
+
+    void aProblemOffersTheFixThatMendsIt() {
+        QFETCH(QString, graph);
+        QFETCH(QString, label);
+        QFETCH(QString, mended);
+        const Snapshot model = parse("g " + graph.toStdString());
         const Shapes shapes = inferShapes(*model);
-        QCOMPARE(problemsOf(*orFail(fixFor(*model, shapes, shapes.problems.at(0)).value().apply(model))), "");
+        const Fix fix = fixFor(*model, shapes, shapes.problems.at(0)).value();
+        QCOMPARE(fix.label, label.toStdString());
+        const Snapshot after = orFail(fix.apply(model));
+        QCOMPARE(problemsOf(*after), "");
+        QCOMPARE(typeOf(*after, "y"), mended.toStdString());
+    }
+
+    void sizesAreTypedAlongWithALayer() {
+        for (const char* typed : {"conv 8 filters, 3×5", "8 filters, 3x5", "3x5 Conv with 8"}) {
+            const RecipeQuery query = RecipeQuery::read(typed);
+            QCOMPARE(searchRecipes(query.words).at(0)->name, "Conv");
+            QCOMPARE(query.sizes.width, 8);
+            QCOMPARE(query.sizes.window, (Shape{3, 5}));
+        }
+    }
+
+    void aNewLayerTakesItsInputsRankAndType() {
+        const Snapshot model = parse("g (double[N,3,20] x) => (double[N,3,20] y) { y = Relu(x) }");
+        Placement placement = placementAfter(*model, tensorNamed(*model, "y"));
+        placement.input = inferShapes(*model).type(placement.after);
+        placement.sizes.width = 6;
+        QCOMPARE(typeOf(*orFail(addRecipe(model, *findRecipe("Conv"), placement)).model, "y"), "f64 N×6×18");
+    }
+
+    void tellsWhichOpsCanReadATensor() {
+        const ValueType image{ElementType::Float32, Dims{1, 3, 8, 8}};
+        const ValueType indices{ElementType::Int64, Dims{1, 5}};
+        for (const char* name : {"Conv", "MaxPool", "Add", "Relu", "BatchNormalization", "Projection", "Flatten"})
+            QCOMPARE(misfitOf(*findRecipe(name), image).value_or(""), "");
+        for (const char* name : {"Dense", "Embedding", "Not", "LSTM"})
+            QVERIFY2(misfitOf(*findRecipe(name), image), name);
+        QVERIFY(misfitOf(*findRecipe("Conv"), indices) && !misfitOf(*findRecipe("Embedding"), indices));
     }
 
     void initialWeightsAreSeededAndScaled() {

@@ -1,0 +1,138 @@
+#include "engine/edits/signature.h"
+
+#include "engine/edits/typed_text.h"
+#include "engine/edits/wiring.h"
+#include "engine/graph/queries.h"
+#include "engine/tensor/strided.h"
+
+namespace tensorloom {
+namespace {
+
+const std::vector<Declaration>& listOf(const Model& model, const Part& part) {
+    const Graph& graph = model[model[part.tensor].graph];
+    return part.kind == Part::Kind::Output ? graph.outputs : graph.inputs;
+}
+
+const ValueType& declaredTypeOf(const Model& model, TensorId input) {
+    requireExisting(model, Part::source(input));
+    const int place = placeInSignature(model, Part::source(input));
+    if (place < 0)
+        fail("'{}' is not an input.", model[input].name);
+    return listOf(model, Part::source(input))[place].type;
+}
+
+void requireBroadcast(const Array& value, std::span<const Dim> dims) {
+    const auto mayFit = [](int64_t size, const Dim& dim) { return size == 1 || equal(size, dim) != Truth::No; };
+    if (value.rank() > std::ssize(dims) || !std::ranges::equal(value.shape(), dims.last(value.rank()), mayFit))
+        fail("A fixed value of {} cannot be broadcast to {}.", shapeText(value.shape()), dimsText(dims));
+}
+
+} // namespace
+
+Result<Made> markAsOutput(const Snapshot& model, TensorId tensor) {
+    return attempt([&] {
+        requireExisting(*model, Part::source(tensor));
+        if (isOutput(*model, tensor))
+            fail("'{}' is already an output.", (*model)[tensor].name);
+        ModelEdit edit(model);
+        edit.addOutput((*model)[tensor].graph, tensor);
+        return Made{edit.finish(), {Part::output(tensor)}};
+    });
+}
+
+Result<Made> markAsInput(const Snapshot& model, TensorId tensor, const ValueType& type) {
+    return attempt([&] {
+        requireExisting(*model, Part::source(tensor));
+        const Tensor& cut = (*model)[tensor];
+        if (cut.isInput && !cut.data)
+            fail("'{}' is already an input.", cut.name);
+        ModelEdit edit(model);
+        if (cut.producer.op) {
+            const TensorId spare = edit.addTensor(cut.graph, edit.uniqueTensorName(cut.name + "_unused"));
+            edit.setResult(cut.producer.op, cut.producer.index, spare);
+            dropIfOrphaned(edit, spare);
+        } else if (cut.data) {
+            edit.setData(tensor, nullptr);
+            annotate(edit.change(tensor), [](TensorAnnotations& annotations) { annotations.initialiser.reset(); });
+        }
+        if (!cut.isInput)
+            edit.addInput(cut.graph, tensor, type.isKnown() ? type : ValueType{ElementType::Float32});
+        return Made{edit.finish(), {Part::source(tensor)}};
+    });
+}
+
+int placeInSignature(const Model& model, const Part& part) {
+    const std::vector<Declaration>& list = listOf(model, part);
+    const auto found = std::ranges::find(list, part.tensor, &Declaration::tensor);
+    return found == list.end() ? -1 : static_cast<int>(found - list.begin());
+}
+
+Result<Snapshot> moveInSignature(const Snapshot& model, const Part& part, int64_t place) {
+    return edited(model, [&](ModelEdit& edit) {
+        requireExisting(*model, part);
+        std::vector<Declaration> list = listOf(*model, part);
+        const int present = placeInSignature(*model, part);
+        if (present < 0)
+            fail("'{}' is neither an input nor an output.", (*model)[part.tensor].name);
+        if (place < 0 || place >= std::ssize(list))
+            fail("The place must be from 1 to {}.", list.size());
+        const Declaration moved = list[present];
+        list.erase(list.begin() + present);
+        list.insert(list.begin() + place, moved);
+        if (part.kind == Part::Kind::Output)
+            edit.setOutputs((*model)[part.tensor].graph, std::move(list));
+        else
+            edit.setInputs((*model)[part.tensor].graph, std::move(list));
+    });
+}
+
+Result<Snapshot> setInputSize(const Snapshot& model, TensorId input, int axis, std::string_view typed) {
+    return edited(model, [&](ModelEdit& edit) {
+        const std::optional<Dims>& dims = declaredTypeOf(*model, input).dims;
+        const Dims wanted = readDims(typed);
+        if (!dims || axis < 0 || axis >= std::ssize(*dims))
+            fail("'{}' has no axis {}.", (*model)[input].name, axis);
+        if (wanted.size() != 1)
+            fail("Type one size: a number, or a name such as batch.");
+        const Dim former = (*dims)[axis];
+        std::vector<Declaration> inputs = listOf(*model, Part::source(input));
+        for (Declaration& other : inputs) {
+            if (!other.type.dims || (*model)[other.tensor].data)
+                continue;
+            for (int at = 0; at < std::ssize(*other.type.dims); ++at) {
+                Dim& size = (*other.type.dims)[at];
+                const bool isTied = former.number() ? axis == 0 && at == 0 : former.isKnown();
+                if ((other.tensor == input && at == axis) || (isTied && size == former))
+                    size = wanted[0];
+            }
+        }
+        edit.setInputs((*model)[input].graph, std::move(inputs));
+    });
+}
+
+Result<Snapshot> setFixedValue(const Snapshot& model, TensorId input, std::string_view typed) {
+    return edited(model, [&](ModelEdit& edit) {
+        const ValueType& type = declaredTypeOf(*model, input);
+        if (!typed.empty()) {
+            if (!type.isTensor() || !type.isKnown())
+                fail("Only a tensor of a known element type can have a fixed value.");
+            const Array value = readArray(typed, type.element);
+            if (type.dims)
+                requireBroadcast(value, *type.dims);
+        }
+        annotate(edit.change(input), [&](TensorAnnotations& annotations) {
+            annotations.fixedValue = typed.empty() ? std::nullopt : std::optional(std::string(typed));
+        });
+    });
+}
+
+std::optional<Array> fixedValueOf(const Model& model, TensorId input, ElementType type, const Shape& shape) {
+    const std::optional<std::string>& typed = annotationsOf(model[input]).fixedValue;
+    if (!typed)
+        return {};
+    const Array elements = readArray(*typed, type);
+    requireBroadcast(elements, toDims(shape));
+    return broadcastTo(elements, shape);
+}
+
+} // namespace tensorloom
