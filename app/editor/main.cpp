@@ -1,3 +1,5 @@
+#include "ui/canvas/picture.h"
+#include "ui/document/navigation.h"
 #include "ui/theme/theme.h"
 #include "ui/window/main_window.h"
 
@@ -26,15 +28,38 @@ int complain(const QString& message, int status) {
     return status;
 }
 
-int takeScreenshot(MainWindow& window, const QString& path) {
+// Returns the exit status so far, once the first scene and schedule are there or nothing more will come.
+int waitForFirstAnalysis(MainWindow& window, bool unfolds) {
     int status = 0;
-    QObject::connect(&window.workspace(), &Workspace::announced, &window, [&](const QString& message, bool isError) {
+    const QObject listener;
+    Workspace& workspace = window.workspace();
+    QObject::connect(&workspace, &Workspace::announced, &listener, [&](const QString& message, bool isError) {
         status = complain(message, isError ? kFailed : status);
     });
-    while (!window.isSettled())
-        QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    const auto waitUntil = [&](const std::function<bool()>& isThere) {
+        while (!window.isSettled() && !isThere())
+            QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    };
+    waitUntil([&] { return !workspace.isOpening(); });
+    if (!workspace.current())
+        return status;
+    if (unfolds)
+        foldEverything(workspace.current()->document(), layout::FoldState::Default::Unfolded);
+    const Analysis& analysis = workspace.current()->document().analysis();
+    waitUntil([&] { return analysis.scene() && analysis.schedule(); });
     QCoreApplication::processEvents();
-    return window.grab().save(path) ? status : complain(path + ": The picture cannot be written.", kFailed);
+    return status;
+}
+
+int writePictures(MainWindow& window, const QCommandLineParser& arguments) {
+    const int status = waitForFirstAnalysis(window, arguments.isSet("unfold"));
+    if (const QString path = arguments.value("screenshot"); !path.isEmpty() && !window.grab().save(path))
+        return complain(path + ": The picture cannot be written.", kFailed);
+    const DocumentView* view = window.workspace().current();
+    if (!arguments.isSet("render") || !view || !view->canvas().scene())
+        return status;
+    const Result<void> written = writePicture(*view->canvas().scene(), arguments.value("render"));
+    return written ? status : complain(QString::fromStdString(written.error().text()), kFailed);
 }
 
 } // namespace
@@ -52,13 +77,20 @@ int main(int argc, char** argv) {
     arguments.addPositionalArgument("MODEL", "ONNX files, each opened in a tab.", "[MODEL...]");
     arguments.addOptions({{"theme", "system, light or dark, for this start only.", "NAME"},
                           {"example", "Open mlp, residual_cnn or transformer_block.", "NAME"},
-                          {"screenshot", "Save a picture of the window once all is drawn, and exit.", "FILE.png"}});
+                          {"screenshot", "Save a picture of the window once all is drawn, and exit.", "FILE.png"},
+                          {"render", "Save the whole graph as .svg, .png, .pdf or .dot, and exit.", "FILE"},
+                          {"unfold", "Draw every op in those pictures, with no block folded."}});
     if (!arguments.parse(QApplication::arguments()))
         return complain(arguments.errorText(), kWrongUsage);
     if (arguments.isSet(help))
         arguments.showHelp();
     if (arguments.isSet(version))
         arguments.showVersion();
+
+    if (arguments.isSet("render") && !isPicturePath(arguments.value("render")))
+        return complain("--render writes .svg, .png, .pdf or .dot.", kWrongUsage);
+    if (arguments.isSet("render") && arguments.positionalArguments().size() + arguments.values("example").size() != 1)
+        return complain("--render needs one model.", kWrongUsage);
 
     const qsizetype named = QStringList{"system", "light", "dark"}.indexOf(arguments.value("theme"));
     if (arguments.isSet("theme") && named < 0)
@@ -76,6 +108,8 @@ int main(int argc, char** argv) {
         window.workspace().open(path);
     if (!arguments.isSet("screenshot"))
         window.resize(window.size().boundedTo(window.screen()->availableSize()));
-    window.show();
-    return arguments.isSet("screenshot") ? takeScreenshot(window, arguments.value("screenshot")) : QApplication::exec();
+    if (arguments.isSet("screenshot") || !arguments.isSet("render"))
+        window.show();
+    return arguments.isSet("screenshot") || arguments.isSet("render") ? writePictures(window, arguments)
+                                                                      : QApplication::exec();
 }

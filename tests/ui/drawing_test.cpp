@@ -1,8 +1,8 @@
 #include "engine/onnx/value_file.h"
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
-#include "ui/canvas/adding.h"
 
+#include <QApplication>
 #include <QClipboard>
 #include <QGuiApplication>
 #include <QLabel>
@@ -11,6 +11,7 @@
 #include <QPoint>
 #include <QProcess>
 #include <QTableView>
+#include <QTreeWidget>
 
 namespace tensorloom::test {
 namespace {
@@ -60,24 +61,6 @@ private slots:
                  0);
         QVERIFY(isClose(ours, orFail(readValue(user.file("out.npy").toStdString())).array()));
         QVERIFY(std::ranges::max(ours.values<float>()) > 0);
-    }
-
-    void buildsAClassifierFromTheKeyboard() {
-        User user;
-        user.press(Qt::Key_N, Qt::ControlModifier);
-        user.press(Qt::Key_Tab);
-        user.type("input");
-        user.fill("shape", "N, 1, 28, 28");
-        for (const char* op : {"conv", "relu", "pool", "conv"})
-            user.addAfterSelection(op);
-        user.fill("filters", "16");
-        for (const char* op : {"relu", "pool", "linear"})
-            user.addAfterSelection(op);
-        QCOMPARE(user.document().analysis().shapes()->shapes.problems.size(), 1);
-        user.click(user.pixelOf(ui::fromQt(ui::BoxMetrics::fixButtonIn(ui::toQt(user.box("dense").rect)).center())));
-        QCOMPARE(problemsOf(user.model()), "");
-        QCOMPARE(user.shapeAfter("flatten"), "N×400");
-        QVERIFY(user.control<QLabel>("Model summary")->text().contains("5,258 parameters"));
     }
 
     void refusesAWireThatClosesACycle() {
@@ -161,13 +144,134 @@ private slots:
         QCOMPARE(opTypes(user.model()), "Tanh Exp");
     }
 
-    void simplifiesAsOneUndoStep() {
+    void explainsAWireBeforeItIsDroppedAndCastsOnRequest() {
         User user;
-        user.openGraph("g (float[4] x) => (float[4] y) { a = Identity(x) unused = Exp(x) y = Neg(a) }");
-        user.command("Simplify");
-        QCOMPARE(opTypes(user.model()), "Neg");
-        user.press(Qt::Key_Z, Qt::ControlModifier);
-        QCOMPARE(opTypes(user.model()), "Identity Exp Neg");
+        user.openGraph("g (float[3,1] x, float[4] z, int64[4] n) => (float[] y) { y = Add(x, x) }");
+        const auto hover = [&](const std::string& source) {
+            QTest::mousePress(&user.canvas(), Qt::LeftButton, {}, user.resultPin(source));
+            QTest::mouseMove(&user.canvas(), user.operandPin("y", 1));
+        };
+        hover("z");
+        QTRY_COMPARE_WITH_TIMEOUT(user.canvas().accessibleDescription(), "Add gives f32 3×4", 60'000);
+        user.press(Qt::Key_Escape);
+        QTest::mouseRelease(&user.canvas(), Qt::LeftButton);
+        QVERIFY(!user.document().isModified());
+        hover("n");
+        QTRY_VERIFY_WITH_TIMEOUT(user.canvas().accessibleDescription().contains("Alt: Cast B to float32"), 60'000);
+        QTest::mouseRelease(&user.canvas(), Qt::LeftButton, Qt::AltModifier, user.operandPin("y", 1));
+        user.settle();
+        QCOMPARE(opTypes(user.model()), "Cast Add");
+        QCOMPARE(problemsOf(user.model()), "");
+    }
+
+    void aDroppedWireListsOnlyOpsThatCanReadIt() {
+        User user;
+        user.openGraph(kChain);
+        user.drag(user.resultPin("a"), {150, 300});
+        QTest::keyClicks(QApplication::focusWidget(), "co");
+        const auto* matches = user.control<QTreeWidget>("Matches");
+        QCOMPARE(matches->findItems("Concat", Qt::MatchExactly).size(), 1);
+        QCOMPARE(matches->findItems("Conv", Qt::MatchExactly).size(), 0);
+    }
+
+    void rewiresWithModifiers() {
+        User user;
+        user.openGraph("g (float[2] x, float[2] z) => (float[2] y) { a = Relu(x) b = Neg(x) y = Mul(a, b) }");
+        const auto readersOf = [&](const char* name) {
+            return user.model()[tensorNamed(user.model(), name)].readers.size();
+        };
+        user.drag(user.resultPin("x"), user.resultPin("z"), Qt::ControlModifier);
+        QCOMPARE(readersOf("z"), 2);
+        user.drag(user.resultPin("x"), user.operandPin("a"), Qt::ShiftModifier);
+        QCOMPARE(user.model()[user.model()[user.model()[producerOf(user.model(), "a")].operand(0)].producer.op].type,
+                 "Sum");
+        user.click(user.resultPin("z"), Qt::AltModifier);
+        QCOMPARE(readersOf("z"), 0);
+        QTest::keyPress(&user.canvas(), Qt::Key_Y);
+        user.drag(user.wireAfter("x") - QPoint(20, 0), user.wireAfter("x") + QPoint(20, 0));
+        QTest::keyRelease(&user.canvas(), Qt::Key_Y);
+        QCOMPARE(readersOf("x"), 0);
+        user.click(user.titleOf("b"));
+        user.press(Qt::Key_C);
+        user.type("x");
+        QCOMPARE(readersOf("x"), 1);
+    }
+
+    void bypassesAnOpAndPreviewsAValue() {
+        User user;
+        user.openGraph("g (float[2] x) => (float[2] y) { a = Neg(x) b = Relu(a) y = Abs(b) }");
+        user.click(user.titleOf("x"));
+        user.fill("fixed value", "3");
+        const auto previewed = [&] {
+            user.click(user.operandPin("y"), Qt::ControlModifier | Qt::ShiftModifier);
+            return user.control<QTableView>("Elements")->model()->index(0, 1).data().toString();
+        };
+        QCOMPARE(previewed(), "0");
+        user.click(user.titleOf("b"));
+        user.press(Qt::Key_B, Qt::ControlModifier);
+        QCOMPARE(previewed(), "-3");
+        user.press(Qt::Key_M);
+        QCOMPARE(opTypes(user.model()), "Neg Relu Abs");
+        QCOMPARE(previewed(), "0");
+    }
+
+    void typesConstantsShapesAndNamesInPlace() {
+        User user;
+        user.openGraph("g (float[2] x) => (float[] y) <float c = {1}> { a = Mul(x, c) y = Neg(a) }");
+        user.doubleClick(user.titleOf("a") + QPoint(0, 24));
+        user.type("two");
+        QVERIFY(user.message().contains("'two' is not a number"));
+        user.press(Qt::Key_A, Qt::ControlModifier);
+        user.type("[2, 3]");
+        QCOMPARE(typeOf(user.model(), "c"), "f32 2");
+        user.doubleClick(user.wireAfter("x") + QPoint(20, -4));
+        user.type("N, 2");
+        QCOMPARE(user.shapeAfter("a"), "N×2");
+        user.doubleClick(user.titleOf("x"));
+        user.type("pairs");
+        QCOMPARE(user.shapeAfter("pairs"), "f32 N×2");
+    }
+
+    void addsNotesAndFramesAndAligns() {
+        User user;
+        user.openGraph(kChain);
+        user.drag(user.titleOf("a"), user.titleOf("a") - QPoint(200, 0));
+        user.click(user.titleOf("b"), Qt::ShiftModifier);
+        user.command("Align Left");
+        QCOMPARE(user.box("b").rect.x, user.box("a").rect.x);
+        user.press(Qt::Key_J, Qt::ControlModifier);
+        user.type("Activations");
+        const layout::Rect before = user.box("b").rect;
+        const QPoint title = user.pixelOf(user.canvas().scene()->notes.at(0).rect.topLeft()) + QPoint(30, 10);
+        user.drag(title, title - QPoint(50, 0));
+        QCOMPARE(user.box("b").rect.x, before.x - 50);
+        user.click({800, 300});
+        user.press(Qt::Key_N);
+        user.type("Mind the sign");
+        QCOMPARE(user.canvas().scene()->notes.at(1).text, "Mind the sign");
+        user.press(Qt::Key_Delete);
+        QCOMPARE(user.canvas().scene()->notes.size(), 1);
+    }
+
+    void rebindsAKeyAndTakesItFromAnotherCommand() {
+        User user;
+        user.openGraph(kChain);
+        user.command("Keys");
+        user.clickRow("Commands", "Draw Tensors as Boxes");
+        user.clickControl("Change Key");
+        user.press(Qt::Key_Tab);
+        QCOMPARE(user.control<QLabel>("Key status")->text(),
+                 "Tab is now Draw Tensors as Boxes, and no longer Add Op….");
+        user.clickControl("Close");
+        user.press(Qt::Key_Tab);
+        const auto& boxes = user.canvas().scene()->diagram->boxes;
+        QCOMPARE(std::ranges::count(boxes, layout::BoxKind::Tensor, &layout::Box::kind), 3);
+        user.command("Keys");
+        user.clickControl("Reset All");
+        user.clickControl("Close");
+        user.press(Qt::Key_Tab);
+        user.type("exp");
+        QVERIFY(opTypes(user.model()).contains("Exp"));
     }
 };
 

@@ -1,5 +1,4 @@
 #include "tests/support/suites.h"
-#include "ui/canvas/adding.h"
 #include "ui/theme/theme.h"
 
 #include <QApplication>

@@ -3,14 +3,17 @@
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
 #include "tests/support/graphs.h"
+#include "ui/dialogs/comparison.h"
 
 #include <QApplication>
 #include <QCoreApplication>
 #include <QFileDialog>
 #include <QLineEdit>
+#include <QMenu>
 #include <QPushButton>
 #include <QTabBar>
 #include <QTest>
+#include <QTreeWidget>
 #include <QWidget>
 
 namespace tensorloom::test {
@@ -33,11 +36,15 @@ User::User() {
 
 void User::settle() {
     QCoreApplication::processEvents();
+    const auto isSettled = [&] {
+        const auto* comparison = dynamic_cast<ui::Comparison*>(window.findChild<QDialog*>());
+        return window.isSettled() && !(comparison && comparison->isBusy());
+    };
+    if (!QTest::qWaitFor(isSettled, kPatience))
+        fail("The editor does not come to rest.");
     QWidget* front = QApplication::activeModalWidget() ? QApplication::activeModalWidget() : &window;
     if (front->isVisible())
         front->activateWindow();
-    if (!QTest::qWaitFor([&] { return window.isSettled(); }, kPatience))
-        fail("The editor does not come to rest.");
     QCoreApplication::processEvents();
 }
 
@@ -68,7 +75,8 @@ void User::fill(const QString& field, const QString& words) {
     QTest::keyClick(edit, Qt::Key_Delete);
     QTest::keyClicks(edit, words);
     QTest::keyClick(edit, Qt::Key_Return);
-    canvas().setFocus();
+    if (canvas().isActiveWindow())
+        canvas().setFocus();
     settle();
 }
 
@@ -102,8 +110,34 @@ void User::showPanel(const QString& title) {
     settle();
 }
 
-void User::click(QPoint pixel) {
-    QTest::mouseClick(&canvas(), Qt::LeftButton, {}, pixel);
+void User::clickRow(const QString& name, const QString& firstCell) {
+    auto* list = control<QTreeWidget>(name);
+    const QList<QTreeWidgetItem*> rows = list->findItems(firstCell, Qt::MatchExactly | Qt::MatchRecursive);
+    if (rows.isEmpty())
+        fail("{} has no row {}.", name.toStdString(), firstCell.toStdString());
+    list->scrollToItem(rows[0]);
+    QTest::mouseClick(list->viewport(), Qt::LeftButton, {}, list->visualItemRect(rows[0]).center());
+    settle();
+}
+
+void User::chooseFromMenu(QPoint pixel, const QString& entry) {
+    QTest::mouseClick(&canvas(), Qt::RightButton, {}, pixel);
+    auto* menu = qobject_cast<QMenu*>(QApplication::activePopupWidget());
+    const QList<QAction*> actions = menu ? menu->actions() : QList<QAction*>();
+    const auto action = std::ranges::find(actions, entry, &QAction::text);
+    if (action == actions.end())
+        fail("No menu offers {}.", entry.toStdString());
+    QTest::mouseClick(menu, Qt::LeftButton, {}, menu->actionGeometry(*action).center());
+    settle();
+}
+
+void User::find(const QString& query) {
+    press(Qt::Key_F, Qt::ControlModifier);
+    type(query);
+}
+
+void User::click(QPoint pixel, Qt::KeyboardModifiers modifiers) {
+    QTest::mouseClick(&canvas(), Qt::LeftButton, modifiers, pixel);
     settle();
 }
 
@@ -152,6 +186,17 @@ QPoint User::pixelOf(layout::Point point) const {
 
 QPoint User::titleOf(const std::string& name) const {
     return pixelOf(box(name).rect.topLeft() + layout::Point{24, 15});
+}
+
+QPoint User::wireAfter(const std::string& name) const {
+    return pixelOf(wireFrom(name).path.front() + layout::Point{0, 16});
+}
+
+std::string User::selectedOps() const {
+    std::vector<std::string> names;
+    for (const OpId op : opsAmong(document().selection()))
+        names.push_back(displayName(model(), op));
+    return joined(names, " ");
 }
 
 QString User::shapeAfter(const std::string& name) const {

@@ -8,6 +8,7 @@
 #include "ui/window/main_window.h"
 #include "ui/window/workspace.h"
 
+#include <QApplication>
 #include <QPoint>
 #include <QString>
 #include <QTemporaryDir>
@@ -42,7 +43,14 @@ public:
     void clickControl(const QString& name);
     void showPanel(const QString& title);
 
-    void click(QPoint pixel);
+    // Clicks a row of the list with that accessible name.
+    void clickRow(const QString& list, const QString& firstCell);
+    // Right-clicks, and clicks the entry of the menu that opens.
+    void chooseFromMenu(QPoint pixel, const QString& entry);
+    // Goes to the best match of Ctrl+F.
+    void find(const QString& query);
+
+    void click(QPoint pixel, Qt::KeyboardModifiers modifiers = {});
     void doubleClick(QPoint pixel);
     void drag(QPoint from, QPoint to, Qt::KeyboardModifiers modifiers = {}, Qt::MouseButton button = Qt::LeftButton);
     void addAt(QPoint pixel, const QString& recipe);
@@ -54,13 +62,18 @@ public:
     QPoint titleOf(const std::string& name) const;
     QPoint resultPin(const std::string& name) const { return pixelOf(box(name).outputs.at(0).at); }
     QPoint operandPin(const std::string& name, int pin = 0) const { return pixelOf(box(name).inputs.at(pin).at); }
+    // On the wire that leaves a box.
+    QPoint wireAfter(const std::string& name) const;
+    // The names of the selected ops, in the order of their ids.
+    std::string selectedOps() const;
     // What is written on the wire that leaves a box.
     QString shapeAfter(const std::string& name) const;
 
-    // The visible control with that accessible name.
+    // The visible control with that accessible name, in the dialog if one is open.
     template <class Control>
     Control* control(const QString& name) const {
-        for (Control* each : window.findChildren<Control*>())
+        const QWidget* front = QApplication::activeModalWidget() ? QApplication::activeModalWidget() : &window;
+        for (Control* each : front->findChildren<Control*>())
             if (each->isVisible() && each->accessibleName() == name)
                 return each;
         fail("No control is named {}.", name.toStdString());

@@ -2,12 +2,12 @@
 
 #include "engine/graph/queries.h"
 #include "ui/canvas/canvas.h"
+#include "ui/dialogs/dialogs.h"
 #include "ui/document/captions.h"
 #include "ui/theme/icons.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/search_popup.h"
 
-#include <QMessageBox>
 #include <QString>
 
 namespace tensorloom::ui {
@@ -28,6 +28,15 @@ Placement placementIn(const Model& model, const Part& wire) {
     return {.graph = graphOf(model, wire), .after = wire.tensor, .before = {Socket::of(wire)}};
 }
 
+QString sizesText(const LayerSizes& sizes) {
+    std::vector<std::string> parts;
+    if (sizes.width)
+        parts.push_back(text("{} wide", *sizes.width));
+    if (!sizes.window.empty())
+        parts.push_back(shapeText(sizes.window));
+    return qs(joined(parts));
+}
+
 } // namespace
 
 Placement placementAt(const Canvas& canvas, QPointF point) {
@@ -36,7 +45,8 @@ Placement placementAt(const Canvas& canvas, QPointF point) {
     const Scene* scene = canvas.scene();
     const int index = scene ? scene->diagram->wireAt(fromQt(point), 12) : -1;
     if (index < 0 || !exists(model, partOf(scene->diagram->wires[index])))
-        return {.graph = canvas.document().graph(), .position = position};
+        return {.graph = canvas.document().graph(),
+                .position = scene ? freePositionNear(*scene, {position.x, position.y, kOpWidth, 24}) : position};
     const layout::Wire& wire = scene->diagram->wires[index];
     Placement placement = placementIn(model, partOf(wire));
     if (scene->diagram->boxes[wire.from.box].isHandPlaced)
@@ -62,36 +72,70 @@ Placement placementAfterSelection(const Canvas& canvas) {
     return placement;
 }
 
-void addToCanvas(Canvas& canvas, const Recipe& recipe, const Placement& placement) {
-    Document& document = canvas.document();
-    if (const std::optional<int64_t> opset = opsetNeededBy(document.model(), recipe)) {
-        const std::string question = text("{} needs opset {}, and this model is at {}. Upgrade the model?", recipe.name,
-                                          *opset, opsetVersion(document.model().opsets));
-        if (QMessageBox::question(&canvas, "Upgrade the opset", qs(question)) != QMessageBox::Yes)
-            return;
-    }
-    Placement centred = placement;
-    if (centred.position && (recipe.kind == Recipe::Kind::Input || recipe.kind == Recipe::Kind::Output))
-        centred.position->x += (kOpWidth - BoxMetrics().sizeOf({}, {.kind = layout::BoxKind::Input}).width) / 2;
-    if (document.applyAndSelect("Add " + qs(recipe.name),
-                                [&](const Snapshot& model) { return addRecipe(model, recipe, centred); }))
-        document.reveal(document.selection());
-    canvas.setFocus();
+void withOpsetFor(Canvas& canvas, const Recipe& recipe, const std::function<void()>& proceed) {
+    const Model& model = canvas.document().model();
+    const std::optional<int64_t> opset = opsetNeededBy(model, recipe);
+    if (!opset)
+        return proceed();
+    askToChoose(
+        &canvas, "Upgrade the opset",
+        qs(text("{} needs opset {}, and this model is at {}.", recipe.name, *opset, opsetVersion(model.opsets))),
+        {{qs(text("Upgrade to {}", *opset)), proceed}});
 }
 
-void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement) {
-    SearchPopup::open(&canvas, pixel, "Add an op", [&canvas, placement](const QString& query) {
+void addToCanvas(Canvas& canvas, const Recipe& recipe, const Placement& placement) {
+    Document& document = canvas.document();
+    Placement whole = placement;
+    whole.input = document.knownType(placement.after);
+    if (whole.position && (recipe.kind == Recipe::Kind::Input || recipe.kind == Recipe::Kind::Output))
+        whole.position->x += (kOpWidth - BoxMetrics().sizeOf({}, {.kind = layout::BoxKind::Input}).width) / 2;
+    canvas.setFocus();
+    withOpsetFor(canvas, recipe, [&document, &recipe, whole] {
+        if (document.applyAndSelect("Add " + qs(recipe.name),
+                                    [&](const Snapshot& model) { return addRecipe(model, recipe, whole); }))
+            document.reveal(document.selection());
+    });
+}
+
+void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement, bool hidesMisfits) {
+    constexpr size_t kMostShown = 40;
+    const ValueType type = hidesMisfits ? canvas.document().knownType(placement.after) : ValueType{};
+    const auto search = [&canvas, placement, type](const QString& typed) {
+        const RecipeQuery query = RecipeQuery::read(typed.toStdString());
+        Placement sized = placement;
+        sized.sizes = query.sizes;
         std::vector<Match> matches;
-        for (const Recipe* recipe : searchRecipes(query.toStdString())) {
+        for (const Recipe* recipe : searchRecipes(query.words)) {
             const bool isOutput = recipe->kind == Recipe::Kind::Output;
-            const bool fits = recipe->kind == Recipe::Kind::Op ||
-                              (placement.after ? isOutput : !isOutput || placement.before.empty());
-            if (fits)
-                matches.push_back({qs(recipe->name), qs(recipe->summary), familyIcon(recipe->family),
-                                   [&canvas, recipe, placement] { addToCanvas(canvas, *recipe, placement); }});
+            if (recipe->kind != Recipe::Kind::Op &&
+                (placement.after ? !isOutput : isOutput && !placement.before.empty()))
+                continue;
+            const std::optional<std::string> misfit = misfitOf(*recipe, type);
+            if (!misfit || lowerCase(recipe->name) == query.words)
+                matches.push_back({qs(recipe->name), qs(misfit.value_or(recipe->summary)), familyIcon(recipe->family),
+                                   [&canvas, recipe, sized] { addToCanvas(canvas, *recipe, sized); },
+                                   recipe->family == OpFamily::Layer || recipe->family == OpFamily::Pooling
+                                       ? sizesText(query.sizes)
+                                       : QString()});
+            if (matches.size() == kMostShown)
+                break;
         }
         return matches;
-    });
+    };
+    SearchPopup::open(&canvas, pixel, "Add an op",
+                      type.isKnown() ? "Ops that can read " + qs(type.text())
+                                     : "Sizes go with the name: conv 8 filters 3x3, or dense 10",
+                      search);
+}
+
+QPoint pixelBesideSelection(const Canvas& canvas) {
+    const Parts& selection = canvas.document().selection();
+    const int box = canvas.scene() && !selection.empty() ? boxOf(*canvas.scene(), *selection.begin()) : -1;
+    if (box < 0)
+        return canvas.rect().center();
+    const layout::Rect& rect = canvas.scene()->diagram->boxes[box].rect;
+    const QPoint pixel = canvas.viewport().toPixel({rect.right() + 16, rect.y}).toPoint();
+    return canvas.rect().contains(pixel) ? pixel : canvas.rect().center();
 }
 
 } // namespace tensorloom::ui

@@ -20,8 +20,12 @@ Placement placementAt(const Canvas& canvas, QPointF point);
 Placement placementAfterSelection(const Canvas& canvas);
 
 // Asks first where the model's opset would have to be raised.
+void withOpsetFor(Canvas& canvas, const Recipe& recipe, const std::function<void()>& proceed);
 void addToCanvas(Canvas& canvas, const Recipe& recipe, const Placement& placement);
-// Opens the op search at a pixel of the canvas.
-void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement);
+// Opens the op search at a pixel of the canvas. `hidesMisfits` leaves out what cannot read `placement.after`, unless
+// its very name is typed.
+void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement, bool hidesMisfits = false);
+// Where a search about the selection opens: beside it, so that it stays in view.
+QPoint pixelBesideSelection(const Canvas& canvas);
 
 } // namespace tensorloom::ui

@@ -120,14 +120,20 @@ void paintBox(QPainter& painter, const BoxMetrics& metrics, const layout::Box& b
               const BoxState& state) {
     using enum layout::BoxKind;
     if (box.kind == Op || box.kind == Group || box.kind == Weights) {
+        painter.setOpacity(caption.isBypassed ? 0.45 : 1);
         paintCard(painter, metrics, box, caption, state);
+        painter.setOpacity(1);
     } else {
         const QRectF rect = toQt(box.rect);
         const bool isTerminal = box.kind == Input || box.kind == Output;
         paintBody(painter, rect, rect.height() / 2, isTerminal ? theme().terminal : theme().panel,
                   isTerminal ? faded(theme().accent, 0.5) : theme().border, caption, state);
-        paintText(painter, rect.adjusted(8, 0, -8, 0), Qt::AlignHCenter, caption.title, metrics.plain,
+        const bool hasType = !caption.note.isEmpty();
+        paintText(painter, rect.adjusted(8, 0, -8, hasType ? -16 : 0), Qt::AlignHCenter, caption.title, metrics.plain,
                   box.kind == Stub ? theme().muted : theme().text);
+        if (hasType)
+            paintText(painter, rect.adjusted(8, 16, -8, 0), Qt::AlignHCenter, caption.note, metrics.code,
+                      theme().muted);
     }
     paintPins(painter, box.inputs, state.hovered.kind == Hit::Kind::InputPin ? state.hovered.index : -1);
     paintPins(painter, box.outputs, state.hovered.kind == Hit::Kind::OutputPin ? state.hovered.index : -1);

@@ -9,6 +9,7 @@ namespace tensorloom::ui {
 
 struct BoxState {
     bool isSelected = false;
+
     Hit hovered; // where the pointer is on this box
 };
 

@@ -1,6 +1,6 @@
 #include "ui/canvas/canvas.h"
 
-#include "engine/edits/properties.h"
+#include "ui/canvas/overview_painter.h"
 #include "ui/theme/theme.h"
 
 #include <QPaintEvent>
@@ -14,7 +14,7 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr double kSmallestScale = 1e-4;
+constexpr double kSmallestScale = 2e-6;
 constexpr double kLargestScale = 4;
 constexpr double kMargin = 44;
 
@@ -42,15 +42,46 @@ void Canvas::adoptScene() {
     if (m_tool || m_scene == newest)
         return;
     const bool isAnotherGraph = !m_scene || m_scene->diagram->graph != newest->diagram->graph;
-    m_scene = newest;
+    const std::shared_ptr<const Scene> former = std::exchange(m_scene, newest);
     m_preview = {};
     m_hovered = {};
+    emit sceneAdopted();
     if (isAnotherGraph)
         showStart();
+    else
+        keepInPlace(*former->diagram);
     if (std::exchange(m_isRevealPending, false))
         revealSelection();
     update();
     emit viewChanged();
+}
+
+// Where something above the view has grown or shrunk, the view follows the first box that it showed. Hand-placed
+// boxes never move, so among them it stays.
+void Canvas::keepInPlace(const layout::Diagram& former) {
+    constexpr double kSmallestLegibleScale = 0.1;
+    const layout::Diagram& present = *m_scene->diagram;
+    const QRectF visible = m_viewport.toScene(QRectF(rect()));
+    if (visible.top() <= former.bounds.y || m_viewport.scale < kSmallestLegibleScale)
+        return;
+    const layout::Box* top = nullptr;
+    QPointF shift;
+    for (const int index : former.boxIndex.itemsIn(fromQt(visible))) {
+        const layout::Box& box = former.boxes[index];
+        const int now = present.boxOf(box.group >= 0 ? former.groups.all[box.group].key.first : box.op);
+        if (box.isHandPlaced || (now >= 0 && present.boxes[now].isHandPlaced))
+            return;
+        if (now >= 0 && (!top || box.rect.y < top->rect.y)) {
+            top = &box;
+            shift = {present.boxes[now].rect.centre().x - box.rect.centre().x, present.boxes[now].rect.y - box.rect.y};
+        }
+    }
+    m_viewport.offset -= shift * m_viewport.scale;
+}
+
+void Canvas::setMarks(std::map<Part, Mark> marks) {
+    m_marks = std::move(marks);
+    update();
 }
 
 void Canvas::setViewport(const Viewport& viewport) {
@@ -70,7 +101,7 @@ void Canvas::zoomBy(double factor, std::optional<QPointF> pixel) {
 // The whole graph where that is legible, and else its top.
 void Canvas::showStart() {
     constexpr double kLegibleScale = 0.8;
-    const QRectF bounds = toQt(m_scene->diagram->bounds);
+    const QRectF bounds = toQt(m_scene->bounds);
     const double fitting = std::min((width() - kMargin) / std::max(1.0, bounds.width()),
                                     (height() - 1.5 * kMargin) / std::max(1.0, bounds.height()));
     Viewport start{.scale = fitting >= kLegibleScale ? std::min(1.0, fitting) : 0.9};
@@ -94,7 +125,7 @@ void Canvas::frame(const QRectF& area) {
 
 void Canvas::frameAll() {
     if (m_scene)
-        frame(toQt(m_scene->diagram->bounds));
+        frame(toQt(m_scene->bounds));
 }
 
 void Canvas::frameSelection() {
@@ -103,9 +134,14 @@ void Canvas::frameSelection() {
 
 QRectF Canvas::selectionBounds() const {
     QRectF bounds;
+    if (!m_scene)
+        return bounds;
     for (const Part& part : m_document.selection())
-        if (const int box = m_scene ? boxOf(*m_scene, part) : -1; box >= 0)
+        if (const int box = boxOf(*m_scene, part); box >= 0)
             bounds |= toQt(m_scene->diagram->boxes[box].rect);
+    for (const NoteBox& note : m_scene->notes)
+        if (m_document.selection().contains(Part::note(note.id)))
+            bounds |= toQt(note.rect);
     return bounds;
 }
 
@@ -131,9 +167,15 @@ void Canvas::resizeEvent(QResizeEvent*) {
 
 void Canvas::paintEvent(QPaintEvent*) {
     QPainter painter(this);
-    painter.fillRect(rect(), theme().canvas);
-    paintGrid(painter);
-    if (!m_scene || m_scene->diagram->boxes.empty()) {
+    const QRectF visible = m_viewport.toScene(QRectF(rect()));
+    const bool isFromAfar = m_scene && needsOverview(*m_scene, visible, m_viewport.scale);
+    if (isFromAfar) {
+        paintFromAfar(painter);
+    } else {
+        painter.fillRect(rect(), theme().canvas);
+        paintGrid(painter);
+    }
+    if (!m_scene || (m_scene->diagram->boxes.empty() && m_scene->notes.empty())) {
         painter.setPen(theme().muted);
         painter.drawText(rect(), Qt::AlignCenter,
                          m_scene ? "Press Tab or double-click to add an op, or drag one from the palette.\nMost graphs "
@@ -144,10 +186,31 @@ void Canvas::paintEvent(QPaintEvent*) {
         return;
     painter.translate(m_viewport.offset);
     painter.scale(m_viewport.scale, m_viewport.scale);
-    paintScene(painter, *m_scene, m_viewport.toScene(QRectF(rect())),
-               {m_document.selection(), m_preview, m_hovered, m_viewport.scale});
+    std::map<int, Mark> marks;
+    for (const auto& [part, mark] : m_marks)
+        if (const int box = boxOf(*m_scene, part); box >= 0)
+            marks[box] = m_scene->diagram->boxes[box].group < 0 ? mark : Mark{"differs inside", &Theme::warning};
+    if (!isFromAfar)
+        paintScene(painter, *m_scene, visible,
+                   {m_document.selection(), m_preview, m_hovered, m_viewport.scale, &marks});
     if (m_tool)
         m_tool->paint(painter);
+}
+
+void Canvas::paintFromAfar(QPainter& painter) {
+    const double ratio = devicePixelRatio();
+    if (m_overview.size() != size() * ratio)
+        m_overview = QImage(size() * ratio, QImage::Format_RGB32);
+    m_overview.setDevicePixelRatio(ratio);
+    m_overview.fill(theme().canvas);
+    std::vector<int> selected;
+    for (const Part& part : m_document.selection())
+        if (const int box = boxOf(*m_scene, part); box >= 0)
+            selected.push_back(box);
+    const QPointF shift = m_viewport.offset * ratio;
+    paintOverview(m_overview, m_scene->overview,
+                  {m_viewport.scale * ratio, 0, 0, m_viewport.scale * ratio, shift.x(), shift.y()}, selected);
+    painter.drawImage(0, 0, m_overview);
 }
 
 void Canvas::paintGrid(QPainter& painter) const {

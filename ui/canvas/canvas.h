@@ -5,6 +5,7 @@
 #include "ui/canvas/viewport.h"
 #include "ui/document/document.h"
 
+#include <QImage>
 #include <QPoint>
 #include <QPointF>
 #include <QRectF>
@@ -34,6 +35,9 @@ public:
     void frameAll();
     void frameSelection();
 
+    // A folded group takes the mark of any op in it.
+    void setMarks(std::map<Part, Mark> marks);
+
     // Kept after a gesture's edit until the scene that shows the edit arrives, so nothing flickers.
     Preview& preview() { return m_preview; }
     bool isHeld(Qt::Key key) const { return m_heldKeys.contains(key); }
@@ -42,6 +46,7 @@ public:
     void askForRecipeAtPointer();
 
 signals:
+    void sceneAdopted();
     void viewChanged();
     void menuRequested(QPoint global);
 
@@ -68,13 +73,17 @@ private:
     void frame(const QRectF& area);
     void revealSelection();
     QRectF selectionBounds() const;
+    void keepInPlace(const layout::Diagram& former);
     void paintGrid(QPainter& painter) const;
+    void paintFromAfar(QPainter& painter);
 
     Document& m_document;
     std::shared_ptr<const Scene> m_scene;
     Viewport m_viewport;
     Preview m_preview;
     Hit m_hovered;
+    std::map<Part, Mark> m_marks;
+    QImage m_overview; // kept between frames only to reuse its memory
     std::optional<QPointF> m_mouse;
     std::unique_ptr<Tool> m_tool;
     std::set<int> m_heldKeys;

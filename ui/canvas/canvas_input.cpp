@@ -1,6 +1,8 @@
 // The canvas's half that turns events into gestures.
 
+#include "ui/canvas/adding.h"
 #include "ui/canvas/canvas.h"
+#include "ui/canvas/in_place.h"
 #include "ui/document/navigation.h"
 #include "ui/widgets/controls.h"
 
@@ -28,7 +30,9 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr auto kGestures = {startPanning, startCutting, startWiring, startMoving, startSelecting};
+constexpr auto kGestures = {startPanning,    startPreviewing, startCutting,  startWiring,
+                            startMovingNote, startMoving,     startSelecting};
+constexpr auto kReadOnlyGestures = {startPanning, startSelecting};
 
 } // namespace
 
@@ -49,21 +53,15 @@ QPoint Canvas::pointerPixel() const {
 }
 
 void Canvas::askForRecipeAtPointer() {
-    askForRecipe(*this, pointerPixel(), placementAt(*this, m_viewport.toScene(pointerPixel())));
+    if (!m_document.isReadOnly())
+        askForRecipe(*this, pointerPixel(), placementAt(*this, m_viewport.toScene(pointerPixel())));
 }
 
 bool Canvas::event(QEvent* event) {
     switch (event->type()) {
-    case QEvent::KeyPress:
-        if (auto* key = static_cast<QKeyEvent*>(event); key->key() == Qt::Key_Tab && !key->modifiers()) {
-            askForRecipeAtPointer();
-            return true;
-        }
-        break;
     case QEvent::ShortcutOverride: // no command may edit under a gesture
-        if (m_tool)
-            event->accept();
-        break;
+        event->setAccepted(m_tool != nullptr);
+        return true;
     case QEvent::ToolTip: {
         const auto* help = static_cast<QHelpEvent*>(event);
         const Pointer pointer = pointerAt(help->pos());
@@ -93,14 +91,12 @@ void Canvas::mousePressEvent(QMouseEvent* event) {
     m_mouse = event->position();
     m_preview = {};
     const Pointer press = pointerOf(*event);
-    for (const auto start : kGestures)
+    for (const auto start : m_document.isReadOnly() ? kReadOnlyGestures : kGestures)
         if (!m_tool)
             m_tool = start(*this, press);
     if (m_tool || press.button != Qt::RightButton)
         return;
-    const Parts pressed = press.hit.box >= 0     ? partsOf(*m_scene, m_scene->diagram->boxes[press.hit.box])
-                          : press.hit.isOnWire() ? Parts{partOf(m_scene->diagram->wires[press.hit.index])}
-                                                 : Parts{};
+    const Parts pressed = partsAt(*m_scene, press.hit);
     if (!std::ranges::includes(m_document.selection(), pressed))
         m_document.select(pressed);
     emit menuRequested(event->globalPosition().toPoint());
@@ -145,12 +141,19 @@ void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
     const layout::Diagram& diagram = *m_scene->diagram;
     if (hit.kind == Hit::Kind::FrameTitle)
         setFolded(m_document, diagram.groups.all[diagram.frames[hit.index].group], true);
+    else if (const layout::Group* group = hit.box < 0 ? nullptr : groupOf(*m_scene, diagram.boxes[hit.box]))
+        setFolded(m_document, *group, false);
+    else if (hit.box >= 0 && diagram.boxes[hit.box].kind == layout::BoxKind::Stub)
+        m_document.reveal({originOf(m_scene->model(), diagram.boxes[hit.box].tensor)});
+    else if (typeInPlace(*this, hit))
+        return;
+    else if (hit.kind == Hit::Kind::Row)
+        m_document.select({Part::source(tensorAt(*m_scene, hit))});
     else if (hit.box < 0)
         askForRecipeAtPointer();
-    else if (const layout::Group* group = groupOf(*m_scene, diagram.boxes[hit.box]))
-        setFolded(m_document, *group, false);
-    else
-        enterSelection(m_document);
+    else if (const OpId op = diagram.boxes[hit.box].op; m_document.model().ops.find(op))
+        if (const std::vector<GraphId> inside = graphsInside(m_document.model(), op); !inside.empty())
+            enterGraph(m_document, op, inside[0]);
 }
 
 void Canvas::wheelEvent(QWheelEvent* event) {
@@ -179,6 +182,9 @@ void Canvas::keyPressEvent(QKeyEvent* event) {
         endGesture();
     } else if (key == Qt::Key_Escape) {
         m_document.select({});
+        event->ignore();
+    } else if (m_scene && !m_tool && !event->text().isEmpty() && QString("0123456789-[").contains(event->text())) {
+        typeConstantIntoSelection(*this, event->text());
     }
 }
 

@@ -27,6 +27,13 @@ Hit pinAt(const layout::Diagram& diagram, QPointF point, double reach) {
     return nearest;
 }
 
+Hit noteAt(const Scene& scene, QPointF point, bool isFrame) {
+    for (int note = static_cast<int>(scene.notes.size()) - 1; note >= 0; --note)
+        if (scene.notes[note].isFrame() == isFrame && scene.notes[note].handle().contains(fromQt(point)))
+            return {Hit::Kind::Note, -1, note};
+    return {};
+}
+
 Hit hitInBox(const Scene& scene, int index, QPointF point) {
     const layout::Box& box = scene.diagram->boxes[index];
     if (box.kind != layout::BoxKind::Op)
@@ -46,7 +53,11 @@ QString tensorSummary(const Scene& scene, TensorId tensor) {
 QString boxSummary(const Scene& scene, const layout::Box& box) {
     const std::optional<Part> part = partOf(scene.model(), box);
     if (!part)
-        return "Double-click to unfold";
+        return qs(text("{}, {}\nDouble-click to unfold",
+                       groupOf(scene, box)->path.empty() ? groupOf(scene, box)->name : groupOf(scene, box)->path,
+                       counted(groupOf(scene, box)->size(), "op")));
+    if (box.kind == layout::BoxKind::Stub)
+        return tensorSummary(scene, box.tensor) + "\nIts wire is not drawn. Double-click to go to where it comes from.";
     const QString name = part->op ? qs(describe(scene.model(), part->op)) : tensorSummary(scene, part->tensor);
     const Diagnostic* problem = scene.report->problemOf(*part);
     return problem ? name + "\n" + qs(problem->message) : name;
@@ -57,6 +68,8 @@ QString boxSummary(const Scene& scene, const layout::Box& box) {
 Hit hitAt(const Scene& scene, QPointF point, double scale) {
     constexpr double kPinsFromScale = 0.35;
     const layout::Diagram& diagram = *scene.diagram;
+    if (const Hit card = noteAt(scene, point, false); card.index >= 0)
+        return card;
     if (const Hit pin = scale < kPinsFromScale ? Hit{} : pinAt(diagram, point, std::min(12.0, 9 / scale)); pin.box >= 0)
         return pin;
     if (const int box = diagram.boxAt(fromQt(point)); box >= 0)
@@ -71,6 +84,8 @@ Hit hitAt(const Scene& scene, QPointF point, double scale) {
     }
     if (const int wire = diagram.wireAt(fromQt(point), 6 / scale); wire >= 0)
         return {Hit::Kind::Wire, -1, wire};
+    if (const Hit title = noteAt(scene, point, true); title.index >= 0)
+        return title;
     if (const int frame = diagram.frameAt(fromQt(point)); frame >= 0 && point.y() < diagram.frames[frame].rect.y + 26)
         return {Hit::Kind::FrameTitle, -1, frame};
     return {};
@@ -92,6 +107,30 @@ Parts partsOf(const Scene& scene, const layout::Box& box) {
         for (const OpId op : scene.diagram->groups.opsOf(*group))
             parts.insert(Part::of(op));
     return parts;
+}
+
+Parts partsAt(const Scene& scene, const Hit& hit) {
+    if (hit.box >= 0)
+        return partsOf(scene, scene.diagram->boxes[hit.box]);
+    if (hit.isOnWire())
+        return {partOf(scene.diagram->wires[hit.index])};
+    if (hit.kind == Hit::Kind::Note)
+        return {Part::note(scene.notes[hit.index].id)};
+    if (hit.kind == Hit::Kind::FrameTitle)
+        return partsOf(scene, {.kind = layout::BoxKind::Group, .group = scene.diagram->frames[hit.index].group});
+    return {};
+}
+
+TensorId tensorAt(const Scene& scene, const Hit& hit) {
+    if (hit.box < 0)
+        return hit.isOnWire() ? scene.diagram->wires[hit.index].tensor : TensorId{};
+    const layout::Box& box = scene.diagram->boxes[hit.box];
+    switch (hit.kind) {
+    case Hit::Kind::InputPin: return box.inputs[hit.index].tensor;
+    case Hit::Kind::OutputPin: return box.outputs[hit.index].tensor;
+    case Hit::Kind::Row: return box.rows[hit.index].tensor;
+    default: return box.outputs.empty() ? box.tensor : box.outputs[0].tensor;
+    }
 }
 
 int boxOf(const Scene& scene, const Part& part) {
@@ -129,6 +168,8 @@ QString explanationAt(const Scene& scene, const Hit& hit, QPointF point) {
                    ? summary
                    : summary + "\n\n" + qs(explainDimension(scene.model(), scene.report->shapes, wire.tensor, axis));
     }
+    if (hit.kind == Hit::Kind::Note)
+        return "Double-click to edit";
     if (hit.box < 0)
         return hit.kind == FrameTitle ? "Click to select these ops; double-click to fold them" : "";
     const layout::Box& box = scene.diagram->boxes[hit.box];
@@ -140,7 +181,7 @@ QString explanationAt(const Scene& scene, const Hit& hit, QPointF point) {
     if (box.kind != layout::BoxKind::Op || pin.index < 0)
         return tensorSummary(scene, pin.tensor);
     return (hit.kind == InputPin ? operandName : resultName)(scene.model(), {box.op, pin.index}) + ": " +
-           tensorSummary(scene, pin.tensor);
+           tensorSummary(scene, pin.tensor) + (pin.tensor ? "" : "\nDrag a wire here, or click to type a constant");
 }
 
 } // namespace tensorloom::ui

@@ -12,11 +12,11 @@ namespace tensorloom::ui {
 
 // What lies under a point of the scene.
 struct Hit {
-    enum class Kind { Nothing, InputPin, OutputPin, Row, FixButton, Box, Label, Wire, FrameTitle };
+    enum class Kind { Nothing, InputPin, OutputPin, Row, FixButton, Box, Label, Wire, FrameTitle, Note };
 
     Kind kind = Kind::Nothing;
     int box = -1;
-    int index = -1; // of the pin or row within its box, or of the wire or frame
+    int index = -1; // of the pin or row within its box, or of the wire, frame or note
 
     bool isOnWire() const { return kind == Kind::Wire || kind == Kind::Label; }
     bool operator==(const Hit&) const = default;
@@ -29,6 +29,9 @@ const layout::Group* groupOf(const Scene& scene, const layout::Box& box);
 Part partOf(const layout::Wire& wire);
 // What selecting a box selects: a folded group stands for all its ops.
 Parts partsOf(const Scene& scene, const layout::Box& box);
+Parts partsAt(const Scene& scene, const Hit& hit);
+// The tensor that a pin, row or wire shows, or that a box gives.
+TensorId tensorAt(const Scene& scene, const Hit& hit);
 // The box that shows a part, or where its wire ends; -1 where there is none.
 int boxOf(const Scene& scene, const Part& part);
 // Where a wire dropped there would end, if anywhere.

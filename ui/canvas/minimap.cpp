@@ -1,5 +1,6 @@
 #include "ui/canvas/minimap.h"
 
+#include "ui/canvas/overview_painter.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/controls.h"
 
@@ -16,7 +17,7 @@ Minimap::Minimap(Canvas& canvas) : QWidget(&canvas), m_canvas(canvas) {
     setFixedSize(96, 132);
     nameControl(this, "Minimap", "The whole graph; drag to pan");
     connect(&canvas, &Canvas::viewChanged, this, &Minimap::follow);
-    connect(&canvas.document().analysis(), &Analysis::sceneChanged, this, [this] { m_picture = {}; });
+    connect(&canvas, &Canvas::sceneAdopted, this, [this] { m_picture = {}; });
     hide();
 }
 
@@ -24,13 +25,13 @@ void Minimap::follow() {
     const Scene* scene = m_canvas.scene();
     move(m_canvas.width() - width() - 12, m_canvas.height() - height() - 12);
     setVisible(scene && !scene->diagram->boxes.empty() &&
-               !m_canvas.viewport().toScene(QRectF(m_canvas.rect())).contains(toQt(scene->diagram->bounds)));
+               !m_canvas.viewport().toScene(QRectF(m_canvas.rect())).contains(toQt(scene->bounds)));
     update();
 }
 
 // Graphs are far taller than wide, so the two axes scale apart.
 QTransform Minimap::sceneToMap() const {
-    const QRectF bounds = toQt(m_canvas.scene()->diagram->bounds.grown(1));
+    const QRectF bounds = toQt(m_canvas.scene()->bounds.grown(1));
     const double scaleY = (height() - 16) / bounds.height();
     const double scaleX = std::min((width() - 16) / bounds.width(), std::max(scaleY, 0.1));
     return QTransform::fromTranslate(width() / 2.0, height() / 2.0)
@@ -41,15 +42,11 @@ QTransform Minimap::sceneToMap() const {
 void Minimap::paintEvent(QPaintEvent*) {
     const QTransform toMap = sceneToMap();
     if (std::exchange(m_isPictureDark, theme().isDark) != theme().isDark || m_picture.isNull()) {
-        m_picture = QPixmap(size() * devicePixelRatio());
-        m_picture.setDevicePixelRatio(devicePixelRatio());
+        const double ratio = devicePixelRatio();
+        m_picture = QImage(size() * ratio, QImage::Format_ARGB32_Premultiplied);
+        m_picture.setDevicePixelRatio(ratio);
         m_picture.fill(Qt::transparent);
-        QPainter painter(&m_picture);
-        for (const layout::Box& box : m_canvas.scene()->diagram->boxes) {
-            const QRectF block = toMap.mapRect(toQt(box.rect));
-            painter.fillRect(QRectF(block.topLeft(), block.size().expandedTo({1, 1})),
-                             blockColourOf(*m_canvas.scene(), box));
-        }
+        paintOverview(m_picture, m_canvas.scene()->overview, toMap * QTransform::fromScale(ratio, ratio), {});
     }
     QPainter painter(this);
     painter.setRenderHint(QPainter::Antialiasing);
@@ -57,12 +54,11 @@ void Minimap::paintEvent(QPaintEvent*) {
     painter.setBrush(theme().panel);
     painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 7, 7);
     painter.setOpacity(0.65);
-    painter.drawPixmap(0, 0, m_picture);
+    painter.drawImage(0, 0, m_picture);
     painter.setPen(theme().accent);
     painter.setBrush(faded(theme().accent, 0.15));
-    painter.drawRoundedRect(toMap.mapRect(m_canvas.viewport().toScene(QRectF(m_canvas.rect()))) &
-                                QRectF(rect()).adjusted(3, 3, -3, -3),
-                            3, 3);
+    const QRectF inView = toMap.mapRect(m_canvas.viewport().toScene(QRectF(m_canvas.rect()))).adjusted(0, -1, 0, 1);
+    painter.drawRoundedRect(inView & QRectF(rect()).adjusted(3, 3, -3, -3), 3, 3);
 }
 
 void Minimap::mouseMoveEvent(QMouseEvent* event) {

@@ -2,7 +2,7 @@
 
 #include "ui/canvas/canvas.h"
 
-#include <QPixmap>
+#include <QImage>
 #include <QTransform>
 #include <QWidget>
 
@@ -23,7 +23,7 @@ private:
     QTransform sceneToMap() const;
 
     Canvas& m_canvas;
-    QPixmap m_picture; // of the scene's boxes, redrawn when it or the theme changes
+    QImage m_picture; // of the scene's boxes, redrawn when it or the theme changes
     bool m_isPictureDark = false;
 };
 

@@ -1,13 +1,12 @@
 #include "ui/canvas/scene_painter.h"
 
 #include "ui/canvas/box_painter.h"
+#include "ui/canvas/overview_painter.h"
 #include "ui/canvas/viewport.h"
 #include "ui/widgets/controls.h"
 
 #include <QFont>
 #include <QFontMetricsF>
-#include <QLineF>
-#include <QList>
 #include <QPainter>
 #include <QPen>
 #include <QRectF>
@@ -17,7 +16,7 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr double kTextFromScale = 0.33;
+constexpr double kTextFromScale = 0.4;
 constexpr double kCurvesFromScale = 0.12;
 
 class ScenePainter {
@@ -26,21 +25,20 @@ public:
         : m_painter(painter), m_scene(scene), m_diagram(*scene.diagram), m_state(state) {}
 
     void paint(const layout::Rect& area) {
-        m_painter.setRenderHint(QPainter::Antialiasing, m_state.scale >= kCurvesFromScale);
+        m_painter.setRenderHint(QPainter::Antialiasing, true);
         for (const int frame : m_diagram.frameIndex.itemsIn(area))
             paintFrame(m_diagram.frames[frame]);
-        const std::vector<int> wires = m_diagram.wireIndex.itemsIn(area);
-        if (m_state.scale < kCurvesFromScale)
-            paintStraightWires(wires);
-        else
-            paintWires(wires);
+        paintNotes(area, true);
+        paintWires(m_diagram.wireIndex.itemsIn(area));
         for (const int box : m_diagram.boxIndex.itemsIn(area.grown(8)))
             if (!isMoved(box))
                 paintBoxAt(box);
         m_painter.translate(m_state.preview.shift);
         for (const int box : m_state.preview.movedBoxes)
-            paintBoxAt(box);
+            if (m_diagram.boxes[box].rect.touches(fromQt(toQt(area.grown(8)).translated(-m_state.preview.shift))))
+                paintBoxAt(box);
         m_painter.translate(-m_state.preview.shift);
+        paintNotes(area, false);
     }
 
 private:
@@ -83,15 +81,29 @@ private:
                 count);
     }
 
-    void paintStraightWires(const std::vector<int>& wires) {
-        QList<QLineF> lines;
-        for (const int index : wires)
-            if (const layout::Path& path = m_diagram.wires[index].path;
-                !path.empty() && std::abs(path.back().y - path.front().y) * m_state.scale >= 1)
-                for (size_t i = 3; i < path.size(); i += 3)
-                    lines.emplace_back(toQt(path[i - 3]), toQt(path[i]));
-        m_painter.setPen(QPen(theme().wire, 0));
-        m_painter.drawLines(lines);
+    void paintNotes(const layout::Rect& area, bool areFrames) {
+        for (int index = 0; index < std::ssize(m_scene.notes); ++index) {
+            const NoteBox& note = m_scene.notes[index];
+            const QPointF shift = index == m_state.preview.movedNote ? m_state.preview.shift : QPointF();
+            const QRectF rect = toQt(note.rect).translated(shift);
+            if (note.isFrame() != areFrames || !fromQt(rect).touches(area))
+                continue;
+            const bool isSelected = m_state.selection.contains(Part::note(note.id));
+            m_painter.setPen(QPen(isSelected ? theme().accent : faded(theme().warning, 0.55), isSelected ? 1.6 : 1));
+            m_painter.setBrush(areFrames ? faded(theme().warning, 0.05) : theme().noteFill);
+            m_painter.drawRoundedRect(rect, 7, 7);
+            if (m_state.scale < kTextFromScale)
+                continue;
+            const QRectF words =
+                toQt(note.handle()).translated(shift).adjusted(NoteBox::kPadding, 0, -NoteBox::kPadding, 0);
+            m_painter.setFont(areFrames ? m_frameFont : m_metrics.plain);
+            m_painter.setPen(areFrames ? theme().warning : theme().text);
+            if (areFrames)
+                m_painter.drawText(words, Qt::AlignVCenter | Qt::TextSingleLine,
+                                   QFontMetricsF(m_frameFont).elidedText(note.text, Qt::ElideRight, words.width()));
+            else
+                m_painter.drawText(words.translated(0, NoteBox::kPadding), BoxMetrics::kProblemFlags, note.text);
+        }
     }
 
     void paintWires(const std::vector<int>& wires) {
@@ -136,15 +148,30 @@ private:
 
     void paintBoxAt(int index) {
         const layout::Box& box = m_diagram.boxes[index];
-        if (m_state.scale >= kTextFromScale) {
-            paintBox(
-                m_painter, m_metrics, box, captionOf(*m_scene.report, box, groupOf(m_scene, box)),
-                {.isSelected = isSelected(box), .hovered = m_state.hovered.box == index ? m_state.hovered : Hit{}});
+        const Mark* mark = m_state.marks && m_state.marks->contains(index) ? &m_state.marks->at(index) : nullptr;
+        if (m_state.scale < kTextFromScale) {
+            m_painter.fillRect(toQt(box.rect), isSelected(box) ? theme().text
+                                               : mark          ? theme().*mark->colour
+                                                               : colourOfTone(m_scene.overview.boxes[index].tone));
             return;
         }
-        QRectF rect = toQt(box.rect);
-        rect.setSize(rect.size().expandedTo(QSizeF(1, 1) / m_state.scale));
-        m_painter.fillRect(rect, isSelected(box) ? theme().text : blockColourOf(m_scene, box));
+        paintBox(m_painter, m_metrics, box, captionOf(m_scene, box, groupOf(m_scene, box)),
+                 {.isSelected = isSelected(box),
+
+                  .hovered = m_state.hovered.box == index ? m_state.hovered : Hit{}});
+        if (mark)
+            paintMark(toQt(box.rect), *mark);
+        else if (const uint8_t tone = m_scene.overview.boxes[index].tone; box.group >= 0 && tone >= Overview::Warning)
+            paintMark(toQt(box.rect), tone == Overview::Error ? Mark{"error inside", &Theme::error}
+                                                              : Mark{"warning inside", &Theme::warning});
+    }
+
+    void paintMark(const QRectF& box, const Mark& mark) {
+        m_painter.setPen(QPen(theme().*mark.colour, 2));
+        m_painter.setBrush(faded(theme().*mark.colour, 0.14));
+        m_painter.drawRoundedRect(box, 7, 7);
+        m_painter.setFont(m_frameFont);
+        m_painter.drawText(QRectF(box.left(), box.top() - 17, box.width(), 16), Qt::AlignLeft, mark.word);
     }
 
     QPainter& m_painter;
@@ -168,10 +195,10 @@ QPainterPath curveOf(const layout::Path& path) {
     return curve;
 }
 
-QColor blockColourOf(const Scene& scene, const layout::Box& box) {
-    if (box.kind != layout::BoxKind::Op)
-        return box.kind == layout::BoxKind::Group ? theme().repeat : theme().faint;
-    return scene.report->problemOf(Part::of(box.op)) ? theme().error : colourOf(familyOf(scene.model()[box.op]));
+bool needsOverview(const Scene& scene, const QRectF& visible, double scale) {
+    constexpr size_t kMostSmoothWires = 400;
+    return scale < kCurvesFromScale ||
+           (scale < kTextFromScale && scene.diagram->wireIndex.itemsIn(fromQt(visible)).size() > kMostSmoothWires);
 }
 
 } // namespace tensorloom::ui

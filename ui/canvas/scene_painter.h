@@ -2,6 +2,7 @@
 
 #include "ui/canvas/hit.h"
 #include "ui/document/reports.h"
+#include "ui/theme/theme.h"
 
 #include <QColor>
 #include <QPainterPath>
@@ -20,6 +21,13 @@ struct Preview {
     QPointF shift;
     int hiddenWire = -1;
     int markedWire = -1;
+    int movedNote = -1;
+};
+
+// A word and a colour on a box, as a comparison gives them.
+struct Mark {
+    QString word;
+    QColor Theme::* colour = nullptr;
 };
 
 struct PaintState {
@@ -27,13 +35,14 @@ struct PaintState {
     const Preview& preview;
     Hit hovered;
     double scale = 1;
+    const std::map<int, Mark>* marks = nullptr; // by box
 };
 
-// Paints what touches `visible`, in scene coordinates. As the scale falls, text goes first, then curves and corners.
+// Paints what touches `visible`, in scene coordinates. Text goes as the scale falls.
 void paintScene(QPainter& painter, const Scene& scene, const QRectF& visible, const PaintState& state);
+// Whether so much is in view that only the overview can be painted in time.
+bool needsOverview(const Scene& scene, const QRectF& visible, double scale);
 
 QPainterPath curveOf(const layout::Path& path);
-// The colour of a box too small to show more.
-QColor blockColourOf(const Scene& scene, const layout::Box& box);
 
 } // namespace tensorloom::ui

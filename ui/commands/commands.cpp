@@ -1,6 +1,6 @@
 #include "ui/commands/commands.h"
 
-#include "engine/graph/queries.h"
+#include "ui/commands/finding.h"
 #include "ui/theme/icons.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/workspace.h"
@@ -16,49 +16,42 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr size_t kMostMatches = 100;
-
 bool isMet(Command::Needs needs, const Workspace& workspace) {
     using enum Command::Needs;
     if (needs == Nothing || !workspace.current())
         return needs == Nothing;
     const ui::Document& document = workspace.current()->document();
     const std::optional<Part> part = document.onlySelected();
-    return needs == Document || (needs == Selection ? !document.selection().empty()
-                                                    : part && (needs == OnePart || part->kind == Part::Kind::Op));
+    const Parts& selection = document.selection();
+    switch (needs) {
+    case Selection: return !selection.empty();
+    case Ops: return !selection.empty() && selection.begin()->kind == Part::Kind::Op;
+    case OnePart: return part.has_value();
+    case OneTensor: return part && tensorOf(document.model(), *part);
+    case OneOp: return part && part->kind == Part::Kind::Op;
+    default: return true;
+    }
 }
 
-void findInGraph(Document& document, const std::string& query, std::vector<Match>& matches) {
-    const Model& model = document.model();
-    const auto consider = [&](const std::string& name, const std::string& kind, OpFamily family, const Part& part) {
-        if (matches.size() < kMostMatches && (lowerCase(name).contains(query) || lowerCase(kind).starts_with(query)))
-            matches.push_back({qs(name), qs(kind), familyIcon(family), [&document, part] { document.reveal({part}); }});
-    };
-    for (const GraphId graph : allGraphs(model))
-        for (const OpId op : model[graph].ops)
-            consider(displayName(model, op), model[op].type, familyOf(model[op]), Part::of(op));
-    for (const GraphId graph : allGraphs(model))
-        for (const TensorId tensor : tensorsOf(model, graph))
-            consider(model[tensor].name, "tensor", OpFamily::Other, Part::source(tensor));
+QString settingOf(const Command& command) {
+    return QString("keys/") + command.id;
 }
 
 } // namespace
 
 Commands::Commands(Workspace& workspace) : QObject(&workspace), m_workspace(workspace) {
-    for (const auto table : {fileCommands, editCommands, viewCommands, graphCommands})
+    for (const auto table : {fileCommands, editCommands, selectCommands, viewCommands, graphCommands})
         for (const Command& command : table())
             add(command);
     connect(&workspace, &Workspace::changed, this, &Commands::refresh);
+    qApp->installEventFilter(this);
+    loadKeys();
     refresh();
 }
 
 void Commands::add(const Command& command) {
     auto* action = new QAction(QString(command.text).remove(QRegularExpression("^-")), this);
-    action->setShortcuts(
-        QKeySequence::listFromString(QSettings().value(QString("keys/") + command.id, command.keys).toString()));
-    const QString key = action->shortcut().toString(QKeySequence::NativeText);
     action->setStatusTip(command.tip);
-    action->setToolTip(key.isEmpty() ? command.tip : QString("%1 (%2)").arg(command.tip, key));
     action->setCheckable(command.isChecked != nullptr);
     if (command.icon)
         action->setIcon(iconNamed(command.icon));
@@ -69,6 +62,53 @@ void Commands::add(const Command& command) {
         refresh();
     });
     m_actions.emplace_back(&command, action);
+}
+
+void Commands::loadKeys() {
+    const QSettings settings;
+    for (const auto& [command, action] : m_actions) {
+        action->setShortcuts(
+            QKeySequence::listFromString(settings.value(settingOf(*command), command->keys).toString()));
+        const QString key = action->shortcut().toString(QKeySequence::NativeText);
+        action->setToolTip(key.isEmpty() ? command->tip : QString("%1 (%2)").arg(command->tip, key));
+    }
+}
+
+std::vector<QAction*> Commands::actions() const {
+    return {std::from_range, m_actions | std::views::values};
+}
+
+const QAction* Commands::rebind(QAction* action, const QKeySequence& key) {
+    const QAction* loser = nullptr;
+    for (const auto& [command, other] : m_actions) {
+        if (other == action) {
+            QSettings().setValue(settingOf(*command), key.toString());
+        } else if (QList<QKeySequence> keys = other->shortcuts(); keys.removeAll(key) > 0) {
+            QSettings().setValue(settingOf(*command), QKeySequence::listToString(keys));
+            loser = other;
+        }
+    }
+    loadKeys();
+    return loser;
+}
+
+void Commands::resetKeys() {
+    QSettings().remove("keys");
+    loadKeys();
+}
+
+// Every control has its own use for Tab and Enter, so they are commands only on the canvas.
+bool Commands::eventFilter(QObject* watched, QEvent* event) {
+    if (event->type() != QEvent::ShortcutOverride || !watched->isWidgetType() ||
+        qobject_cast<Canvas*>(QApplication::focusWidget()))
+        return false;
+    const auto* press = static_cast<QKeyEvent*>(event);
+    const bool isKept =
+        (press->key() == Qt::Key_Tab || press->key() == Qt::Key_Return || press->key() == Qt::Key_Enter) &&
+        !(press->modifiers() & ~Qt::KeypadModifier);
+    if (isKept)
+        event->accept();
+    return isKept;
 }
 
 void Commands::refresh() {
@@ -97,17 +137,21 @@ void Commands::fillMenu(QMenu* menu, std::string_view name) const {
 
 void Commands::openSearch() const {
     SearchPopup::open(m_workspace.currentWidget(), {(m_workspace.width() - SearchPopup::kSize.width()) / 2, 6},
-                      "Find an op, a tensor or a command", [this](const QString& query) { return search(query); });
+                      "Find an op, a tensor or a command", kSearchHint,
+                      [this](const QString& query) { return search(query); });
 }
 
 std::vector<Match> Commands::search(const QString& query) const {
     std::vector<Match> matches;
     for (const auto& [command, action] : m_actions)
         if (action->isEnabled() && action->text().contains(query, Qt::CaseInsensitive))
-            matches.push_back({action->text(), action->toolTip(), iconNamed(command->icon ? command->icon : "command"),
-                               [action] { action->trigger(); }});
-    if (m_workspace.current() && !query.isEmpty())
-        findInGraph(m_workspace.current()->document(), lowerCase(query.toStdString()), matches);
+            matches.push_back({action->text(), action->statusTip(),
+                               iconNamed(command->icon ? command->icon : "command"), [action] { action->trigger(); },
+                               action->shortcut().toString(QKeySequence::NativeText)});
+    std::ranges::stable_partition(
+        matches, [&](const Match& match) { return match.title.startsWith(query, Qt::CaseInsensitive); });
+    if (m_workspace.current())
+        matches.append_range(findInGraph(m_workspace.current()->document(), query));
     return matches;
 }
 

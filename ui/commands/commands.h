@@ -1,6 +1,5 @@
 #pragma once
 
-#include "ui/canvas/adding.h"
 #include "ui/widgets/search_popup.h"
 
 #include <QObject>
@@ -11,6 +10,7 @@
 #include <vector>
 
 class QAction;
+class QKeySequence;
 class QMenu;
 
 namespace tensorloom::ui {
@@ -20,7 +20,7 @@ class DocumentView;
 
 // Something that a user can ask for by menu, key, button or name.
 struct Command {
-    enum class Needs { Nothing, Document, Selection, OnePart, OneOp };
+    enum class Needs { Nothing, Document, Selection, Ops, OnePart, OneTensor, OneOp };
 
     const char* id;   // "file.save": before the dot, its menu
     const char* text; // a leading "-" starts a new group in the menu
@@ -36,6 +36,7 @@ struct Command {
 // One table for each menu.
 std::span<const Command> fileCommands();
 std::span<const Command> editCommands();
+std::span<const Command> selectCommands();
 std::span<const Command> viewCommands();
 std::span<const Command> graphCommands();
 
@@ -50,8 +51,17 @@ public:
     // Opens the search for ops, tensors and commands.
     void openSearch() const;
 
+    std::vector<QAction*> actions() const;
+    // Makes `key`, or none, the action's only key for good. Returns the action that has lost it, if any.
+    const QAction* rebind(QAction* action, const QKeySequence& key);
+    void resetKeys();
+
+protected:
+    bool eventFilter(QObject* watched, QEvent* event) override;
+
 private:
     void add(const Command& command);
+    void loadKeys();
     void refresh();
     std::vector<Match> search(const QString& query) const;
 

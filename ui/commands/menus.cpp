@@ -1,16 +1,20 @@
 // The table of commands behind each menu.
 
-#include "engine/edits/properties.h"
 #include "engine/edits/removal.h"
 #include "engine/transforms/simplify.h"
+#include "ui/canvas/adding.h"
+#include "ui/canvas/arranging.h"
+#include "ui/canvas/in_place.h"
 #include "ui/commands/commands.h"
+#include "ui/commands/finding.h"
+#include "ui/commands/surgery.h"
 #include "ui/dialogs/dialogs.h"
+#include "ui/dialogs/keys_dialog.h"
 #include "ui/document/clipboard.h"
 #include "ui/document/navigation.h"
 #include "ui/theme/theme.h"
 #include "ui/window/workspace.h"
 
-#include <QFileInfo>
 #include <QMessageBox>
 #include <QString>
 
@@ -46,26 +50,27 @@ void cutSelection(Workspace& workspace) {
         editSelection(workspace, "Cut", removeParts);
 }
 
-void markSelectionAsOutput(Workspace& workspace) {
-    editSelection(workspace, "Mark as Output", [](const Snapshot& model, const Parts& parts) {
-        return markAsOutput(model, tensorOf(*model, *parts.begin()));
-    });
+void openFind(Workspace& workspace) {
+    Canvas& canvas = canvasIn(workspace);
+    SearchPopup::open(&canvas, {(canvas.width() - SearchPopup::kSize.width()) / 2, 6}, "Find an op or a tensor",
+                      kSearchHint, [&canvas](const QString& query) { return findInGraph(canvas.document(), query); });
 }
 
-void extractSelection(Workspace& workspace) {
-    Document& document = documentIn(workspace);
-    const Result<Snapshot> part = extractParts(document.snapshot(), document.selection());
-    if (!part)
-        return document.refuse(part.error());
-    workspace.add(std::make_unique<Document>(*part, QFileInfo(document.title()).completeBaseName() + "_part"))
-        .document()
-        .markUnsaved();
+TensorId selectedTensor(const Workspace& workspace) {
+    return tensorOf(documentIn(workspace).model(), *documentIn(workspace).onlySelected());
 }
 
-void arrange(Workspace& workspace) {
-    Document& document = documentIn(workspace);
-    document.changePerspective([](Perspective& next) { next.folds.positions.clear(); });
-    document.applyToLooks("Arrange", [&](const Snapshot& model) { return forgetPositions(model, document.graph()); });
+bool areWeightsSelected(const Workspace& workspace) {
+    return documentIn(workspace).model()[selectedTensor(workspace)].data != nullptr;
+}
+
+bool hasScene(const Workspace& workspace) {
+    return canvasIn(workspace).scene() != nullptr;
+}
+
+template <layout::Alignment How>
+constexpr Command alignCommand(const char* id, const char* name, const char* tip) {
+    return {id, name, "", tip, Needs::Selection, [](Workspace& w) { alignSelection(documentIn(w), How); }};
 }
 
 template <ThemeChoice Choice>
@@ -91,6 +96,16 @@ constexpr Command kFile[] = {
      [](Workspace& w) { w.save(*w.current(), true); }},
     {"file.export", "Export ONNX…", "Ctrl+E", "Write a checked, plain model at any opset", Needs::Document,
      [](Workspace& w) { askToExport(w.current(), documentIn(w)); }, "export"},
+    {"file.picture", "Export Picture…", "Ctrl+Shift+E", "Write the whole graph as SVG, PNG, PDF or DOT",
+     Needs::Document, [](Workspace& w) { askToExportPicture(w.current(), documentIn(w)); }, nullptr, hasScene},
+    {"file.merge", "-Merge Model In…", "", "Add the graph of another file to this one", Needs::Document,
+     askToMergeFile},
+    {"file.compareOriginal", "Compare with Original", "Ctrl+D", "Show what has changed since this model was opened",
+     Needs::Document, compareWithOriginal},
+    {"file.compare", "Compare with File…", "", "Show another model beside this one, with what differs", Needs::Document,
+     askToCompareWithFile},
+    {"file.keys", "-Keys…", "Ctrl+,", "List every command, and change its key", Needs::Nothing,
+     [](Workspace& w) { showKeys(&w, *w.findChild<Commands*>()); }},
     {"file.close", "-Close", "Ctrl+W", "Close this model", Needs::Document,
      [](Workspace& w) { w.closeView(*w.current()); }},
     {"file.quit", "Quit", "Ctrl+Q", "Close every model and leave", Needs::Nothing,
@@ -111,29 +126,48 @@ constexpr Command kEdit[] = {
      [](Workspace& w) { pasteInto(documentIn(w), PastedInputs::Unwired); }},
     {"edit.pasteWired", "Paste Keeping Inputs", "Ctrl+Shift+V", "Add the copied ops, reading what the originals read",
      Needs::Document, [](Workspace& w) { pasteInto(documentIn(w), PastedInputs::JoinedByName); }},
-    {"edit.add", "-Add Op…", "Shift+A", "Search for an op to add at the pointer", Needs::Document,
+    {"edit.add", "-Add Op…", "Tab; Shift+A", "Search for an op to add at the pointer", Needs::Document,
      [](Workspace& w) { canvasIn(w).askForRecipeAtPointer(); }, "add"},
     {"edit.addAfter", "Add After Selection…", "Shift+Return; Shift+Enter", "Add an op that reads the selected one",
      Needs::Document,
      [](Workspace& w) {
-         askForRecipe(canvasIn(w), canvasIn(w).rect().center(), placementAfterSelection(canvasIn(w)));
+         askForRecipe(canvasIn(w), pixelBesideSelection(canvasIn(w)), placementAfterSelection(canvasIn(w)));
      }},
+    {"edit.connect", "Connect…", "C", "Search for a tensor to wire into the selection", Needs::OneTensor,
+     [](Workspace& w) { askToConnect(canvasIn(w)); }, nullptr,
+     [](const Workspace& w) { return documentIn(w).onlySelected()->kind != Part::Kind::Source; }},
+    {"edit.replace", "-Replace Op…", "R", "Make it an op of another type, and keep its wires", Needs::Ops,
+     [](Workspace& w) { askToReplaceOps(canvasIn(w)); }},
+    {"edit.replaceAll", "Replace All Occurrences…", "Ctrl+H", "Replace the selected ops wherever they occur",
+     Needs::Ops, [](Workspace& w) { askToReplaceOccurrences(canvasIn(w)); }},
+    {"edit.bypass", "Bypass", "Ctrl+B; M", "Lead the flow around the selected ops, or through them again", Needs::Ops,
+     [](Workspace& w) { bypassSelection(documentIn(w)); }},
     {"edit.rename", "Rename", "F2", "Type a new name in the inspector", Needs::OnePart,
      [](Workspace& w) { w.current()->inspector().startTyping(); }},
-    {"edit.output", "Mark as Output", "", "Make this tensor an output of the graph", Needs::OnePart,
-     markSelectionAsOutput},
+
     {"edit.delete", "-Delete", "Del; Backspace", "Remove the selection", Needs::Selection,
      [](Workspace& w) { editSelection(w, "Delete", removeParts); }, "delete"},
     {"edit.dissolve", "Delete and Reconnect", "Ctrl+Del", "Remove the selected ops and close the gap", Needs::Selection,
      [](Workspace& w) { editSelection(w, "Delete and Reconnect", removeAndReconnect); }},
-    {"edit.selectAll", "-Select All", "Ctrl+A", "Select the whole graph", Needs::Document,
-     [](Workspace& w) { selectAll(documentIn(w)); }},
-    {"edit.upstream", "Select Previous", "PgUp", "Walk up the wires", Needs::Document,
-     [](Workspace& w) { walk(documentIn(w), false); }},
-    {"edit.downstream", "Select Next", "PgDown", "Walk down the wires", Needs::Document,
-     [](Workspace& w) { walk(documentIn(w), true); }},
-    {"edit.find", "Find…", "Ctrl+K; Ctrl+F", "Find an op, a tensor or a command", Needs::Nothing,
+};
+
+constexpr Command kSelect[] = {
+    {"select.find", "Find…", "Ctrl+F", "Search by name, tag, type, attribute or shape", Needs::Document, openFind,
+     "search"},
+    {"select.command", "Find a Command…", "Ctrl+K; Ctrl+Shift+P", "Find an op, a tensor or a command", Needs::Nothing,
      [](Workspace& w) { w.findChild<Commands*>()->openSearch(); }, "search"},
+    {"select.all", "-Select All", "Ctrl+A", "Select the whole graph", Needs::Document,
+     [](Workspace& w) { selectAll(documentIn(w)); }},
+    {"select.previous", "Select Previous", "PgUp", "Walk up the wires", Needs::Document,
+     [](Workspace& w) { walk(documentIn(w), false); }},
+    {"select.next", "Select Next", "PgDown", "Walk down the wires", Needs::Document,
+     [](Workspace& w) { walk(documentIn(w), true); }},
+    {"select.upstream", "-Select Upstream", "L", "Add all that the selection is computed from", Needs::Selection,
+     [](Workspace& w) { selectAlongWires(documentIn(w), false); }},
+    {"select.downstream", "Select Downstream", "Shift+L", "Add all that is computed from the selection",
+     Needs::Selection, [](Workspace& w) { selectAlongWires(documentIn(w), true); }},
+    {"select.occurrences", "Select Occurrences", "Ctrl+Shift+F", "Select every place where the selected ops occur",
+     Needs::Ops, [](Workspace& w) { selectOccurrences(documentIn(w)); }},
 };
 
 constexpr Command kView[] = {
@@ -151,13 +185,13 @@ constexpr Command kView[] = {
      [](Workspace& w) { foldEverything(documentIn(w), Folding::Folded); }},
     {"view.unfold", "Unfold All", "Ctrl+]", "Draw every op", Needs::Document,
      [](Workspace& w) { foldEverything(documentIn(w), Folding::Unfolded); }},
-    {"view.enter", "Enter Function or Body", "I", "Show the graph inside this op", Needs::OneOp,
-     [](Workspace& w) { enterSelection(documentIn(w)); }, nullptr,
-     [](const Workspace& w) { return !graphsInside(documentIn(w).model(), documentIn(w).onlySelected()->op).empty(); }},
-    {"view.leave", "Leave Function or Body", "U", "Go back to the graph around this one", Needs::Document,
-     [](Workspace& w) { leaveGraph(documentIn(w)); }, nullptr,
-     [](const Workspace& w) { return !documentIn(w).perspective().levels.empty(); }},
-    {"view.tensors", "Draw Tensors as Boxes", "", "Give every tensor a box of its own between the ops", Needs::Document,
+    {"view.enter", "Enter", "Return; Enter; I", "Unfold this block, or show the function or body inside this op",
+     Needs::Ops, [](Workspace& w) { enterSelection(documentIn(w)); }, nullptr,
+     [](const Workspace& w) { return canEnterSelection(documentIn(w)); }},
+    {"view.leave", "Leave", "U", "Fold the block around the selection, or go back to the graph around this one",
+     Needs::Document, [](Workspace& w) { leaveSelection(documentIn(w)); }},
+    {"view.tensors", "-Draw Tensors as Boxes", "T", "Give every tensor a box of its own between the ops",
+     Needs::Document,
      [](Workspace& w) {
          documentIn(w).changePerspective([](Perspective& next) { next.drawsTensors = !next.drawsTensors; });
      },
@@ -172,20 +206,47 @@ constexpr Command kView[] = {
 };
 
 constexpr Command kGraph[] = {
-    {"graph.arrange", "Arrange Automatically", "Ctrl+L", "Forget the positions that were set by hand", Needs::Document,
-     arrange, "graph"},
-    {"graph.simplify", "-Simplify", "", "Fold constants, and drop identities, duplicates and unused ops",
-     Needs::Document, [](Workspace& w) { documentIn(w).applySlowly("Simplify", simplify); }},
-    {"graph.removeUnused", "Remove Unused", "", "Drop the ops and weights that no output depends on", Needs::Document,
+    {"graph.output", "Mark as Output", "O", "Make this tensor an output of the graph", Needs::OneTensor,
+     [](Workspace& w) { markSelectionAsOutput(documentIn(w)); }, nullptr,
+     [](const Workspace& w) { return documentIn(w).onlySelected()->kind != Part::Kind::Output; }},
+    {"graph.input", "Mark as Input", "Shift+I", "Cut this tensor off from its op, and have each run give it",
+     Needs::OneTensor, [](Workspace& w) { markSelectionAsInput(documentIn(w)); }},
+    {"graph.importWeights", "-Import Weights…", "", "Replace the selected weights with those of a .npy file",
+     Needs::OneTensor, [](Workspace& w) { askToImportWeights(w.current(), documentIn(w), selectedTensor(w)); }, nullptr,
+     areWeightsSelected},
+    {"graph.exportWeights", "Export Weights…", "", "Write the selected weights to a .npy file", Needs::OneTensor,
+     [](Workspace& w) { askToExportWeights(w.current(), documentIn(w), selectedTensor(w)); }, nullptr,
+     areWeightsSelected},
+    {"graph.simplify", "-Simplify…", "", "Fold constants, and drop identities, duplicates and unused ops",
+     Needs::Document, [](Workspace& w) { previewRewrite(canvasIn(w), "Simplify", simplify); }},
+    {"graph.removeUnused", "Remove Unused…", "", "Drop the ops and weights that no output depends on", Needs::Document,
      [](Workspace& w) {
-         documentIn(w).applySlowly("Remove Unused",
-                                   [](const Snapshot& model, const std::stop_token&) { return removeUnused(model); });
+         previewRewrite(canvasIn(w), "Remove Unused",
+                        [](const Snapshot& model, const std::stop_token&) { return removeUnused(model); });
      }},
     {"graph.extract", "Extract Selection", "", "Open the selected ops as a model of their own", Needs::Selection,
      extractSelection},
+    {"arrange.automatically", "Arrange Automatically", "Ctrl+L", "Forget the positions that were set by hand",
+     Needs::Document, [](Workspace& w) { arrangeAutomatically(documentIn(w)); }, "graph"},
+    alignCommand<layout::Alignment::Left>("arrange.left", "-Align Left", "Line up the selected boxes' left edges"),
+    alignCommand<layout::Alignment::Centre>("arrange.centre", "Align Centres", "Put the selected boxes in one column"),
+    alignCommand<layout::Alignment::Right>("arrange.right", "Align Right", "Line up the selected boxes' right edges"),
+    alignCommand<layout::Alignment::Top>("arrange.top", "Align Top", "Line up the selected boxes' top edges"),
+    alignCommand<layout::Alignment::Bottom>("arrange.bottom", "Align Bottom",
+                                            "Line up the selected boxes' bottom edges"),
+    alignCommand<layout::Alignment::SpreadAcross>("arrange.across", "Spread Across",
+                                                  "Make the gaps from left to right equal"),
+    alignCommand<layout::Alignment::SpreadDown>("arrange.down", "Spread Down",
+                                                "Make the gaps from top to bottom equal"),
+    {"arrange.note", "-Add Note", "N", "Write a note at the pointer", Needs::Document,
+     [](Workspace& w) { askForNote(canvasIn(w)); }},
+    {"arrange.frame", "Add Frame", "Ctrl+J", "Draw a titled frame around the selected ops", Needs::Ops,
+     [](Workspace& w) { askForFrame(canvasIn(w)); }},
     {"run.run", "Run", "F5; Ctrl+Return", "Compute the outputs from the loaded inputs, or random ones", Needs::Document,
      [](Workspace& w) { documentIn(w).runner().run(documentIn(w).snapshot()); }, "run",
      [](const Workspace& w) { return !documentIn(w).runner().isBusy(); }},
+    {"run.preview", "Preview Value", "V", "Show this tensor's elements; Ctrl+Shift+click does too", Needs::OneTensor,
+     [](Workspace& w) { documentIn(w).runner().preview(documentIn(w).snapshot(), selectedTensor(w)); }},
     {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite", Needs::Document,
      [](Workspace& w) { documentIn(w).cancel(); }, "stop",
      [](const Workspace& w) { return documentIn(w).canCancel(); }},
@@ -206,6 +267,10 @@ std::span<const Command> fileCommands() {
 
 std::span<const Command> editCommands() {
     return kEdit;
+}
+
+std::span<const Command> selectCommands() {
+    return kSelect;
 }
 
 std::span<const Command> viewCommands() {

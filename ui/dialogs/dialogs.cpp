@@ -1,6 +1,10 @@
 #include "ui/dialogs/dialogs.h"
 
+#include "engine/edits/properties.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/value_file.h"
+#include "engine/ops/op_def.h"
+#include "ui/canvas/picture.h"
 #include "ui/document/document.h"
 #include "ui/widgets/controls.h"
 
@@ -73,8 +77,38 @@ void askForFileToWrite(QWidget* parent, const QString& title, const QString& sug
     dialog->open();
 }
 
+QDialog* askToChoose(QWidget* parent, const QString& title, const QString& words, const std::vector<Answer>& answers,
+                     QLayout* contents) {
+    QDialog* dialog = makeDialog(parent, title);
+    QLabel* question = makeLabel(words, "muted");
+    question->setAccessibleName("Question");
+    question->setWordWrap(true);
+    question->setMinimumWidth(420);
+    auto* buttons = new QHBoxLayout;
+    auto* column = new QVBoxLayout(dialog);
+    column->setContentsMargins(20, 18, 20, 16);
+    column->setSpacing(12);
+    column->addWidget(makeLabel(title, "title"));
+    column->addWidget(question);
+    if (contents)
+        column->addLayout(contents, 1);
+    column->addLayout(buttons);
+    buttons->addStretch();
+    buttons->addWidget(makeButton("Cancel", "Do nothing", [dialog] { dialog->reject(); }));
+    for (const Answer& answer : answers) {
+        QPushButton* button = makeButton(answer.label, {}, [dialog, answer] {
+            dialog->accept();
+            answer.choose();
+        });
+        buttons->addWidget(button);
+        button->setDefault(true);
+        button->setFocus();
+    }
+    dialog->open();
+    return dialog;
+}
+
 void askToExport(QWidget* parent, Document& document) {
-    QDialog* dialog = makeDialog(parent, "Export ONNX");
     const int64_t present = opsetVersion(document.model().opsets);
     auto* opsets = new QComboBox;
     nameControl(opsets, "Opset", "The version of ONNX's ops that the file uses");
@@ -82,25 +116,56 @@ void askToExport(QWidget* parent, Document& document) {
     for (int opset = static_cast<int>(newestOpset()); opset >= kOldestOpset; --opset)
         if (opset != present)
             opsets->addItem(QString::number(opset), opset);
-    QPushButton* accept = makeButton("Export…", "Choose a file and write it", [dialog] { dialog->accept(); });
-    auto* buttons = new QHBoxLayout;
-    buttons->addStretch();
-    buttons->addWidget(makeButton("Cancel", "Export nothing", [dialog] { dialog->reject(); }));
-    buttons->addWidget(accept);
-    auto* form = new QFormLayout(dialog);
-    form->setContentsMargins(20, 18, 20, 16);
-    form->setSpacing(14);
-    form->addRow(makeLabel("Writes a checked, sorted model, without what only the editor knows.", "muted"));
+    auto* form = new QFormLayout;
     form->addRow("Opset", opsets);
-    form->addRow(buttons);
-    accept->setDefault(true);
-    QObject::connect(dialog, &QDialog::accepted, &document, [parent, opsets, &document] {
+    const auto askForFile = [parent, opsets, &document] {
         const QVariant choice = opsets->currentData();
         const std::optional<int64_t> opset = choice.isValid() ? std::optional<int64_t>(choice.toInt()) : std::nullopt;
         askForFileToWrite(parent, "Export ONNX", QFileInfo(document.title()).completeBaseName() + "_exported.onnx",
                           "ONNX (*.onnx)", [&document, opset](const QString& path) { document.exportTo(path, opset); });
+    };
+    askToChoose(parent, "Export ONNX", "Writes a checked, sorted model, without what only the editor knows.",
+                {{"Export…", askForFile}}, form);
+}
+
+void askToExportPicture(QWidget* parent, Document& document) {
+    auto* formats = new QComboBox;
+    nameControl(formats, "Format", "DOT lists every op; the others show the graph folded as it is now");
+    formats->addItems({"SVG", "PNG", "PDF", "DOT"});
+    auto* form = new QFormLayout;
+    form->addRow("Format", formats);
+    const auto askForFile = [parent, formats, &document] {
+        const QString suffix = formats->currentText().toLower();
+        askForFileToWrite(parent, "Export a picture", QFileInfo(document.title()).completeBaseName() + "." + suffix,
+                          suffix.toUpper() + " (*." + suffix + ")", [&document](const QString& path) {
+                              document.writeAside(path, [scene = document.analysis().scene(), path] {
+                                  return writePicture(*scene, path);
+                              });
+                          });
+    };
+    askToChoose(parent, "Export a picture", "The whole graph, folded as it is now, in the colours of this theme.",
+                {{"Export…", askForFile}}, form);
+}
+
+void askToImportWeights(QWidget* parent, Document& document, TensorId weights) {
+    askForFileToOpen(parent, "Import weights", "Values (*.npy *.pb)", [&document, weights](const QString& path) {
+        document.applySlowly("Import Weights", [weights, path](const Snapshot& model, const std::stop_token&) {
+            return readValue(path.toStdString()).and_then([&](const Value& value) {
+                return importWeights(model, weights, value.array());
+            });
+        });
     });
-    dialog->open();
+}
+
+void askToExportWeights(QWidget* parent, Document& document, TensorId weights) {
+    const Tensor& tensor = document.model()[weights];
+    askForFileToWrite(parent, "Export weights", qs(asIdentifier(tensor.name)) + ".npy", "NumPy (*.npy)",
+                      [&document, name = tensor.name, data = tensor.data](const QString& path) {
+                          document.writeAside(path, [=] {
+                              return data->load().and_then(
+                                  [&](const Array& array) { return writeValue(path.toStdString(), array, name); });
+                          });
+                      });
 }
 
 void askAboutUnsavedWork(QWidget* parent, const QString& title, const std::function<void()>& save,

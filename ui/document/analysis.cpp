@@ -1,8 +1,5 @@
 #include "ui/document/analysis.h"
 
-#include "engine/layout/layout.h"
-#include "ui/document/captions.h"
-
 namespace tensorloom::ui {
 namespace {
 
@@ -15,33 +12,6 @@ std::vector<OpId> callPathOf(const Model& model, const Perspective& perspective)
         if (!model[level.graph].owner)
             calls.push_back(level.through);
     return calls;
-}
-
-Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspective& perspective, const Scene* previous,
-                const std::stop_token& stop) {
-    const Model& model = *report->model;
-    const GraphId graph = perspective.graphIn(model);
-    const bool isSameGraph = previous && previous->diagram->graph == graph;
-    Scene scene{report};
-    scene.repeats =
-        isSameGraph && previous->report->model == report->model
-            ? previous->repeats
-            : std::make_shared<const Repeats>(findRepeats(model, graph, {.shapes = &report->shapes, .stop = stop}));
-    if (stop.stop_requested())
-        return scene;
-    const BoxMetrics metrics;
-    scene.diagram = layout::layOut(model, {.graph = graph,
-                                           .repeats = scene.repeats.get(),
-                                           .folds = perspective.folds,
-                                           .measure =
-                                               [&](const layout::Box& box, const layout::Group* group) {
-                                                   return metrics.sizeOf(captionOf(*report, box, group), box);
-                                               },
-                                           .metrics = {.label = metrics.labelRoom(*report, graph)},
-                                           .drawsTensors = perspective.drawsTensors,
-                                           .previous = isSameGraph ? previous->diagram : nullptr,
-                                           .stop = stop});
-    return scene;
 }
 
 } // namespace
@@ -63,8 +33,7 @@ void Analysis::publish(const Job& job, std::shared_ptr<const Report> report, std
 void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
     m_worker.cancel();
     m_worker.start([this, model, perspective, previous = m_scene](const Job& job) {
-        const auto report =
-            std::make_shared<const ShapeReport>(reportShapes(model, callPathOf(*model, perspective), job.stop()));
+        const auto report = shareLarge(reportShapes(model, callPathOf(*model, perspective), job.stop()));
         const auto plan = [&](Policy policy) {
             if (!job.isCancelled())
                 publish(job, std::make_shared<const ScheduleReport>(reportSchedule(*report, policy, job.stop())),
@@ -72,8 +41,8 @@ void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
         };
         publish(job, report, m_shapes, &Analysis::shapesChanged);
         if (!job.isCancelled())
-            publish(job, std::make_shared<const Scene>(makeScene(report, perspective, previous.get(), job.stop())),
-                    m_scene, &Analysis::sceneChanged);
+            publish(job, shareLarge(makeScene(report, perspective, previous.get(), job.stop())), m_scene,
+                    &Analysis::sceneChanged);
         if (perspective.policy != Policy::Creation && model->main().ops.size() > kOpsWorthAQuickSchedule)
             plan(Policy::Creation);
         plan(perspective.policy);

@@ -39,6 +39,10 @@ Caption opCaption(const Model& model, const layout::Box& box) {
         caption.note = caption.note.section('/', -2, -2);
     if (caption.note.compare(caption.title, Qt::CaseInsensitive) == 0 || caption.note.startsWith("node_"))
         caption.note.clear();
+    if (annotationsOf(op).bypass) {
+        caption.isBypassed = !op.is("Identity");
+        caption.note = caption.isBypassed ? "bypassed" : "bypass";
+    }
     for (const layout::Row& row : box.rows)
         caption.rows.emplace_back(operandName(model, {box.op, row.operand}), valueSummary(model, row.tensor));
     if (op.is("Constant") && op.result(0))
@@ -49,6 +53,13 @@ Caption opCaption(const Model& model, const layout::Box& box) {
 Caption groupCaption(const layout::Group& group) {
     const bool isStack = group.kind == layout::GroupKind::Stack;
     return {.title = qs(group.name), .note = qs(isStack ? text("× {}", group.count) : counted(group.size(), "op"))};
+}
+
+double widthOf(const QString& words, const QFontMetricsF& metrics, QHash<QString, double>& known) {
+    double& width = known[words];
+    if (width == 0)
+        width = metrics.horizontalAdvance(words);
+    return width;
 }
 
 } // namespace
@@ -62,7 +73,8 @@ std::optional<Part> partOf(const Model& model, const layout::Box& box) {
     }
 }
 
-Caption captionOf(const ShapeReport& report, const layout::Box& box, const layout::Group* group) {
+Caption captionOf(const Scene& scene, const layout::Box& box, const layout::Group* group) {
+    const ShapeReport& report = *scene.report;
     const Model& model = *report.model;
     const std::optional<Part> part = partOf(model, box);
     if (!part)
@@ -74,6 +86,8 @@ Caption captionOf(const ShapeReport& report, const layout::Box& box, const layou
         caption.rows.emplace_back(isParameter(model, box.tensor) ? "parameter" : "constant",
                                   valueSummary(model, box.tensor));
     }
+    if (scene.drawsTensors && (box.kind == layout::BoxKind::Tensor || box.kind == layout::BoxKind::Input))
+        caption.note = TypeLabel::of(report.shapes.type(box.tensor)).joinedText();
     caption.problem = report.problemOf(*part);
     caption.fix = report.fixOf(*part);
     return caption;
@@ -124,19 +138,29 @@ int TypeLabel::axisAt(int character) const {
     return -1;
 }
 
+double BoxMetrics::titleWidth(const QString& words) const {
+    return widthOf(words, titleMetrics, m_titleWidths);
+}
+
+double BoxMetrics::plainWidth(const QString& words) const {
+    return widthOf(words, plainMetrics, m_plainWidths);
+}
+
 layout::Size BoxMetrics::sizeOf(const Caption& caption, const layout::Box& box) const {
     using enum layout::BoxKind;
     constexpr double kNarrowest = 190;
     constexpr double kWidest = 320;
     if (box.kind == Stub)
-        return {std::clamp(plainMetrics.horizontalAdvance(caption.title) + 20, 44.0, 160.0), 20};
+        return {std::clamp(plainWidth(caption.title) + 20, 44.0, 160.0), 20};
     if (box.kind == Input || box.kind == Output || box.kind == Tensor)
-        return {std::clamp(plainMetrics.horizontalAdvance(caption.title) + 44, 104.0, kWidest), 28};
-    double width = titleMetrics.horizontalAdvance(caption.title) + 4 * kPadding + 4;
+        return {std::clamp(std::max(plainWidth(caption.title), caption.note.size() * characterWidth()) + 44, 104.0,
+                           kWidest),
+                caption.note.isEmpty() ? 28.0 : 44.0};
+    double width = titleWidth(caption.title) + 4 * kPadding + 4;
     if (box.kind == Group)
-        width += titleMetrics.horizontalAdvance(caption.note) + kPadding;
+        width += titleWidth(caption.note) + kPadding;
     for (const auto& [label, value] : caption.rows)
-        width = std::max(width, plainMetrics.horizontalAdvance(label) + value.size() * characterWidth() + 3 * kPadding);
+        width = std::max(width, plainWidth(label) + value.size() * characterWidth() + 3 * kPadding);
     width = std::ceil(std::clamp(width, kNarrowest, kWidest));
     double height = kHeader + (caption.rows.empty() ? 0 : caption.rows.size() * kRow + 4);
     if (caption.problem)

@@ -11,6 +11,7 @@
 
 #include <QFont>
 #include <QFontMetricsF>
+#include <QHash>
 #include <QRectF>
 #include <QString>
 #include <QStringList>
@@ -27,9 +28,11 @@ struct Caption {
     OpFamily family = OpFamily::Other;
     const Diagnostic* problem = nullptr;
     const Fix* fix = nullptr;
+    bool isBypassed = false;
 };
 
-Caption captionOf(const ShapeReport& report, const layout::Box& box, const layout::Group* group);
+// It reads the scene's report, and not its diagram.
+Caption captionOf(const Scene& scene, const layout::Box& box, const layout::Group* group);
 // Nothing for a folded group.
 std::optional<Part> partOf(const Model& model, const layout::Box& box);
 // The name that the op's schema has for an operand or a result, numbered within a list.
@@ -70,6 +73,14 @@ public:
     const QFontMetricsF titleMetrics{title};
     const QFontMetricsF plainMetrics{plain};
     const QFontMetricsF codeMetrics{code};
+
+private:
+    double titleWidth(const QString& words) const;
+    double plainWidth(const QString& words) const;
+
+    // Most boxes repeat a few words, and shaping them is most of the cost of measuring.
+    mutable QHash<QString, double> m_titleWidths;
+    mutable QHash<QString, double> m_plainWidths;
 };
 
 } // namespace tensorloom::ui

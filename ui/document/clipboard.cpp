@@ -32,6 +32,8 @@ private:
     Snapshot m_model;
 };
 
+} // namespace
+
 Result<Snapshot> readClipboard() {
     const QMimeData* contents = QGuiApplication::clipboard()->mimeData();
     if (const auto* copied = dynamic_cast<const CopiedOps*>(contents))
@@ -41,8 +43,6 @@ Result<Snapshot> readClipboard() {
         return problem;
     });
 }
-
-} // namespace
 
 bool copySelection(Document& document) {
     const Result<Snapshot> copied = extractParts(document.snapshot(), document.selection());

@@ -9,8 +9,12 @@
 #include <QFileInfo>
 #include <QStringList>
 #include <QUndoCommand>
+
 namespace tensorloom::ui {
 namespace {
+
+// In a larger model, fitting weights to their inputs would stall the window.
+constexpr uint32_t kOpsFollowedAtOnce = 2000;
 
 Parts stillIn(const Model& model, Parts parts) {
     std::erase_if(parts, [&](const Part& part) { return !exists(model, part); });
@@ -30,13 +34,14 @@ std::vector<Perspective::Level> levelsDownTo(const Model& model, GraphId graph) 
     return levels;
 }
 
-QString changeSummary(const QString& label, const Model& before, const Model& after) {
-    const auto sizes = [](const Model& model) {
-        return qs(text("{} and {}", counted(std::ssize(model.main().ops), "op"),
-                       counted(std::ssize(model.main().weights), "stored tensor")));
-    };
-    return label + ": " + (sizes(before) == sizes(after) ? "still " : "from " + sizes(before) + " to ") + sizes(after) +
-           ".";
+// Saving keeps a model with problems, and says that it has them.
+Result<Notices> saveAndCheck(const Snapshot& model, const QString& path) {
+    return saveModel(model, path.toStdString()).transform([&](Notices notices) {
+        const Shapes shapes = inferShapes(*model);
+        if (const int64_t errors = std::ranges::count(shapes.problems, Severity::Error, &Diagnostic::severity))
+            notices.push_back({.message = text("It has {}, so other tools may refuse it.", counted(errors, "error"))});
+        return notices;
+    });
 }
 
 } // namespace
@@ -44,22 +49,23 @@ QString changeSummary(const QString& label, const Model& before, const Model& af
 // The one undo command. The edit has already run, so neither direction can fail.
 class Document::SwapState : public QUndoCommand {
 public:
-    SwapState(Document& document, const QString& label, State after)
+    SwapState(Document& document, const QString& label, std::shared_ptr<const State> after)
         : QUndoCommand(label), m_document(document), m_before(document.m_state), m_after(std::move(after)) {}
 
     void undo() override { m_document.setState(m_before); }
-    void redo() override { m_document.setState(m_after); }
+    void redo() override { m_document.setState(*m_after); }
 
 private:
     Document& m_document;
     State m_before;
-    State m_after;
+    std::shared_ptr<const State> m_after;
 };
 
 Document::Document(Snapshot model, QString title, QString path)
-    : m_state{std::move(model)}, m_saved(m_state.model), m_title(std::move(title)), m_path(std::move(path)) {
+    : m_state{std::move(model)}, m_saved(m_state.model), m_original(m_state.model), m_title(std::move(title)),
+      m_path(std::move(path)) {
     const auto announceFailure = [this](const QString& message) { emit announced(message, true); };
-    for (const Worker* worker : {&m_transformer, &m_writer}) {
+    for (const Worker* worker : {&m_transformer, &m_writer, &m_follower}) {
         connect(worker, &Worker::busyChanged, this, &Document::statusChanged);
         connect(worker, &Worker::failed, this, announceFailure);
     }
@@ -89,36 +95,65 @@ void Document::markUnsaved() {
 }
 
 bool Document::apply(const QString& label, const Edit& edit) {
-    return commit(label, edit(snapshot()).and_then(followInputs), selection());
+    return commitAndFollow(label, edit(snapshot()), selection());
 }
 
 bool Document::applyAndSelect(const QString& label, const std::function<Result<Made>(const Snapshot&)>& edit) {
     const Result<Made> made = edit(snapshot());
-    return made ? commit(label, followInputs(made->model), made->parts)
-                : commit(label, std::unexpected(made.error()), {});
+    return made ? commitAndFollow(label, made->model, made->parts) : commit(label, std::unexpected(made.error()), {});
 }
 
 bool Document::applyToLooks(const QString& label, const Edit& edit) {
     return commit(label, edit(snapshot()), selection());
 }
 
-void Document::applySlowly(const QString& label, const SlowEdit& edit) {
-    m_transformer.start([this, label, edit, before = snapshot()](const Job& job) {
-        job.deliver([this, label, before, next = edit(before, job.stop())] {
-            if (snapshot() != before)
-                emit announced(label + " was dropped, because the model was edited meanwhile.", true);
-            else if (commit(label, next, selection()))
-                emit announced(changeSummary(label, *before, model()), false);
+void Document::applySlowly(const QString& label, const SlowEdit& edit, const Review& review) {
+    m_transformer.start([this, label, edit, review, before = snapshot()](const Job& job) {
+        job.deliver([this, label, review, before, next = edit(before, job.stop())] {
+            const auto accept = [this, label, before, next] {
+                if (snapshot() == before)
+                    commitAndFollow(label, next, selection());
+                else
+                    emit announced(label + " was dropped, because the model was edited meanwhile.", true);
+            };
+            if (next && review && snapshot() == before)
+                review(*next, accept);
+            else
+                accept();
         });
     });
 }
 
 bool Document::commit(const QString& label, Result<Snapshot> next, const Parts& selection) {
-    if (!next)
+    if (m_isReadOnly)
+        return false;
+    if (!next) {
         refuse(next.error());
-    else if (*next != snapshot())
-        m_history.push(new SwapState(*this, label, {*next, stillIn(**next, selection)}));
+    } else if (*next != snapshot()) {
+        const auto after = std::make_shared<State>(*next, stillIn(**next, selection));
+        m_lastMade = after;
+        m_history.push(new SwapState(*this, label, after));
+    }
     return next.has_value();
+}
+
+// In a large model the weights follow a moment later, within the same undo step.
+bool Document::commitAndFollow(const QString& label, const Result<Snapshot>& next, const Parts& selection) {
+    if (!next || (*next)->ops.capacity() <= kOpsFollowedAtOnce)
+        return commit(label, next.and_then(followInputs), selection);
+    if (!commit(label, next, selection))
+        return false;
+    m_follower.cancel();
+    m_follower.start([this, made = snapshot()](const Job& job) {
+        job.deliver([this, made, followed = followInputs(made).value_or(made)] {
+            if (const auto step = m_lastMade.lock(); step && step->model == made && followed != made) {
+                step->model = followed;
+                if (snapshot() == made)
+                    setState({followed, this->selection()});
+            }
+        });
+    });
+    return true;
 }
 
 void Document::setState(const State& state) {
@@ -162,11 +197,12 @@ void Document::reveal(const Parts& parts) {
 void Document::changePerspective(const std::function<void(Perspective&)>& change) {
     change(m_perspective);
     m_analysis.restart(snapshot(), m_perspective);
+    emit statusChanged();
 }
 
 void Document::save(const QString& path, const std::function<void()>& onSaved) {
     m_writer.start([this, path, onSaved, model = snapshot()](const Job& job) {
-        job.deliver([this, path, onSaved, model, notices = saveModel(model, path.toStdString())] {
+        job.deliver([this, path, onSaved, model, notices = saveAndCheck(model, path)] {
             if (!notices)
                 return refuse(notices.error());
             m_path = path;
@@ -192,6 +228,17 @@ void Document::exportTo(const QString& path, std::optional<int64_t> opset) {
     });
 }
 
+void Document::writeAside(const QString& path, const std::function<Result<void>()>& write) {
+    m_writer.start([this, path, write](const Job& job) {
+        job.deliver([this, path, written = write()] {
+            if (written)
+                announceWritten("Exported " + QFileInfo(path).fileName() + ".", {});
+            else
+                refuse(written.error());
+        });
+    });
+}
+
 void Document::announceWritten(const QString& news, const std::vector<Diagnostic>& notices) {
     QStringList lines{news};
     for (const Diagnostic& notice : notices)
@@ -200,11 +247,11 @@ void Document::announceWritten(const QString& news, const std::vector<Diagnostic
 }
 
 QString Document::activity() const {
-    return m_writer.isBusy()        ? "Writing"
-           : m_runner.isBusy()      ? "Running"
-           : m_transformer.isBusy() ? "Rewriting"
-           : m_analysis.isBusy()    ? "Analysing"
-                                    : "";
+    return m_writer.isBusy()                            ? "Writing"
+           : m_runner.isBusy()                          ? "Running"
+           : m_transformer.isBusy()                     ? "Rewriting"
+           : m_analysis.isBusy() || m_follower.isBusy() ? "Analysing"
+                                                        : "";
 }
 
 void Document::cancel() {

@@ -34,14 +34,20 @@ public:
     const QString& path() const { return m_path; }
     bool isModified() const { return m_state.model != m_saved; }
     void markUnsaved();
+    // As it was opened or made.
+    const Snapshot& original() const { return m_original; }
+    // For a document that is only on show, and ignores edits.
+    void makeReadOnly() { m_isReadOnly = true; }
+    bool isReadOnly() const { return m_isReadOnly; }
 
     // Each makes one undo step, after which layers' weights follow their inputs; or announces the refusal.
     bool apply(const QString& label, const Edit& edit);
     bool applyAndSelect(const QString& label, const std::function<Result<Made>(const Snapshot&)>& edit);
     // For edits that cannot change a shape.
     bool applyToLooks(const QString& label, const Edit& edit);
-    // Off the GUI thread. It announces what changed, and gives way to any edit made meanwhile.
-    void applySlowly(const QString& label, const SlowEdit& edit);
+    // Off the GUI thread; it gives way to any edit made meanwhile. `review` is shown the outcome, and may accept it.
+    using Review = std::function<void(const Snapshot& outcome, const std::function<void()>& accept)>;
+    void applySlowly(const QString& label, const SlowEdit& edit, const Review& review = {});
     QUndoStack& history() { return m_history; }
 
     const Parts& selection() const { return m_state.selection; }
@@ -58,7 +64,13 @@ public:
     void save(const QString& path, const std::function<void()>& onSaved = {});
     void exportTo(const QString& path, std::optional<int64_t> opset);
 
+    // Has `write` make any other file, off the GUI thread, and announces how that went.
+    void writeAside(const QString& path, const std::function<Result<void>()>& write);
+
     const Analysis& analysis() const { return m_analysis; }
+    // Of the last analysis, which may be of an earlier snapshot; null before the first.
+    const Shapes* knownShapes() const { return m_analysis.shapes() ? &m_analysis.shapes()->shapes : nullptr; }
+    ValueType knownType(TensorId tensor) const { return knownShapes() ? knownShapes()->type(tensor) : ValueType{}; }
     Runner& runner() { return m_runner; }
     // What is being done in the background, if anything: "Saving".
     QString activity() const;
@@ -84,11 +96,15 @@ private:
     class SwapState;
 
     bool commit(const QString& label, Result<Snapshot> next, const Parts& selection);
+    bool commitAndFollow(const QString& label, const Result<Snapshot>& next, const Parts& selection);
     void setState(const State& state);
     void announceWritten(const QString& news, const std::vector<Diagnostic>& notices);
 
     State m_state;
     Snapshot m_saved;
+    Snapshot m_original;
+    bool m_isReadOnly = false;
+    std::weak_ptr<State> m_lastMade; // what the newest undo step leads to
     QString m_title;
     QString m_path;
     Perspective m_perspective;
@@ -97,6 +113,7 @@ private:
     Runner m_runner;
     Worker m_transformer;
     Worker m_writer;
+    Worker m_follower;
 };
 
 } // namespace tensorloom::ui

@@ -2,6 +2,9 @@
 
 #include "engine/edits/wiring.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/traversal.h"
+#include "engine/search/occurrences.h"
+#include "ui/widgets/controls.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -19,6 +22,23 @@ std::optional<Part> neighbourOf(const Model& model, const Part& part, bool isDow
     return isOutput(model, tensor) ? std::optional(Part::output(tensor)) : std::nullopt;
 }
 
+const layout::Group* selectedFoldedGroup(const Document& document) {
+    const Scene* scene = document.analysis().scene().get();
+    const Parts& selection = document.selection();
+    const int box = scene && !selection.empty() ? scene->diagram->boxOf(selection.begin()->op) : -1;
+    if (box < 0 || scene->diagram->boxes[box].group < 0 || scene->diagram->boxOf(selection.rbegin()->op) != box)
+        return nullptr;
+    return &scene->diagram->groups.all[scene->diagram->boxes[box].group];
+}
+
+const layout::Group* frameAroundSelection(const Document& document) {
+    const Scene* scene = document.analysis().scene().get();
+    const int box =
+        scene && !document.selection().empty() ? scene->diagram->boxOf(document.selection().begin()->op) : -1;
+    const int frame = box < 0 ? -1 : scene->diagram->frameAt(scene->diagram->boxes[box].rect.centre());
+    return frame < 0 ? nullptr : &scene->diagram->groups.all[scene->diagram->frames[frame].group];
+}
+
 } // namespace
 
 std::vector<GraphId> graphsInside(const Model& model, OpId op) {
@@ -31,10 +51,30 @@ void enterGraph(Document& document, OpId through, GraphId graph) {
     document.changePerspective([&](Perspective& next) { next.levels.push_back({through, graph}); });
 }
 
+bool canEnterSelection(const Document& document) {
+    const std::optional<Part> part = document.onlySelected();
+    return selectedFoldedGroup(document) ||
+           (part && part->kind == Part::Kind::Op && !graphsInside(document.model(), part->op).empty());
+}
+
 void enterSelection(Document& document) {
-    if (const std::optional<Part> part = document.onlySelected(); part && part->kind == Part::Kind::Op)
-        if (const std::vector<GraphId> inside = graphsInside(document.model(), part->op); !inside.empty())
-            enterGraph(document, part->op, inside[0]);
+    if (const layout::Group* group = selectedFoldedGroup(document)) {
+        const Part first = Part::of(group->key.first);
+        setFolded(document, *group, false);
+        document.select({first});
+    } else if (canEnterSelection(document)) {
+        const OpId op = document.onlySelected()->op;
+        enterGraph(document, op, graphsInside(document.model(), op)[0]);
+    }
+}
+
+void leaveSelection(Document& document) {
+    const layout::Group* group = frameAroundSelection(document);
+    if (!group)
+        return leaveGraph(document);
+    const Parts inside = partsOf(document.analysis().scene()->diagram->groups.opsOf(*group));
+    setFolded(document, *group, true);
+    document.reveal(inside);
 }
 
 void leaveGraph(Document& document) {
@@ -58,7 +98,12 @@ void walk(Document& document, bool isDownstream) {
     const Model& model = document.model();
     const Graph& graph = model[document.graph()];
     if (!document.selection().empty()) {
-        if (const std::optional<Part> next = neighbourOf(model, *document.selection().begin(), isDownstream))
+        const layout::Group* group = selectedFoldedGroup(document);
+        const Part from = group && document.selection().size() > 1
+                              ? Part::of(isDownstream ? group->key.last : group->key.first)
+                              : *document.selection().begin();
+        if (const std::optional<Part> next =
+                exists(model, from) ? neighbourOf(model, from, isDownstream) : std::nullopt)
             document.reveal({*next});
     } else if (!graph.inputs.empty()) {
         document.reveal({Part::source(graph.inputs[0].tensor)});
@@ -80,6 +125,34 @@ void selectAll(Document& document) {
         if (document.model()[weights].readers.empty())
             parts.insert(Part::source(weights));
     document.select(std::move(parts));
+}
+
+void selectAlongWires(Document& document, bool isDownstream) {
+    const Model& model = document.model();
+    std::vector<TensorId> starts;
+    for (const Part& part : document.selection()) {
+        if (part.kind == Part::Kind::Op)
+            starts.append_range(isDownstream ? model[part.op].results : readsOf(model, part.op));
+        else
+            starts.push_back(part.tensor);
+    }
+    std::erase(starts, TensorId{});
+    Parts parts = partsOf(isDownstream ? opsDownstreamOf(model, starts) : opsUpstreamOf(model, starts));
+    parts.insert_range(document.selection());
+    document.select(std::move(parts));
+}
+
+void selectOccurrences(Document& document) {
+    const Result<std::vector<Occurrence>> places = findOccurrences(document.model(), opsAmong(document.selection()));
+    if (!places)
+        return document.refuse(places.error());
+    Parts parts;
+    for (const Occurrence& place : *places)
+        parts.merge(partsOf(place.ops));
+    document.reveal(parts);
+    emit document.announced(places->size() == 1 ? "The selection occurs nowhere else."
+                                                : qs(text("Selected all {} places where it occurs.", places->size())),
+                            false);
 }
 
 } // namespace tensorloom::ui

@@ -11,8 +11,11 @@ namespace tensorloom::ui {
 // The function that an op calls, or its bodies.
 std::vector<GraphId> graphsInside(const Model& model, OpId op);
 void enterGraph(Document& document, OpId through, GraphId graph);
-// Enters the first graph inside the one selected op, if it has any.
+// Unfolds the selected folded box, or enters the first graph inside the one selected op.
 void enterSelection(Document& document);
+bool canEnterSelection(const Document& document);
+// Folds the group around the selection; where there is none in view, goes to the graph around this one.
+void leaveSelection(Document& document);
 void leaveGraph(Document& document);
 
 void setFolded(Document& document, const layout::Group& group, bool isFolded);
@@ -21,5 +24,9 @@ void foldEverything(Document& document, layout::FoldState::Default how);
 // Selects the next op along the wires; without a selection, the graph's start.
 void walk(Document& document, bool isDownstream);
 void selectAll(Document& document);
+// Adds the ops that the selection is computed from, or those that are computed from it.
+void selectAlongWires(Document& document, bool isDownstream);
+// Selects every place where the selected ops occur, and says how many there are.
+void selectOccurrences(Document& document);
 
 } // namespace tensorloom::ui

@@ -52,6 +52,7 @@ ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPat
     ShapeReport report{model, inferShapes(*model, {.callPath = callPath, .stop = stop})};
     if (stop.stop_requested())
         return report;
+
     report.sizes = previewSizes(*model, report.shapes);
     report.cost = totalCost(*model, report.shapes);
     for (const Diagnostic& problem : report.shapes.problems) {

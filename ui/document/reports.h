@@ -5,10 +5,10 @@
 
 #include "engine/edits/fixes.h"
 #include "engine/edits/parts.h"
-#include "engine/layout/diagram.h"
 #include "engine/schedule/plan.h"
 #include "engine/shapes/cost.h"
 #include "engine/shapes/symbols.h"
+#include "ui/document/scene.h"
 
 namespace tensorloom::ui {
 
@@ -31,15 +31,6 @@ struct ScheduleReport {
     std::vector<std::vector<int>> lanes; // lifetimes that do not overlap, in order of time
 
     int stepOf(OpId op) const { return op.index < stepByOp.size() ? stepByOp[op.index] : -1; }
-};
-
-// All that the canvas paints.
-struct Scene {
-    std::shared_ptr<const ShapeReport> report;
-    std::shared_ptr<const Repeats> repeats;
-    std::shared_ptr<const layout::Diagram> diagram;
-
-    const Model& model() const { return *report->model; }
 };
 
 ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPath, const std::stop_token& stop);

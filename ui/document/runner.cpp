@@ -18,10 +18,39 @@ Runner::Runner() {
 }
 
 void Runner::run(const Snapshot& model) {
-    m_worker.start([this, model, loaded = m_loaded](const Job& job) {
-        Result<RunOutcome> outcome = attempt([&] { return execute(model, loaded, job); });
+    std::vector<TensorId> wanted;
+    for (const Declaration& output : model->main().outputs)
+        wanted.push_back(output.tensor);
+    if (wanted.empty()) {
+        emit failed({.message = "There is nothing to compute. Add an Output and wire a result to it."});
+        return;
+    }
+    if (const Tensor* tensor = model->tensors.find(m_previewed); tensor && tensor->graph == model->mainGraph &&
+                                                                 tensor->producer.op &&
+                                                                 !std::ranges::contains(wanted, m_previewed))
+        wanted.push_back(m_previewed);
+    start(model, wanted, false);
+}
+
+void Runner::preview(const Snapshot& model, TensorId tensor) {
+    if (!model->tensors.find(tensor) || ((*model)[tensor].graph != model->mainGraph && !(*model)[tensor].data)) {
+        emit failed({.message = "Only weights, and tensors of the main graph, have a value to show."});
+        return;
+    }
+    m_previewed = tensor;
+    start(model, {tensor}, true);
+}
+
+void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview) {
+    m_worker.start([this, model, wanted, isPreview, loaded = m_loaded](const Job& job) {
+        Result<RunOutcome> outcome = attempt([&] {
+            const Stored& weights = (*model)[wanted[0]].data;
+            return isPreview && weights ? RunOutcome{.model = model, .outputs = {{wanted[0], orFail(weights->load())}}}
+                                        : execute(model, loaded, wanted, job);
+        });
         if (!outcome)
             return report(job, outcome.error());
+        outcome->isPreview = isPreview;
         job.deliver([this, shared = std::make_shared<const RunOutcome>(std::move(*outcome))] {
             m_outcome = shared;
             emit finished();
@@ -29,10 +58,9 @@ void Runner::run(const Snapshot& model) {
     });
 }
 
-RunOutcome Runner::execute(const Snapshot& model, const Values& loaded, const Job& job) {
+RunOutcome Runner::execute(const Snapshot& model, const Values& loaded, const std::vector<TensorId>& wanted,
+                           const Job& job) {
     constexpr int kReports = 100;
-    if (model->main().outputs.empty())
-        fail("There is nothing to compute. Add an Output and wire a result to it.");
     Values given = loaded;
     std::erase_if(
         given, [&](const auto& entry) { return !model->tensors.find(entry.first) || !(*model)[entry.first].isInput; });
@@ -45,10 +73,10 @@ RunOutcome Runner::execute(const Snapshot& model, const Values& loaded, const Jo
     };
     QElapsedTimer timer;
     timer.start();
-    const RunResult result = orFail(m_session->run({.given = outcome.inputs}, {.stop = job.stop(), .onStep = onStep}));
+    const RunResult result = orFail(m_session->run({outcome.inputs, wanted}, {.stop = job.stop(), .onStep = onStep}));
     outcome.seconds = static_cast<double>(timer.nsecsElapsed()) * 1e-9;
-    for (const Declaration& output : model->main().outputs)
-        outcome.outputs[output.tensor] = orFail(result.value(output.tensor));
+    for (const TensorId tensor : wanted)
+        outcome.outputs[tensor] = orFail(result.value(tensor));
     return outcome;
 }
 

@@ -13,8 +13,9 @@ namespace tensorloom::ui {
 struct RunOutcome {
     Snapshot model;
     Values inputs;
-    Values outputs;
-    double seconds = 0; // with planning, on a snapshot's first run
+    Values outputs;         // and the previewed tensor
+    bool isPreview = false; // then nothing else was computed
+    double seconds = 0;     // with planning, on a snapshot's first run
 };
 
 // Runs a document's snapshots off the GUI thread, on loaded inputs where it has them and on random ones otherwise.
@@ -24,6 +25,9 @@ public:
     Runner();
 
     void run(const Snapshot& model);
+    // Computes one tensor of the main graph, or reads weights. Later runs keep it too, until another is previewed.
+    void preview(const Snapshot& model, TensorId tensor);
+    TensorId previewed() const { return m_previewed; }
     void cancel() { m_worker.cancel(); }
     bool isBusy() const { return m_worker.isBusy(); }
 
@@ -44,10 +48,13 @@ signals:
     void failed(const tensorloom::Diagnostic& problem);
 
 private:
-    RunOutcome execute(const Snapshot& model, const Values& loaded, const Job& job);
+    void start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview);
+    RunOutcome execute(const Snapshot& model, const Values& loaded, const std::vector<TensorId>& wanted,
+                       const Job& job);
     void report(const Job& job, const Diagnostic& problem);
 
     Values m_loaded;
+    TensorId m_previewed;
     std::shared_ptr<const RunOutcome> m_outcome;
     Snapshot m_sessionModel;            // these two belong to the worker's thread
     std::unique_ptr<Session> m_session; // kept, so that a second run does not plan again

@@ -1,6 +1,7 @@
 #include "ui/document/worker.h"
 
 #include <QMetaObject>
+#include <QThread>
 
 #include <utility>
 
@@ -45,6 +46,13 @@ void Worker::cancel() {
     m_stop = {};
     if (std::exchange(m_pending, 0) > 0)
         emit busyChanged();
+}
+
+void destroyAside(std::function<void()> destroy) {
+    if (QThreadPool* pool = QThread::isMainThread() ? QThreadPool::globalInstance() : nullptr)
+        pool->start(std::move(destroy));
+    else
+        destroy();
 }
 
 } // namespace tensorloom::ui

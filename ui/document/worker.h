@@ -1,12 +1,11 @@
 #pragma once
 
-#include "engine/base/ids.h"
-
 #include <QObject>
 #include <QString>
 #include <QThreadPool>
 
 #include <functional>
+#include <memory>
 #include <stop_token>
 
 namespace tensorloom::ui {
@@ -52,5 +51,14 @@ private:
     std::stop_source m_stop;
     QThreadPool m_pool;
 };
+
+// Runs `destroy` at once or, on the GUI thread, in the background.
+void destroyAside(std::function<void()> destroy);
+
+// As make_shared, for what may take longer to destroy than a frame lasts.
+template <class T>
+std::shared_ptr<const T> shareLarge(T value) {
+    return {new T(std::move(value)), [](const T* owned) { destroyAside([owned] { delete owned; }); }};
+}
 
 } // namespace tensorloom::ui

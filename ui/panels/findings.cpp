@@ -6,6 +6,7 @@
 #include "ui/theme/icons.h"
 #include "ui/widgets/controls.h"
 
+#include <QHBoxLayout>
 #include <QHeaderView>
 #include <QObject>
 #include <QTreeWidget>
@@ -33,6 +34,27 @@ void listProblems(QTreeWidget* list, const ShapeReport& report) {
         (new QTreeWidgetItem(list, {"", qs("and " + counted(rest, "more problem"))}))->setFlags(Qt::NoItemFlags);
 }
 
+// One button for each kind of fix.
+void offerFixes(QHBoxLayout* row, Document& document) {
+    constexpr int kMostButtons = 3;
+    while (const std::unique_ptr<QLayoutItem> item{row->takeAt(0)}) {
+        item->widget()->hide();
+        item->widget()->deleteLater();
+    }
+    std::set<std::string> labels;
+    for (const std::optional<Fix>& fix : document.analysis().shapes()->fixes)
+        if (fix)
+            labels.insert(fix->label);
+    for (const std::string& label : labels | std::views::take(kMostButtons))
+        row->addWidget(makeButton(
+            "Fix all: " + qs(label), "Mend every problem of this kind, and those that they hide, in one undo step",
+            [&document, label] {
+                document.applySlowly(qs(label), [label](const Snapshot& model, const std::stop_token& stop) {
+                    return fixAll(model, label, stop);
+                });
+            }));
+}
+
 void listRepeats(QTreeWidget* list, const Repeats& repeats) {
     list->clear();
     for (const Repeat& block : repeats.blocks | std::views::take(kMostRows)) {
@@ -49,10 +71,7 @@ Parts nextInstance(const Repeats& repeats, const Repeat& block, const Parts& sel
     for (int number = 0; number < block.count(); ++number)
         if (selection.contains(Part::of(repeats.instance(block, number).front())))
             next = (number + 1) % block.count();
-    Parts parts;
-    for (const OpId op : repeats.instance(block, next))
-        parts.insert(Part::of(op));
-    return parts;
+    return partsOf(repeats.instance(block, next));
 }
 
 } // namespace
@@ -61,15 +80,24 @@ QWidget* makeProblemsPanel(Document& document) {
     QTreeWidget* list = makeList("Problems", 2, "No problems. Any that an edit brings appear here and on their op.");
     list->setColumnWidth(0, 220);
     const Analysis& analysis = document.analysis();
-    QObject::connect(&analysis, &Analysis::shapesChanged, list,
-                     [list, &analysis] { listProblems(list, *analysis.shapes()); });
+    auto* panel = new QWidget;
+    auto* fixes = new QHBoxLayout;
+    fixes->setAlignment(Qt::AlignLeft);
+    auto* column = new QVBoxLayout(panel);
+    column->setContentsMargins(14, 6, 14, 6);
+    column->addLayout(fixes);
+    column->addWidget(list);
+    QObject::connect(&analysis, &Analysis::shapesChanged, list, [list, fixes, &document] {
+        listProblems(list, *document.analysis().shapes());
+        offerFixes(fixes, document);
+    });
     onRowChosen(list, [list, &document](QTreeWidgetItem* item) {
         const ShapeReport& report = *document.analysis().shapes();
         if (const std::optional<Part> part =
                 partOf(*report.model, report.shapes.problems[list->indexOfTopLevelItem(item)]))
             document.reveal({*part});
     });
-    return list;
+    return panel;
 }
 
 QWidget* makeRepeatsPanel(Document& document) {

@@ -1,3 +1,4 @@
+#include "ui/canvas/adding.h"
 #include "ui/canvas/canvas.h"
 #include "ui/panels/panels.h"
 #include "ui/theme/icons.h"

@@ -11,6 +11,7 @@ class Document;
 class Form;
 
 QWidget* makePalette(Canvas& canvas);
+QWidget* makeStructurePanel(Document& document);
 QWidget* makeRepeatsPanel(Document& document);
 QWidget* makeSchedulePanel(Document& document);
 QWidget* makeProblemsPanel(Document& document);

@@ -4,6 +4,7 @@
 #include "ui/panels/panels.h"
 #include "ui/theme/theme.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/heatmap.h"
 #include "ui/widgets/histogram.h"
 
 #include <QAbstractTableModel>
@@ -76,7 +77,8 @@ public:
     explicit ValuesPanel(Document& document)
         : m_document(document),
           m_list(makeList("Inputs and outputs", 2, "Add an Input and an Output, then press Run.")),
-          m_table(new ArrayTable(this)), m_histogram(new Histogram), m_status(makeLabel({}, "muted")),
+          m_table(new ArrayTable(this)), m_histogram(new Histogram), m_heatmap(new Heatmap),
+          m_status(makeLabel({}, "muted")),
           m_load(makeButton("Load…", "Give this input the contents of a .npy or .pb file", [this] { load(); })),
           m_forget(makeButton("Random", "Give this input random values again",
                               [this] { m_document.runner().forgetInput(current().input); })),
@@ -88,9 +90,10 @@ public:
         view->setTabKeyNavigation(false);
         view->verticalHeader()->setDefaultSectionSize(22);
         view->horizontalHeader()->setDefaultSectionSize(104);
-        m_list->setColumnWidth(0, 140);
-        m_list->setFixedWidth(320);
-        m_histogram->setFixedWidth(190);
+        m_list->setColumnWidth(0, 120);
+        m_list->setFixedWidth(300);
+        m_heatmap->setFixedWidth(160);
+        m_histogram->setFixedWidth(176);
         m_histogram->setMaximumHeight(130);
         m_status->setAccessibleName("Run summary");
         m_status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
@@ -102,6 +105,7 @@ public:
         body->setSpacing(12);
         body->addWidget(m_list);
         body->addWidget(view, 1);
+        body->addWidget(m_heatmap);
         body->addWidget(m_histogram, 0, Qt::AlignTop);
         auto* column = new QVBoxLayout(this);
         column->setContentsMargins(16, 2, 16, 6);
@@ -113,7 +117,7 @@ public:
         connect(&document.runner(), &Runner::finished, this, [this] {
             const bool hadValue = current().value.has_value();
             refill();
-            if (!hadValue)
+            if (!hadValue || m_document.runner().outcome()->isPreview)
                 m_list->setCurrentItem(m_list->topLevelItem(0));
         });
         refill();
@@ -161,6 +165,10 @@ private:
         const int row = m_list->currentIndex().row();
         m_list->clear();
         m_entries.clear();
+        if (const TensorId previewed = m_document.runner().previewed();
+            outcome && outcome->outputs.contains(previewed) &&
+            (outcome->isPreview || !isOutput(*outcome->model, previewed)))
+            addRow({(*outcome->model)[previewed].name, outcome->outputs.at(previewed)}, {});
         for (const Declaration& output : model.main().outputs) {
             const std::optional<Value> value = valueIn(outcome ? &outcome->outputs : nullptr, output.tensor);
             addRow({model[output.tensor].name, value}, value ? "" : "output, not yet run");
@@ -173,13 +181,17 @@ private:
                                       : nullptr,
                             input.tensor),
                     input.tensor},
-                   isLoaded ? "loaded" : "random");
+                   isLoaded                                        ? "loaded"
+                   : annotationsOf(model[input.tensor]).fixedValue ? "fixed"
+                                                                   : "random");
         }
         m_list->setCurrentItem(m_list->topLevelItem(std::max(0, row)));
         m_status->setText(
             !outcome ? "Press Run to compute the outputs."
-                     : QString("Ran in %1 ms.").arg(outcome->seconds * 1e3, 0, 'f', 1) +
-                           (outcome->model == m_document.snapshot() ? "" : " The model has been edited since."));
+            : outcome->seconds == 0
+                ? "The stored elements."
+                : QString("Ran in %1 ms.").arg(outcome->seconds * 1e3, 0, 'f', 1) +
+                      (outcome->model == m_document.snapshot() ? "" : " The model has been edited since."));
         showCurrent();
     }
 
@@ -187,7 +199,10 @@ private:
         const Entry entry = current();
         const bool isArray = entry.value && entry.value->kind() == Value::Kind::Tensor;
         m_table->setArray(isArray ? entry.value->array() : Array());
-        m_histogram->setData(isArray ? store(entry.value->array()) : nullptr);
+        const Stored shown = isArray ? store(entry.value->array()) : nullptr;
+        m_histogram->setData(shown);
+        m_heatmap->setData(shown);
+        m_heatmap->setVisible(shown && Heatmap::canShow(*shown));
         m_load->setEnabled(bool(entry.input));
         m_forget->setEnabled(m_document.runner().loadedInputs().contains(entry.input));
         m_save->setEnabled(entry.value.has_value());
@@ -212,6 +227,7 @@ private:
     QTreeWidget* m_list;
     ArrayTable* m_table;
     Histogram* m_histogram;
+    Heatmap* m_heatmap;
     QLabel* m_status;
     QPushButton* m_load;
     QPushButton* m_forget;

@@ -1,7 +1,5 @@
 #include "ui/theme/theme.h"
 
-#include "ui/canvas/adding.h"
-
 #include <QApplication>
 #include <QFile>
 #include <QGuiApplication>
@@ -35,7 +33,9 @@ constexpr Theme kDark{.isDark = true,
                       .repeat = QColor(0xb1, 0x8c, 0xf2),
                       .error = QColor(0xf4, 0x71, 0x6b),
                       .errorFill = QColor(0x38, 0x22, 0x28),
-                      .warning = QColor(0xf2, 0xa5, 0x4a)};
+                      .warning = QColor(0xf2, 0xa5, 0x4a),
+                      .noteFill = QColor(0x33, 0x2c, 0x22),
+                      .added = QColor(0x55, 0xc7, 0x95)};
 
 constexpr Theme kLight{.isDark = false,
                        .canvas = QColor(0xf2, 0xf4, 0xf8),
@@ -55,7 +55,9 @@ constexpr Theme kLight{.isDark = false,
                        .repeat = QColor(0x7c, 0x4d, 0xd1),
                        .error = QColor(0xcf, 0x35, 0x30),
                        .errorFill = QColor(0xfd, 0xeb, 0xea),
-                       .warning = QColor(0xb4, 0x66, 0x09)};
+                       .warning = QColor(0xb4, 0x66, 0x09),
+                       .noteFill = QColor(0xff, 0xf6, 0xdd),
+                       .added = QColor(0x15, 0x85, 0x57)};
 
 const Theme* current = &kDark;
 ThemeChoice chosen = ThemeChoice::System;

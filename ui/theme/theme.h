@@ -15,7 +15,7 @@ struct Theme {
     QColor text, muted, faint;
     QColor accent, action, selection;
     QColor wire, terminal, repeat;
-    QColor error, errorFill, warning;
+    QColor error, errorFill, warning, noteFill, added;
 };
 
 // The colours in force. Widgets read them as they paint.

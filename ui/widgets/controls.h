@@ -3,9 +3,6 @@
 // Makers of plain controls. What comes from a model is shown as text, never as markup, and each control gets a
 // tooltip and an accessible name. A role picks a look from resources/themes/widgets.qss.
 
-#include "engine/base/ids.h"
-#include "ui/canvas/adding.h"
-
 #include <QLabel>
 #include <QPushButton>
 #include <QString>

@@ -2,6 +2,7 @@
 
 #include "ui/theme/theme.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/heatmap.h"
 #include "ui/widgets/histogram.h"
 
 #include <QComboBox>
@@ -19,7 +20,7 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr int kLabelWidth = 108;
+constexpr int kLabelWidth = 116;
 
 QLabel* wrappedLabel(const char* role) {
     QLabel* label = makeLabel({}, role);
@@ -35,7 +36,7 @@ QString typeMarkup(const Field& field) {
         sizes << "<a style='text-decoration:none; color:" + theme().text.name() + "' href='" +
                      QString::number(sizes.size()) + "'>" + size.toHtmlEscaped().replace(" ", "&nbsp;") + "</a>";
     return "<span style='color:" + theme().muted.name() + "'>" + field.value.toHtmlEscaped() + "</span> " +
-           sizes.join("&#8203;×");
+           sizes.join("<span style='font-size:1px'> </span>×");
 }
 
 } // namespace
@@ -80,7 +81,7 @@ void Form::setFields(const QString& subject, Fields fields) {
         }
     QWidget* previous = nullptr;
     for (const std::shared_ptr<Row>& row : m_rows)
-        if (row->field.commit) {
+        if (row->field.commit && row->field.kind != Field::Kind::Buttons) {
             if (previous)
                 setTabOrder(previous, row->control);
             previous = row->control;
@@ -107,10 +108,11 @@ std::shared_ptr<Form::Row> Form::makeRow(const Field& field) {
     if (field.kind == Text || field.kind == Choice)
         label->setFixedWidth(kLabelWidth);
     if (field.kind != Title)
-        label->setText(label->fontMetrics().elidedText(field.label, Qt::ElideMiddle, kLabelWidth));
+        label->setText(label->fontMetrics().elidedText(
+            field.label, Qt::ElideMiddle, field.kind == Figure || field.kind == Type ? kLabelWidth + 24 : kLabelWidth));
     auto* line = new QHBoxLayout(row->widget);
     line->setContentsMargins(0, 0, 0, 0);
-    line->addWidget(label, 0, field.kind == Figure || field.kind == Type ? Qt::AlignTop : Qt::AlignVCenter);
+    line->addWidget(label, 0, Qt::AlignVCenter);
     line->addWidget(row->control, 1);
     label->setMinimumWidth(std::max(label->minimumWidth(), field.kind == Title ? 40 : 0));
     return row;
@@ -126,6 +128,15 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
     case Field::Kind::Note: return wrappedLabel("muted");
     case Field::Kind::Problem: return wrappedLabel("problem");
     case Field::Kind::Histogram: return new Histogram;
+    case Field::Kind::Heatmap: return new Heatmap;
+    case Field::Kind::Buttons: {
+        auto* buttons = new QWidget;
+        auto* line = new QHBoxLayout(buttons);
+        line->setContentsMargins(0, 0, 0, 0);
+        for (const QString& item : row->field.items)
+            line->addWidget(makeButton(item, item + " " + row->field.tip, [commit, item] { commit(item); }));
+        return buttons;
+    }
     case Field::Kind::Button: return makeButton(row->field.label, {}, [commit] { commit({}); });
     case Field::Kind::Text: {
         auto* edit = new QLineEdit;
@@ -135,6 +146,10 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
             if (edit->text() != row->field.value)
                 commit(edit->text());
             refresh(*row);
+        });
+        connect(edit, &QLineEdit::returnPressed, edit, [this] {
+            if (m_home)
+                m_home->setFocus();
         });
         return edit;
     }
@@ -151,7 +166,9 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
     }
     default: break;
     }
-    QLabel* label = wrappedLabel(row->field.kind == Field::Kind::Title ? "muted" : "code");
+    QLabel* label = wrappedLabel(row->field.kind == Field::Kind::Title     ? "muted"
+                                 : row->field.kind == Field::Kind::Formula ? "formula"
+                                                                           : "code");
     label->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     if (row->field.kind == Field::Kind::Type) {
         label->setTextFormat(Qt::RichText);
@@ -166,11 +183,11 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
 
 void Form::refresh(const Row& row) {
     const Field& field = row.field;
-    if (field.kind == Field::Kind::Histogram) {
-        static_cast<Histogram*>(row.control)->setData(field.data);
-        return;
-    }
-    if (field.kind == Field::Kind::Heading)
+    if (field.kind == Field::Kind::Histogram)
+        return static_cast<Histogram*>(row.control)->setData(field.data);
+    if (field.kind == Field::Kind::Heatmap)
+        return static_cast<Heatmap*>(row.control)->setData(field.data);
+    if (field.kind == Field::Kind::Heading || field.kind == Field::Kind::Buttons)
         return;
     nameControl(row.control, field.label, field.tip);
     if (auto* edit = qobject_cast<QLineEdit*>(row.control)) {

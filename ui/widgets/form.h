@@ -23,11 +23,14 @@ struct Field {
         Note,    // `value`, wrapped
         Problem, // `value`, wrapped and marked
         Figure,  // `label` and a fixed `value`
+        Formula, // `value`, under the figure that it gives
         Type,    // `label` and a `value` followed by `items`, which are sizes that `explain` tells about
         Text,
         Choice, // one of `items`
         Button,
+        Buttons,   // one for each of `items`, which `commit` is given
         Histogram, // of `data`
+        Heatmap,   // of `data`
     };
 
     Kind kind;
@@ -53,6 +56,8 @@ public:
     void setFields(const QString& subject, Fields fields);
     // Puts the cursor in the first text field.
     void startTyping();
+    // Where the focus goes after Enter in a text field.
+    void setHome(QWidget* home) { m_home = home; }
 
 private:
     struct Row {
@@ -62,12 +67,13 @@ private:
     };
 
     std::shared_ptr<Row> makeRow(const Field& field);
-    static QWidget* makeControl(const std::shared_ptr<Row>& row);
+    QWidget* makeControl(const std::shared_ptr<Row>& row);
     static void refresh(const Row& row);
 
     QString m_subject;
     std::vector<std::shared_ptr<Row>> m_rows;
     QVBoxLayout* m_column;
+    QWidget* m_home = nullptr;
 };
 
 } // namespace tensorloom::ui

@@ -6,6 +6,7 @@
 #include <QCoreApplication>
 #include <QEvent>
 #include <QFocusEvent>
+#include <QHeaderView>
 #include <QKeyEvent>
 #include <QLineEdit>
 #include <QObject>
@@ -17,8 +18,8 @@
 
 namespace tensorloom::ui {
 
-void SearchPopup::open(QWidget* anchor, QPoint at, const QString& prompt, Search search) {
-    auto* popup = new SearchPopup(anchor, prompt, std::move(search));
+void SearchPopup::open(QWidget* anchor, QPoint at, const QString& prompt, const QString& hint, Search search) {
+    auto* popup = new SearchPopup(anchor, prompt, hint, std::move(search));
     const QPoint wanted = anchor->mapTo(anchor->window(), at);
     const QSize room = anchor->window()->size() - kSize - QSize(8, 8);
     popup->setGeometry(
@@ -27,19 +28,26 @@ void SearchPopup::open(QWidget* anchor, QPoint at, const QString& prompt, Search
     popup->m_query->setFocus();
 }
 
-SearchPopup::SearchPopup(QWidget* anchor, const QString& prompt, Search search)
+SearchPopup::SearchPopup(QWidget* anchor, const QString& prompt, const QString& hint, Search search)
     : QFrame(anchor->window()), m_anchor(anchor), m_search(std::move(search)), m_query(new QLineEdit),
-      m_list(makeList("Matches", 2, "Nothing matches.")) {
+      m_list(makeList("Matches", 3, "Nothing matches.")) {
     setObjectName("searchPopup");
     nameControl(m_query, prompt, "Type to search; Enter chooses and Escape closes");
     m_query->setPlaceholderText(prompt);
     m_query->installEventFilter(this);
     m_list->setFocusPolicy(Qt::NoFocus);
-    m_list->setColumnWidth(0, 200);
+    m_list->setColumnWidth(0, 220);
+    m_list->header()->setStretchLastSection(false);
+    m_list->header()->setMinimumSectionSize(0);
+    m_list->header()->setSectionResizeMode(1, QHeaderView::Stretch);
+    m_list->header()->setSectionResizeMode(2, QHeaderView::ResizeToContents);
+    QLabel* footer = makeLabel(hint, "hint");
+    footer->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     auto* column = new QVBoxLayout(this);
     column->setContentsMargins(8, 8, 8, 8);
     column->addWidget(m_query);
     column->addWidget(m_list);
+    column->addWidget(footer);
     connect(m_query, &QLineEdit::textChanged, this, &SearchPopup::refill);
     connect(m_list, &QTreeWidget::itemClicked, this,
             [this](QTreeWidgetItem* item) { finish(m_list->indexOfTopLevelItem(item)); });
@@ -50,7 +58,9 @@ void SearchPopup::refill() {
     m_matches = m_search(m_query->text().trimmed());
     m_list->clear();
     for (const Match& match : m_matches) {
-        auto* item = new QTreeWidgetItem(m_list, {match.title, match.detail});
+        auto* item = new QTreeWidgetItem(m_list, {match.title, match.detail, match.aside});
+        item->setTextAlignment(2, Qt::AlignRight | Qt::AlignVCenter);
+        item->setForeground(2, theme().muted);
         item->setIcon(0, match.icon);
         item->setForeground(1, theme().muted);
         item->setToolTip(0, plainTip(match.title));

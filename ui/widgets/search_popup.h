@@ -1,7 +1,5 @@
 #pragma once
 
-#include "engine/base/ids.h"
-
 #include <QFrame>
 #include <QIcon>
 #include <QPoint>
@@ -24,6 +22,7 @@ struct Match {
     QString detail;
     QIcon icon;
     std::function<void()> choose;
+    QString aside; // at the right edge: a key, or a type
 };
 
 // A field with a list of matches under it, driven from the keyboard. It goes once it loses the focus.
@@ -32,14 +31,14 @@ public:
     using Search = std::function<std::vector<Match>(const QString& query)>;
 
     // Opens in the window of `anchor`, at `at` in the anchor's coordinates, and gives the focus back to it.
-    static void open(QWidget* anchor, QPoint at, const QString& prompt, Search search);
-    static constexpr QSize kSize{520, 350};
+    static void open(QWidget* anchor, QPoint at, const QString& prompt, const QString& hint, Search search);
+    static constexpr QSize kSize{580, 372};
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
-    SearchPopup(QWidget* anchor, const QString& prompt, Search search);
+    SearchPopup(QWidget* anchor, const QString& prompt, const QString& hint, Search search);
     void refill();
     bool handleKey(QKeyEvent* event);
     void finish(int row);

@@ -78,7 +78,7 @@ QString sizeSummary(const ShapeReport& report) {
 
 QWidget* makeHeader(Workspace& workspace, const Commands& commands) {
     QPushButton* search =
-        makeCommandButton(commands.action("edit.find"), " Find an op, a tensor or a command", "search");
+        makeCommandButton(commands.action("select.command"), " Find an op, a tensor or a command", "search");
     search->setFixedWidth(310);
     QPushButton* run = makeCommandButton(commands.action("run.run"), "Run", "primary");
     run->setIcon(iconNamed("run", nullptr));

@@ -1,14 +1,12 @@
 #include "ui/window/document_view.h"
 
+#include "ui/canvas/breadcrumbs.h"
 #include "ui/canvas/minimap.h"
-#include "ui/document/navigation.h"
 #include "ui/panels/panels.h"
 #include "ui/widgets/controls.h"
 
 #include <QObject>
-#include <QPushButton>
 #include <QString>
-#include <QStringList>
 #include <QTabWidget>
 #include <QWidget>
 
@@ -34,8 +32,9 @@ void addPanel(QTabWidget* tabs, QWidget* panel, const QString& title, const QStr
 DocumentView::DocumentView(std::unique_ptr<Document> document)
     : m_document(std::move(document)), m_canvas(new Canvas(*m_document)), m_inspector(makeInspector(*m_document)) {
     new Minimap(*m_canvas);
-    addBreadcrumbs();
+    addBreadcrumbs(*m_canvas);
     m_inspector->setMinimumWidth(260);
+    m_inspector->setHome(m_canvas);
     auto* middle = new QSplitter(Qt::Vertical);
     middle->addWidget(m_canvas);
     middle->addWidget(makeBottomPanels());
@@ -47,7 +46,7 @@ DocumentView::DocumentView(std::unique_ptr<Document> document)
     addWidget(middle);
     addWidget(m_inspector);
     setStretchFactor(1, 1);
-    setSizes({228, 700, 324});
+    setSizes({244, 700, 324});
     setHandleWidth(1);
     setCollapsible(1, false);
     setFocusProxy(m_canvas);
@@ -62,6 +61,7 @@ QWidget* DocumentView::makeSidePanels() {
     auto* tabs = new QTabWidget;
     tabs->setAccessibleName("Side panels");
     addPanel(tabs, makePalette(*m_canvas), "Ops", "What can be added to the graph");
+    addPanel(tabs, makeStructurePanel(*m_document), "Structure", "The modules that the model was exported from");
     addPanel(tabs, makeRepeatsPanel(*m_document), "Repeats", "Blocks that occur more than once",
              &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.scene() ? analysis.scene()->repeats->blocks.size() : 0; });
@@ -82,24 +82,6 @@ QWidget* DocumentView::makeBottomPanels() {
              [](const Analysis& analysis) { return analysis.shapes()->shapes.symbols.size(); });
     connect(&m_document->runner(), &Runner::finished, m_bottom, [this, values] { m_bottom->setCurrentWidget(values); });
     return m_bottom;
-}
-
-void DocumentView::addBreadcrumbs() {
-    QPushButton* trail =
-        makeButton("Leave this graph", "Go back to the graph around this one (U)", [this] { leaveGraph(*m_document); });
-    trail->setParent(m_canvas);
-    trail->move(12, 10);
-    trail->hide();
-    connect(m_document.get(), &Document::statusChanged, trail, [this, trail] {
-        const Model& model = m_document->model();
-        QStringList names{"main"};
-        for (const Perspective::Level& level : m_document->perspective().levels)
-            names << qs(model[level.graph].owner ? model[level.through].type + " " + model[level.graph].name
-                                                 : model[level.through].type);
-        trail->setText(withoutMnemonics(names.join("  ›  ")));
-        trail->adjustSize();
-        trail->setVisible(names.size() > 1);
-    });
 }
 
 void DocumentView::showProblems() {

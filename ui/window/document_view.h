@@ -27,7 +27,6 @@ public:
 private:
     QWidget* makeSidePanels();
     QWidget* makeBottomPanels();
-    void addBreadcrumbs();
 
     std::unique_ptr<Document> m_document;
     Canvas* m_canvas;

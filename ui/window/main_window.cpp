@@ -20,7 +20,7 @@ namespace tensorloom::ui {
 MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*m_workspace)) {
     setAcceptDrops(true);
     setWindowTitle("Tensorloom");
-    for (const QString menu : {"File", "Edit", "View", "Graph", "Run", "Help"})
+    for (const QString menu : {"File", "Edit", "Select", "View", "Graph", "Arrange", "Run", "Help"})
         m_commands->fillMenu(menuBar()->addMenu("&" + menu), menu.toLower().toStdString());
     setCentralWidget(new QWidget);
     auto* column = new QVBoxLayout(centralWidget());
@@ -53,10 +53,18 @@ bool MainWindow::isSettled() const {
 void MainWindow::showContextMenu(QPoint global) {
     auto* menu = new QMenu(this);
     menu->setAttribute(Qt::WA_DeleteOnClose);
-    for (const char* id : {"edit.add", "edit.addAfter", "edit.rename", "edit.output", "view.enter", "view.leave",
-                           "graph.extract", "graph.arrange", "help.op", "edit.dissolve", "edit.delete"})
-        if (QAction* action = m_commands->action(id); action->isEnabled())
-            menu->addAction(action);
+    const std::vector<std::vector<const char*>> groups = {
+        {"edit.add", "edit.addAfter", "edit.replace", "edit.bypass", "edit.rename"},
+        {"graph.output", "graph.input", "run.preview", "graph.importWeights", "graph.exportWeights"},
+        {"select.upstream", "select.downstream", "select.occurrences", "view.enter", "graph.extract"},
+        {"arrange.note", "arrange.frame", "help.op"},
+        {"edit.dissolve", "edit.delete"}};
+    for (const std::vector<const char*>& group : groups) {
+        menu->addSeparator();
+        for (const char* id : group)
+            if (QAction* action = m_commands->action(id); action->isEnabled())
+                menu->addAction(action);
+    }
     menu->popup(global);
 }
 

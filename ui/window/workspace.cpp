@@ -43,6 +43,7 @@ DocumentView& Workspace::add(std::unique_ptr<Document> document) {
     connect(&document->runner(), &Runner::finished, this, &Workspace::movedOn);
     connect(document.get(), &Document::announced, this, &Workspace::announced);
     auto* view = new DocumentView(std::move(document));
+    connect(&view->canvas(), &Canvas::sceneAdopted, this, &Workspace::changed);
     connect(&view->canvas(), &Canvas::menuRequested, this, &Workspace::menuRequested);
     m_views.push_back(view);
     setCurrentIndex(addWidget(view));
@@ -63,17 +64,23 @@ void Workspace::openExample(const Example& example) {
 }
 
 void Workspace::open(const QString& path) {
-    m_opener.start([this, path = QFileInfo(path).absoluteFilePath()](const Job& job) {
-        job.deliver([this, path, opened = openModel(path.toStdString())] {
+    read(path, [this, path = QFileInfo(path).absoluteFilePath()](const Snapshot& model) {
+        for (DocumentView* view : m_views)
+            if (view->document().path() == path)
+                return setCurrentWidget(view);
+        remember(path);
+        add(std::make_unique<Document>(model, QString(), path));
+    });
+}
+
+void Workspace::read(const QString& path, const std::function<void(const Snapshot&)>& use) {
+    m_opener.start([this, path, use](const Job& job) {
+        job.deliver([this, use, opened = openModel(path.toStdString())] {
             if (!opened) {
                 emit announced(qs(opened.error().text()), true);
                 return;
             }
-            for (DocumentView* view : m_views)
-                if (view->document().path() == path)
-                    return setCurrentWidget(view);
-            remember(path);
-            add(std::make_unique<Document>(opened->model, QString(), path));
+            use(opened->model);
             QStringList notices;
             for (const Diagnostic& notice : opened->notices)
                 notices << qs(notice.text());
@@ -84,8 +91,7 @@ void Workspace::open(const QString& path) {
 }
 
 void Workspace::askToOpen() {
-    askForFileToOpen(this, "Open a model", "ONNX models (*.onnx *.onnxtxt *.textproto *.json)",
-                     [this](const QString& path) { open(path); });
+    askForFileToOpen(this, "Open a model", kModelFilter, [this](const QString& path) { open(path); });
 }
 
 QStringList Workspace::recentFiles() {

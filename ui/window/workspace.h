@@ -18,6 +18,8 @@ namespace tensorloom::ui {
 class Workspace : public QStackedWidget {
     Q_OBJECT
 public:
+    static constexpr const char* kModelFilter = "ONNX models (*.onnx *.onnxtxt *.textproto *.json)";
+
     Workspace();
 
     const std::vector<DocumentView*>& views() const { return m_views; }
@@ -31,6 +33,8 @@ public:
     // Reads off the GUI thread. A file that is already open comes to the front.
     void open(const QString& path);
     void askToOpen();
+    // Reads a file off the GUI thread without opening it, or announces why it cannot.
+    void read(const QString& path, const std::function<void(const Snapshot&)>& use);
     bool isOpening() const { return m_opener.isBusy(); }
     static QStringList recentFiles();
 

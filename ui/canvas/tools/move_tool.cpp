@@ -1,4 +1,5 @@
 #include "engine/graph/queries.h"
+#include "ui/canvas/arranging.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
 #include "ui/widgets/controls.h"
@@ -32,7 +33,7 @@ public:
         Preview& preview = m_canvas.preview();
         if (!m_isDragging && pointer.isDraggedFrom(m_press)) {
             m_isDragging = true;
-            preview.movedBoxes = selectedBoxes();
+            preview.movedBoxes = selectedBoxes(m_document, m_scene);
         }
         if (!m_isDragging)
             return;
@@ -53,17 +54,6 @@ private:
     bool isToggling() const { return m_press.modifiers.testAnyFlags(Qt::ShiftModifier | Qt::ControlModifier); }
     void applyFix(const Fix& fix) { m_document.apply(qs(fix.label), fix.apply); }
 
-    std::set<int> selectedBoxes() const {
-        std::set<int> boxes;
-        for (const Part& part : m_document.selection()) {
-            const int box = part.kind == Part::Kind::Wire ? -1 : boxOf(m_scene, part);
-            if (box >= 0 && (groupOf(m_scene, m_scene.diagram->boxes[box]) ||
-                             partOf(m_scene.model(), m_scene.diagram->boxes[box]) == part))
-                boxes.insert(box);
-        }
-        return boxes;
-    }
-
     int wireToSplice() const {
         const layout::Diagram& diagram = *m_scene.diagram;
         const Model& model = m_scene.model();
@@ -76,9 +66,7 @@ private:
             tensorAt(model, {mainOperandOf(model, box.op)}))
             return -1;
         const int wire = diagram.wireAt(box.rect.centre() + fromQt(preview.shift), 28);
-        return wire >= 0 && diagram.wires[wire].to.box != m_press.hit.box &&
-                       exists(model, partOf(diagram.wires[wire])) &&
-                       diagram.boxes[diagram.wires[wire].to.box].kind != layout::BoxKind::Group
+        return wire >= 0 && diagram.wires[wire].to.box != m_press.hit.box && exists(model, partOf(diagram.wires[wire]))
                    ? wire
                    : -1;
     }
@@ -86,34 +74,19 @@ private:
     void commit() {
         const layout::Diagram& diagram = *m_scene.diagram;
         const Preview& preview = m_canvas.preview();
-        std::map<Part, Position> positions;
-        std::map<layout::GroupKey, layout::Point> groups;
-        for (const int index : preview.movedBoxes) {
-            const layout::Box& box = diagram.boxes[index];
-            const layout::Point corner = box.rect.topLeft() + fromQt(preview.shift);
-            if (const layout::Group* group = groupOf(m_scene, box))
-                groups[group->key] = corner;
-            else
-                positions[*partOf(m_scene.model(), box)] = {corner.x, corner.y};
-        }
-        if (!groups.empty())
-            m_document.changePerspective([&](Perspective& next) {
-                for (const auto& [key, corner] : groups)
-                    next.folds.positions[key] = corner;
+        if (preview.markedWire < 0)
+            return shiftBoxes(m_document, m_scene, preview.movedBoxes, fromQt(preview.shift));
+        const layout::Wire& wire = diagram.wires[preview.markedWire];
+        const layout::Point corner = diagram.boxes[m_press.hit.box].rect.topLeft() + fromQt(preview.shift);
+        // Among boxes that are laid out automatically it joins them, and they make room.
+        const std::optional<Position> position =
+            diagram.boxes[wire.from.box].isHandPlaced ? std::optional(Position{corner.x, corner.y}) : std::nullopt;
+        const Part op = *m_pressed.begin();
+        m_document.apply("Splice", [&](const Snapshot& model) {
+            return splice(model, op.op, partOf(wire)).and_then([&](const Snapshot& spliced) {
+                return edited(spliced, [&](ModelEdit& edit) { setPosition(edit, op, position); });
             });
-        if (preview.markedWire >= 0)
-            m_document.apply("Splice", [&](const Snapshot& model) {
-                const Part wire = partOf(diagram.wires[preview.markedWire]);
-                const Part op = *m_pressed.begin();
-                return splice(model, op.op, wire).and_then([&](const Snapshot& spliced) {
-                    const bool isAmongPlaced = positionOf(*spliced, originOf(*spliced, wire.tensor)).has_value();
-                    return edited(spliced, [&](ModelEdit& edit) {
-                        setPosition(edit, op, isAmongPlaced ? std::optional(positions[op]) : std::nullopt);
-                    });
-                });
-            });
-        else if (!positions.empty())
-            m_document.applyToLooks("Move", [&](const Snapshot& model) { return moveParts(model, positions); });
+        });
     }
 
     Canvas& m_canvas;
@@ -124,7 +97,46 @@ private:
     bool m_isDragging = false;
 };
 
+// Drags a note, or a frame with all that is in it.
+class NoteTool : public Tool {
+public:
+    NoteTool(Canvas& canvas, const Pointer& press)
+        : m_canvas(canvas), m_press(press), m_note(canvas.scene()->notes[press.hit.index]) {
+        canvas.document().select({Part::note(m_note.id)});
+    }
+
+    void move(const Pointer& pointer) override {
+        if (m_canvas.preview().movedNote >= 0 || pointer.isDraggedFrom(m_press))
+            m_canvas.preview() = {.movedBoxes = {m_note.boxes.begin(), m_note.boxes.end()},
+                                  .shift = (pointer.point - m_press.point).toPoint(),
+                                  .movedNote = m_press.hit.index};
+    }
+
+    void release(const Pointer&) override {
+        const Preview& preview = m_canvas.preview();
+        const layout::Point corner = m_note.rect.topLeft() + fromQt(preview.shift);
+        if (preview.movedNote < 0)
+            return;
+        if (m_note.isFrame())
+            return shiftBoxes(m_canvas.document(), *m_canvas.scene(), preview.movedBoxes, fromQt(preview.shift));
+        m_canvas.document().applyToLooks("Move", [&](const Snapshot& model) {
+            return moveParts(model, {{Part::note(m_note.id), {corner.x, corner.y}}});
+        });
+    }
+
+private:
+    Canvas& m_canvas;
+    Pointer m_press;
+    const NoteBox& m_note;
+};
+
 } // namespace
+
+std::unique_ptr<Tool> startMovingNote(Canvas& canvas, const Pointer& press) {
+    return press.button == Qt::LeftButton && press.hit.kind == Hit::Kind::Note
+               ? std::make_unique<NoteTool>(canvas, press)
+               : nullptr;
+}
 
 std::unique_ptr<Tool> startMoving(Canvas& canvas, const Pointer& press) {
     return press.button == Qt::LeftButton && press.hit.box >= 0 ? std::make_unique<MoveTool>(canvas, press) : nullptr;

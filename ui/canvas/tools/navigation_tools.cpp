@@ -28,6 +28,18 @@ private:
     QPointF m_grabbed;
 };
 
+class PreviewTool : public Tool {
+public:
+    PreviewTool(Document& document, TensorId tensor) : m_document(document), m_tensor(tensor) {}
+
+    void move(const Pointer&) override {}
+    void release(const Pointer&) override { m_document.runner().preview(m_document.snapshot(), m_tensor); }
+
+private:
+    Document& m_document;
+    TensorId m_tensor;
+};
+
 // A click selects a wire or a frame's ops; a drag selects the boxes that its rectangle touches.
 class SelectTool : public Tool {
 public:
@@ -44,14 +56,16 @@ public:
     void release(const Pointer&) override {
         const Scene& scene = *m_canvas.scene();
         const layout::Diagram& diagram = *scene.diagram;
-        if (!m_area.isNull())
+        if (m_area.isNull()) {
+            m_kept.merge(partsAt(scene, m_press.hit));
+        } else {
             for (const int box : diagram.boxIndex.itemsIn(fromQt(m_area)))
-                m_kept.merge(partsOf(scene, diagram.boxes[box]));
-        else if (m_press.hit.isOnWire())
-            m_kept.insert(partOf(diagram.wires[m_press.hit.index]));
-        else if (m_press.hit.kind == Hit::Kind::FrameTitle)
-            m_kept.merge(
-                partsOf(scene, {.kind = layout::BoxKind::Group, .group = diagram.frames[m_press.hit.index].group}));
+                if (diagram.boxes[box].kind != layout::BoxKind::Stub)
+                    m_kept.merge(partsOf(scene, diagram.boxes[box]));
+            for (const NoteBox& note : scene.notes)
+                if (m_area.contains(toQt(note.rect)))
+                    m_kept.insert(Part::note(note.id));
+        }
         m_canvas.document().select(m_kept);
     }
 
@@ -75,6 +89,13 @@ std::unique_ptr<Tool> startPanning(Canvas& canvas, const Pointer& press) {
     const bool isPan =
         press.button == Qt::MiddleButton || (press.button == Qt::LeftButton && canvas.isHeld(Qt::Key_Space));
     return isPan ? std::make_unique<PanTool>(canvas, press) : nullptr;
+}
+
+std::unique_ptr<Tool> startPreviewing(Canvas& canvas, const Pointer& press) {
+    const TensorId tensor = tensorAt(*canvas.scene(), press.hit);
+    const bool isPreview =
+        press.button == Qt::LeftButton && press.modifiers == (Qt::ControlModifier | Qt::ShiftModifier);
+    return isPreview && tensor ? std::make_unique<PreviewTool>(canvas.document(), tensor) : nullptr;
 }
 
 std::unique_ptr<Tool> startSelecting(Canvas& canvas, const Pointer& press) {

@@ -35,8 +35,10 @@ public:
 
 // Each gives null for a press that does not start its gesture. Canvas asks them in this order.
 std::unique_ptr<Tool> startPanning(Canvas& canvas, const Pointer& press);
+std::unique_ptr<Tool> startPreviewing(Canvas& canvas, const Pointer& press);
 std::unique_ptr<Tool> startCutting(Canvas& canvas, const Pointer& press);
 std::unique_ptr<Tool> startWiring(Canvas& canvas, const Pointer& press);
+std::unique_ptr<Tool> startMovingNote(Canvas& canvas, const Pointer& press);
 std::unique_ptr<Tool> startMoving(Canvas& canvas, const Pointer& press);
 std::unique_ptr<Tool> startSelecting(Canvas& canvas, const Pointer& press);
 

@@ -1,22 +1,56 @@
+#include "engine/edits/layers.h"
 #include "engine/edits/removal.h"
+#include "ui/canvas/adding.h"
 #include "ui/canvas/canvas.h"
+#include "ui/canvas/in_place.h"
 #include "ui/document/captions.h"
 #include "ui/widgets/controls.h"
 
 #include <QPainter>
-#include <QPen>
-#include <QPointF>
-#include <QRectF>
-#include <QSizeF>
-#include <QString>
 
-#include <memory>
-#include <optional>
 #include <utility>
-#include <vector>
 
 namespace tensorloom::ui {
 namespace {
+
+// What dropping a wire would lead to.
+struct Forecast {
+    QString remark;
+    bool isTrouble = false;
+    std::optional<Fix> fix;
+};
+
+Forecast forecastOf(const Result<Snapshot>& wired, OpId reader, const std::stop_token& stop) {
+    if (!wired)
+        return {qs(wired.error().message), true};
+    const Model& model = **wired;
+    const Shapes shapes = inferShapes(model, {.stop = stop});
+    if (stop.stop_requested())
+        return {};
+    const auto problem = std::ranges::find(shapes.problems, reader, &Diagnostic::op);
+    if (problem == shapes.problems.end()) {
+        const ValueType& result = shapes.type(model[reader].result(0));
+        return {result.isKnown() ? qs(text("{} gives {}", model[reader].type, result.text())) : QString()};
+    }
+    Forecast forecast{qs(problem->message), true, fixFor(model, shapes, *problem)};
+    if (forecast.fix)
+        forecast.remark += "\nDrop with Alt: " + qs(forecast.fix->label);
+    return forecast;
+}
+
+void paintRemark(QPainter& painter, QPointF beside, const Forecast& forecast) {
+    if (forecast.remark.isEmpty())
+        return;
+    constexpr int kFlags = int{Qt::AlignLeft} | int{Qt::TextWordWrap};
+    painter.setFont(forecast.isTrouble ? textFont(13) : codeFont(13));
+    QRectF room = painter.boundingRect(QRectF(0, 0, 340, 20), kFlags, forecast.remark);
+    room.moveBottomLeft(beside + QPointF(22, -12));
+    painter.setPen(forecast.isTrouble ? theme().error : theme().border);
+    painter.setBrush(forecast.isTrouble ? theme().errorFill : theme().raised);
+    painter.drawRoundedRect(room.adjusted(-7, -4, 7, 4), 5, 5);
+    painter.setPen(theme().text);
+    painter.drawText(room, kFlags | Qt::TextDontClip, forecast.remark);
+}
 
 // Draws a wire from a result, picks one up by its end, or draws one backwards from an empty operand.
 // Dropped on nothing, a new wire asks for an op and a picked-up one is removed.
@@ -50,52 +84,48 @@ public:
         if (std::exchange(m_over, pointer.hit) == pointer.hit)
             return;
         const auto [tensor, socket] = endsAt(pointer.hit);
-        const Result<void> verdict = tensor && socket ? checkWire(m_scene.model(), tensor, *socket) : Result<void>();
-        m_isRefused = !verdict;
-        m_remark = !verdict ? qs(verdict.error().message)
-                   : tensor ? TypeLabel::onWire(*m_scene.report, tensor).joinedText()
-                            : QString();
+        m_forecast = {tensor ? TypeLabel::onWire(*m_scene.report, tensor).joinedText() : QString()};
+        m_forecaster.cancel();
+        if (!tensor || !socket || !socket->operand.op)
+            return;
+        m_forecaster.start([this, edit = editFor(pointer), model = m_canvas.document().snapshot(),
+                            reader = socket->operand.op](const Job& job) {
+            job.deliver([this, forecast = forecastOf(edit(model).and_then(followInputs), reader, job.stop())] {
+                m_forecast = forecast;
+                m_canvas.setAccessibleDescription(forecast.remark);
+                m_canvas.update();
+            });
+        });
     }
 
     void release(const Pointer& pointer) override {
-        if (!m_isDragging)
-            return;
         Document& document = m_canvas.document();
         const auto [tensor, socket] = endsAt(pointer.hit);
-        if (tensor && socket) {
-            if (m_pickedUp && Socket::of(*m_pickedUp) == *socket)
-                return;
-            document.apply("Wire", [&](const Snapshot& model) {
-                return m_pickedUp                                      ? moveWire(model, *m_pickedUp, *socket)
-                       : pointer.modifiers.testFlag(Qt::ShiftModifier) ? addInto(model, tensor, *socket)
-                                                                       : wireUp(model, tensor, *socket);
-            });
-        } else if (pointer.hit.box >= 0) {
-            return;
-        } else if (m_pickedUp) {
+        if (!m_isDragging) {
+            if (m_socket && !m_socket->output)
+                typeInPlace(m_canvas, m_press.hit);
+        } else if (tensor && socket) {
+            const bool mends = m_forecast.fix && pointer.modifiers.testFlag(Qt::AltModifier);
+            if (!m_pickedUp || Socket::of(*m_pickedUp) != *socket)
+                document.apply("Wire", [&](const Snapshot& model) {
+                    const Result<Snapshot> wired = editFor(pointer)(model);
+                    return mends ? wired.and_then(m_forecast.fix->apply) : wired;
+                });
+        } else if (pointer.hit.box < 0 && m_pickedUp) {
             document.apply("Unwire", [&](const Snapshot& model) { return removeParts(model, {*m_pickedUp}); });
-        } else {
+        } else if (pointer.hit.box < 0) {
             Placement placement = placementAt(m_canvas, pointer.point);
             placement.after = m_tensor;
             placement.before = m_socket ? std::vector{*m_socket} : std::vector<Socket>{};
-            askForRecipe(m_canvas, pointer.pixel.toPoint(), placement);
+            askForRecipe(m_canvas, pointer.pixel.toPoint(), placement, true);
         }
     }
 
     void paint(QPainter& painter) const override {
         const layout::Path path = m_socket ? layout::routeWire(fromQt(m_loose), fromQt(m_fixed))
                                            : layout::routeWire(fromQt(m_fixed), fromQt(m_loose));
-        painter.strokePath(curveOf(path), QPen(m_isRefused ? theme().error : theme().accent, 2));
-        if (m_remark.isEmpty())
-            return;
-        painter.setFont(m_isRefused ? textFont(13) : codeFont(13));
-        const QRectF room =
-            painter.boundingRect(QRectF(m_loose + QPointF(20, -26), QSizeF(600, 20)), Qt::AlignLeft, m_remark);
-        painter.setPen(Qt::NoPen);
-        painter.setBrush(m_isRefused ? theme().errorFill : theme().raised);
-        painter.drawRoundedRect(room.adjusted(-6, -3, 6, 3), 5, 5);
-        painter.setPen(theme().text);
-        painter.drawText(room, Qt::AlignLeft | Qt::TextDontClip, m_remark);
+        painter.strokePath(curveOf(path), QPen(m_forecast.isTrouble ? theme().error : theme().accent, 2));
+        paintRemark(painter, m_loose, m_forecast);
     }
 
 private:
@@ -108,6 +138,16 @@ private:
                 m_socket};
     }
 
+    // Both ends must be there.
+    Document::Edit editFor(const Pointer& pointer) const {
+        return [ends = endsAt(pointer.hit), pickedUp = m_pickedUp,
+                adds = pointer.modifiers.testFlag(Qt::ShiftModifier)](const Snapshot& model) {
+            return pickedUp ? moveWire(model, *pickedUp, *ends.second)
+                   : adds   ? addInto(model, ends.first, *ends.second)
+                            : wireUp(model, ends.first, *ends.second);
+        };
+    }
+
     Canvas& m_canvas;
     const Scene& m_scene;
     Pointer m_press;
@@ -117,17 +157,53 @@ private:
     QPointF m_fixed;
     QPointF m_loose;
     Hit m_over;
-    QString m_remark;
-    bool m_isRefused = false;
+    Forecast m_forecast;
     bool m_isDragging = false;
+    Worker m_forecaster;
+};
+
+// Takes all the wires off a result, and has them start at another.
+class BundleTool : public Tool {
+public:
+    BundleTool(Canvas& canvas, const Pointer& press)
+        : m_canvas(canvas), m_tensor(tensorAt(*canvas.scene(), press.hit)), m_loose(press.point) {
+        for (const layout::Wire& wire : canvas.scene()->diagram->wires)
+            if (wire.from.box == press.hit.box && wire.from.pin == press.hit.index)
+                m_ends.push_back(wire.path.back());
+    }
+
+    void move(const Pointer& pointer) override { m_loose = pointer.point; }
+
+    void release(const Pointer& pointer) override {
+        const Hit source =
+            pointer.hit.kind == Hit::Kind::OutputPin ? pointer.hit : Hit{Hit::Kind::Box, pointer.hit.box};
+        if (const TensorId tensor = tensorAt(*m_canvas.scene(), source); tensor && tensor != m_tensor)
+            m_canvas.document().apply("Move Wires",
+                                      [&](const Snapshot& model) { return moveReaders(model, m_tensor, tensor); });
+    }
+
+    void paint(QPainter& painter) const override {
+        for (const layout::Point end : m_ends)
+            painter.strokePath(curveOf(layout::routeWire(fromQt(m_loose), end)), QPen(theme().accent, 2));
+    }
+
+private:
+    Canvas& m_canvas;
+    TensorId m_tensor;
+    QPointF m_loose;
+    std::vector<layout::Point> m_ends;
 };
 
 } // namespace
 
 std::unique_ptr<Tool> startWiring(Canvas& canvas, const Pointer& press) {
+    if (press.button != Qt::LeftButton)
+        return nullptr;
+    if (press.hit.kind == Hit::Kind::OutputPin && press.modifiers.testFlag(Qt::ControlModifier))
+        return std::make_unique<BundleTool>(canvas, press);
     const bool isOnPin = press.hit.kind == Hit::Kind::OutputPin ||
                          (press.hit.kind == Hit::Kind::InputPin && socketAt(*canvas.scene(), press.hit));
-    return press.button == Qt::LeftButton && isOnPin ? std::make_unique<WireTool>(canvas, press) : nullptr;
+    return isOnPin ? std::make_unique<WireTool>(canvas, press) : nullptr;
 }
 
 } // namespace tensorloom::ui

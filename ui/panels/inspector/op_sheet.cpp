@@ -1,6 +1,8 @@
+#include "engine/edits/attribute_choices.h"
 #include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/typed_text.h"
+#include "engine/edits/wiring.h"
 #include "engine/graph/queries.h"
 #include "ui/document/captions.h"
 #include "ui/document/navigation.h"
@@ -41,14 +43,24 @@ std::optional<std::string> typedValueOf(const AttributeValue& value) {
         value);
 }
 
-QStringList choicesFor(const Op& op, std::string_view attribute) {
-    if (attribute == "auto_pad")
-        return {"NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"};
-    if (attribute == "approximate")
-        return {"none", "tanh"};
-    if (attribute == "direction" && !op.is("BitShift"))
-        return {"forward", "reverse", "bidirectional"};
-    return {};
+void addChoice(Sheet& sheet, const AttributeSchema& schema, const std::string& value, const QString& tip,
+               std::vector<AttributeChoice> choices, const Sheet::TypedEdit& set) {
+    const auto labelOf = [&](const std::string& typed) {
+        const auto found = std::ranges::find(choices, typed, &AttributeChoice::typed);
+        return found == choices.end() ? typed : found->label;
+    };
+    const std::optional<std::string> byDefault = typedValueOf(schema.defaultValue);
+    if (!schema.isRequired)
+        choices.insert(choices.begin(), {byDefault ? labelOf(*byDefault) + " (default)" : "default", ""});
+    if (!value.empty() && !std::ranges::contains(choices, value, &AttributeChoice::typed))
+        choices.push_back({value, value});
+    Field& field = sheet.editable(
+        Choice, qs(schema.name), labelOf(value), tip, [=](const Snapshot& model, const std::string& label) {
+            return set(model, std::ranges::find(choices, label, &AttributeChoice::label)->typed);
+        });
+    field.placeholder = "required";
+    for (const AttributeChoice& choice : choices)
+        field.items << qs(choice.label);
 }
 
 void addAttribute(Sheet& sheet, OpId id, const AttributeSchema& schema) {
@@ -66,22 +78,10 @@ void addAttribute(Sheet& sheet, OpId id, const AttributeSchema& schema) {
         return sheet.figure(label, "@" + present->reference, "Given by each call of this function");
     if (!value)
         return sheet.figure(label, attributeText(present->value).substr(0, 60), tip);
-    if (schema.kind == AttributeKind::Int && (schema.name == "to" || schema.name == "dtype")) {
-        const std::string name(
-            value->empty() ? ""
-                           : nameOf(elementTypeFromNumber(attempt([&] { return readInteger(*value); }).value_or(0))));
-        sheet
-            .editable(Choice, label, name, tip,
-                      [set](const Snapshot& model, const std::string& chosen) {
-                          return set(model, std::to_string(std::to_underlying(*elementTypeNamed(chosen))));
-                      })
-            .items = elementTypeNames();
-        return;
-    }
-    const QStringList choices = choicesFor(op, schema.name);
-    Field& field = sheet.editable(choices.isEmpty() ? Text : Choice, label, *value, tip, set);
-    field.items = choices;
-    field.placeholder = schema.isRequired ? "required" : qs(typedValueOf(schema.defaultValue).value_or("default"));
+    if (const std::vector<AttributeChoice> choices = choicesFor(op, schema); !choices.empty())
+        return addChoice(sheet, schema, *value, tip, choices, set);
+    sheet.editable(Text, label, *value, tip, set).placeholder =
+        schema.isRequired ? "required" : qs(typedValueOf(schema.defaultValue).value_or("default"));
 }
 
 void addAttributes(Sheet& sheet, OpId id, const OpSchema* schema) {
@@ -89,6 +89,7 @@ void addAttributes(Sheet& sheet, OpId id, const OpSchema* schema) {
     sheet.heading("Attributes");
     sheet.editable(Text, "name", op.name, "The op's name",
                    [id](const Snapshot& model, const std::string& name) { return renameOp(model, id, name); });
+    sheet.tags(Part::of(id));
     if (const std::optional<LayerWidth> width = layerWidthOf(sheet.model, id))
         sheet.editable(Text, qs(width->label), std::to_string(width->value),
                        "Changing this gives the layer fresh weights",
@@ -132,8 +133,8 @@ void addOperands(Sheet& sheet, OpId id, const OpSchema* schema) {
                 .editable(Text, label, constant ? typedText(*constant->load()) : "",
                           qs(described ? described->description + "\n" : "") +
                               "Type a constant, such as 0.5 or [1, 2].",
-                          [port](const Snapshot& present, const std::string& typed) {
-                              return setOperandConstant(present, port, typed);
+                          [port, &document = sheet.document](const Snapshot& present, const std::string& typed) {
+                              return setOperandConstant(present, port, typed, document.knownShapes());
                           })
                 .placeholder =
                 described && described->arity == PortSchema::Arity::Optional ? "left out" : "wire or type";
@@ -179,7 +180,7 @@ void describeOp(Sheet& sheet, OpId id) {
         if (const TensorId weights = op.operands[index];
             weights && model[weights].data && model[weights].data->size() > 8) {
             sheet.heading("Values of " + operandName(model, {id, index}));
-            sheet.add({.kind = Field::Kind::Histogram, .data = model[weights].data});
+            sheet.elements(weights);
             break;
         }
 }

@@ -18,7 +18,7 @@ class Sheet {
 public:
     using TypedEdit = std::function<Result<Snapshot>(const Snapshot&, const std::string& typed)>;
 
-    explicit Sheet(Document& inspected);
+    Sheet(Document& inspected, QWidget* shownIn);
 
     void add(Field field) { fields.push_back(std::move(field)); }
     void heading(const QString& title) { add({Field::Kind::Heading, title}); }
@@ -29,11 +29,16 @@ public:
     void quantity(const QString& label, const Dim& amount, bool isBytes);
     void type(const QString& label, TensorId tensor);
     void problem(const Part& part);
+    void tags(const Part& part);
+    // A histogram and a heat map, with buttons that show, import and export the elements.
+    void elements(TensorId weights);
+    void button(const QString& label, const QString& tip, const Document::Edit& edit);
     // The returned field may be given a placeholder or items.
     Field& editable(Field::Kind kind, const QString& label, const std::string& value, const QString& tip,
                     const TypedEdit& edit);
 
     Document& document;
+    QWidget* const owner; // of the dialogs that its buttons open
     const Model& model;
     const std::shared_ptr<const ShapeReport> report; // null before the first
     Fields fields;
@@ -45,8 +50,6 @@ void describeTensor(Sheet& sheet, const Part& part);
 void describeWeights(Sheet& sheet, TensorId weights, const QString& prefix);
 void describeModel(Sheet& sheet);
 
-// Whether the elements are few enough to show and edit as text.
-bool isTypable(const Stored& data);
 QStringList elementTypeNames();
 
 } // namespace tensorloom::ui

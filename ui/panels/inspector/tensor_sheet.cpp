@@ -1,4 +1,5 @@
 #include "engine/edits/properties.h"
+#include "engine/edits/signature.h"
 #include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
 #include "ui/panels/inspector/sheet.h"
@@ -19,6 +20,42 @@ void addElementType(Sheet& sheet, TensorId tensor, ElementType present) {
         .items = elementTypeNames();
 }
 
+void addPlace(Sheet& sheet, const Part& part) {
+    sheet.editable(Text, "place", std::to_string(placeInSignature(sheet.model, part) + 1),
+                   part.kind == Part::Kind::Output ? "Among the graph's outputs, from 1"
+                                                   : "Among the graph's inputs, from 1",
+                   [part](const Snapshot& model, const std::string& typed) {
+                       return moveInSignature(model, part, std::max<int64_t>(0, readInteger(typed)) - 1);
+                   });
+}
+
+void addSizeButtons(Sheet& sheet, TensorId input, const Dims& dims) {
+    const auto offer = [&](const std::string& label, int axis, const std::string& size) {
+        sheet.button(qs(label), "The other inputs that share this size change with it",
+                     [=](const Snapshot& model) { return setInputSize(model, input, axis, size); });
+    };
+    if (!dims.empty() && !dims[0].symbolName())
+        offer("Make the batch dynamic", 0, "batch");
+    std::set<std::string> offered;
+    for (int axis = 0; axis < std::ssize(dims) && sheet.report; ++axis)
+        if (const std::optional<std::string> name = dims[axis].symbolName(); name && offered.insert(*name).second)
+            if (const std::optional<int64_t> value = dims[axis].evaluate(sheet.report->sizes.values))
+                offer(text("Fix {} at {}", *name, *value), axis, std::to_string(*value));
+}
+
+// Each field changes one part of the initialiser, and makes the elements anew.
+void addInitialiserField(Sheet& sheet, TensorId weights, Field::Kind kind, const QString& label,
+                         const std::string& value, const QString& tip,
+                         void (*change)(Initialiser&, const std::string& typed)) {
+    sheet.editable(kind, label, value, tip, [weights, change](const Snapshot& model, const std::string& typed) {
+        requireExisting(*model, Part::source(weights));
+        Initialiser initialiser =
+            annotationsOf((*model)[weights]).initialiser.value_or(Initialiser{.seed = weights.index});
+        change(initialiser, typed);
+        return setInitialiser(model, weights, initialiser);
+    });
+}
+
 void describeInput(Sheet& sheet, TensorId tensor) {
     const std::vector<Declaration>& inputs = sheet.model[sheet.model[tensor].graph].inputs;
     const auto declared = std::ranges::find(inputs, tensor, &Declaration::tensor);
@@ -30,6 +67,14 @@ void describeInput(Sheet& sheet, TensorId tensor) {
                   [tensor](const Snapshot& model, const std::string& typed) { return setShape(model, tensor, typed); })
         .placeholder = declared->type.dims ? "scalar" : "unknown";
     addElementType(sheet, tensor, declared->type.element);
+    sheet
+        .editable(
+            Text, "fixed value", annotationsOf(sheet.model[tensor]).fixedValue.value_or(""),
+            "Such as 0.5 or [1, 2]. A run that is given no value for this input broadcasts it to the input's shape.",
+            [tensor](const Snapshot& model, const std::string& typed) { return setFixedValue(model, tensor, typed); })
+        .placeholder = "none";
+    addPlace(sheet, Part::source(tensor));
+    addSizeButtons(sheet, tensor, declared->type.dims.value_or(Dims{}));
 }
 
 QString titleOf(const Model& model, const Part& part) {
@@ -54,17 +99,24 @@ void describeWeights(Sheet& sheet, TensorId weights, const QString& prefix) {
     if (!isFloat(data->type()))
         return;
     const std::optional<Initialiser> initialiser = annotationsOf(sheet.model[weights]).initialiser;
-    Field& choice = sheet.editable(
-        Choice, prefix + "initialiser",
-        initialiser ? std::string(Initialiser::kNames[std::to_underlying(initialiser->kind)]) : "",
-        "Replaces the values with seeded ones", [weights](const Snapshot& model, const std::string& name) {
-            return setInitialiser(
-                model, weights,
-                static_cast<Initialiser::Kind>(std::ranges::find(Initialiser::kNames, name) - Initialiser::kNames));
-        });
-    choice.placeholder = "as stored";
+    addInitialiserField(sheet, weights, Choice, prefix + "initialiser",
+                        initialiser ? std::string(Initialiser::kNames[std::to_underlying(initialiser->kind)]) : "",
+                        "Replaces the values with seeded ones", [](Initialiser& changed, const std::string& name) {
+                            changed.kind = static_cast<Initialiser::Kind>(std::ranges::find(Initialiser::kNames, name) -
+                                                                          Initialiser::kNames);
+                        });
+    sheet.fields.back().placeholder = "as stored";
     for (const std::string_view name : Initialiser::kNames)
-        choice.items << qs(name);
+        sheet.fields.back().items << qs(name);
+    if (initialiser && initialiser->kind == Initialiser::Kind::Constant)
+        addInitialiserField(sheet, weights, Text, prefix + "constant", text("{}", initialiser->value),
+                            "The value of every element", [](Initialiser& changed, const std::string& typed) {
+                                changed.value = std::get<float>(readAttribute(typed, AttributeKind::Float));
+                            });
+    else if (initialiser && initialiser->kind > Initialiser::Kind::Constant && prefix.isEmpty())
+        addInitialiserField(sheet, weights, Text, "seed", std::to_string(initialiser->seed),
+                            "The same seed gives the same values on every machine",
+                            [](Initialiser& changed, const std::string& typed) { changed.seed = readInteger(typed); });
 }
 
 void describeTensor(Sheet& sheet, const Part& part) {
@@ -74,6 +126,9 @@ void describeTensor(Sheet& sheet, const Part& part) {
     sheet.problem(part);
     sheet.editable(Text, "name", tensor.name, "Unique within the model",
                    [id](const Snapshot& model, const std::string& name) { return renameTensor(model, id, name); });
+    sheet.tags(part);
+    if (part.kind == Part::Kind::Output && placeInSignature(sheet.model, part) >= 0)
+        addPlace(sheet, part);
     if (tensor.data) {
         if (isTypable(tensor.data))
             sheet.editable(
@@ -88,8 +143,9 @@ void describeTensor(Sheet& sheet, const Part& part) {
                           return setTrainable(model, id, answer == "yes");
                       })
             .items = {"yes", "no"};
-        sheet.add({.kind = Field::Kind::Histogram, .data = tensor.data});
-    } else if (tensor.isInput) {
+        sheet.heading("Values");
+        sheet.elements(id);
+    } else if (tensor.isInput && part.kind != Part::Kind::Output) {
         describeInput(sheet, id);
     }
     if (!sheet.report)

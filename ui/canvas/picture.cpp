@@ -1,0 +1,97 @@
+#include "ui/canvas/picture.h"
+
+#include "engine/base/platform.h"
+#include "engine/export/dot.h"
+#include "ui/canvas/overview_painter.h"
+#include "ui/canvas/scene_painter.h"
+#include "ui/canvas/viewport.h"
+
+#include <QBuffer>
+#include <QFileInfo>
+#include <QPainter>
+#include <QPdfWriter>
+#include <QSvgGenerator>
+
+namespace tensorloom::ui {
+namespace {
+
+QRectF areaOf(const Scene& scene) {
+    return toQt(scene.bounds.grown(24));
+}
+
+void paintWhole(QPaintDevice& device, const Scene& scene, double scale, double detail) {
+    const QRectF area = areaOf(scene);
+    QPainter painter(&device);
+    painter.scale(scale, scale);
+    painter.translate(-area.topLeft());
+    painter.fillRect(area, theme().canvas);
+    paintScene(painter, scene, area, {.selection = {}, .preview = {}, .scale = detail});
+}
+
+void writeSvg(QBuffer& buffer, const Scene& scene) {
+    QSvgGenerator svg;
+    svg.setOutputDevice(&buffer);
+    svg.setResolution(96);
+    svg.setTitle("A tensor graph");
+    svg.setSize(areaOf(scene).size().toSize());
+    svg.setViewBox(QRectF({}, areaOf(scene).size()));
+    paintWhole(svg, scene, 1, 1);
+    // Names may hold control characters, and XML may not.
+    for (char& byte : buffer.buffer())
+        if (byte >= 0 && byte < ' ' && byte != '\n')
+            byte = ' ';
+}
+
+void writePdf(QBuffer& buffer, const Scene& scene) {
+    constexpr double kLargestPage = 14'400; // points; readers refuse more
+    const QSizeF size = areaOf(scene).size();
+    const double scale = std::min(1.0, kLargestPage / std::max(size.width(), size.height()));
+    QPdfWriter pdf(&buffer);
+    pdf.setCreator("Tensorloom");
+    pdf.setResolution(72);
+    pdf.setPageSize(QPageSize((size * scale).expandedTo({3, 3}), QPageSize::Point, {}, QPageSize::ExactMatch));
+    pdf.setPageMargins({});
+    paintWhole(pdf, scene, scale, 1);
+}
+
+void writePng(QBuffer& buffer, const Scene& scene) {
+    constexpr double kLongestSide = 32'000; // QPainter's limit
+    constexpr double kMostPixels = 64e6;
+    const QRectF area = areaOf(scene);
+    const double scale = std::min({2.0, kLongestSide / std::max(area.width(), area.height()),
+                                   std::sqrt(kMostPixels / (area.width() * area.height()))});
+    QImage image((area.size() * scale).toSize().expandedTo({1, 1}), QImage::Format_RGB32);
+    image.fill(theme().canvas);
+    if (needsOverview(scene, area, scale))
+        paintOverview(image, scene.overview, QTransform::fromScale(scale, scale).translate(-area.x(), -area.y()), {});
+    else
+        paintWhole(image, scene, scale, std::min(scale, 1.0));
+    image.save(&buffer, "PNG");
+}
+
+QString formatOf(const QString& path) {
+    return QFileInfo(path).suffix().toLower();
+}
+
+} // namespace
+
+bool isPicturePath(const QString& path) {
+    return QStringList{"svg", "png", "pdf", "dot"}.contains(formatOf(path));
+}
+
+Result<void> writePicture(const Scene& scene, const QString& path) {
+    if (!isPicturePath(path))
+        return failure("The name of a picture must end in .svg, .png, .pdf or .dot, and {} does not.",
+                       path.toStdString());
+    const QString format = formatOf(path);
+    if (format == "dot")
+        return writeFile(path.toStdString(), dotText(scene.model(), scene.diagram->graph, &scene.report->shapes));
+    QBuffer buffer;
+    buffer.open(QIODevice::WriteOnly);
+    (format == "svg" ? writeSvg : format == "pdf" ? writePdf : writePng)(buffer, scene);
+    if (buffer.data().isEmpty())
+        return failure("There is not enough memory for the picture.");
+    return writeFile(path.toStdString(), {buffer.data().constData(), static_cast<size_t>(buffer.data().size())});
+}
+
+} // namespace tensorloom::ui
