@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -15,6 +16,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 SHELL_SCRIPTS = ["dev", ".ci/run"]
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+PRECOMPILED = re.compile(r'-include "?(/.+?cmake_pch\.hxx)')
+PRECOMPILING = threading.Lock()
 
 
 def project_files(*patterns: str) -> list[str]:
@@ -55,10 +58,23 @@ def clang_flags(command: str) -> list[str]:
     return flags
 
 
-def tidy(source: Path, flags: list[str], verdicts: Path) -> bool:
+@cache
+def precompiled(header: Path, flags: tuple[str, ...]) -> Path:
+    """Clang's own build of a target's precompiled header, which nearly halves clang-tidy's time."""
+    output = header.with_name(f"tidy_{hashlib.sha256(' '.join(flags).encode()).hexdigest()[:8]}.pch")
+    command = ["clang", "--no-default-config", "-x", "c++-header", "-c", "-fpch-instantiate-templates", "-w"]
+    subprocess.run([*command, *flags, header, "-o", output], check=True)
+    return output
+
+
+def tidy(source: Path, command: str, verdicts: Path) -> bool:
+    flags = clang_flags(command)
     passed_before = verdicts / fingerprint(source, flags)
     if passed_before.exists():
         return True
+    if header := PRECOMPILED.search(command):
+        with PRECOMPILING:
+            flags += ["-include-pch", str(precompiled(Path(header[1]), tuple(flags)))]
     done = subprocess.run(["clang-tidy", "--quiet", source, "--", *flags], check=False, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
@@ -73,7 +89,7 @@ def tidy_all(build: Path, verdicts: Path, only: list[Path]) -> bool:
     sources = [ROOT / name for name in project_files("*.cpp")]
     sources = [source for source in sources if not only or any(source.is_relative_to(path) for path in only)]
     with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count() or 1))) as pool:
-        results = list(pool.map(lambda source: tidy(source, clang_flags(commands[source]), verdicts), sources))
+        results = list(pool.map(lambda source: tidy(source, commands[source], verdicts), sources))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
     return all(results)
 
