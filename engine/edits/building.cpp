@@ -130,8 +130,10 @@ Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, const Placeme
     const std::string name = edit.uniqueOpName(lowerCase(recipe.name.contains(' ') ? recipe.type : recipe.name));
     const OpId op = edit.addOp(graph, {.name = name});
     furnishOp(edit, op, recipe, placement.input, placement.sizes);
-    if (after && !edit.model()[op].operands.empty())
+    if (after && !edit.model()[op].operands.empty()) {
         wireUp(edit, after, {mainOperandOf(edit.model(), op)});
+        placeAfter(edit, op, after);
+    }
     return Part::of(op);
 }
 

@@ -78,6 +78,13 @@ void setPosition(ModelEdit& edit, const Part& part, std::optional<Position> posi
         });
 }
 
+void placeAfter(ModelEdit& edit, OpId op, TensorId source) {
+    const Model& model = edit.model();
+    const Part origin = originOf(model, source);
+    if (positionOf(model, origin) || (origin.op && annotationsOf(model[origin.op]).follows))
+        annotate(edit.change(op), [](OpAnnotations& annotations) { annotations.follows = true; });
+}
+
 Result<Snapshot> edited(const Snapshot& model, const std::function<void(ModelEdit&)>& change) {
     return attempt([&] {
         ModelEdit edit(model);
@@ -97,8 +104,11 @@ Result<Snapshot> moveParts(const Snapshot& model, const std::map<Part, Position>
 
 Result<Snapshot> forgetPositions(const Snapshot& model, GraphId graph) {
     return edited(model, [&](ModelEdit& edit) {
-        for (const OpId op : (*model)[graph].ops)
+        for (const OpId op : (*model)[graph].ops) {
             setPosition(edit, Part::of(op), {});
+            if (annotationsOf((*model)[op]).follows)
+                annotate(edit.change(op), [](OpAnnotations& annotations) { annotations.follows.reset(); });
+        }
         for (const TensorId tensor : tensorsOf(*model, graph))
             setPosition(edit, Part::source(tensor), {});
         for (const Declaration& output : (*model)[graph].outputs)

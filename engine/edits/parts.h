@@ -56,6 +56,9 @@ Part originOf(const Model& model, TensorId tensor);
 std::optional<Position> positionOf(const Model& model, const Part& part);
 void setPosition(ModelEdit& edit, const Part& part, std::optional<Position> position);
 
+// Has a new op laid out from the box that `source` comes from, where the user has had a hand in that box's place.
+void placeAfter(ModelEdit& edit, OpId op, TensorId source);
+
 // Runs `change` on an edit of `model`, and returns the successor or what was thrown.
 Result<Snapshot> edited(const Snapshot& model, const std::function<void(ModelEdit&)>& change);
 

@@ -34,7 +34,9 @@ void replaceOp(ModelEdit& edit, OpId id, const Recipe& recipe, const LayerSizes&
     const int formerMain = mainOperandOf(model, id).index;
     for (const Attribute& attribute : former.attributes)
         edit.removeAttribute(id, attribute.name);
-    if (lowerCase(former.name).starts_with(lowerCase(former.type)))
+    if (const size_t at = former.name.find(former.type); at != std::string::npos) // as exporters name ops
+        edit.renameOp(id, edit.uniqueOpName(std::string(former.name).replace(at, former.type.size(), recipe.type)));
+    else if (former.name.starts_with(lowerCase(former.type)))
         edit.renameOp(id, edit.uniqueOpName(lowerCase(recipe.type)));
     furnishOp(edit, id, recipe, {}, sizes);
     keepOperands(edit, id, former, formerSchema, formerMain);

@@ -111,7 +111,11 @@ Result<void> checkWire(const Model& model, TensorId tensor, const Socket& socket
 OpId addSimpleOp(ModelEdit& edit, GraphId graph, const std::string& type, std::vector<TensorId> operands) {
     const std::string name = edit.uniqueOpName(lowerCase(type));
     const TensorId result = edit.addTensor(graph, edit.uniqueTensorName(name + "_out"));
-    return edit.addOp(graph, {.type = type, .name = name, .operands = std::move(operands), .results = {result}});
+    const OpId op =
+        edit.addOp(graph, {.type = type, .name = name, .operands = std::move(operands), .results = {result}});
+    if (const TensorId source = edit.model()[op].operand(0))
+        placeAfter(edit, op, source);
+    return op;
 }
 
 void dropIfOrphaned(ModelEdit& edit, TensorId tensor) {
@@ -213,6 +217,8 @@ Result<Snapshot> splice(const Snapshot& model, OpId op, const Part& wire) {
         requireExisting(*model, wire);
         requireExisting(*model, Part::of(op));
         wireUp(edit, wire.tensor, {mainOperandOf(*model, op)});
+        setPosition(edit, Part::of(op), {});
+        placeAfter(edit, op, wire.tensor);
         if (wire.op)
             wireUp(edit, (*model)[op].result(0), Socket::of(wire));
         else

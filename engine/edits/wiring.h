@@ -36,7 +36,8 @@ Result<Snapshot> addInto(const Snapshot& model, TensorId tensor, const Socket& s
 Result<Snapshot> moveWire(const Snapshot& model, const Part& wire, const Socket& socket);
 // Has all that reads `from` in its own graph, its output too, read `to` instead. What `to` is computed from stays.
 Result<Snapshot> moveReaders(const Snapshot& model, TensorId from, TensorId to);
-// Leads `wire` through `op`; for a wire without a reader, all wires of its tensor.
+// Leads `wire` through `op`; for a wire without a reader, all wires of its tensor. The op gives up its position, so
+// that the layout makes room for it.
 Result<Snapshot> splice(const Snapshot& model, OpId op, const Part& wire);
 
 // Steps for other edits; these throw Error.

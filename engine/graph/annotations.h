@@ -19,6 +19,7 @@ struct Position {
 
 struct OpAnnotations {
     std::optional<Position> position;
+    std::optional<bool> follows; // without a position: it is laid out from the hand-placed box that it was added after
     std::vector<std::string> tags;
     std::optional<double> priority; // of the ready ops, the highest runs first; 0 where there is none
     std::optional<int> phase;       // it runs after every op of a lower phase

@@ -16,6 +16,19 @@ void forEachItem(const IdTable<Key, Item>& table, Work&& work) {
             work(Key{index}, *item);
 }
 
+// Most edits ask for a name or two, and need to know only the names that those could clash with.
+template <class Pool, class Table>
+void gatherNames(Pool& pool, const Table& table, std::string_view wanted) {
+    constexpr size_t kFewNames = 8;
+    if (pool.isFilled)
+        return;
+    pool.isFilled = pool.taken.size() >= kFewNames;
+    forEachItem(table, [&](auto, const auto& item) {
+        if (pool.isFilled || item.name.starts_with(wanted))
+            pool.taken.insert(item.name);
+    });
+}
+
 } // namespace
 
 ModelEdit::ModelEdit(Snapshot base) : m_base(std::move(base)), m_model(*m_base) {}
@@ -80,14 +93,12 @@ std::string ModelEdit::NamePool::take(std::string_view wanted) {
 }
 
 std::string ModelEdit::uniqueTensorName(std::string_view wanted) {
-    if (!std::exchange(m_tensorNames.isFilled, true))
-        forEachItem(m_model.tensors, [&](TensorId, const Tensor& tensor) { m_tensorNames.taken.insert(tensor.name); });
+    gatherNames(m_tensorNames, m_model.tensors, wanted);
     return m_tensorNames.take(wanted);
 }
 
 std::string ModelEdit::uniqueOpName(std::string_view wanted) {
-    if (!std::exchange(m_opNames.isFilled, true))
-        forEachItem(m_model.ops, [&](OpId, const Op& op) { m_opNames.taken.insert(op.name); });
+    gatherNames(m_opNames, m_model.ops, wanted);
     return m_opNames.take(wanted);
 }
 

@@ -43,6 +43,7 @@ struct Box {
     std::vector<Pin> outputs; // along the bottom
     std::vector<Row> rows;
     bool isHandPlaced = false;
+    bool follows = false; // it has moved as far from its automatic place as the box above it has
 };
 
 struct WireEnd {

@@ -39,12 +39,13 @@ class HandPlacement {
 public:
     HandPlacement(Sketch& sketch, const Options& options)
         : m_sketch(sketch), m_boxes(sketch.diagram.boxes), m_wires(sketch.diagram.wires), m_options(options),
-          m_hasMoved(m_boxes.size()) {}
+          m_hasMoved(m_boxes.size()), m_shifts(m_boxes.size()) {}
 
     void apply() {
         for (size_t box = 0; box < m_boxes.size(); ++box) {
             if (m_sketch.positions[box]) {
                 m_boxes[box].isHandPlaced = true;
+                m_boxes[box].follows = false;
                 move(static_cast<int>(box), *m_sketch.positions[box]);
             }
         }
@@ -53,13 +54,18 @@ public:
             return;
         if (hasHandPlaced) {
             bringFollowers();
+            bringStrays();
             clearOverlaps();
         }
         m_index = indexOfBoxes(m_boxes);
-        for (size_t index = 0; index < m_wires.size(); ++index)
-            if (Wire& wire = m_wires[index];
-                m_sketch.closesCycle[index] || m_hasMoved[wire.from.box] || m_hasMoved[wire.to.box])
+        for (size_t index = 0; index < m_wires.size(); ++index) {
+            Wire& wire = m_wires[index];
+            if (m_sketch.closesCycle[index] || m_shifts[wire.from.box] != m_shifts[wire.to.box])
                 wire.path = route(wire);
+            else
+                for (Point& point : wire.path)
+                    point = point + m_shifts[wire.from.box];
+        }
         if (hasHandPlaced)
             refitFrames();
     }
@@ -67,7 +73,28 @@ public:
 private:
     void move(int box, Point corner) {
         m_hasMoved[box] = m_hasMoved[box] || corner != m_boxes[box].rect.topLeft();
+        m_shifts[box] = m_shifts[box] + (corner - m_boxes[box].rect.topLeft());
         moveTo(m_boxes[box], corner);
+    }
+
+    // Wires are listed by their readers, from the top down, so a box has moved before those below it follow.
+    void bringFollowers() {
+        std::vector<bool> hasFollowed(m_boxes.size());
+        const auto follow = [&](int box, int leader) {
+            if (hasFollowed[box] || m_boxes[box].isHandPlaced || !m_hasMoved[leader])
+                return;
+            hasFollowed[box] = m_boxes[box].follows = true;
+            move(box, m_boxes[box].rect.topLeft() + m_shifts[leader]);
+            m_shifts[box] = m_shifts[leader]; // exactly, whatever the rounding
+        };
+        for (const Wire& wire : m_wires) {
+            const Box& reader = m_boxes[wire.to.box];
+            if (reader.follows || (m_boxes[wire.from.box].follows && !reader.op && reader.kind != BoxKind::Group))
+                follow(wire.to.box, wire.from.box);
+        }
+        for (const Wire& wire : m_wires)
+            if (m_boxes[wire.from.box].kind == BoxKind::Stub && m_boxes[wire.to.box].follows)
+                follow(wire.from.box, wire.to.box);
     }
 
     Point startOf(const Wire& wire) const { return m_boxes[wire.from.box].outputs[wire.from.pin].at; }
@@ -89,7 +116,7 @@ private:
 
     // A box that is wired to hand-placed boxes alone has no use for its automatic place. It stays where it was, or
     // if it is new, goes next to them.
-    void bringFollowers() {
+    void bringStrays() {
         std::vector<const Wire*> ties(m_boxes.size());
         std::vector<bool> isAnchored(m_boxes.size());
         for (const Wire& wire : m_wires) {
@@ -102,7 +129,7 @@ private:
             }
         }
         for (int box = 0; box < std::ssize(m_boxes); ++box) {
-            if (!ties[box] || isAnchored[box] || m_boxes[box].isHandPlaced)
+            if (!ties[box] || isAnchored[box] || m_boxes[box].isHandPlaced || m_boxes[box].follows)
                 continue;
             const Point gap = endOf(*ties[box]) - startOf(*ties[box]) - Point{0, m_options.metrics.rowGap};
             const Point corner = m_boxes[box].rect.topLeft();
@@ -208,6 +235,7 @@ private:
     std::vector<Wire>& m_wires;
     const Options& m_options;
     std::vector<bool> m_hasMoved; // by box, from its automatic place
+    std::vector<Point> m_shifts;  // likewise
     SpatialIndex m_index;
 };
 

@@ -27,7 +27,7 @@ struct Options {
     FoldState folds;
     Measure measure; // plain sizes where none is given
     Metrics metrics;
-    bool drawsTensors = false; // every result and all weights get a box of their own
+    bool drawsTensors = false; // every result and all weights get a box of their own, and no box is hand-placed
     std::shared_ptr<const Diagram> previous;
     std::stop_token stop;
 };

@@ -54,6 +54,9 @@ public:
         for (const TensorId weights : graph.weights)
             if (m_diagram.boxOf(weights) < 0)
                 sourceOf(weights);
+        // Positions that were chosen without the tensors' boxes leave no room for them.
+        if (m_options.drawsTensors)
+            std::ranges::fill(m_sketch.positions, std::nullopt);
         return std::move(m_sketch);
     }
 
@@ -102,7 +105,8 @@ private:
 
     int addOp(OpId id, int frame) {
         const Op& op = m_model[id];
-        const int box = m_sketch.addBox({.op = id}, frame, pointOf(annotationsOf(op).position));
+        const int box = m_sketch.addBox({.op = id, .follows = annotationsOf(op).follows.value_or(false)}, frame,
+                                        pointOf(annotationsOf(op).position));
         m_diagram.boxByOp[id.index] = box;
         for (int index = 0; index < std::ssize(op.results); ++index) {
             const TensorId result = op.results[index];
@@ -111,8 +115,8 @@ private:
             offer(result, box, index);
             if (m_options.drawsTensors) {
                 const WireEnd from = m_sources[result.index];
-                const int node = m_sketch.addBox({.kind = BoxKind::Tensor, .tensor = result, .inputs = {{result}}},
-                                                 frame, pointOf(annotationsOf(m_model[result]).sourcePosition));
+                const int node =
+                    m_sketch.addBox({.kind = BoxKind::Tensor, .tensor = result, .inputs = {{result}}}, frame);
                 m_sketch.addWire({result, from, {node, 0}});
                 offer(result, node);
             }

@@ -15,6 +15,7 @@ constexpr int kVersion = 1;
 // Each kind of annotation lists its fields once, for both directions: `field(key, member)`.
 void eachField(OpAnnotations& op, auto&& field) {
     field("position", op.position);
+    field("follows", op.follows);
     field("priority", op.priority);
     field("phase", op.phase);
     field("stage", op.stage);

@@ -63,6 +63,26 @@ private slots:
         QVERIFY(std::ranges::max(ours.values<float>()) > 0);
     }
 
+    void aChainHangsFromTheBoxThatWasPlacedAndMakesRoom() {
+        User user;
+        user.press(Qt::Key_N, Qt::ControlModifier);
+        user.addAt({200, 60}, "input");
+        const layout::Rect placed = user.box("input").rect;
+        for (const char* op : {"relu", "tanh", "output"})
+            user.addAfterSelection(op);
+        const layout::Rect second = user.box("relu").rect;
+        user.click(user.titleOf("input"));
+        user.addAfterSelection("neg");
+        QCOMPARE(user.box("input").rect, placed);
+        QCOMPARE(user.box("neg").rect, second);
+        QCOMPARE(user.box("output").rect.centre().x, placed.centre().x);
+        QVERIFY(user.box("relu").rect.y > second.bottom() &&
+                user.box("output").rect.y > user.box("tanh").rect.bottom());
+        const layout::Rect last = user.box("tanh").rect;
+        user.drag(user.titleOf("neg"), user.titleOf("neg") + QPoint(300, 0));
+        QCOMPARE(user.box("tanh").rect, last);
+    }
+
     void refusesAWireThatClosesACycle() {
         User user;
         user.openGraph(kChain);

@@ -1,5 +1,6 @@
 #include "ui/canvas/adding.h"
 
+#include "engine/edits/layer_rules.h"
 #include "engine/graph/queries.h"
 #include "ui/canvas/canvas.h"
 #include "ui/dialogs/dialogs.h"
@@ -15,7 +16,7 @@ namespace {
 
 constexpr double kOpWidth = 190;
 
-// Among hand-placed boxes a new one is placed too, as near `rect` as there is room.
+// As near `rect` as there is room.
 Position freePositionNear(const Scene& scene, layout::Rect rect) {
     while (!scene.diagram->boxIndex.itemsIn(rect.grown(8)).empty())
         rect.x += kOpWidth / 2;
@@ -47,11 +48,7 @@ Placement placementAt(const Canvas& canvas, QPointF point) {
     if (index < 0 || !exists(model, partOf(scene->diagram->wires[index])))
         return {.graph = canvas.document().graph(),
                 .position = scene ? freePositionNear(*scene, {position.x, position.y, kOpWidth, 24}) : position};
-    const layout::Wire& wire = scene->diagram->wires[index];
-    Placement placement = placementIn(model, partOf(wire));
-    if (scene->diagram->boxes[wire.from.box].isHandPlaced)
-        placement.position = position;
-    return placement;
+    return placementIn(model, partOf(scene->diagram->wires[index]));
 }
 
 Placement placementAfterSelection(const Canvas& canvas) {
@@ -60,16 +57,8 @@ Placement placementAfterSelection(const Canvas& canvas) {
     const TensorId tensor = part ? tensorOf(document.model(), *part) : TensorId{};
     if (!tensor || !isDefined(document.model()[tensor]) || graphOf(document.model(), *part) != document.graph())
         return {.graph = document.graph()};
-    Placement placement = part->kind == Part::Kind::Wire ? placementIn(document.model(), *part)
-                                                         : placementAfter(document.model(), tensor);
-    const Scene* scene = canvas.scene();
-    if (const int box = scene ? scene->diagram->boxOf(tensor) : -1;
-        box >= 0 && scene->diagram->boxes[box].isHandPlaced) {
-        const layout::Rect& above = scene->diagram->boxes[box].rect;
-        placement.position =
-            freePositionNear(*scene, {above.centre().x - kOpWidth / 2, above.bottom() + 44, kOpWidth, 40});
-    }
-    return placement;
+    return part->kind == Part::Kind::Wire ? placementIn(document.model(), *part)
+                                          : placementAfter(document.model(), tensor);
 }
 
 void withOpsetFor(Canvas& canvas, const Recipe& recipe, const std::function<void()>& proceed) {
@@ -114,7 +103,7 @@ void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement, bool
             if (!misfit || lowerCase(recipe->name) == query.words)
                 matches.push_back({qs(recipe->name), qs(misfit.value_or(recipe->summary)), familyIcon(recipe->family),
                                    [&canvas, recipe, sized] { addToCanvas(canvas, *recipe, sized); },
-                                   recipe->family == OpFamily::Layer || recipe->family == OpFamily::Pooling
+                                   layerRuleOf({.type = recipe->type}) || recipe->family == OpFamily::Pooling
                                        ? sizesText(query.sizes)
                                        : QString()});
             if (matches.size() == kMostShown)

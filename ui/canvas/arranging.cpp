@@ -18,9 +18,17 @@ std::set<int> selectedBoxes(const Document& document, const Scene& scene) {
 
 void placeBoxes(Document& document, const Scene& scene, const std::map<int, layout::Point>& corners,
                 const QString& label) {
+    if (scene.drawsTensors)
+        return document.refuse({.message = "While tensors are drawn as boxes, all is laid out automatically."});
+    // What was laid out from a moved box stays where it is, and leads the rest from now on.
+    std::map<int, layout::Point> placed = corners;
+    for (const layout::Wire& wire : scene.diagram->wires)
+        if (const layout::Box& reader = scene.diagram->boxes[wire.to.box];
+            reader.follows && reader.kind != layout::BoxKind::Stub && corners.contains(wire.from.box))
+            placed.emplace(wire.to.box, reader.rect.topLeft());
     std::map<Part, Position> positions;
     std::map<layout::GroupKey, layout::Point> groups;
-    for (const auto& [index, corner] : corners) {
+    for (const auto& [index, corner] : placed) {
         const layout::Box& box = scene.diagram->boxes[index];
         if (const layout::Group* group = groupOf(scene, box))
             groups[group->key] = corner;

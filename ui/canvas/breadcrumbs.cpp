@@ -43,14 +43,13 @@ QWidget* makeTrail(Canvas& canvas, const QStringList& steps) {
 } // namespace
 
 void addBreadcrumbs(Canvas& canvas) {
-    const auto refresh = [&canvas, shown = QStringList(), trail = static_cast<QWidget*>(nullptr)]() mutable {
+    const QStringList first = stepsOf(canvas.document());
+    const auto refresh = [&canvas, shown = first, trail = makeTrail(canvas, first)]() mutable {
         const QStringList steps = stepsOf(canvas.document());
         if (std::exchange(shown, steps) == steps)
             return;
-        if (trail) {
-            trail->hide();
-            trail->deleteLater();
-        }
+        trail->hide();
+        trail->deleteLater();
         trail = makeTrail(canvas, steps);
     };
     QObject::connect(&canvas.document(), &Document::statusChanged, &canvas, refresh);

@@ -100,15 +100,22 @@ void Canvas::zoomBy(double factor, std::optional<QPointF> pixel) {
 
 // The whole graph where that is legible, and else its top.
 void Canvas::showStart() {
-    constexpr double kLegibleScale = 0.8;
+    constexpr double kLegibleScale = 0.75;
     const QRectF bounds = toQt(m_scene->bounds);
-    const double fitting = std::min((width() - kMargin) / std::max(1.0, bounds.width()),
-                                    (height() - 1.5 * kMargin) / std::max(1.0, bounds.height()));
-    Viewport start{.scale = fitting >= kLegibleScale ? std::min(1.0, fitting) : 0.9};
-    const std::vector<layout::Box>& boxes = m_scene->diagram->boxes;
+    const double fittingWidth = (width() - kMargin) / std::max(1.0, bounds.width());
+    const double fitting = std::min(fittingWidth, (height() - 1.5 * kMargin) / std::max(1.0, bounds.height()));
+    Viewport start{.scale = fitting >= kLegibleScale ? std::min(1.0, fitting)
+                                                     : std::clamp(fittingWidth, kLegibleScale, 0.9)};
+    // In a graph too wide for that, the middle is the first of the boxes that stand for the most ops.
+    const layout::Diagram& diagram = *m_scene->diagram;
+    const auto weightOf = [&](const layout::Box& box) {
+        const bool isInView = (box.rect.y - bounds.top()) * start.scale < height();
+        return std::tuple(isInView, box.group >= 0 ? diagram.groups.all[box.group].size() : int{bool(box.op)},
+                          -box.rect.y);
+    };
     double middle = bounds.center().x();
-    if (bounds.width() * start.scale > width() && !boxes.empty())
-        middle = std::ranges::min(boxes, {}, [](const layout::Box& box) { return box.rect.y; }).rect.centre().x;
+    if (bounds.width() * start.scale > width() && !diagram.boxes.empty())
+        middle = std::ranges::max_element(diagram.boxes, {}, weightOf)->rect.centre().x;
     start.pin({middle, bounds.top()}, {width() / 2.0, kMargin});
     setViewport(start);
     m_isAtStart = true;

@@ -96,8 +96,9 @@ void paintOverview(QImage& image, const Overview& overview, const QTransform& to
     for (size_t tone = 0; tone < colours.size(); ++tone)
         colours[tone] = colourOfTone(tone).rgb();
     Raster raster(image, toImage);
+    const QRgb repeat = (theme().isDark ? theme().repeat.darker(190) : theme().repeat.lighter(160)).rgb();
     for (const Overview::Block& frame : overview.frames)
-        raster.outline(frame, frame.tone == Overview::Plain ? theme().border.rgb() : colours[frame.tone]);
+        raster.outline(frame, frame.tone == Overview::Plain ? theme().border.rgb() : repeat);
     const QRgb wire = theme().wire.rgb();
     for (const Overview::Line& line : overview.wires)
         raster.stroke(line, wire);

@@ -27,7 +27,7 @@ public:
     void paint(const layout::Rect& area) {
         m_painter.setRenderHint(QPainter::Antialiasing, true);
         for (const int frame : m_diagram.frameIndex.itemsIn(area))
-            paintFrame(m_diagram.frames[frame]);
+            paintFrame(m_diagram.frames[frame], area);
         paintNotes(area, true);
         paintWires(m_diagram.wireIndex.itemsIn(area));
         for (const int box : m_diagram.boxIndex.itemsIn(area.grown(8)))
@@ -53,7 +53,14 @@ private:
         return part && m_state.selection.contains(*part);
     }
 
-    void paintFrame(const layout::Frame& frame) {
+    bool isWithinAnInstance(const layout::Group& group) const {
+        for (int outer = group.parent; outer >= 0; outer = m_diagram.groups.all[outer].parent)
+            if (m_diagram.groups.all[outer].kind == layout::GroupKind::Instance)
+                return true;
+        return false;
+    }
+
+    void paintFrame(const layout::Frame& frame, const layout::Rect& area) {
         const layout::Group& group = m_diagram.groups.all[frame.group];
         const bool isRepeat = group.kind != layout::GroupKind::Module;
         const QColor colour = isRepeat ? theme().repeat : theme().faint;
@@ -64,14 +71,19 @@ private:
         const bool isDashed = group.kind == layout::GroupKind::Instance && rect.height() * m_state.scale < 4000;
         m_painter.setPen(
             QPen(faded(colour, isDashed ? 0.8 : 0.4), 1 / m_state.scale, isDashed ? Qt::DashLine : Qt::SolidLine));
-        m_painter.setBrush(faded(colour, group.kind == layout::GroupKind::Instance ? 0.06 : 0.02));
+        // Tints would add up, so only the outermost instance has one.
+        const bool isTinted = group.kind == layout::GroupKind::Instance && !isWithinAnInstance(group);
+        m_painter.setBrush(isTinted ? QBrush(faded(colour, 0.06)) : Qt::NoBrush);
         m_painter.drawRoundedRect(rect, 10, 10);
         if (m_state.scale < kTextFromScale)
             return;
         const QString count = qs(group.kind == layout::GroupKind::Stack ? text(" × {}", group.count)
                                  : isRepeat ? text(" · {} of {}", group.instance + 1, group.count)
                                             : "");
-        const QRectF title(rect.left() + 12, rect.top() + 2, rect.width() - 24, 24);
+        // The titles of frames that begin above the view stay at its top, one under the other.
+        const double top = std::min(std::max(rect.top() + 2, area.y + 18 * m_heldTitles), rect.bottom() - 24);
+        m_heldTitles += top > rect.top() + 2 ? 1 : 0;
+        const QRectF title(rect.left() + 12, top, rect.width() - 24, 24);
         m_painter.setFont(m_frameFont);
         m_painter.setPen(isRepeat ? colour : theme().muted);
         const QFontMetricsF metrics(m_frameFont);
@@ -180,6 +192,7 @@ private:
     const PaintState& m_state;
     const BoxMetrics m_metrics;
     const QFont m_frameFont = textFont(12, true);
+    int m_heldTitles = 0;
 };
 
 } // namespace

@@ -45,19 +45,18 @@ QDialog* makeDialog(QWidget* parent, const QString& title) {
     return dialog;
 }
 
-QString helpMarkup(const OpSchema& schema) {
-    const auto escaped = [](const std::string& plain) { return qs(plain).trimmed().toHtmlEscaped(); };
-    QString page = QString("<h2>%1</h2><p>Since opset %2</p><p style='white-space:pre-wrap'>%3</p>")
-                       .arg(escaped(schema.name), QString::number(schema.since), escaped(schema.doc));
-    const auto list = [&](const QString& title, const auto& items) {
-        page += items.empty() ? "" : "<h3>" + title + "</h3>";
+// ONNX writes its documentation in Markdown.
+QString helpPage(const OpSchema& schema) {
+    std::string page = text("## {}\n\nSince opset {}\n\n{}\n", schema.name, schema.since, schema.doc);
+    const auto list = [&](std::string_view title, const auto& items) {
+        page += items.empty() ? "" : text("\n### {}\n", title);
         for (const auto& item : items)
-            page += "<p><b>" + escaped(item.name) + "</b>&nbsp; " + escaped(item.description) + "</p>";
+            page += text("\n**{}** {}\n", item.name, item.description);
     };
     list("Operands", schema.operands);
     list("Attributes", schema.attributes);
     list("Results", schema.results);
-    return page;
+    return qs(page);
 }
 
 } // namespace
@@ -96,10 +95,13 @@ QDialog* askToChoose(QWidget* parent, const QString& title, const QString& words
     buttons->addStretch();
     buttons->addWidget(makeButton("Cancel", "Do nothing", [dialog] { dialog->reject(); }));
     for (const Answer& answer : answers) {
-        QPushButton* button = makeButton(answer.label, {}, [dialog, answer] {
-            dialog->accept();
-            answer.choose();
-        });
+        QPushButton* button = makeButton(
+            answer.label, {},
+            [dialog, answer] {
+                dialog->accept();
+                answer.choose();
+            },
+            &answer == &answers.back() ? "primary" : "");
         buttons->addWidget(button);
         button->setDefault(true);
         button->setFocus();
@@ -189,8 +191,10 @@ void showOpHelp(QWidget* parent, const Model& model, OpId op) {
     QDialog* dialog = makeDialog(parent, qs(model[op].type));
     auto* page = new QTextBrowser;
     page->setAccessibleName("Documentation");
+    page->setOpenLinks(false); // most lead into ONNX's own repository
     if (const OpSchema* schema = schemaOf(model, op))
-        page->setHtml(helpMarkup(*schema));
+        page->document()->setMarkdown(helpPage(*schema),
+                                      {QTextDocument::MarkdownDialectCommonMark, QTextDocument::MarkdownNoHTML});
     else
         page->setPlainText("ONNX has no documentation of " + qs(model[op].type) + " at this model's opset.");
     (new QVBoxLayout(dialog))->addWidget(page);

@@ -52,7 +52,9 @@ Caption opCaption(const Model& model, const layout::Box& box) {
 
 Caption groupCaption(const layout::Group& group) {
     const bool isStack = group.kind == layout::GroupKind::Stack;
-    return {.title = qs(group.name), .note = qs(isStack ? text("× {}", group.count) : counted(group.size(), "op"))};
+    const bool isNamed = !isStack && !group.path.empty();
+    return {.title = isNamed ? qs(group.path).section('/', -1) : qs(group.name),
+            .note = qs(isStack ? text("× {}", group.count) : counted(group.size(), "op"))};
 }
 
 double widthOf(const QString& words, const QFontMetricsF& metrics, QHash<QString, double>& known) {

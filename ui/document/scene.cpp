@@ -57,7 +57,9 @@ std::optional<NoteBox> boxOf(const Note& note, const layout::Diagram& diagram, c
     box.rect = diagram.boxes[box.boxes[0]].rect;
     for (const int index : box.boxes)
         box.rect = box.rect.united(diagram.boxes[index].rect);
-    box.rect = box.rect.grown(NoteBox::kPadding).united({box.rect.x, box.rect.y - NoteBox::kFrameHeader, 0, 0});
+    // It keeps clear of the shapes that are written above and below.
+    box.rect = {box.rect.x - NoteBox::kPadding, box.rect.y - NoteBox::kFrameHeader,
+                box.rect.width + 2 * NoteBox::kPadding, box.rect.height + NoteBox::kFrameHeader + 5};
     return box;
 }
 

@@ -34,7 +34,7 @@ struct Overview {
 
 struct NoteBox {
     static constexpr double kPadding = 10;
-    static constexpr double kFrameHeader = 24;
+    static constexpr double kFrameHeader = 18;
 
     int id = 0;
     QString text;

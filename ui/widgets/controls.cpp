@@ -82,6 +82,7 @@ QTreeWidget* makeList(const QString& name, int columns, const QString& whenEmpty
     list->setRootIsDecorated(false);
     list->setUniformRowHeights(true);
     list->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    list->ensurePolished(); // or rows that are added before it shows keep the unstyled height
     return list;
 }
 

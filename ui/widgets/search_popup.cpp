@@ -36,7 +36,7 @@ SearchPopup::SearchPopup(QWidget* anchor, const QString& prompt, const QString& 
     m_query->setPlaceholderText(prompt);
     m_query->installEventFilter(this);
     m_list->setFocusPolicy(Qt::NoFocus);
-    m_list->setColumnWidth(0, 220);
+    m_list->setColumnWidth(0, 236);
     m_list->header()->setStretchLastSection(false);
     m_list->header()->setMinimumSectionSize(0);
     m_list->header()->setSectionResizeMode(1, QHeaderView::Stretch);

@@ -76,16 +76,8 @@ private:
         const Preview& preview = m_canvas.preview();
         if (preview.markedWire < 0)
             return shiftBoxes(m_document, m_scene, preview.movedBoxes, fromQt(preview.shift));
-        const layout::Wire& wire = diagram.wires[preview.markedWire];
-        const layout::Point corner = diagram.boxes[m_press.hit.box].rect.topLeft() + fromQt(preview.shift);
-        // Among boxes that are laid out automatically it joins them, and they make room.
-        const std::optional<Position> position =
-            diagram.boxes[wire.from.box].isHandPlaced ? std::optional(Position{corner.x, corner.y}) : std::nullopt;
-        const Part op = *m_pressed.begin();
         m_document.apply("Splice", [&](const Snapshot& model) {
-            return splice(model, op.op, partOf(wire)).and_then([&](const Snapshot& spliced) {
-                return edited(spliced, [&](ModelEdit& edit) { setPosition(edit, op, position); });
-            });
+            return splice(model, m_pressed.begin()->op, partOf(diagram.wires[preview.markedWire]));
         });
     }
 
