@@ -1,9 +1,12 @@
-// The commands that write a file: convert, export, simplify, extract and dot
+// The commands that write a file: convert, export, simplify, extract, outline, inline and dot
 
 #include "app/cli/commands.h"
 #include "engine/base/platform.h"
 #include "engine/export/dot.h"
 #include "engine/export/save.h"
+#include "engine/outline/inlining.h"
+#include "engine/outline/outlining.h"
+#include "engine/outline/sequence_matcher.h"
 #include "engine/transforms/extract.h"
 #include "engine/transforms/simplify.h"
 
@@ -15,6 +18,9 @@ struct RewriteFlags {
     std::optional<int64_t> opset;
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
+    bool inlines = false;
+    bool isForDevice = false;
+    double threshold = 1;
 };
 
 void reportWritten(const Call& call, const RewriteFlags& flags, Result<Notices> written,
@@ -23,13 +29,16 @@ void reportWritten(const Call& call, const RewriteFlags& flags, Result<Notices> 
         printMessage("note: " + notice.text());
     Json json{{"written", flags.output.string()}};
     if (rewritten)
-        json.update({{"ops_before", call.model->main().ops.size()}, {"ops", rewritten->main().ops.size()}});
+        json.update({{"ops_before", storedOpCount(*call.model)},
+                     {"ops", storedOpCount(*rewritten)},
+                     {"functions", rewritten->functions.size()}});
     if (call.wantsJson)
         printJson(json);
     else if (rewritten)
-        printLine(text("Wrote {}, with {} of the {}.", flags.output.string(),
-                       withSeparators(std::ssize(rewritten->main().ops)),
-                       counted(std::ssize(call.model->main().ops), "op")));
+        printLine(text(
+            "Wrote {}, which stores {} in place of {}{}.", flags.output.string(),
+            counted(storedOpCount(*rewritten), "op"), withSeparators(storedOpCount(*call.model)),
+            rewritten->functions.empty() ? "" : ", and has " + counted(std::ssize(rewritten->functions), "function")));
 }
 
 void convert(const Call& call, const RewriteFlags& flags) {
@@ -37,7 +46,8 @@ void convert(const Call& call, const RewriteFlags& flags) {
 }
 
 void exportPlain(const Call& call, const RewriteFlags& flags) {
-    reportWritten(call, flags, exportModel(call.model, flags.output, flags.opset));
+    reportWritten(call, flags,
+                  exportModel(flags.inlines ? orFail(inlineAll(call.model)) : call.model, flags.output, flags.opset));
 }
 
 void simplifyModel(const Call& call, const RewriteFlags& flags) {
@@ -59,6 +69,23 @@ void extractPart(const Call& call, const RewriteFlags& flags) {
     reportWritten(call, flags, saveModel(part, flags.output), part);
 }
 
+void outline(const Call& call, const RewriteFlags& flags) {
+    const Model& model = *call.model;
+    const Shapes shapes = inferShapes(model);
+    const Repeats repeats =
+        flags.isForDevice
+            ? findDeviceRepeats(model, model.mainGraph, shapes, flags.threshold)
+            : findRepeats(model, model.mainGraph,
+                          {.leastSaving = static_cast<int>(std::ceil(flags.threshold)), .shapes = &shapes});
+    const Snapshot outlined = orFail(outlineRepeats(call.model, repeats));
+    reportWritten(call, flags, saveModel(outlined, flags.output), outlined);
+}
+
+void inlineFunctions(const Call& call, const RewriteFlags& flags) {
+    const Snapshot inlined = orFail(inlineAll(call.model));
+    reportWritten(call, flags, saveModel(inlined, flags.output), inlined);
+}
+
 void dot(const Call& call, const RewriteFlags& flags) {
     const Shapes shapes = inferShapes(*call.model, {.bindings = call.sizes});
     orFail(writeFile(flags.output, dotText(*call.model, call.model->mainGraph, &shapes)));
@@ -76,8 +103,9 @@ void addRewriteCommands(CLI::App& app) {
         return &command;
     };
     add("convert", "Save in the encoding that the output's extension names, losing nothing", convert);
-    add("export", "Write a checked, sorted model without editor state", exportPlain)
-        ->add_option("--opset", flags->opset, "Convert to this opset");
+    CLI::App* exporting = add("export", "Write a checked, sorted model without editor state", exportPlain);
+    exporting->add_option("--opset", flags->opset, "Convert to this opset");
+    exporting->add_flag("--inline", flags->inlines, "Expand calls, for runtimes that lack functions");
     add("simplify", "Fold constants, and remove identities, duplicates and unused ops", simplifyModel);
     CLI::App* extraction = add("extract", "Write the part between some tensors as a model of its own", extractPart);
     extraction->add_option("--inputs", flags->inputs, "Where the part starts; at the model's inputs by default")
@@ -88,6 +116,15 @@ void addRewriteCommands(CLI::App& app) {
         ->type_name("C,D")
         ->delimiter(',')
         ->allow_extra_args(false);
+    CLI::App* outlining = add("outline", "Store each repeated block once, as a function", outline);
+    outlining
+        ->add_option("--threshold", flags->threshold,
+                     "The fewest ops that a function must save; for a device, the value that it must exceed")
+        ->check(CLI::Range(0.0, 1e9))
+        ->capture_default_str();
+    outlining->add_flag("--for-device", flags->isForDevice,
+                        "Choose as PopART does: by the ops' values, and only where shapes agree");
+    add("inline", "Expand all calls, and remove the functions", inlineFunctions);
     add("dot", "Write the graph in Graphviz's DOT language", dot);
 }
 

@@ -1,5 +1,6 @@
 #include "engine/edits/building.h"
 
+#include "engine/edits/functions.h"
 #include "engine/edits/initialisers.h"
 #include "engine/edits/layers.h"
 #include "engine/edits/typed_text.h"
@@ -121,8 +122,7 @@ Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, const Placeme
         return originOf(edit.model(), constant);
     }
     case Recipe::Kind::Parameter:
-        if (enclosingFunction(edit.model(), graph))
-            fail("A function cannot hold weights. Add an input to it, and pass them in.");
+
         return Part::source(addInitialisedWeights(edit, graph, "parameter", Initialiser::Kind::Glorot,
                                                   ElementType::Float32, {8, 8}, 8));
     case Recipe::Kind::Op: break;
@@ -145,6 +145,10 @@ Snapshot upgradedFor(const Snapshot& model, const Recipe& recipe) {
 }
 
 void furnishOp(ModelEdit& edit, OpId id, const Recipe& recipe, const ValueType& input, const LayerSizes& sizes) {
+    if (const Function* function = calledFunction(edit.model(), {.type = recipe.type, .domain = recipe.domain})) {
+        furnishCall(edit, id, *function);
+        return;
+    }
     const GraphId graph = edit.model()[id].graph;
     const OpSchema& schema = importSchema(edit, graph, recipe);
     edit.setOpType(id, recipe.type, recipe.domain);
@@ -159,7 +163,7 @@ void furnishOp(ModelEdit& edit, OpId id, const Recipe& recipe, const ValueType& 
             edit.setAttribute(id, attribute.name, edit.addGraph(attribute.name));
     applySettings(edit, id, schema);
     applySizes(edit, id, input, sizes);
-    if (recipe.makesWeights && !enclosingFunction(edit.model(), graph))
+    if (recipe.makesWeights)
         addLayerWeights(edit, id, input, sizes.width);
 }
 
@@ -205,7 +209,7 @@ Result<Made> addRecipe(const Snapshot& model, const Recipe& recipe, const Placem
 
 // Tries the op out on a tensor of unknown sizes, so that only its element type and rank can be at fault.
 std::optional<std::string> misfitOf(const Recipe& recipe, const ValueType& type) {
-    if (recipe.kind != Recipe::Kind::Op || !type.isKnown())
+    if (recipe.kind != Recipe::Kind::Op || !type.isKnown() || !findOpDef(recipe.domain, recipe.type))
         return {};
     ValueType loose = type;
     if (loose.dims)

@@ -1,5 +1,6 @@
 #include "engine/edits/layer_rules.h"
 
+#include "engine/graph/calls.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
@@ -117,9 +118,14 @@ constexpr LayerRule kRules[] = {
 
 } // namespace
 
+TensorId LayerSite::weights(int operand) const {
+    const TensorId tensor = argumentFor(model, op.operand(operand), calls);
+    return tensor && model[tensor].data ? tensor : TensorId{};
+}
+
 const Shape* LayerSite::weightsShape(int operand) const {
-    const TensorId tensor = op.operand(operand);
-    return tensor && model[tensor].data ? &model[tensor].data->shape() : nullptr;
+    const TensorId tensor = weights(operand);
+    return tensor ? &model[tensor].data->shape() : nullptr;
 }
 
 int64_t LayerSite::inputSize(int64_t axis, int operand, int weightsAxis, int64_t scale) const {

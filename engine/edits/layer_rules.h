@@ -14,8 +14,10 @@ struct LayerSite {
     const Op& op;
     std::optional<Dims> input;
     int64_t width = 0;
+    std::span<const OpId> calls; // through which a layer in a function gets its weights; see argumentFor()
 
-    // Null where the operand is not weights.
+    // Nothing and null where the operand is not weights.
+    TensorId weights(int operand) const;
     const Shape* weightsShape(int operand) const;
     // The input's size on `axis`. Until that is known: the size that the weights have now, or 1.
     int64_t inputSize(int64_t axis, int operand, int weightsAxis, int64_t scale = 1) const;

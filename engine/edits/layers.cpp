@@ -1,9 +1,12 @@
 #include "engine/edits/layers.h"
 
+#include "engine/base/limits.h"
 #include "engine/edits/initialisers.h"
 #include "engine/edits/layer_rules.h"
 #include "engine/edits/wiring.h"
+#include "engine/graph/calls.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/structure_check.h"
 
 namespace tensorloom {
 namespace {
@@ -15,30 +18,31 @@ struct Refit {
 };
 
 // The rule of an op whose main weights are there, in a form that the rule knows.
-const LayerRule* applicableRule(const Model& model, OpId op) {
-    const LayerRule* rule = layerRuleOf(model[op]);
-    const Shape* shape = rule ? LayerSite{model, model[op]}.weightsShape(rule->mainWeightsOperand()) : nullptr;
-    if (!shape || !isFloat(model[model[op].operand(rule->mainWeightsOperand())].data->type()))
+const LayerRule* applicableRule(const LayerSite& site) {
+    const LayerRule* rule = layerRuleOf(site.op);
+    const TensorId weights = rule ? site.weights(rule->mainWeightsOperand()) : TensorId{};
+    if (!weights || !isFloat(site.model[weights].data->type()))
         return nullptr;
-    const bool isConvolution = rule->type.starts_with("Conv");
-    return !rule->widthOf || (isConvolution ? shape->size() >= 2 : shape->size() == 2) ? rule : nullptr;
+    const size_t rank = site.model[weights].data->shape().size();
+    return !rule->widthOf || (rule->type.starts_with("Conv") ? rank >= 2 : rank == 2) ? rule : nullptr;
 }
 
-int64_t widthOf(const Model& model, OpId op, const LayerRule& rule) {
-    const LayerSite site{model, model[op]};
+int64_t widthOf(const LayerSite& site, const LayerRule& rule) {
     return rule.widthOf ? rule.widthOf(site, *site.weightsShape(rule.mainWeightsOperand())) : 0;
 }
 
 // The weights of `op` that differ from what its rule states; none where its attributes make no sense.
-std::vector<Refit> refitsOf(const Model& model, const ValueType& input, OpId op, std::optional<int64_t> width = {}) {
-    const LayerRule* rule = applicableRule(model, op);
+std::vector<Refit> refitsOf(const Model& model, const ValueType& input, OpId op, const CallPath& calls,
+                            std::optional<int64_t> width = {}) {
+    LayerSite site{.model = model, .op = model[op], .input = input.dims, .calls = calls};
+    const LayerRule* rule = applicableRule(site);
     if (!rule)
         return {};
-    const LayerSite site{model, model[op], input.dims, width.value_or(widthOf(model, op, *rule))};
+    site.width = width.value_or(widthOf(site, *rule));
     std::vector<Refit> refits;
     for (const WeightsSpec& spec : attempt([&] { return rule->weights(site); }).value_or(std::vector<WeightsSpec>{})) {
-        const TensorId weights = model[op].operand(spec.operand);
-        if (!weights || !model[weights].data || model[weights].readers.size() > 1)
+        const TensorId weights = site.weights(spec.operand);
+        if (!weights || model[weights].readers.size() > 1 || model[model[op].operand(spec.operand)].readers.size() > 1)
             continue;
         const StoredArray& data = *model[weights].data;
         const ElementType type = isFloat(input.element) && rule->inputOperand == 0 ? input.element : data.type();
@@ -48,8 +52,15 @@ std::vector<Refit> refitsOf(const Model& model, const ValueType& input, OpId op,
     return refits;
 }
 
-std::vector<Refit> refitsOf(const Model& model, const Shapes& shapes, OpId op) {
-    return refitsOf(model, shapes.type(model[op].operand(mainOperandOf(model, op).index)), op);
+const ValueType& inputOf(const Model& model, const Shapes& shapes, OpId op) {
+    const LayerRule* rule = layerRuleOf(model[op]);
+    return shapes.type(model[op].operand(rule ? rule->inputOperand : 0));
+}
+
+// None where calls are too broken to follow.
+std::vector<CallPath> pathsTo(const Model& model, OpId op) {
+    return !enclosingFunction(model, model[op].graph) || checkCalls(model) ? callPathsTo(model, model[op].graph)
+                                                                           : std::vector<CallPath>{};
 }
 
 void applyRefit(ModelEdit& edit, const Refit& refit) {
@@ -61,7 +72,9 @@ void applyRefit(ModelEdit& edit, const Refit& refit) {
 Result<Snapshot> refit(const Snapshot& model, OpId op, const ValueType& input, std::optional<int64_t> width) {
     return edited(model, [&](ModelEdit& edit) {
         requireExisting(*model, Part::of(op));
-        const std::vector<Refit> refits = refitsOf(*model, input, op, width);
+        std::vector<Refit> refits;
+        for (const CallPath& calls : pathsTo(*model, op))
+            std::ranges::copy(refitsOf(*model, input, op, calls, width), std::back_inserter(refits));
         if (const auto present = layerWidthOf(*model, op);
             refits.empty() && width && (!present || present->value != width))
             fail("{} has no weights of its own to resize.", describe(*model, op));
@@ -70,22 +83,65 @@ Result<Snapshot> refit(const Snapshot& model, OpId op, const ValueType& input, s
     });
 }
 
-std::set<OpId> readersOfInitialisedWeights(const Model& model) {
-    std::set<OpId> readers;
+// The op that computes with the tensor in the end, inside any calls that it is passed to.
+Port finalReaderOf(const Model& model, TensorId tensor, CallPath& calls) {
+    while (!model[tensor].readers.empty() && calls.size() < limits::kNesting) {
+        const Port reader = model[tensor].readers.front();
+        const Function* function = calledFunction(model, model[reader.op]);
+        if (!function || reader.index >= std::ssize(model[function->graph].inputs))
+            return reader;
+        calls.push_back(reader.op);
+        tensor = model[function->graph].inputs[reader.index].tensor;
+    }
+    return {};
+}
+
+std::map<CallPath, std::set<OpId>> readersOfInitialisedWeights(const Model& model) {
+    std::map<CallPath, std::set<OpId>> readers;
     for (const GraphId graph : allGraphs(model))
         for (const TensorId weights : model[graph].weights)
-            if (annotationsOf(model[weights]).initialiser && model[weights].readers.size() == 1)
-                readers.insert(model[weights].readers[0].op);
+            if (CallPath calls; annotationsOf(model[weights]).initialiser && model[weights].readers.size() == 1)
+                if (const OpId reader = finalReaderOf(model, weights, calls).op)
+                    readers[calls].insert(reader);
     return readers;
 }
+
+// Calls that are given equal types see equal shapes inside, so each kind is inferred once. A call that an earlier
+// misfit leaves in the dark is taken to be like the one before it, which spares a round for each.
+class LayerInputs {
+public:
+    explicit LayerInputs(const Model& model) : m_model(model), m_outer(inferShapes(model)) {}
+
+    ValueType at(const CallPath& calls, OpId layer) {
+        if (calls.empty())
+            return inputOf(m_model, m_outer, layer);
+        std::string kind = m_model[calls.front()].type;
+        for (const TensorId operand : m_model[calls.front()].operands)
+            kind += " " + m_outer.type(operand).text();
+        for (const OpId inner : calls | std::views::drop(1))
+            kind += text(" {}", inner.index);
+        const auto [entry, isNew] = m_inner.try_emplace(kind);
+        if (isNew)
+            entry->second = inferShapes(m_model, {.callPath = calls});
+        const ValueType& input = inputOf(m_model, entry->second, layer);
+        return input.dims ? m_lastKnown[layer] = input : m_lastKnown[layer];
+    }
+
+private:
+    const Model& m_model;
+    Shapes m_outer;
+    std::map<std::string, Shapes> m_inner;
+    std::map<OpId, ValueType> m_lastKnown;
+};
 
 } // namespace
 
 std::optional<LayerWidth> layerWidthOf(const Model& model, OpId op) {
-    const LayerRule* rule = applicableRule(model, op);
+    const LayerSite site{model, model[op]};
+    const LayerRule* rule = applicableRule(site);
     if (!rule || !rule->widthOf)
         return {};
-    return LayerWidth{rule->widthLabel, widthOf(model, op, *rule)};
+    return LayerWidth{rule->widthLabel, widthOf(site, *rule)};
 }
 
 Result<Snapshot> setLayerWidth(const Snapshot& model, OpId op, int64_t width) {
@@ -110,18 +166,20 @@ void addLayerWeights(ModelEdit& edit, OpId id, const ValueType& input, std::opti
 Result<Snapshot> followInputs(const Snapshot& start) {
     return attempt([&] {
         Snapshot model = start;
-        const std::set<OpId> layers = readersOfInitialisedWeights(*model);
+        const auto layers = readersOfInitialisedWeights(*model);
+        const auto count = std::ranges::distance(layers | std::views::values | std::views::join);
         // A layer that does not fit hides the shapes after it, so each round may uncover more.
-        for (size_t round = 0; round < layers.size(); ++round) {
-            const Shapes shapes = inferShapes(*model);
+        for (int64_t round = 0; round < count; ++round) {
+            LayerInputs inputs(*model);
             ModelEdit edit(model);
             bool isSettled = true;
-            for (const OpId op : layers)
-                for (const Refit& each : refitsOf(*model, shapes, op))
-                    if (annotationsOf((*model)[each.weights]).initialiser) {
-                        applyRefit(edit, each);
-                        isSettled = false;
-                    }
+            for (const auto& [calls, ops] : layers)
+                for (const OpId op : ops)
+                    for (const Refit& each : refitsOf(*model, inputs.at(calls, op), op, calls))
+                        if (annotationsOf((*model)[each.weights]).initialiser) {
+                            applyRefit(edit, each);
+                            isSettled = false;
+                        }
             if (isSettled)
                 break;
             model = edit.finish();
@@ -131,7 +189,7 @@ Result<Snapshot> followInputs(const Snapshot& start) {
 }
 
 bool hasUnfitWeights(const Model& model, const Shapes& shapes, OpId op) {
-    return !refitsOf(model, shapes, op).empty();
+    return !refitsOf(model, inputOf(model, shapes, op), op, {}).empty();
 }
 
 Result<Snapshot> refitWeights(const Snapshot& model, OpId op, const ValueType& input) {
@@ -139,12 +197,16 @@ Result<Snapshot> refitWeights(const Snapshot& model, OpId op, const ValueType& i
 }
 
 int64_t fanInOf(const Model& model, TensorId weights) {
-    for (const Port reader : model[weights].readers)
-        if (const LayerRule* rule = applicableRule(model, reader.op))
-            for (const WeightsSpec& spec :
-                 rule->weights({model, model[reader.op], std::nullopt, widthOf(model, reader.op, *rule)}))
+    CallPath calls;
+    if (const Port reader = finalReaderOf(model, weights, calls); reader.op) {
+        LayerSite site{.model = model, .op = model[reader.op], .calls = calls};
+        if (const LayerRule* rule = applicableRule(site)) {
+            site.width = widthOf(site, *rule);
+            for (const WeightsSpec& spec : rule->weights(site))
                 if (spec.operand == reader.index)
                     return spec.fanIn;
+        }
+    }
     const Shape& shape = model[weights].data->shape();
     return shape.empty() ? 1 : shape[0];
 }

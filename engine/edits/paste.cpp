@@ -6,8 +6,6 @@ namespace tensorloom {
 
 Result<Made> paste(const Snapshot& model, GraphId graph, const Snapshot& copied, PastedInputs inputs) {
     return attempt([&] {
-        if (enclosingFunction(*model, graph) && !copied->main().weights.empty())
-            fail("A function cannot hold weights, and what was copied has some.");
         ModelEdit edit(model);
         GraphCopier copier(edit, copied);
         TensorMap tensors;

@@ -2,6 +2,7 @@
 
 #include "engine/edits/typed_text.h"
 
+#include <mutex>
 #include <ranges>
 
 namespace tensorloom {
@@ -130,17 +131,39 @@ std::span<const Recipe> allRecipes() {
     return recipes;
 }
 
-const Recipe* findRecipe(std::string_view name) {
-    const auto found = std::ranges::find(allRecipes(), name, &Recipe::name);
-    return found == allRecipes().end() ? nullptr : &*found;
+std::vector<const Recipe*> recipesOfFunctions(const Model& model) {
+    static std::mutex mutex;
+    static std::map<std::pair<std::string, std::string>, Recipe> known;
+    const std::scoped_lock lock(mutex);
+    std::vector<const Recipe*> recipes;
+    for (const Function& function : model.functions) {
+        const Recipe call{function.name + " (function)",
+                          Recipe::Kind::Op,
+                          OpFamily::Other,
+                          "Calls this function of the model, with weights of its own.",
+                          function.name,
+                          function.domain};
+        if (function.overload.empty())
+            recipes.push_back(&known.try_emplace({function.domain, function.name}, call).first->second);
+    }
+    return recipes;
 }
 
-std::vector<const Recipe*> searchRecipes(std::string_view query) {
+const Recipe* findRecipe(std::string_view name, const Model* model) {
+    const std::vector<const Recipe*> matches = searchRecipes(name, model);
+    const auto found = std::ranges::find(matches, name, &Recipe::name);
+    return found == matches.end() ? nullptr : *found;
+}
+
+std::vector<const Recipe*> searchRecipes(std::string_view query, const Model* model) {
     const std::string wanted = lowerCase(query);
     std::multimap<int, const Recipe*> ranked;
+    std::vector<const Recipe*> recipes = model ? recipesOfFunctions(*model) : std::vector<const Recipe*>{};
     for (const Recipe& recipe : allRecipes())
-        if (const std::optional<int> rank = matchRank(recipe, wanted))
-            ranked.emplace(*rank, &recipe);
+        recipes.push_back(&recipe);
+    for (const Recipe* recipe : recipes)
+        if (const std::optional<int> rank = matchRank(*recipe, wanted))
+            ranked.emplace(*rank, recipe);
     return {std::from_range, ranked | std::views::values};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/graph/model.h"
 #include "engine/ops/op_def.h"
 
 #include <span>
@@ -39,8 +40,11 @@ struct RecipeQuery {
 
 // The four kinds of tensor, then every op of allOps() and a few under the names that people use, by family.
 std::span<const Recipe> allRecipes();
-const Recipe* findRecipe(std::string_view name);
+// A call of each of the model's functions. These too live as long as the program.
+std::vector<const Recipe*> recipesOfFunctions(const Model& model);
+// These two look among the model's functions as well, where one is given.
+const Recipe* findRecipe(std::string_view name, const Model* model = nullptr);
 // Best first: by name, then by synonym, then by summary. No query gives all, the common ones first.
-std::vector<const Recipe*> searchRecipes(std::string_view query);
+std::vector<const Recipe*> searchRecipes(std::string_view query, const Model* model = nullptr);
 
 } // namespace tensorloom

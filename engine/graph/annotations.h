@@ -17,6 +17,27 @@ struct Position {
     bool operator==(const Position&) const = default;
 };
 
+// What a call remembers of the ops that it replaced, so that inlining gives them back as they were. An op is known
+// by the name of its first result.
+struct CallOrigin {
+    struct FormerOp {
+        std::string name;
+        std::vector<std::string> tags;
+        std::optional<double> priority;
+        std::optional<Position> position;
+    };
+    struct FormerRule {
+        std::string earlier;
+        std::string later;
+        bool isTied = false;
+        bool operator==(const FormerRule&) const = default;
+    };
+
+    std::map<std::string, std::string> tensors; // their names outside, by their names in the function
+    std::map<std::string, FormerOp> ops;        // by their names in the function
+    std::vector<FormerRule> rules;              // by the ops' names outside
+};
+
 struct OpAnnotations {
     std::optional<Position> position;
     std::optional<bool> follows; // without a position: it is laid out from the hand-placed box that it was added after
@@ -27,6 +48,7 @@ struct OpAnnotations {
     std::optional<bool> isPinned;   // the ops before it in the file run before it, and the rest after
     OpId forwardOp;                 // whose gradient it computes
     std::optional<int> bypass;      // a number that a bypassed op shares with the Identity that stands in for it
+    CallOrigin origin;
 };
 
 // How the editor made a tensor's weights, which lets it make them again in another shape.

@@ -1,6 +1,7 @@
 #include "engine/layout/sketch.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/calls.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/schema.h"
@@ -26,7 +27,7 @@ class Sketcher {
 public:
     Sketcher(const Model& model, GraphId graph, Groups groups, const Options& options)
         : m_model(model), m_graph(graph), m_options(options), m_diagram(m_sketch.diagram),
-          m_sources(model.tensors.capacity()) {
+          m_sources(model.tensors.capacity()), m_passedWeights(inputsForWeights(model, graph)) {
         m_diagram.graph = graph;
         m_diagram.groups = std::move(groups);
         m_diagram.boxByOp.assign(model.ops.capacity(), -1);
@@ -36,7 +37,8 @@ public:
     Sketch sketch() {
         const Graph& graph = m_model[m_graph];
         for (const Declaration& input : graph.inputs)
-            if (input.tensor && !m_model[input.tensor].data)
+            if (input.tensor && !m_model[input.tensor].data &&
+                (!m_passedWeights.contains(input.tensor) || m_model[input.tensor].readers.empty()))
                 sourceOf(input.tensor);
         addOpsAndGroups();
         for (const OpId op : m_diagram.groups.order)
@@ -180,8 +182,11 @@ private:
     int requiredOperands(const Op& op) {
         const auto [known, isNew] = m_requiredOperands.try_emplace(op.domain + ':' + op.type, 0);
         const std::string_view domain = op.isStandard() ? std::string_view() : op.domain;
-        if (const OpSchema* schema =
-                isNew ? findOnnxSchema(domain, op.type, opsetVersion(opsetsAt(m_model, m_graph), domain)) : nullptr)
+        if (const Function* function = isNew ? calledFunction(m_model, op) : nullptr)
+            known->second = static_cast<int>(m_model[function->graph].inputs.size());
+        else if (const OpSchema* schema =
+                     isNew ? findOnnxSchema(domain, op.type, opsetVersion(opsetsAt(m_model, m_graph), domain))
+                           : nullptr)
             for (int index = 0; index < std::ssize(schema->operands); ++index)
                 if (const PortSchema& port = schema->operands[index]; port.arity != PortSchema::Arity::Optional)
                     known->second = index + (port.arity == PortSchema::Arity::Variadic ? port.fewest : 1);
@@ -205,7 +210,7 @@ private:
 
     void wireOperand(int box, TensorId tensor, Port reader) {
         const bool isFolded = m_diagram.boxes[box].kind == BoxKind::Group;
-        const bool isWeights = isLiteral(m_model, tensor);
+        const bool isWeights = isLiteral(m_model, tensor) || m_passedWeights.contains(tensor);
         if (isWeights && (isFolded || !m_options.drawsTensors) && !isSharedWeights(tensor)) {
             addRow(box, {tensor, reader.index});
             return;
@@ -244,7 +249,8 @@ private:
     const Options& m_options;
     Sketch m_sketch;
     Diagram& m_diagram;
-    std::vector<WireEnd> m_sources; // by tensor index
+    std::vector<WireEnd> m_sources;               // by tensor index
+    std::unordered_set<TensorId> m_passedWeights; // inputs of a function, drawn as the weights that they are
     std::set<std::pair<int, TensorId>> m_foldedInputs;
     std::set<TensorId> m_outputs;
     std::unordered_map<std::string, int> m_requiredOperands; // by domain and type

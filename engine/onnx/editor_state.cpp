@@ -22,6 +22,26 @@ void eachField(OpAnnotations& op, auto&& field) {
     field("pinned", op.isPinned);
     field("tags", op.tags);
     field("bypass", op.bypass);
+    field("origin", op.origin);
+}
+
+void eachField(CallOrigin& origin, auto&& field) {
+    field("tensors", origin.tensors);
+    field("ops", origin.ops);
+    field("rules", origin.rules);
+}
+
+void eachField(CallOrigin::FormerOp& op, auto&& field) {
+    field("name", op.name);
+    field("tags", op.tags);
+    field("priority", op.priority);
+    field("position", op.position);
+}
+
+void eachField(CallOrigin::FormerRule& rule, auto&& field) {
+    field("earlier", rule.earlier);
+    field("later", rule.later);
+    field("tied", rule.isTied);
 }
 
 void eachField(TensorAnnotations& tensor, auto&& field) {

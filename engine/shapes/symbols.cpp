@@ -1,57 +1,9 @@
 #include "engine/shapes/symbols.h"
 
-#include "engine/graph/annotations.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
 namespace {
-
-int64_t guessFromRole(const Shapes& shapes, const SymbolInfo& symbol) {
-    constexpr int64_t kImageSide = 224;
-    constexpr int64_t kVolumeSide = 32;
-    constexpr int64_t kChannels = 3;
-    constexpr int64_t kSequence = 128;
-    const std::string name = lowerCase(symbol.name);
-    const auto mentions = [&](std::initializer_list<std::string_view> words) {
-        return std::ranges::any_of(words, [&](std::string_view word) { return name.contains(word); });
-    };
-    const size_t rank = shapes.type(symbol.tensor).dims.value_or(Dims{}).size();
-    if (mentions({"batch"}))
-        return 1;
-    if (mentions({"seq", "len", "time", "token", "step", "past", "frame"}))
-        return kSequence;
-    if (mentions({"height", "width"}) || (rank >= 4 && symbol.axis >= 2))
-        return rank >= 5 ? kVolumeSide : kImageSide;
-    if (symbol.axis == 0)
-        return 1;
-    if (rank >= 4)
-        return (*shapes.type(symbol.tensor).dims)[3] == kChannels ? kImageSide : kChannels;
-    return kSequence;
-}
-
-void applyEqualities(const Shapes& shapes, const std::map<std::string, Interval>& ranges, Bindings& values) {
-    for (size_t before = SIZE_MAX; before != values.size();) {
-        before = values.size();
-        for (const Equality& equality : shapes.equalities) {
-            for (const auto& [side, other] :
-                 {std::tie(equality.left, equality.right), std::tie(equality.right, equality.left)}) {
-                const auto range = ranges.find(side.symbolName().value_or(""));
-                if (range == ranges.end() || values.contains(range->first))
-                    continue;
-                if (const auto value = other.evaluate(values); value && range->second.contains(*value))
-                    values[range->first] = *value;
-            }
-        }
-    }
-}
-
-// Such as a mask's length, which must be the past's plus the sequence's.
-bool equalsAFormula(const Shapes& shapes, const std::string& name) {
-    return std::ranges::any_of(shapes.equalities, [&](const Equality& equality) {
-        return (equality.left.symbolName() == name && !equality.right.symbolName()) ||
-               (equality.right.symbolName() == name && !equality.left.symbolName());
-    });
-}
 
 std::string originOf(const Model& model, const SymbolInfo& symbol) {
     if (!symbol.op)
@@ -84,35 +36,6 @@ std::pair<TensorId, int> firstAppearance(const Model& model, const Shapes& shape
 }
 
 } // namespace
-
-PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen) {
-    PreviewSizes sizes;
-    std::map<std::string, Interval> ranges;
-    const auto& saved = annotationsOf(model).symbols;
-    for (const SymbolInfo& symbol : symbolic.symbols) {
-        if (symbol.op)
-            continue;
-        ranges[symbol.name] = symbol.range;
-        if (const auto given = chosen.find(symbol.name); given != chosen.end())
-            sizes.values[symbol.name] = given->second;
-        else if (const auto found = saved.find(symbol.name); found != saved.end() && found->second.value)
-            sizes.values[symbol.name] = *found->second.value;
-        else
-            sizes.assumed.insert(symbol.name);
-    }
-    applyEqualities(symbolic, ranges, sizes.values);
-    for (const bool guessesAll : {false, true}) {
-        for (const SymbolInfo& symbol : symbolic.symbols) {
-            if (symbol.op || sizes.values.contains(symbol.name) ||
-                (!guessesAll && equalsAFormula(symbolic, symbol.name)))
-                continue;
-            sizes.values[symbol.name] =
-                std::max(symbol.range.low, std::min(guessFromRole(symbolic, symbol), symbol.range.high));
-            applyEqualities(symbolic, ranges, sizes.values);
-        }
-    }
-    return sizes;
-}
 
 Result<void> checkBindings(const Shapes& symbolic, const Bindings& bindings) {
     std::vector<std::string> names;

@@ -3,12 +3,41 @@
 #include "engine/base/parallel.h"
 
 #include <array>
+#include <utility>
 
 namespace tensorloom {
 namespace {
 
+// Where the last two axes are swapped. A band of rows at a time, so that each line of the cache is read once.
+template <class T>
+void copyBands(T* target, const T* source, Shape bands, Shape strides) {
+    constexpr int64_t kBand = 16;
+    const int64_t length = bands.back();
+    const int64_t step = strides.back();
+    bands.pop_back();
+    const int64_t rows = std::exchange(bands.back(), (bands.back() + kBand - 1) / kBand);
+    strides[bands.size() - 1] = kBand;
+    parallelFor(elementCount(bands), kBand * length, [&](int64_t begin, int64_t end) {
+        Odometer band(bands);
+        for (band.seek(begin); band.flat() < end; ++band) {
+            const int64_t first = band.index().back() * kBand;
+            const int64_t height = std::min(kBand, rows - first);
+            const T* from = source + band.offset(strides);
+            T* to = target + (band.flat() / bands.back() * rows + first) * length;
+            for (int64_t left = 0; left < length; left += kBand)
+                for (int64_t row = 0; row < height; ++row)
+                    for (int64_t i = left; i < std::min(left + kBand, length); ++i)
+                        to[row * length + i] = from[i * step + row];
+        }
+    });
+}
+
 template <class T>
 void copyRows(T* target, const T* source, Shape outer, const Shape& strides) {
+    if (strides.size() >= 2 && strides.back() > 1 && strides[strides.size() - 2] == 1) {
+        copyBands(target, source, outer, strides);
+        return;
+    }
     const int64_t length = outer.back();
     const int64_t step = strides.back();
     outer.pop_back();

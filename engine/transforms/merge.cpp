@@ -105,69 +105,23 @@ void GraphCopier::copyFunctions() {
         TensorMap tensors;
         Function copy = function;
         copy.name = m_functionNames[&function];
-        copy.graph = copyWhole(function.graph, tensors);
+        copy.graph = copier().copyWhole(function.graph, tensors);
         m_edit.changeModel().functions.push_back(std::move(copy));
     }
 }
 
-TensorId GraphCopier::copyTensor(TensorId id, GraphId into, TensorMap& tensors) {
-    if (!id || tensors.contains(id))
-        return id ? tensors[id] : id;
-    const Tensor& tensor = source()[id];
-    std::string name = m_edit.uniqueTensorName(tensor.name);
-    const TensorId copy =
-        tensor.data ? m_edit.addWeights(into, std::move(name), tensor.data) : m_edit.addTensor(into, std::move(name));
-    if (tensor.annotations) {
-        m_edit.change(copy).annotations = tensor.annotations;
-        annotate(m_edit.change(copy),
-                 [](TensorAnnotations& notes) { notes.sourcePosition = notes.outputPosition = std::nullopt; });
-    }
-    return tensors[id] = copy;
-}
-
-// Recurses into bodies, whose nesting is limited.
-std::vector<OpId> GraphCopier::copyContents(GraphId from, GraphId into, TensorMap& tensors, OpId beside) {
-    for (const TensorId tensor : tensorsOf(source(), from))
-        copyTensor(tensor, into, tensors);
-    for (const Declaration& output : source()[from].outputs)
-        copyTensor(output.tensor, into, tensors);
-
-    std::vector<OpId> added;
-    for (const OpId id : source()[from].ops) {
-        Op op = source()[id];
-        if (const Function* function = calledFunction(source(), op))
-            op.type = m_functionNames[function];
-        if (!op.name.empty())
-            op.name = m_edit.uniqueOpName(op.name);
-        for (std::vector<TensorId>* ports : {&op.operands, &op.results})
-            for (TensorId& tensor : *ports)
-                tensor = copyTensor(tensor, into, tensors);
-        for (Attribute& attribute : op.attributes)
-            if (const GraphId* body = std::get_if<GraphId>(&attribute.value))
-                attribute.value = copyWhole(*body, tensors);
-        if (op.annotations)
-            annotate(op, [](OpAnnotations& notes) { notes.position.reset(); });
-        added.push_back(m_edit.addOp(into, std::move(op), beside));
-    }
-    return added;
-}
-
-GraphId GraphCopier::copyWhole(GraphId graph, TensorMap& tensors) {
-    const GraphId copy = m_edit.addGraph(source()[graph].name);
-    m_edit.change(copy).unmodelled = source()[graph].unmodelled;
-    copyContents(graph, copy, tensors, {});
-    const auto mapped = [&](std::vector<Declaration> declarations) {
-        for (Declaration& declaration : declarations)
-            declaration.tensor = copyTensor(declaration.tensor, copy, tensors);
-        return declarations;
-    };
-    m_edit.setInputs(copy, mapped(source()[graph].inputs));
-    m_edit.setOutputs(copy, mapped(source()[graph].outputs));
-    return copy;
+OpCopier GraphCopier::copier() {
+    return {m_edit, source(), [this](Op& op, OpId) {
+                if (const Function* function = calledFunction(source(), op))
+                    op.type = m_functionNames[function];
+                op.name = op.name.empty() ? "" : m_edit.uniqueOpName(op.name);
+                if (op.annotations)
+                    annotate(op, [](OpAnnotations& notes) { notes.position.reset(); });
+            }};
 }
 
 std::vector<OpId> GraphCopier::copyMainGraph(GraphId into, TensorMap& tensors, OpId beside) {
-    return copyContents(source().mainGraph, into, tensors, beside);
+    return copier().copyContents(source().mainGraph, into, tensors, beside);
 }
 
 Result<Merged> merge(const Snapshot& base, const Snapshot& other, const MergeOptions& options) {

@@ -1,14 +1,12 @@
 #pragma once
 
 #include "engine/base/diagnostic.h"
-#include "engine/graph/model_edit.h"
+#include "engine/graph/op_copier.h"
 
 #include <map>
 #include <unordered_map>
 
 namespace tensorloom {
-
-using TensorMap = std::unordered_map<TensorId, TensorId>;
 
 // Copies one model's main graph into another, any number of times. Weights are shared, and names that are taken
 // get a number. Failures throw Error.
@@ -26,9 +24,7 @@ public:
 private:
     void adoptOpsets();
     void copyFunctions();
-    GraphId copyWhole(GraphId graph, TensorMap& tensors);
-    std::vector<OpId> copyContents(GraphId from, GraphId into, TensorMap& tensors, OpId beside);
-    TensorId copyTensor(TensorId tensor, GraphId into, TensorMap& tensors);
+    OpCopier copier();
 
     ModelEdit& m_edit;
     Snapshot m_source;

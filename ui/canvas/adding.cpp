@@ -94,7 +94,7 @@ void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement, bool
         Placement sized = placement;
         sized.sizes = query.sizes;
         std::vector<Match> matches;
-        for (const Recipe* recipe : searchRecipes(query.words)) {
+        for (const Recipe* recipe : searchRecipes(query.words, &canvas.document().model())) {
             const bool isOutput = recipe->kind == Recipe::Kind::Output;
             if (recipe->kind != Recipe::Kind::Op &&
                 (placement.after ? !isOutput : isOutput && !placement.before.empty()))

@@ -1,9 +1,11 @@
 #include "ui/canvas/breadcrumbs.h"
 
+#include "engine/graph/queries.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/navigation.h"
 #include "ui/widgets/controls.h"
 
+#include <QComboBox>
 #include <QHBoxLayout>
 
 namespace tensorloom::ui {
@@ -16,6 +18,44 @@ QStringList stepsOf(const Document& document) {
         steps << qs(model[level.graph].owner ? model[level.through].type + " " + model[level.graph].name
                                              : model[level.through].type);
     return steps;
+}
+
+// The other ways to look at the innermost level: its function's calls, or its op's bodies.
+std::vector<Perspective::Level> alternativesOf(const Document& document) {
+    constexpr size_t kMostListed = 500;
+    std::vector<Perspective::Level> levels;
+    if (document.perspective().levels.empty())
+        return levels;
+    const Model& model = document.model();
+    const auto [through, graph] = document.perspective().levels.back();
+    for (const GraphId body : bodiesOf(model[through]))
+        levels.push_back({through, body});
+    if (!model[graph].owner)
+        for (const OpId call : callSitesOf(model, graph))
+            if (levels.size() < kMostListed || call == through)
+                levels.push_back({call, graph});
+    return levels;
+}
+
+QStringList namesOf(const Model& model, std::span<const Perspective::Level> levels) {
+    QStringList names;
+    for (const auto [through, graph] : levels)
+        names << qs(model[graph].owner
+                        ? std::ranges::find(model[through].attributes, AttributeValue(graph), &Attribute::value)->name
+                        : "shapes at " + displayName(model, through));
+    return names;
+}
+
+QComboBox* makeChooser(Document& document, const std::vector<Perspective::Level>& levels) {
+    auto* chooser = new QComboBox;
+    nameControl(chooser, "Call site",
+                "The call whose shapes are shown, or the body. Edits to a function change all its calls");
+    chooser->addItems(namesOf(document.model(), levels));
+    chooser->setCurrentIndex(
+        static_cast<int>(std::ranges::find(levels, document.perspective().levels.back()) - levels.begin()));
+    QObject::connect(chooser, &QComboBox::activated, &document,
+                     [&document, levels](int index) { showLevel(document, levels[index]); });
+    return chooser;
 }
 
 QWidget* makeTrail(Canvas& canvas, const QStringList& steps) {
@@ -34,6 +74,8 @@ QWidget* makeTrail(Canvas& canvas, const QStringList& steps) {
         row->addWidget(
             makeButton(steps[static_cast<qsizetype>(depth)].left(48), "Go back to this graph", goBack, "crumb"));
     }
+    if (const auto alternatives = alternativesOf(document); alternatives.size() > 1)
+        row->addWidget(makeChooser(document, alternatives));
     trail->move(10, 8);
     trail->adjustSize();
     trail->show();
@@ -46,7 +88,10 @@ void addBreadcrumbs(Canvas& canvas) {
     const QStringList first = stepsOf(canvas.document());
     const auto refresh = [&canvas, shown = first, trail = makeTrail(canvas, first)]() mutable {
         const QStringList steps = stepsOf(canvas.document());
-        if (std::exchange(shown, steps) == steps)
+        const auto& levels = canvas.document().perspective().levels;
+        const QStringList contents = steps + namesOf(canvas.document().model(), levels) +
+                                     namesOf(canvas.document().model(), alternativesOf(canvas.document()));
+        if (std::exchange(shown, contents) == contents)
             return;
         trail->hide();
         trail->deleteLater();

@@ -198,7 +198,8 @@ void Canvas::dragEnterEvent(QDragEnterEvent* event) {
 }
 
 void Canvas::dropEvent(QDropEvent* event) {
-    if (const Recipe* recipe = findRecipe(event->mimeData()->data(kRecipeMimeType).toStdString())) {
+    if (const Recipe* recipe =
+            findRecipe(event->mimeData()->data(kRecipeMimeType).toStdString(), &m_document.model())) {
         event->acceptProposedAction();
         addToCanvas(*this, *recipe, placementAt(*this, m_viewport.toScene(event->position())));
     }

@@ -120,11 +120,19 @@ void askToExport(QWidget* parent, Document& document) {
             opsets->addItem(QString::number(opset), opset);
     auto* form = new QFormLayout;
     form->addRow("Opset", opsets);
-    const auto askForFile = [parent, opsets, &document] {
+    auto* functions = document.model().functions.empty() ? nullptr : new QComboBox;
+    if (functions) {
+        nameControl(functions, "Functions", "Some runtimes cannot read functions, and need their calls expanded");
+        functions->addItems({"Keep", "Inline"});
+        form->addRow("Functions", functions);
+    }
+    const auto askForFile = [parent, opsets, functions, &document] {
+        const bool inlines = functions && functions->currentText() == "Inline";
         const QVariant choice = opsets->currentData();
         const std::optional<int64_t> opset = choice.isValid() ? std::optional<int64_t>(choice.toInt()) : std::nullopt;
-        askForFileToWrite(parent, "Export ONNX", QFileInfo(document.title()).completeBaseName() + "_exported.onnx",
-                          "ONNX (*.onnx)", [&document, opset](const QString& path) { document.exportTo(path, opset); });
+        askForFileToWrite(
+            parent, "Export ONNX", QFileInfo(document.title()).completeBaseName() + "_exported.onnx", "ONNX (*.onnx)",
+            [&document, opset, inlines](const QString& path) { document.exportTo(path, opset, inlines); });
     };
     askToChoose(parent, "Export ONNX", "Writes a checked, sorted model, without what only the editor knows.",
                 {{"Export…", askForFile}}, form);

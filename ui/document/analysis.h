@@ -16,12 +16,14 @@ struct Perspective {
     struct Level {
         OpId through;
         GraphId graph;
+        bool operator==(const Level&) const = default;
     };
 
     std::vector<Level> levels;
     layout::FoldState folds;
     Policy policy = Policy::Memory;
     bool drawsTensors = false;
+    int leastSaving = 1; // in ops, for a block to count as a repeat
 
     GraphId graphIn(const Model& model) const { return levels.empty() ? model.mainGraph : levels.back().graph; }
 };

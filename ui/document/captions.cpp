@@ -32,11 +32,20 @@ QString valueSummary(const Model& model, TensorId tensor) {
     return qs(shapeText(data->shape()));
 }
 
-Caption opCaption(const Model& model, const layout::Box& box) {
+// A call has the weights of a whole layer, which are listed inside its function.
+void summariseRows(const Model& model, const layout::Box& box, Caption& caption) {
+    constexpr size_t kMostRows = 4;
+    if (box.rows.size() <= kMostRows || !calledFunction(model, model[box.op]))
+        return;
+    caption.rows = {{"weights", qs(counted(std::ssize(box.rows), "tensor"))}};
+}
+
+Caption opCaption(const ShapeReport& report, const layout::Box& box) {
+    const Model& model = *report.model;
     const Op& op = model[box.op];
     Caption caption{.title = qs(op.type), .note = qs(op.name), .family = familyOf(op)};
     if (caption.note.contains('/')) // an exporter's path: its last module says the most
-        caption.note = caption.note.section('/', -2, -2);
+        caption.note = calledFunction(model, op) ? caption.note.section('/', -1) : caption.note.section('/', -2, -2);
     if (caption.note.compare(caption.title, Qt::CaseInsensitive) == 0 || caption.note.startsWith("node_"))
         caption.note.clear();
     if (annotationsOf(op).bypass) {
@@ -44,7 +53,11 @@ Caption opCaption(const Model& model, const layout::Box& box) {
         caption.note = caption.isBypassed ? "bypassed" : "bypass";
     }
     for (const layout::Row& row : box.rows)
-        caption.rows.emplace_back(operandName(model, {box.op, row.operand}), valueSummary(model, row.tensor));
+        caption.rows.emplace_back(operandName(model, {box.op, row.operand}),
+                                  isLiteral(model, row.tensor)
+                                      ? valueSummary(model, row.tensor)
+                                      : qs(dimsText(report.shapes.type(row.tensor).dims.value_or(Dims(1)))));
+    summariseRows(model, box, caption);
     if (op.is("Constant") && op.result(0))
         caption.rows.emplace_back("value", valueSummary(model, op.result(0)));
     return caption;
@@ -81,7 +94,7 @@ Caption captionOf(const Scene& scene, const layout::Box& box, const layout::Grou
     const std::optional<Part> part = partOf(model, box);
     if (!part)
         return group ? groupCaption(*group) : Caption{};
-    Caption caption = box.op && box.kind == layout::BoxKind::Op ? opCaption(model, box)
+    Caption caption = box.op && box.kind == layout::BoxKind::Op ? opCaption(report, box)
                                                                 : Caption{.title = qs(model[box.tensor].name)};
     if (box.kind == layout::BoxKind::Weights) {
         caption.family = OpFamily::Source;
@@ -96,11 +109,17 @@ Caption captionOf(const Scene& scene, const layout::Box& box, const layout::Grou
 }
 
 QString operandName(const Model& model, Port operand) {
+    if (const Function* function = calledFunction(model, model[operand.op]);
+        function && operand.index < model[function->graph].inputs.size())
+        return qs(model[model[function->graph].inputs[operand.index].tensor].name);
     const OpSchema* schema = schemaOf(model, operand.op);
     return portName(schema ? &schema->operands : nullptr, operand.index);
 }
 
 QString resultName(const Model& model, Port result) {
+    if (const Function* function = calledFunction(model, model[result.op]);
+        function && result.index < model[function->graph].outputs.size())
+        return qs(model[model[function->graph].outputs[result.index].tensor].name);
     const OpSchema* schema = schemaOf(model, result.op);
     return portName(schema ? &schema->results : nullptr, result.index);
 }

@@ -1,9 +1,11 @@
 #include "ui/document/document.h"
 
-#include "engine/base/limits.h"
+#include "engine/edits/functions.h"
 #include "engine/edits/layers.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
+#include "engine/outline/inlining.h"
+#include "ui/document/navigation.h"
 #include "ui/widgets/controls.h"
 
 #include <QFileInfo>
@@ -19,19 +21,6 @@ constexpr uint32_t kOpsFollowedAtOnce = 2000;
 Parts stillIn(const Model& model, Parts parts) {
     std::erase_if(parts, [&](const Part& part) { return !exists(model, part); });
     return parts;
-}
-
-// The way into `graph`, through its first call site; as far as there is one.
-std::vector<Perspective::Level> levelsDownTo(const Model& model, GraphId graph) {
-    std::vector<Perspective::Level> levels;
-    while (graph != model.mainGraph && levels.size() < limits::kNesting) {
-        const std::vector<OpId> sites = callSitesOf(model, graph);
-        if (sites.empty())
-            break;
-        levels.insert(levels.begin(), {sites[0], graph});
-        graph = model[sites[0]].graph;
-    }
-    return levels;
 }
 
 // Saving keeps a model with problems, and says that it has them.
@@ -138,7 +127,9 @@ bool Document::commit(const QString& label, Result<Snapshot> next, const Parts& 
 }
 
 // In a large model the weights follow a moment later, within the same undo step.
-bool Document::commitAndFollow(const QString& label, const Result<Snapshot>& next, const Parts& selection) {
+bool Document::commitAndFollow(const QString& label, const Result<Snapshot>& edited, const Parts& selection) {
+    const Result<Snapshot> next =
+        edited.and_then([&](const Snapshot& made) { return followFunctions(snapshot(), made); });
     if (!next || (*next)->ops.capacity() <= kOpsFollowedAtOnce)
         return commit(label, next.and_then(followInputs), selection);
     if (!commit(label, next, selection))
@@ -160,7 +151,8 @@ void Document::setState(const State& state) {
     m_state = state;
     std::vector<Perspective::Level>& levels = m_perspective.levels;
     const auto isGone = [&](const Perspective::Level& level) {
-        return !model().ops.find(level.through) || !model().graphs.find(level.graph);
+        return !model().ops.find(level.through) ||
+               !std::ranges::contains(graphsInside(model(), level.through), level.graph);
     };
     levels.erase(std::ranges::find_if(levels, isGone), levels.end());
     m_analysis.restart(snapshot(), m_perspective);
@@ -214,9 +206,10 @@ void Document::save(const QString& path, const std::function<void()>& onSaved) {
     });
 }
 
-void Document::exportTo(const QString& path, std::optional<int64_t> opset) {
-    m_writer.start([this, path, opset, model = snapshot()](const Job& job) {
-        job.deliver([this, path, notices = exportModel(model, path.toStdString(), opset)] {
+void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls) {
+    m_writer.start([this, path, opset, inlinesCalls, model = snapshot()](const Job& job) {
+        const auto write = [&](const Snapshot& plain) { return exportModel(plain, path.toStdString(), opset); };
+        job.deliver([this, path, notices = inlinesCalls ? inlineAll(model).and_then(write) : write(model)] {
             if (!notices) {
                 emit announced("Nothing was exported. " + qs(notices.error().text()), true);
                 return;

@@ -62,7 +62,7 @@ public:
 
     // Both write the snapshot of the moment, off the GUI thread.
     void save(const QString& path, const std::function<void()>& onSaved = {});
-    void exportTo(const QString& path, std::optional<int64_t> opset);
+    void exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls = false);
 
     // Has `write` make any other file, off the GUI thread, and announces how that went.
     void writeAside(const QString& path, const std::function<Result<void>()>& write);
@@ -96,7 +96,7 @@ private:
     class SwapState;
 
     bool commit(const QString& label, Result<Snapshot> next, const Parts& selection);
-    bool commitAndFollow(const QString& label, const Result<Snapshot>& next, const Parts& selection);
+    bool commitAndFollow(const QString& label, const Result<Snapshot>& edited, const Parts& selection);
     void setState(const State& state);
     void announceWritten(const QString& news, const std::vector<Diagnostic>& notices);
 

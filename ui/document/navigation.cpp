@@ -1,5 +1,6 @@
 #include "ui/document/navigation.h"
 
+#include "engine/base/limits.h"
 #include "engine/edits/wiring.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/traversal.h"
@@ -46,9 +47,34 @@ std::vector<GraphId> graphsInside(const Model& model, OpId op) {
     return function ? std::vector{function->graph} : bodiesOf(model[op]);
 }
 
+std::vector<Perspective::Level> levelsDownTo(const Model& model, GraphId graph) {
+    std::vector<Perspective::Level> levels;
+    while (graph != model.mainGraph && levels.size() < limits::kNesting) {
+        const std::vector<OpId> sites = callSitesOf(model, graph);
+        if (sites.empty())
+            break;
+        levels.insert(levels.begin(), {sites[0], graph});
+        graph = model[sites[0]].graph;
+    }
+    return levels;
+}
+
 void enterGraph(Document& document, OpId through, GraphId graph) {
     document.select({});
     document.changePerspective([&](Perspective& next) { next.levels.push_back({through, graph}); });
+}
+
+void showLevel(Document& document, const Perspective::Level& level) {
+    const Parts selection = document.selection();
+    const bool isSameGraph = level.graph == document.graph();
+    std::vector<Perspective::Level> levels = document.perspective().levels;
+    levels.pop_back();
+    if (const GraphId home = document.model()[level.through].graph;
+        home != Perspective{levels}.graphIn(document.model()))
+        levels = levelsDownTo(document.model(), home);
+    levels.push_back(level);
+    document.select(isSameGraph ? selection : Parts{});
+    document.changePerspective([&](Perspective& next) { next.levels = levels; });
 }
 
 bool canEnterSelection(const Document& document) {

@@ -10,7 +10,11 @@ namespace tensorloom::ui {
 
 // The function that an op calls, or its bodies.
 std::vector<GraphId> graphsInside(const Model& model, OpId op);
+// The way into `graph`, through its first call site; as far as there is one.
+std::vector<Perspective::Level> levelsDownTo(const Model& model, GraphId graph);
 void enterGraph(Document& document, OpId through, GraphId graph);
+// Goes to a function or body through that op, wherever the op lies.
+void showLevel(Document& document, const Perspective::Level& level);
 // Unfolds the selected folded box, or enters the first graph inside the one selected op.
 void enterSelection(Document& document);
 bool canEnterSelection(const Document& document);

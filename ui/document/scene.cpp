@@ -74,11 +74,12 @@ Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspect
     const Model& model = *report->model;
     const GraphId graph = perspective.graphIn(model);
     const bool isSameGraph = previous && previous->diagram->graph == graph;
-    Scene scene{.report = report, .drawsTensors = perspective.drawsTensors};
+    Scene scene{.report = report, .drawsTensors = perspective.drawsTensors, .leastSaving = perspective.leastSaving};
     scene.repeats =
-        isSameGraph && previous->report->model == report->model
+        isSameGraph && previous->report->model == report->model && previous->leastSaving == scene.leastSaving
             ? previous->repeats
-            : std::make_shared<const Repeats>(findRepeats(model, graph, {.shapes = &report->shapes, .stop = stop}));
+            : std::make_shared<const Repeats>(findRepeats(
+                  model, graph, {.leastSaving = scene.leastSaving, .shapes = &report->shapes, .stop = stop}));
     if (stop.stop_requested())
         return scene;
     const BoxMetrics metrics;

@@ -56,6 +56,7 @@ struct Scene {
     std::vector<NoteBox> notes;
     layout::Rect bounds; // of the diagram and the notes
     bool drawsTensors = false;
+    int leastSaving = 1;
 
     const Model& model() const;
 };

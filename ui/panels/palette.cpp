@@ -32,13 +32,17 @@ public:
     }
 
     // The common ops until there is a query or `showsAll`.
-    void fill(const QString& query, bool showsAll) {
+    void fill(const Model& model, const QString& query, bool showsAll) {
         clear();
         if (!query.isEmpty()) {
-            for (const Recipe* recipe : searchRecipes(query.toStdString()))
+            for (const Recipe* recipe : searchRecipes(query.toStdString(), &model))
                 addRecipeRow(*recipe);
             return setCurrentItem(topLevelItem(0));
         }
+        if (!model.functions.empty())
+            addHeading("Functions");
+        for (const Recipe* recipe : recipesOfFunctions(model))
+            addRecipeRow(*recipe);
         QString heading;
         for (const Recipe& recipe : allRecipes()) {
             if (!showsAll && !recipe.isCommon)
@@ -93,16 +97,25 @@ QWidget* makePalette(Canvas& canvas) {
     column->addWidget(list);
     column->addWidget(showAll);
 
-    const auto refill = [=] { list->fill(filter->text().trimmed(), showAll->isChecked()); };
+    const auto refill = [=, &canvas] {
+        list->fill(canvas.document().model(), filter->text().trimmed(), showAll->isChecked());
+    };
     const auto addCurrent = [list, &canvas] {
         if (const Recipe* recipe =
-                list->currentItem() ? findRecipe(list->currentItem()->text(0).toStdString()) : nullptr)
+                list->currentItem() ? findRecipe(list->currentItem()->text(0).toStdString(), &canvas.document().model())
+                                    : nullptr)
             addToCanvas(canvas, *recipe, placementAfterSelection(canvas));
     };
     QObject::connect(filter, &QLineEdit::textChanged, panel, refill);
     QObject::connect(showAll, &QCheckBox::toggled, panel, refill);
     QObject::connect(filter, &QLineEdit::returnPressed, panel, addCurrent);
     QObject::connect(list, &QTreeWidget::itemActivated, panel, addCurrent);
+    QObject::connect(&canvas.document(), &Document::modelChanged, panel,
+                     [refill, &canvas, shown = recipesOfFunctions(canvas.document().model())]() mutable {
+                         if (const auto functions = recipesOfFunctions(canvas.document().model());
+                             std::exchange(shown, functions) != functions)
+                             refill();
+                     });
     refill();
     return panel;
 }

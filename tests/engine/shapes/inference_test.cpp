@@ -54,6 +54,15 @@ private slots:
         QVERIFY(previewSizes(*model, shapes).values == (Bindings{{"batch", 1}, {"features", 20}}));
     }
 
+    void aGuessedLengthFitsTheTableThatItIndexes() {
+        const Snapshot model =
+            parse(R"(g (float[1,seq] x, float[50,4] table) => (float[] y) <int64 zero = {0}, int64 one = {1}> {
+            length = Size(x)
+            positions = Range(zero, length, one)
+            y = Gather(table, positions) })");
+        QCOMPARE(previewSizes(*model, inferShapes(*model)).values.at("seq"), 50);
+    }
+
     void aConflictNamesBothSources() {
         const std::string problems =
             problemsOf(*parse(R"(g (float[2,n] x, float[20,5] v, float[30,5] w) => (float[] a, float[] b) {

@@ -1,5 +1,6 @@
 #include "engine/tensor/dim.h"
 #include "engine/tensor/npy.h"
+#include "engine/tensor/strided.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 
@@ -88,6 +89,14 @@ private slots:
         QCOMPARE(valuesText(floats({3}, {2049, 2051, 70000}).as(ElementType::Float16).as(ElementType::Float32)),
                  "2048 2052 INF");
         QCOMPARE(valuesText(floats({2}, {17, 1000}).as(ElementType::Float8E4M3FN).as(ElementType::Float32)), "16 448");
+    }
+
+    void transposingCoversRaggedBands() {
+        Array source(ElementType::Int64, {2, 19, 35});
+        std::ranges::iota(source.writable<int64_t>(), 0);
+        const Array result = transposed(source, Shape{0, 2, 1});
+        for (Odometer at(result.shape()); at; ++at)
+            QCOMPARE(result.values<int64_t>()[at.flat()], (at[0] * 19 + at[2]) * 35 + at[1]);
     }
 
     void npyKeepsTypeShapeAndValues() {

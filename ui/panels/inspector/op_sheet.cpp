@@ -1,8 +1,10 @@
 #include "engine/edits/attribute_choices.h"
+#include "engine/edits/functions.h"
 #include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/typed_text.h"
 #include "engine/edits/wiring.h"
+#include "engine/graph/calls.h"
 #include "engine/graph/queries.h"
 #include "ui/document/captions.h"
 #include "ui/document/navigation.h"
@@ -141,6 +143,24 @@ void addOperands(Sheet& sheet, OpId id, const OpSchema* schema) {
     }
 }
 
+void addFunction(Sheet& sheet, OpId id, const Function& function) {
+    const Model& model = sheet.model;
+    const int64_t calls = std::ssize(callSitesOf(model, function.graph));
+    sheet.heading("Function");
+    sheet.editable(
+        Text, "function", function.name, "The function's name, for all its calls",
+        [id](const Snapshot& present, const std::string& name) { return renameFunction(present, id, name); });
+    sheet.figure("holds", counted(std::ssize(model[function.graph].ops), "op"));
+    sheet.figure("called", counted(calls, "time"));
+    for (int index = 0; index < std::min<int>(kMostPorts, model[id].results.size()); ++index)
+        if (const auto operand = aliasedOperand(model, function, index))
+            sheet.figure(resultName(model, {id, index}),
+                         "a view of " + operandName(model, {id, *operand}).toStdString());
+    if (calls > 1)
+        sheet.button("Detach", "Give this call a function of its own",
+                     [id](const Snapshot& present) { return detachCall(present, id); });
+}
+
 void addCost(Sheet& sheet, OpId id) {
     if (!sheet.report || !sheet.report->model->ops.find(id))
         return;
@@ -169,6 +189,8 @@ void describeOp(Sheet& sheet, OpId id) {
                    "Show the graph inside this op",
                    [&document = sheet.document, id, graph](const std::string&) { enterGraph(document, id, graph); }});
     const OpSchema* schema = schemaOf(model, id);
+    if (const Function* function = calledFunction(model, op))
+        addFunction(sheet, id, *function);
     addAttributes(sheet, id, schema);
     addOperands(sheet, id, schema);
     sheet.heading("Results");

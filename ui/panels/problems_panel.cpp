@@ -1,5 +1,3 @@
-// The panels that list what analysis finds: problems and repeats.
-
 #include "ui/document/captions.h"
 #include "ui/document/document.h"
 #include "ui/panels/panels.h"
@@ -7,7 +5,6 @@
 #include "ui/widgets/controls.h"
 
 #include <QHBoxLayout>
-#include <QHeaderView>
 #include <QObject>
 #include <QTreeWidget>
 #include <QTreeWidgetItem>
@@ -55,25 +52,6 @@ void offerFixes(QHBoxLayout* row, Document& document) {
             }));
 }
 
-void listRepeats(QTreeWidget* list, const Repeats& repeats) {
-    list->clear();
-    for (const Repeat& block : repeats.blocks | std::views::take(kMostRows)) {
-        auto* item =
-            new QTreeWidgetItem(list, {qs(block.name), qs(text("{} × {}", counted(block.size, "op"), block.count()))});
-        item->setToolTip(0, plainTip(qs(text("{}\nStoring it once would save {}. Click again for the next one.",
-                                             block.name, counted(block.saving, "op")))));
-    }
-}
-
-// The instance after the selected one, or the first.
-Parts nextInstance(const Repeats& repeats, const Repeat& block, const Parts& selection) {
-    int next = 0;
-    for (int number = 0; number < block.count(); ++number)
-        if (selection.contains(Part::of(repeats.instance(block, number).front())))
-            next = (number + 1) % block.count();
-    return partsOf(repeats.instance(block, next));
-}
-
 } // namespace
 
 QWidget* makeProblemsPanel(Document& document) {
@@ -98,21 +76,6 @@ QWidget* makeProblemsPanel(Document& document) {
             document.reveal({*part});
     });
     return panel;
-}
-
-QWidget* makeRepeatsPanel(Document& document) {
-    QTreeWidget* list = makeList("Repeats", 2, "Blocks of three or more ops that occur twice or more appear here.");
-    list->header()->setStretchLastSection(false);
-    list->header()->setSectionResizeMode(0, QHeaderView::Stretch);
-    list->header()->setSectionResizeMode(1, QHeaderView::ResizeToContents);
-    const Analysis& analysis = document.analysis();
-    QObject::connect(&analysis, &Analysis::sceneChanged, list,
-                     [list, &analysis] { listRepeats(list, *analysis.scene()->repeats); });
-    onRowChosen(list, [list, &document](QTreeWidgetItem* item) {
-        const Repeats& repeats = *document.analysis().scene()->repeats;
-        document.reveal(nextInstance(repeats, repeats.blocks[list->indexOfTopLevelItem(item)], document.selection()));
-    });
-    return list;
 }
 
 } // namespace tensorloom::ui

@@ -1,0 +1,299 @@
+// The candidates start as the runs that occur more than once and cannot be extended to the right in all their
+// places. The most valuable is taken first. One that does not fit with those already accepted, overlaps itself or
+// is wired in several ways goes back into the queue as the smaller candidates that might.
+
+#include "engine/outline/sequence_matcher.h"
+
+#include "engine/graph/queries.h"
+#include "engine/ops/op_def.h"
+#include "engine/outline/block_names.h"
+#include "engine/outline/op_sequence.h"
+#include "engine/shapes/inference.h"
+
+#include <numeric>
+
+namespace tensorloom {
+namespace {
+
+using Match = SequenceMatch;
+
+// By doubling the length of the prefixes that are compared.
+std::vector<int> sortedSuffixes(std::span<const SequenceItem> items) {
+    const int size = static_cast<int>(items.size());
+    std::vector<int> suffixes(size);
+    std::ranges::iota(suffixes, 0);
+    std::vector<int> ranks = items | std::views::transform(&SequenceItem::symbol) | std::ranges::to<std::vector>();
+    for (int half = 1; half <= size; half *= 2) {
+        const auto key = [&](int at) { return std::pair(ranks[at], at + half < size ? ranks[at + half] : INT32_MIN); };
+        std::ranges::sort(suffixes, {}, key);
+        std::vector<int> next(size);
+        for (int i = 1; i < size; ++i)
+            next[suffixes[i]] = next[suffixes[i - 1]] + (key(suffixes[i - 1]) < key(suffixes[i]) ? 1 : 0);
+        ranks = std::move(next);
+    }
+    return suffixes;
+}
+
+// The inner nodes of the suffix tree, read off the lengths that neighbouring suffixes share.
+std::vector<Match> repeatedRuns(std::span<const SequenceItem> items) {
+    const int size = static_cast<int>(items.size());
+    const std::vector<int> suffixes = sortedSuffixes(items);
+    std::vector<int> places(size);
+    for (int i = 0; i < size; ++i)
+        places[suffixes[i]] = i;
+    std::vector<int> shared(size + 1);
+    for (int at = 0, length = 0; at < size; ++at, length = std::max(length - 1, 0)) {
+        const int other = places[at] == 0 ? size : suffixes[places[at] - 1];
+        length = other == size ? 0 : length;
+        while (std::max(at, other) + length < size && items[at + length].symbol == items[other + length].symbol)
+            ++length;
+        shared[places[at]] = length;
+    }
+
+    std::vector<Match> runs;
+    std::vector<std::pair<int, int>> open{{0, 0}}; // a length, and the first suffix that shares it
+    for (int i = 1; i <= size; ++i) {
+        int first = i - 1;
+        for (; shared[i] < open.back().first; open.pop_back()) {
+            first = open.back().second;
+            runs.push_back({open.back().first, {suffixes.begin() + first, suffixes.begin() + i}});
+            std::ranges::sort(runs.back().starts);
+        }
+        if (shared[i] > open.back().first)
+            open.emplace_back(shared[i], first);
+    }
+    return runs;
+}
+
+// The offsets of the inner match's instances that lie within one instance of the outer.
+std::vector<int> offsetsWithin(const Match& inner, int start, int length) {
+    std::vector<int> offsets;
+    for (auto at = std::ranges::lower_bound(inner.starts, start);
+         at != inner.starts.end() && *at + inner.length <= start + length; ++at)
+        offsets.push_back(*at - start);
+    return offsets;
+}
+
+class Matcher {
+public:
+    explicit Matcher(std::span<const SequenceItem> items)
+        : m_items(items), m_valuesBefore(items.size() + 1), m_lastReads(items.size()) {
+        for (int at = 0; at < std::ssize(items); ++at) {
+            // In thousandths, so that equal runs have exactly equal sums.
+            m_valuesBefore[at + 1] = m_valuesBefore[at] + std::llround(items[at].value * kValueUnit);
+            for (const SequenceItem::Read& read : items[at].reads)
+                if (read.producer >= 0)
+                    m_lastReads[read.producer][read.result] = at;
+        }
+    }
+
+    std::vector<Match> search(double threshold, const std::stop_token& stop) {
+        for (Match& run : repeatedRuns(m_items))
+            enqueue(std::move(run));
+        while (!m_queue.empty() && !stop.stop_requested()) {
+            const Match match = std::get<Match>(m_queue.extract(std::prev(m_queue.end())).value());
+            if (!isCovered(match) && !splitAtBorders(match) && !splitOverlaps(match) && !splitByWiring(match) &&
+                sitsEvenly(match))
+                m_accepted.push_back(match);
+        }
+        return worthwhile(threshold);
+    }
+
+private:
+    static constexpr double kValueUnit = 1000;
+
+    int64_t valueOf(const Match& match) const {
+        return m_valuesBefore[match.starts[0] + match.length] - m_valuesBefore[match.starts[0]];
+    }
+
+    void enqueue(Match match) {
+        if (match.length > 0 && match.starts.size() >= 2 && m_seen.insert(match).second)
+            m_queue.emplace(valueOf(match), match.length, match.starts.size(), std::move(match));
+    }
+
+    void enqueuePart(Match match, int offset, int length) {
+        for (int& start : match.starts)
+            start += offset;
+        enqueue({length, std::move(match.starts)});
+    }
+
+    // Whether an accepted match leaves it nothing to save.
+    bool isCovered(const Match& match) const {
+        return std::ranges::any_of(m_accepted, [&](const Match& accepted) {
+            size_t held = 0;
+            for (const int start : accepted.starts)
+                held += offsetsWithin(match, start, accepted.length).size();
+            return accepted.length == match.length
+                       ? held > 0
+                       : held >= match.starts.size() && match.starts.size() < 2 * accepted.starts.size();
+        });
+    }
+
+    // The offset at which an instance runs over the edge of an accepted one without holding all of it.
+    std::optional<int> borderWithin(int start, int length) const {
+        for (const Match& accepted : m_accepted) {
+            for (auto other = std::ranges::upper_bound(accepted.starts, start - accepted.length);
+                 other != accepted.starts.end() && *other < start + length; ++other) {
+                const int end = *other + accepted.length;
+                if (*other < start && end < start + length)
+                    return end - start;
+                if (*other > start && end > start + length)
+                    return *other - start;
+            }
+        }
+        return std::nullopt;
+    }
+
+    bool splitAtBorders(const Match& match) {
+        Match clear{match.length};
+        std::set<int> borders;
+        for (const int start : match.starts) {
+            if (const auto border = borderWithin(start, match.length))
+                borders.insert(*border);
+            else
+                clear.starts.push_back(start);
+        }
+        if (borders.empty())
+            return false;
+        enqueue(std::move(clear));
+        for (const int border : borders) {
+            enqueuePart(match, 0, border);
+            enqueuePart(match, border, match.length - border);
+        }
+        return true;
+    }
+
+    bool splitOverlaps(const Match& match) {
+        std::set<int> lengths;
+        for (size_t i = 1; i < match.starts.size(); ++i)
+            if (const int distance = match.starts[i] - match.starts[i - 1]; distance < match.length)
+                lengths.insert({distance, match.length});
+        for (const int length : lengths) {
+            Match apart{length};
+            for (const int start : match.starts)
+                if (apart.starts.empty() || apart.starts.back() + length <= start)
+                    apart.starts.push_back(start);
+            enqueue(std::move(apart));
+        }
+        return !lengths.empty();
+    }
+
+    // Equal for instances that read from the same places, share outer tensors alike and hand on the same results.
+    std::vector<int> wiringOf(int start, int length) const {
+        std::vector<int> wiring;
+        std::unordered_map<int, int> outerNumbers;
+        for (int at = start; at < start + length; ++at) {
+            for (const SequenceItem::Read& read : m_items[at].reads) {
+                const bool isInner = read.producer >= start;
+                wiring.insert(
+                    wiring.end(),
+                    {read.slot, isInner ? read.producer - start : -1,
+                     isInner ? read.result : outerNumbers.emplace(read.tensor, outerNumbers.size()).first->second});
+            }
+            wiring.push_back(-1);
+            for (const auto& [result, lastRead] : m_lastReads[at])
+                if (lastRead >= start + length)
+                    wiring.push_back(result);
+            wiring.push_back(-1);
+        }
+        return wiring;
+    }
+
+    bool splitByWiring(const Match& match) {
+        std::map<std::vector<int>, std::vector<int>> classes;
+        for (const int start : match.starts)
+            classes[wiringOf(start, match.length)].push_back(start);
+        if (classes.size() == 1)
+            return false;
+        for (auto& [wiring, starts] : classes)
+            enqueue({match.length, std::move(starts)});
+        enqueuePart(match, 0, match.length - 1);
+        enqueuePart(match, 1, match.length - 1);
+        const auto continuesAlike = [&](int start) {
+            return m_items[start + match.length].symbol == m_items[match.starts[0] + match.length].symbol;
+        };
+        if (match.starts.back() + match.length < std::ssize(m_items) &&
+            std::ranges::all_of(match.starts, continuesAlike))
+            enqueuePart(match, 1, match.length);
+        return true;
+    }
+
+    // A function's body has to be the same for all its calls.
+    bool sitsEvenly(const Match& match) const {
+        return std::ranges::all_of(m_accepted, [&](const Match& accepted) {
+            const std::vector<int> offsets = offsetsWithin(match, accepted.starts[0], accepted.length);
+            return std::ranges::all_of(
+                accepted.starts, [&](int start) { return offsetsWithin(match, start, accepted.length) == offsets; });
+        });
+    }
+
+    std::vector<Match> worthwhile(double threshold) const {
+        std::vector<Match> kept;
+        for (const Match& match : m_accepted | std::views::reverse) {
+            std::vector<bool> isInner(match.length);
+            for (const Match& inner : kept)
+                for (const int offset : offsetsWithin(inner, match.starts[0], match.length))
+                    std::fill_n(isInner.begin() + offset, inner.length, true);
+            int64_t own = 0;
+            for (int offset = 0; offset < match.length; ++offset)
+                own += isInner[offset] ? 0 : valueOf({1, {match.starts[0] + offset}});
+            if (static_cast<double>(own) > threshold * kValueUnit)
+                kept.push_back(match);
+        }
+        std::ranges::reverse(kept);
+        return kept;
+    }
+
+    std::span<const SequenceItem> m_items;
+    std::vector<int64_t> m_valuesBefore;
+    std::vector<std::map<int, int>> m_lastReads; // by place, then by result
+    std::set<std::tuple<int64_t, int, size_t, Match>> m_queue;
+    std::set<Match> m_seen;
+    std::vector<Match> m_accepted;
+};
+
+double deviceValueOf(const Op& op) {
+    const OpFamily family = familyOf(op);
+    return family == OpFamily::Layer || family == OpFamily::Normalisation ? 1000 : 0.1;
+}
+
+} // namespace
+
+std::vector<SequenceMatch> matchSequence(std::span<const SequenceItem> items, double threshold,
+                                         const std::stop_token& stop) {
+    return Matcher(items).search(threshold, stop);
+}
+
+Repeats findDeviceRepeats(const Model& model, GraphId graph, const Shapes& shapes, double threshold,
+                          const std::stop_token& stop) {
+    Repeats repeats{graph, canonicalOrder(model, graph)};
+    std::unordered_map<OpId, int> places;
+    std::unordered_map<std::string, int> symbols;
+    std::vector<SequenceItem> items;
+    for (const OpId id : repeats.order) {
+        const Op& op = model[id];
+        const int place = static_cast<int>(items.size());
+        std::string label = text("{} {} {} {}", op.domain, op.type, op.overload, attributesKey(op.attributes));
+        for (const auto* ports : {&op.operands, &op.results})
+            for (const TensorId tensor : *ports)
+                label += (ports == &op.operands ? "<" : ">") + (tensor ? shapes.type(tensor).text() : "");
+        SequenceItem& item = items.emplace_back(symbols.try_emplace(label, place).first->second, deviceValueOf(op));
+        for (const TensorId read : readsOf(model, id)) {
+            const auto producer = places.find(model[read].producer.op);
+            item.reads.push_back({static_cast<int>(item.reads.size()), static_cast<int>(read.index),
+                                  producer == places.end() ? -1 : producer->second, model[read].producer.index});
+        }
+        places[id] = place;
+    }
+    for (SequenceMatch& match : matchSequence(items, threshold, stop)) {
+        const int saving = (static_cast<int>(match.starts.size()) - 1) * match.length;
+        if (match.length > 1 || !calledFunction(model, model[repeats.order[match.starts[0]]]))
+            repeats.blocks.push_back({.size = match.length, .starts = std::move(match.starts), .saving = saving});
+    }
+    std::ranges::stable_sort(repeats.blocks, std::greater{}, &Repeat::size);
+    if (!repeats.blocks.empty())
+        nameBlocks(model, repeats);
+    return repeats;
+}
+
+} // namespace tensorloom

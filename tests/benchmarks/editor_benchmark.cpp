@@ -1,0 +1,153 @@
+// The real window, 1600×960 and offscreen, with the whole graph unfolded.
+
+#include "engine/graph/model_edit.h"
+#include "tests/benchmarks/models.h"
+#include "ui/document/navigation.h"
+#include "ui/theme/theme.h"
+#include "ui/window/document_view.h"
+#include "ui/window/main_window.h"
+#include "ui/window/workspace.h"
+
+#include <QApplication>
+#include <QElapsedTimer>
+#include <QFile>
+#include <QThread>
+
+namespace tensorloom::test {
+namespace {
+
+double millisecondsOf(const std::function<void()>& work) {
+    QElapsedTimer timer;
+    timer.start();
+    work();
+    return static_cast<double>(timer.nsecsElapsed()) / 1e6;
+}
+
+double medianOf(std::vector<double> values) {
+    std::ranges::sort(values);
+    return values[values.size() / 2];
+}
+
+class Editor {
+public:
+    explicit Editor(const Snapshot& model) {
+        ui::applyTheme(ui::ThemeChoice::Dark);
+        m_window.show();
+        m_window.workspace().add(std::make_unique<ui::Document>(model, "benchmark"));
+        ui::foldEverything(document(), layout::FoldState::Default::Unfolded);
+        runUntil([this] { return isSettled(); });
+    }
+
+    ui::Document& document() const { return m_window.workspace().current()->document(); }
+    ui::Canvas& canvas() const { return m_window.workspace().current()->canvas(); }
+    bool isSettled() const { return m_window.isSettled(); }
+
+    // Returns the longest that the GUI thread was busy at a stretch, in milliseconds.
+    static double runUntil(const std::function<bool()>& isDone) {
+        double longest = 0;
+        do {
+            QThread::usleep(200);
+            longest = std::max(longest, millisecondsOf([] { QApplication::processEvents(); }));
+        } while (!isDone());
+        return longest;
+    }
+
+    // Puts an Identity after an op, and its readers after that.
+    void edit() {
+        document().apply("Insert", [this](const Snapshot& model) -> Result<Snapshot> {
+            ModelEdit edit(model);
+            const std::vector<OpId>& ops = model->main().ops;
+            const TensorId after = (*model)[ops[m_random() % ops.size()]].result(0);
+            const TensorId result = edit.addTensor(model->mainGraph, text("inserted_{}", model->ops.capacity()));
+            edit.replaceTensor(after, result);
+            edit.addOp(model->mainGraph, {.type = "Identity", .operands = {after}, .results = {result}});
+            return edit.finish();
+        });
+    }
+
+private:
+    ui::MainWindow m_window;
+    std::mt19937 m_random;
+};
+
+// From 200% out to the whole graph, in steps of a fifth; at each zoom, a pan across several places.
+void frames(benchmark::State& state, const Snapshot& model) {
+    constexpr int kPlaces = 8;
+    const Editor editor(model);
+    ui::Canvas& canvas = editor.canvas();
+    canvas.frameAll();
+    const double widest = canvas.viewport().scale;
+    const std::vector<layout::Box>& boxes = canvas.scene()->diagram->boxes;
+    std::vector<double> all;
+    double slowestZoom = 0;
+    while (state.KeepRunning()) {
+        for (int step = 0; 2 * std::pow(0.8, step - 1) > widest; ++step) {
+            std::vector<double> times;
+            for (int place = 0; place < kPlaces; ++place) {
+                ui::Viewport view{.scale = std::max(widest, 2 * std::pow(0.8, step))};
+                view.pin(ui::toQt(boxes[boxes.size() * place / kPlaces].rect.centre()), canvas.rect().center());
+                times.push_back(millisecondsOf([&] {
+                    canvas.setViewport(view);
+                    QApplication::processEvents();
+                }));
+            }
+            slowestZoom = std::max(slowestZoom, medianOf(times));
+            all.insert(all.end(), times.begin(), times.end());
+        }
+    }
+    state.counters = {
+        {"median_ms", medianOf(all)}, {"slowest_zoom_ms", slowestZoom}, {"slowest_frame_ms", std::ranges::max(all)}};
+}
+
+void edits(benchmark::State& state, const Snapshot& model) {
+    constexpr int kEdits = 10;
+    Editor editor(model);
+    const ui::Document& document = editor.document();
+    std::vector<double> shapes;
+    std::vector<double> schedule;
+    double stall = 0;
+    while (state.KeepRunning()) {
+        for (int number = 0; number < kEdits; ++number) {
+            shapes.push_back(millisecondsOf([&] {
+                stall = std::max(stall, millisecondsOf([&] { editor.edit(); }));
+                stall = std::max(stall, Editor::runUntil([&] {
+                                     return document.analysis().shapes()->model == document.snapshot();
+                                 }));
+            }));
+            schedule.push_back(shapes.back() + millisecondsOf([&] {
+                                   stall =
+                                       std::max(stall, Editor::runUntil([&] {
+                                                    return document.analysis().schedule()->model == document.snapshot();
+                                                }));
+                               }));
+            stall = std::max(stall, Editor::runUntil([&] { return editor.isSettled(); }));
+        }
+    }
+    state.counters = {
+        {"shapes_ms", medianOf(shapes)}, {"schedule_ms", medianOf(schedule)}, {"longest_stall_ms", stall}};
+}
+
+void undoSteps(benchmark::State& state, const Snapshot& model) {
+    constexpr int kSteps = 1000;
+    Editor editor(model);
+    while (state.KeepRunning()) {
+        for (int step = 0; step < kSteps; ++step) {
+            editor.edit();
+            QApplication::processEvents();
+        }
+        Editor::runUntil([&] { return editor.isSettled(); });
+    }
+    QFile status("/proc/self/status");
+    if (status.open(QIODevice::ReadOnly))
+        state.counters["resident_MB"] =
+            QString(status.readAll()).section("VmRSS:", 1).section("kB", 0, 0).toDouble() * 1024 / 1e6;
+    state.counters["steps"] = editor.document().history().count();
+}
+
+const std::vector<Generated> kModels{{50'000, true}};
+const bool kRegistered = addBenchmark("editor/frames", kModels, frames) &&
+                         addBenchmark("editor/edits", kModels, edits) &&
+                         addBenchmark("editor/undo_steps", kModels, undoSteps);
+
+} // namespace
+} // namespace tensorloom::test
