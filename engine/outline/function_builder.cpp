@@ -120,9 +120,9 @@ private:
                 const PortSchema* port =
                     schema ? schema->operand(std::ranges::find(op.operands, reads[slot]) - op.operands.begin())
                            : nullptr;
-                addInner(column, !isLiteral(m_model, reads[slot])
-                                     ? "input"
-                                     : lowerCase(op.type) + "." + (port ? port->name : "weights"));
+                const bool isWeights = isLiteral(m_model, reads[slot]) || (slot > 0 && m_model[reads[slot]].isInput &&
+                                                                           enclosingFunction(m_model, op.graph));
+                addInner(column, isWeights ? lowerCase(op.type) + "." + (port ? port->name : "weights") : "input");
                 m_inputs.push_back(column);
             }
         }

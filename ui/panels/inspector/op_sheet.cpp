@@ -126,9 +126,10 @@ void addOperands(Sheet& sheet, OpId id, const OpSchema* schema) {
         const bool isWeights =
             constant && model[tensor].data &&
             (isParameter(model, tensor) || annotationsOf(model[tensor]).initialiser || !isTypable(constant));
-        if (isWeights)
+        // A call has too many weights to give each its fields; its layers are edited inside.
+        if (isWeights && !calledFunction(model, model[id]))
             describeWeights(sheet, tensor, label + " ");
-        else if (tensor && !isTypable(constant))
+        else if (tensor && (isWeights || !isTypable(constant)))
             sheet.type(label, tensor);
         else
             sheet
