@@ -152,7 +152,17 @@ void evaluateMean(KernelContext& op) {
         });
 }
 
+// These ops broadcast from opset 8 on, and Add does from 7.
 void changeVariadic(VersionChange& op) {
+    if (op.fallsBelow(8) && op.opType() == "Sum" && op.operandCount() > 1) {
+        TensorId sum = op.operand(0);
+        for (int operand = 1; operand + 1 < op.operandCount(); ++operand)
+            sum = op.addBefore("Add", {sum, op.operand(operand)});
+        op.setOperands({sum, op.operand(op.operandCount() - 1)});
+        op.setOpType("Add");
+        return;
+    }
+
     for (int operand = 1; operand < op.operandCount() && op.fallsBelow(8); ++operand)
         if (op.facts(operand).type.dims != op.facts(0).type.dims)
             op.refuse("this with operands of different shapes");

@@ -172,10 +172,9 @@ void inferGroupNormalization(ShapeContext& op) {
     sameDims(op);
 }
 
-// Scale and bias were per group, and are per channel from opset 21.
+// Scale and bias were per group, and are per channel from opset 21. The older form is deprecated, so going down writes
+// the op out by its body.
 void changeGroupNormalization(VersionChange& op) {
-    if (op.fallsBelow(21))
-        op.refuse("a scale for each channel of a group");
     if (!op.risesTo(21))
         return;
     const auto channels = op.rank(0) > 1 ? (*op.facts(0).type.dims)[1].number() : std::nullopt;
@@ -236,6 +235,11 @@ void evaluateLpNormalization(KernelContext& op) {
     }
 }
 
+// From opset 13, ONNX's checker rejects the op unless its axes are spelled out.
+void changeMeanVarianceNormalization(VersionChange& op) {
+    op.setAttribute("axes", op.integers("axes"));
+}
+
 void inferMeanVarianceNormalization(ShapeContext& op) {
     normalAxes(op.integers("axes"), op.rank(0));
     sameDims(op);
@@ -288,7 +292,8 @@ std::vector<OpDef> normalisationOps() {
         {.name = "MeanVarianceNormalization",
          .family = kFamily,
          .summary = "Gives the chosen axes mean 0 and variance 1.",
-         .infer = inferMeanVarianceNormalization},
+         .infer = inferMeanVarianceNormalization,
+         .changeVersion = changeMeanVarianceNormalization},
     };
 }
 

@@ -116,6 +116,7 @@ private slots:
             if (opset != 7 && findSchema({}, type, opset) == findSchema({}, type, opset - 1))
                 continue;
             const Result<Snapshot> changed = changeOpset(model, opset);
+            // Statistics per element, and Scan's batch axis, ended with opset 8.
             const bool mustRise = opset > row.opset && !row.ops.contains("spatial = 0") && row.opset != 8;
             QVERIFY2(changed || !mustRise, changed ? "" : changed.error().text().c_str());
             // A body draws other random numbers than the kernel that it replaces.
@@ -141,6 +142,19 @@ private slots:
         QVERIFY(!outputs);
         QVERIFY2(outputs.error().message.contains(row.expected), outputs.error().message.c_str());
         QCOMPARE(outputs.error().op, model->main().ops.back());
+    }
+
+    void olderOpsetsGetWhatTheyCanSay() {
+        const auto lowered = [](const std::string& operands, const std::string& ops, int64_t opset) {
+            return orFail(changeOpset(OpCase{.opset = 21, .operands = operands, .ops = ops}.model(), opset));
+        };
+        QCOMPARE(opTypes(*lowered("float[N,3] a; float[3] b", "y = Sum(a, b, b)", 7)), "Add Add");
+        QCOMPARE(opTypes(*lowered("float[N,3] x; float[2] scales = {1, 2}", "y = Resize(x, , scales)", 7)), "Upsample");
+        QVERIFY(
+            !opTypes(*lowered("float[N,4,T] x; float[4] s", "y = GroupNormalization <num_groups = 2> (x, s, s)", 18))
+                 .contains("GroupNormalization"));
+        const Snapshot joined = lowered("float[N,3] x", "y = Concat <axis = -1> (x, x)", 10);
+        QCOMPARE(attributeText((*joined)[producerOf(*joined, "y")].attributes.at(0).value), "1");
     }
 
     void countsMultiplyAdds() {
