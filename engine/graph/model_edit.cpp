@@ -248,7 +248,7 @@ void ModelEdit::setOperand(OpId op, int index, TensorId tensor) {
 }
 
 void ModelEdit::setOperands(OpId op, const std::vector<TensorId>& operands) {
-    const std::vector<TensorId> wanted = operands; // `operands` may be the op's own list
+    const std::vector<TensorId> wanted(operands.begin(), operands.end()); // `operands` may be the op's own list
     for (int index = 0; index < std::max(std::ssize(wanted), std::ssize(m_model[op].operands)); ++index)
         if (const TensorId tensor = index < std::ssize(wanted) ? wanted[index] : TensorId{};
             tensor != m_model[op].operand(index))
@@ -270,7 +270,7 @@ void ModelEdit::setResult(OpId op, int index, TensorId tensor) {
 }
 
 void ModelEdit::setResults(OpId op, const std::vector<TensorId>& results) {
-    const std::vector<TensorId> wanted = results; // `results` may be the op's own list
+    const std::vector<TensorId> wanted(results.begin(), results.end()); // `results` may be the op's own list
     for (int index = 0; index < std::max(std::ssize(wanted), std::ssize(m_model[op].results)); ++index)
         setResult(op, index, index < std::ssize(wanted) ? wanted[index] : TensorId{});
     change(op).results.resize(wanted.size());

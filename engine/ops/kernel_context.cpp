@@ -6,9 +6,7 @@
 
 namespace tensorloom {
 
-std::vector<Value>
-KernelEnvironment::runBody(GraphId /*body*/,
-                           std::vector<Value> /*inputs*/) { // NOLINT(performance-unnecessary-value-param)
+std::vector<Value> KernelEnvironment::runBody(GraphId /*body*/, std::vector<Value> /*inputs*/) {
     fail("Its body can only run as part of a model.");
 }
 

@@ -135,9 +135,10 @@ void meetConditions(const std::vector<Condition>& conditions, const std::map<std
         names.merge(condition.right.symbols());
         const auto mends = [&](const std::string& name, int64_t step) {
             Bindings changed = sizes.values;
+            changed[name] += step;
             // A size of 1 would meet any broadcast, and show nothing.
-            if (!sizes.assumed.contains(name) || (changed[name] += step) < 2 ||
-                !ranges.at(name).contains(changed[name]) || condition.isBrokenBy(changed))
+            if (!sizes.assumed.contains(name) || changed[name] < 2 || !ranges.at(name).contains(changed[name]) ||
+                condition.isBrokenBy(changed))
                 return false;
             sizes.values = std::move(changed);
             return true;
