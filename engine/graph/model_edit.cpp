@@ -42,6 +42,12 @@ Snapshot ModelEdit::finish() {
     for (const GraphId graph : m_rewired)
         if (m_model.graphs.find(graph) && !isInOrder(m_model, graph))
             change(graph).ops = sortedOps(m_model, graph);
+    // Undo keeps every snapshot, so spare room in these lists would be kept as often.
+    for (const GraphId graph : m_rewired)
+        if (m_model.graphs.find(graph) && m_model[graph].ops.capacity() > m_model[graph].ops.size()) {
+            change(graph).ops.shrink_to_fit();
+            change(graph).weights.shrink_to_fit();
+        }
     m_model.storedTypesMayBeStale |= !m_rewired.empty();
     m_rewired.clear();
     m_base = std::make_shared<const Model>(m_model);

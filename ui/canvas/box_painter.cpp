@@ -85,7 +85,7 @@ void paintCard(QPainter& painter, const BoxMetrics& metrics, const layout::Box& 
     const QRectF rect = toQt(box.rect);
     const bool isGroup = box.kind == layout::BoxKind::Group;
     if (isGroup)
-        for (const double depth : {7.0, 3.5})
+        for (const double depth : {5.0, 2.5})
             paintBody(painter, rect.translated(depth, depth), kCorner, theme().panel, faded(theme().repeat, 0.45), {},
                       {});
     paintBody(painter, rect, kCorner, theme().raised, isGroup ? theme().repeat : theme().border, caption, state);

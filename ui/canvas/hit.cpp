@@ -3,6 +3,7 @@
 #include "engine/graph/queries.h"
 #include "ui/canvas/viewport.h"
 #include "ui/document/captions.h"
+#include "ui/document/navigation.h"
 #include "ui/widgets/controls.h"
 
 #include <QLineF>
@@ -60,7 +61,8 @@ QString boxSummary(const Scene& scene, const layout::Box& box) {
         return tensorSummary(scene, box.tensor) + "\nIts wire is not drawn. Double-click to go to where it comes from.";
     const QString name = part->op ? qs(describe(scene.model(), part->op)) : tensorSummary(scene, part->tensor);
     const Diagnostic* problem = scene.report->problemOf(*part);
-    return problem ? name + "\n" + qs(problem->message) : name;
+    const bool holdsAGraph = part->op && !graphsInside(scene.model(), part->op).empty();
+    return name + (problem ? "\n" + qs(problem->message) : "") + (holdsAGraph ? "\nDouble-click to go inside" : "");
 }
 
 } // namespace

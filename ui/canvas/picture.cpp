@@ -36,6 +36,9 @@ void writeSvg(QBuffer& buffer, const Scene& scene) {
     svg.setSize(areaOf(scene).size().toSize());
     svg.setViewBox(QRectF({}, areaOf(scene).size()));
     paintWhole(svg, scene, 1, 1);
+    buffer.buffer()
+        .replace(R"(font-family="Ubuntu")", R"(font-family="Ubuntu, sans-serif")")
+        .replace(R"(font-family="Ubuntu Mono")", R"(font-family="Ubuntu Mono, monospace")");
     // Names may hold control characters, and XML may not.
     for (char& byte : buffer.buffer())
         if (byte >= 0 && byte < ' ' && byte != '\n')

@@ -48,6 +48,8 @@ Caption opCaption(const ShapeReport& report, const layout::Box& box) {
         caption.note = calledFunction(model, op) ? caption.note.section('/', -1) : caption.note.section('/', -2, -2);
     if (caption.note.compare(caption.title, Qt::CaseInsensitive) == 0 || caption.note.startsWith("node_"))
         caption.note.clear();
+    if (calledFunction(model, op) || !bodiesOf(op).empty())
+        caption.note = caption.note.isEmpty() ? "open ›" : caption.note + " ›";
     if (annotationsOf(op).bypass) {
         caption.isBypassed = !op.is("Identity");
         caption.note = caption.isBypassed ? "bypassed" : "bypass";

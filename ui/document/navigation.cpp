@@ -140,9 +140,7 @@ void walk(Document& document, bool isDownstream) {
 
 void selectAll(Document& document) {
     const Graph& graph = document.model()[document.graph()];
-    Parts parts;
-    for (const OpId op : graph.ops)
-        parts.insert(Part::of(op));
+    Parts parts = partsOf(graph.ops);
     for (const Declaration& input : graph.inputs)
         parts.insert(Part::source(input.tensor));
     for (const Declaration& output : graph.outputs)
