@@ -1,6 +1,7 @@
 #include "ui/dialogs/comparison.h"
 
 #include "engine/graph/queries.h"
+#include "engine/graph/traversal.h"
 #include "ui/canvas/minimap.h"
 #include "ui/widgets/controls.h"
 
@@ -21,6 +22,14 @@ void addRow(QTreeWidget* list, const QStringList& cells, int colouredCell, const
     row->setForeground(colouredCell, colour);
     for (int column = 0; column < cells.size(); ++column)
         row->setToolTip(column, plainTip(cells[column]));
+}
+
+// Where an op that only one model has would be in the other: at the partner of the nearest op above it.
+Parts placeOpposite(const Model& model, OpId op, const std::map<OpId, OpId>& partners) {
+    for (const OpId above : opsUpstreamOf(model, readsOf(model, op)))
+        if (partners.contains(above))
+            return {Part::of(partners.at(above))};
+    return {};
 }
 
 QWidget* makeSection(const QString& heading, QLabel* summary, QPushButton* button, QTreeWidget* list) {
@@ -222,8 +231,12 @@ void Comparison::followSelection(const Document& from, Document& to, const std::
 
 void Comparison::reveal(const Places& places) {
     const QScopedValueRollback following(m_isFollowing, true);
-    m_before.reveal(places.before);
-    m_after.reveal(places.after);
+    const auto shown = [](const Parts& own, const Document& other, const Parts& others,
+                          const std::map<OpId, OpId>& partners) {
+        return !own.empty() || others.empty() ? own : placeOpposite(other.model(), others.begin()->op, partners);
+    };
+    m_before.reveal(shown(places.before, m_after, places.after, m_beforeByAfter));
+    m_after.reveal(shown(places.after, m_before, places.before, m_afterByBefore));
 }
 
 } // namespace tensorloom::ui

@@ -18,6 +18,7 @@
 #include <QObject>
 #include <QPushButton>
 #include <QSettings>
+#include <QTextBlock>
 #include <QTextBrowser>
 #include <QVBoxLayout>
 #include <QVariant>
@@ -205,6 +206,13 @@ void showOpHelp(QWidget* parent, const Model& model, OpId op) {
                                       {QTextDocument::MarkdownDialectCommonMark, QTextDocument::MarkdownNoHTML});
     else
         page->setPlainText("ONNX has no documentation of " + qs(model[op].type) + " at this model's opset.");
+    // Markdown takes its spacing from a font's point size, and ours has a size in pixels.
+    for (QTextBlock block = page->document()->begin(); block.isValid(); block = block.next()) {
+        QTextBlockFormat spacing;
+        spacing.setTopMargin(block.blockFormat().headingLevel() > 2 ? 16 : 0);
+        spacing.setBottomMargin(block.blockFormat().hasProperty(QTextFormat::BlockCodeLanguage) ? 2 : 8);
+        QTextCursor(block).mergeBlockFormat(spacing);
+    }
     (new QVBoxLayout(dialog))->addWidget(page);
     dialog->resize(680, 620);
     dialog->show();
