@@ -98,16 +98,22 @@ Result<Snapshot> freezeOrder(const Snapshot& model, std::span<const OpId> order)
     });
 }
 
+Result<Snapshot> clearMarks(const Snapshot& model, std::span<const OpId> ops) {
+    return attempt([&] {
+        return changeOps(model, ops, [](OpAnnotations& op) {
+            op.priority.reset();
+            op.phase.reset();
+            op.stage.reset();
+            op.isPinned.reset();
+        });
+    });
+}
+
 Snapshot clearOrdering(const Snapshot& model) {
     std::vector<OpId> annotated;
     std::ranges::copy_if(model->main().ops, std::back_inserter(annotated),
                          [&](OpId op) { return (*model)[op].annotations != nullptr; });
-    const Snapshot cleared = changeOps(model, annotated, [](OpAnnotations& op) {
-        op.priority.reset();
-        op.phase.reset();
-        op.stage.reset();
-        op.isPinned.reset();
-    });
+    const Snapshot cleared = orFail(clearMarks(model, annotated));
     return changeModel(cleared, [](ModelAnnotations& annotations) { annotations.orderRules.clear(); });
 }
 

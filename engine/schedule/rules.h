@@ -18,6 +18,8 @@ std::vector<OpId> cycleClosedBy(const Snapshot& model, const OrderRule& rule);
 Snapshot removeOrderRules(const Snapshot& model, std::span<const OrderRule> rules);
 // Adds a rule between neighbours of `order` wherever no wire joins them, which leaves it the only order.
 Result<Snapshot> freezeOrder(const Snapshot& model, std::span<const OpId> order);
+// Takes away the pins, priorities, phases and stages of `ops`.
+Result<Snapshot> clearMarks(const Snapshot& model, std::span<const OpId> ops);
 // Takes away every rule, pin, priority, phase and stage.
 Snapshot clearOrdering(const Snapshot& model);
 
