@@ -25,6 +25,8 @@ struct RunControl {
     std::function<void(int step, int steps)> onStep; // before each step, on the thread that runs
     int threads = 0;                                 // all cores where 0
     uint64_t seed = 0;                               // for random ops that have none of their own
+    // After each step, the most bytes that results and kernels' working arrays held during it.
+    std::function<void(int step, int64_t bytes)> onMemory;
 };
 
 // A program made ready for a device. One run at a time.

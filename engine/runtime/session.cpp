@@ -4,6 +4,7 @@
 #include "engine/graph/queries.h"
 #include "engine/ops/op_view.h"
 #include "engine/runtime/inputs.h"
+#include "engine/schedule/rules.h"
 
 #include <unordered_set>
 
@@ -65,8 +66,11 @@ Result<Value> RunResult::value(TensorId tensor) const {
                                                  : "It was not computed, since the run did not need it."));
 }
 
-Session::Session(Snapshot model, const Backend& backend, Policy policy)
-    : m_model(std::move(model)), m_backend(&backend), m_policy(policy) {}
+Session::Session(Snapshot model, const Backend& backend, std::optional<Policy> policy)
+    : m_model(std::move(model)), m_backend(&backend), m_policy(policy.value_or(policyOf(*m_model))) {}
+
+Session::Session(Snapshot model, const Backend& backend, std::shared_ptr<const Plan> plan)
+    : m_model(std::move(model)), m_backend(&backend), m_policy(plan->policy), m_followed(std::move(plan)) {}
 
 Result<RunResult> Session::run(const RunRequest& request, const RunControl& control) {
     return attempt([&] {
@@ -113,8 +117,9 @@ void Session::prepare(const Values& given, const std::vector<TensorId>& wanted, 
         fail("The run was cancelled.");
     requireSoundOps(program, needed);
 
-    program.plan = orFail(planSchedule(model, program.shapes,
-                                       {.policy = m_policy, .given = program.given, .wanted = wanted, .stop = stop}));
+    const PlanOptions planning{.policy = m_policy, .given = program.given, .wanted = wanted, .stop = stop};
+    program.plan = orFail(m_followed ? followPlan(model, program.shapes, *m_followed, planning)
+                                     : planSchedule(model, program.shapes, planning));
     m_program = std::make_shared<const Program>(std::move(program));
     m_executable = orFail(m_backend->compile(m_program));
 }

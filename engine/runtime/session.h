@@ -25,7 +25,10 @@ private:
 // Runs one snapshot, and plans again only when the request's tensors or sizes change. One thread at a time.
 class Session {
 public:
-    Session(Snapshot model, const Backend& backend, Policy policy = Policy::Memory);
+    // Without a policy, it takes the one that is saved in the model.
+    Session(Snapshot model, const Backend& backend, std::optional<Policy> policy = {});
+    // Its runs follow `plan`, which must be of this snapshot. See followPlan().
+    Session(Snapshot model, const Backend& backend, std::shared_ptr<const Plan> plan);
 
     Result<RunResult> run(const RunRequest& request, const RunControl& control = {});
 
@@ -36,6 +39,7 @@ private:
     Snapshot m_model;
     const Backend* m_backend;
     Policy m_policy;
+    std::shared_ptr<const Plan> m_followed;
     std::shared_ptr<const Program> m_program;
     std::unique_ptr<Executable> m_executable;
 };

@@ -2,6 +2,7 @@
 
 #include "engine/base/platform.h"
 #include "engine/tensor/convert.h"
+#include "engine/tensor/memory_meter.h"
 
 #include <cstring>
 
@@ -53,6 +54,8 @@ Array::Array(ElementType type, Shape shape) : m_type(type), m_shape(std::move(sh
     } else {
         m_data = static_cast<std::byte*>(::operator new(std::max<int64_t>(byteSize(), 1), kAlignment));
         m_owner = std::shared_ptr<void>(m_data, [](void* data) { ::operator delete(data, kAlignment); });
+        if (MemoryMeter* meter = MemoryMeter::current())
+            m_owner = meter->charge(std::move(m_owner), byteSize());
     }
 }
 

@@ -2,6 +2,7 @@
 #include "engine/shapes/symbols.h"
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
+#include "ui/schedule/schedule_panel.h"
 
 #include <QCoreApplication>
 #include <QEvent>
@@ -37,7 +38,10 @@ private slots:
         user.clickControl("Residual CNN");
         QVERIFY(user.canvas().scene()->diagram->frames.size() >= 3);
         auto* timeline = user.control<QWidget>("Timeline");
-        QTest::mouseClick(timeline, Qt::LeftButton, {}, {90, 40});
+        QTest::mouseClick(
+            timeline, Qt::LeftButton, {},
+            user.window.workspace().current()->schedulePanel().timeline().chart().opArea().topLeft().toPoint() +
+                QPoint(8, 8));
         QCOMPARE(user.control<QLineEdit>("name")->text(), "stem");
     }
 

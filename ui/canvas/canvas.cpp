@@ -200,6 +200,7 @@ void Canvas::paintEvent(QPaintEvent*) {
     if (!isFromAfar)
         paintScene(painter, *m_scene, visible,
                    {m_document.selection(), m_preview, m_hovered, m_viewport.scale, &marks});
+    emit painted(&painter);
     if (m_tool)
         m_tool->paint(painter);
 }

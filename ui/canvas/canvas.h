@@ -48,6 +48,8 @@ public:
 signals:
     void sceneAdopted();
     void viewChanged();
+    // For others to paint over the scene, in its coordinates.
+    void painted(QPainter* painter);
     void menuRequested(QPoint global);
 
 protected:

@@ -4,6 +4,7 @@
 #include "ui/canvas/canvas.h"
 #include "ui/canvas/in_place.h"
 #include "ui/document/navigation.h"
+#include "ui/schedule/order_overlay.h"
 #include "ui/widgets/controls.h"
 
 #include <QDragEnterEvent>
@@ -30,8 +31,8 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr auto kGestures = {startPanning,    startPreviewing, startCutting,  startWiring,
-                            startMovingNote, startMoving,     startSelecting};
+constexpr auto kGestures = {startPanning, startPreviewing, startCutting, startOrdering,
+                            startWiring,  startMovingNote, startMoving,  startSelecting};
 constexpr auto kReadOnlyGestures = {startPanning, startSelecting};
 
 } // namespace

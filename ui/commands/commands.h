@@ -40,6 +40,7 @@ std::span<const Command> selectCommands();
 std::span<const Command> viewCommands();
 std::span<const Command> graphCommands();
 std::span<const Command> functionCommands();
+std::span<const Command> scheduleCommands();
 
 // The one registry of actions. Menus, buttons and the search all show these.
 class Commands : public QObject {

@@ -3,9 +3,6 @@
 namespace tensorloom::ui {
 namespace {
 
-// Above this many ops the best order takes long enough for a quick one to be worth showing first.
-constexpr size_t kOpsWorthAQuickSchedule = 5000;
-
 std::vector<OpId> callPathOf(const Model& model, const Perspective& perspective) {
     std::vector<OpId> calls;
     for (const Perspective::Level& level : perspective.levels)
@@ -19,6 +16,9 @@ std::vector<OpId> callPathOf(const Model& model, const Perspective& perspective)
 Analysis::Analysis() {
     connect(&m_worker, &Worker::busyChanged, this, &Analysis::busyChanged);
     connect(&m_worker, &Worker::failed, this, &Analysis::failed);
+    connect(&m_planner, &Planner::scheduleChanged, this, &Analysis::scheduleChanged);
+    connect(&m_planner, &Planner::stageChanged, this, &Analysis::busyChanged);
+    connect(&m_planner, &Planner::failed, this, &Analysis::failed);
 }
 
 template <class Report>
@@ -34,18 +34,11 @@ void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
     m_worker.cancel();
     m_worker.start([this, model, perspective, previous = m_scene](const Job& job) {
         const auto report = shareLarge(reportShapes(model, callPathOf(*model, perspective), job.stop()));
-        const auto plan = [&](Policy policy) {
-            if (!job.isCancelled())
-                publish(job, std::make_shared<const ScheduleReport>(reportSchedule(*report, policy, job.stop())),
-                        m_schedule, &Analysis::scheduleChanged);
-        };
         publish(job, report, m_shapes, &Analysis::shapesChanged);
+        job.deliver([this, report] { m_planner.plan(report); });
         if (!job.isCancelled())
             publish(job, shareLarge(makeScene(report, perspective, previous.get(), job.stop())), m_scene,
                     &Analysis::sceneChanged);
-        if (perspective.policy != Policy::Creation && model->main().ops.size() > kOpsWorthAQuickSchedule)
-            plan(Policy::Creation);
-        plan(perspective.policy);
     });
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "engine/layout/groups.h"
-#include "engine/schedule/plan.h"
 #include "ui/document/reports.h"
 #include "ui/document/worker.h"
+#include "ui/schedule/planner.h"
 
 #include <QObject>
 #include <QString>
@@ -21,7 +21,6 @@ struct Perspective {
 
     std::vector<Level> levels;
     layout::FoldState folds;
-    Policy policy = Policy::Memory;
     bool drawsTensors = false;
     int leastSaving = 1; // in ops, for a block to count as a repeat
 
@@ -36,11 +35,12 @@ public:
     Analysis();
 
     void restart(const Snapshot& model, const Perspective& perspective);
-    bool isBusy() const { return m_worker.isBusy(); }
+    bool isBusy() const { return m_worker.isBusy() || m_planner.stage() == Planner::Stage::FirstPlan; }
 
     const std::shared_ptr<const ShapeReport>& shapes() const { return m_shapes; }
     const std::shared_ptr<const Scene>& scene() const { return m_scene; }
-    const std::shared_ptr<const ScheduleReport>& schedule() const { return m_schedule; }
+    const std::shared_ptr<const ScheduleReport>& schedule() const { return m_planner.schedule(); }
+    Planner& planner() { return m_planner; }
 
 signals:
     void shapesChanged();
@@ -56,7 +56,7 @@ private:
 
     std::shared_ptr<const ShapeReport> m_shapes;
     std::shared_ptr<const Scene> m_scene;
-    std::shared_ptr<const ScheduleReport> m_schedule;
+    Planner m_planner;
     Worker m_worker;
 };
 

@@ -61,6 +61,7 @@ Document::Document(Snapshot model, QString title, QString path)
     connect(&m_history, &QUndoStack::indexChanged, this, &Document::statusChanged);
     connect(&m_analysis, &Analysis::busyChanged, this, &Document::statusChanged);
     connect(&m_analysis, &Analysis::failed, this, announceFailure);
+    connect(&m_analysis, &Analysis::scheduleChanged, this, [this] { m_runner.follow(m_analysis.schedule()); });
     connect(&m_runner, &Runner::busyChanged, this, &Document::statusChanged);
     connect(&m_runner, &Runner::failed, this, [this](const Diagnostic& problem) {
         refuse(problem);
@@ -221,11 +222,12 @@ void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool 
     });
 }
 
-void Document::writeAside(const QString& path, const std::function<Result<void>()>& write) {
-    m_writer.start([this, path, write](const Job& job) {
-        job.deliver([this, path, written = write()] {
+void Document::writeAside(const QString& path, const std::function<Result<void>()>& write,
+                          const std::vector<Diagnostic>& notices) {
+    m_writer.start([this, path, write, notices](const Job& job) {
+        job.deliver([this, path, notices, written = write()] {
             if (written)
-                announceWritten("Exported " + QFileInfo(path).fileName() + ".", {});
+                announceWritten("Exported " + QFileInfo(path).fileName() + ".", notices);
             else
                 refuse(written.error());
         });

@@ -65,12 +65,14 @@ public:
     void exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls = false);
 
     // Has `write` make any other file, off the GUI thread, and announces how that went.
-    void writeAside(const QString& path, const std::function<Result<void>()>& write);
+    void writeAside(const QString& path, const std::function<Result<void>()>& write,
+                    const std::vector<Diagnostic>& notices = {});
 
     const Analysis& analysis() const { return m_analysis; }
     // Of the last analysis, which may be of an earlier snapshot; null before the first.
     const Shapes* knownShapes() const { return m_analysis.shapes() ? &m_analysis.shapes()->shapes : nullptr; }
     ValueType knownType(TensorId tensor) const { return knownShapes() ? knownShapes()->type(tensor) : ValueType{}; }
+    Planner& planner() { return m_analysis.planner(); }
     Runner& runner() { return m_runner; }
     // What is being done in the background, if anything: "Saving".
     QString activity() const;

@@ -3,27 +3,6 @@
 #include "engine/graph/queries.h"
 
 namespace tensorloom::ui {
-namespace {
-
-std::vector<std::vector<int>> packIntoLanes(const std::vector<Lifetime>& lifetimes) {
-    std::vector<std::vector<int>> lanes;
-    std::set<int> freeLanes;
-    std::multimap<int, int> laneByLastStep;
-    for (int index = 0; index < lifetimes.size(); ++index) {
-        while (!laneByLastStep.empty() && laneByLastStep.begin()->first < lifetimes[index].first)
-            freeLanes.insert(laneByLastStep.extract(laneByLastStep.begin()).mapped());
-        if (freeLanes.empty()) {
-            freeLanes.insert(static_cast<int>(lanes.size()));
-            lanes.emplace_back();
-        }
-        const int lane = freeLanes.extract(freeLanes.begin()).value();
-        lanes[lane].push_back(index);
-        laneByLastStep.emplace(lifetimes[index].last, lane);
-    }
-    return lanes;
-}
-
-} // namespace
 
 const Diagnostic* ShapeReport::problemOf(const Part& part) const {
     const auto found = problemByPart.find(part);
@@ -64,25 +43,6 @@ ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPat
         report.fixes.push_back(fixFor(*model, report.shapes, problem));
     }
     return report;
-}
-
-ScheduleReport reportSchedule(const ShapeReport& report, Policy policy, const std::stop_token& stop) {
-    const Model& model = *report.model;
-    const bool isSymbolic = !report.sizes.values.empty();
-    const Shapes bound = isSymbolic ? inferShapes(model, {.bindings = report.sizes.values, .stop = stop}) : Shapes{};
-    if (stop.stop_requested())
-        return {report.model};
-    ScheduleReport schedule{report.model,
-                            planSchedule(model, isSymbolic ? bound : report.shapes, {.policy = policy, .stop = stop})};
-    if (!schedule.plan)
-        return schedule;
-    if (const Diagnostic* error = bound.firstError(); error && !report.shapes.firstError())
-        return {report.model, failure("The sizes under Symbols do not fit this model. {}", error->text())};
-    schedule.stepByOp.assign(model.ops.capacity(), -1);
-    for (int step = 0; step < schedule.plan->order.size(); ++step)
-        schedule.stepByOp[schedule.plan->order[step].index] = step;
-    schedule.lanes = packIntoLanes(schedule.plan->lifetimes);
-    return schedule;
 }
 
 } // namespace tensorloom::ui

@@ -5,7 +5,6 @@
 
 #include "engine/edits/fixes.h"
 #include "engine/edits/parts.h"
-#include "engine/schedule/plan.h"
 #include "engine/shapes/cost.h"
 #include "engine/shapes/symbols.h"
 #include "ui/document/scene.h"
@@ -24,18 +23,7 @@ struct ShapeReport {
     const Fix* fixOf(const Part& part) const;
 };
 
-struct ScheduleReport {
-    Snapshot model;
-    Result<Plan> plan;
-    std::vector<int> stepByOp;           // by op index; -1 for an op that is not planned
-    std::vector<std::vector<int>> lanes; // lifetimes that do not overlap, in order of time
-
-    int stepOf(OpId op) const { return op.index < stepByOp.size() ? stepByOp[op.index] : -1; }
-};
-
 ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPath, const std::stop_token& stop);
-// For the sizes that the report previews.
-ScheduleReport reportSchedule(const ShapeReport& report, Policy policy, const std::stop_token& stop);
 
 // The op, or else the box of the tensor, that a problem is about.
 std::optional<Part> partOf(const Model& model, const Diagnostic& problem);

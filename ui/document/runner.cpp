@@ -42,11 +42,13 @@ void Runner::preview(const Snapshot& model, TensorId tensor) {
 }
 
 void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview) {
-    m_worker.start([this, model, wanted, isPreview, loaded = m_loaded](const Job& job) {
+    const bool isPlanned = m_schedule && m_schedule->model == model && m_schedule->plan;
+    const auto plan = isPlanned ? std::shared_ptr<const Plan>(m_schedule, &*m_schedule->plan) : nullptr;
+    m_worker.start([this, model, plan, wanted, isPreview, loaded = m_loaded](const Job& job) {
         Result<RunOutcome> outcome = attempt([&] {
             const Stored& weights = (*model)[wanted[0]].data;
             return isPreview && weights ? RunOutcome{.model = model, .outputs = {{wanted[0], orFail(weights->load())}}}
-                                        : execute(model, loaded, wanted, job);
+                                        : execute(model, plan, loaded, wanted, job);
         });
         if (!outcome)
             return report(job, outcome.error());
@@ -58,23 +60,29 @@ void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, b
     });
 }
 
-RunOutcome Runner::execute(const Snapshot& model, const Values& loaded, const std::vector<TensorId>& wanted,
-                           const Job& job) {
+RunOutcome Runner::execute(const Snapshot& model, const std::shared_ptr<const Plan>& plan, const Values& loaded,
+                           const std::vector<TensorId>& wanted, const Job& job) {
     constexpr int kReports = 100;
     Values given = loaded;
     std::erase_if(
         given, [&](const auto& entry) { return !model->tensors.find(entry.first) || !(*model)[entry.first].isInput; });
     RunOutcome outcome{model, orFail(withRandomInputs(*model, given))};
-    if (std::exchange(m_sessionModel, model) != model)
-        m_session = std::make_unique<Session>(model, cpuBackend());
+    if (m_sessionModel != model || m_sessionPlan != plan)
+        m_session = plan ? std::make_unique<Session>(model, cpuBackend(), plan)
+                         : std::make_unique<Session>(model, cpuBackend());
+    m_sessionModel = model;
+    m_sessionPlan = plan;
+    const auto onMemory = [&](int, int64_t bytes) { outcome.measuredBytes.push_back(bytes); };
     const auto onStep = [&](int step, int steps) {
         if (step % (steps / kReports + 1) == 0)
             job.deliver([this, step, steps] { emit progressed(step, steps); });
     };
     QElapsedTimer timer;
     timer.start();
-    const RunResult result = orFail(m_session->run({outcome.inputs, wanted}, {.stop = job.stop(), .onStep = onStep}));
+    const RunResult result =
+        orFail(m_session->run({outcome.inputs, wanted}, {.stop = job.stop(), .onStep = onStep, .onMemory = onMemory}));
     outcome.seconds = static_cast<double>(timer.nsecsElapsed()) * 1e-9;
+    outcome.plan = std::make_shared<const Plan>(result.program().plan);
     for (const TensorId tensor : wanted)
         outcome.outputs[tensor] = orFail(result.value(tensor));
     return outcome;

@@ -2,6 +2,7 @@
 
 #include "engine/runtime/session.h"
 #include "ui/document/worker.h"
+#include "ui/schedule/schedule_report.h"
 
 #include <QObject>
 #include <QString>
@@ -16,6 +17,8 @@ struct RunOutcome {
     Values outputs;         // and the previewed tensor
     bool isPreview = false; // then nothing else was computed
     double seconds = 0;     // with planning, on a snapshot's first run
+    std::shared_ptr<const Plan> plan;
+    std::vector<int64_t> measuredBytes; // by step of that plan
 };
 
 // Runs a document's snapshots off the GUI thread, on loaded inputs where it has them and on random ones otherwise.
@@ -24,6 +27,8 @@ class Runner : public QObject {
 public:
     Runner();
 
+    // Runs of its snapshot follow this schedule.
+    void follow(std::shared_ptr<const ScheduleReport> schedule) { m_schedule = std::move(schedule); }
     void run(const Snapshot& model);
     // Computes one tensor of the main graph, or reads weights. Later runs keep it too, until another is previewed.
     void preview(const Snapshot& model, TensorId tensor);
@@ -49,14 +54,16 @@ signals:
 
 private:
     void start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview);
-    RunOutcome execute(const Snapshot& model, const Values& loaded, const std::vector<TensorId>& wanted,
-                       const Job& job);
+    RunOutcome execute(const Snapshot& model, const std::shared_ptr<const Plan>& plan, const Values& loaded,
+                       const std::vector<TensorId>& wanted, const Job& job);
     void report(const Job& job, const Diagnostic& problem);
 
     Values m_loaded;
     TensorId m_previewed;
     std::shared_ptr<const RunOutcome> m_outcome;
-    Snapshot m_sessionModel;            // these two belong to the worker's thread
+    std::shared_ptr<const ScheduleReport> m_schedule;
+    Snapshot m_sessionModel; // these three belong to the worker's thread
+    std::shared_ptr<const Plan> m_sessionPlan;
     std::unique_ptr<Session> m_session; // kept, so that a second run does not plan again
     Worker m_worker;
 };

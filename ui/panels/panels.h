@@ -13,7 +13,6 @@ class Form;
 QWidget* makePalette(Canvas& canvas);
 QWidget* makeStructurePanel(Document& document);
 QWidget* makeRepeatsPanel(Document& document);
-QWidget* makeSchedulePanel(Document& document);
 QWidget* makeProblemsPanel(Document& document);
 QWidget* makeValuesPanel(Document& document);
 QWidget* makeSymbolsPanel(Document& document);

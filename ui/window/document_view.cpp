@@ -3,6 +3,7 @@
 #include "ui/canvas/breadcrumbs.h"
 #include "ui/canvas/minimap.h"
 #include "ui/panels/panels.h"
+#include "ui/schedule/schedule_panel.h"
 #include "ui/widgets/controls.h"
 
 #include <QObject>
@@ -39,7 +40,7 @@ DocumentView::DocumentView(std::unique_ptr<Document> document)
     middle->addWidget(m_canvas);
     middle->addWidget(makeBottomPanels());
     middle->setStretchFactor(0, 1);
-    middle->setSizes({600, 236});
+    middle->setSizes({570, 266});
     middle->setHandleWidth(1);
     middle->setCollapsible(0, false);
     addWidget(makeSidePanels());
@@ -73,14 +74,18 @@ QWidget* DocumentView::makeBottomPanels() {
     m_bottom->setAccessibleName("Bottom panels");
     m_problems = makeProblemsPanel(*m_document);
     QWidget* values = makeValuesPanel(*m_document);
-    addPanel(m_bottom, makeSchedulePanel(*m_document), "Schedule", "The order of execution, with its memory");
+    m_schedule = new SchedulePanel(*m_canvas);
+    addPanel(m_bottom, m_schedule, "Schedule", "The order of execution, with its memory");
     addPanel(m_bottom, m_problems, "Problems", "What is wrong with the model", &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.shapes()->shapes.problems.size(); });
     addPanel(m_bottom, values, "Values", "The inputs and outputs of a run");
     addPanel(m_bottom, makeSymbolsPanel(*m_document), "Symbols", "The named sizes, with their ranges and values",
              &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.shapes()->shapes.symbols.size(); });
-    connect(&m_document->runner(), &Runner::finished, m_bottom, [this, values] { m_bottom->setCurrentWidget(values); });
+    connect(&m_document->runner(), &Runner::finished, m_bottom, [this, values] {
+        if (!m_schedule->timeline().hasFocus()) // there, the run shows its memory
+            m_bottom->setCurrentWidget(values);
+    });
     return m_bottom;
 }
 

@@ -13,6 +13,8 @@ class QWidget;
 
 namespace tensorloom::ui {
 
+class SchedulePanel;
+
 // One tab: a document with its canvas and panels.
 class DocumentView : public QSplitter {
 public:
@@ -22,6 +24,7 @@ public:
     Document& document() const { return *m_document; }
     Canvas& canvas() const { return *m_canvas; }
     Form& inspector() const { return *m_inspector; }
+    SchedulePanel& schedulePanel() const { return *m_schedule; }
     void showProblems();
 
 private:
@@ -32,6 +35,7 @@ private:
     Canvas* m_canvas;
     Form* m_inspector;
     QTabWidget* m_bottom = nullptr;
+    SchedulePanel* m_schedule = nullptr;
     QWidget* m_problems = nullptr;
 };
 

@@ -20,9 +20,8 @@ namespace tensorloom::ui {
 MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*m_workspace)) {
     setAcceptDrops(true);
     setWindowTitle("Tensorloom");
-    for (const QString menu : {"File", "Edit", "Select", "View", "Graph", "Function", "Arrange", "Run", "Help"})
-        m_commands->fillMenu(menuBar()->addMenu(menu == "Function" ? "F&unction" : "&" + menu),
-                             menu.toLower().toStdString());
+    for (const QString menu : {"&File", "&Edit", "&Select", "&View", "&Graph", "F&unction", "&Arrange", "S&chedule", "&Run", "&Help"})
+        m_commands->fillMenu(menuBar()->addMenu(menu), menu.toLower().remove('&').toStdString());
     setCentralWidget(new QWidget);
     auto* column = new QVBoxLayout(centralWidget());
     column->setContentsMargins(0, 0, 0, 0);
@@ -59,7 +58,7 @@ void MainWindow::showContextMenu(QPoint global) {
         {"graph.output", "graph.input", "run.preview", "graph.importWeights", "graph.exportWeights"},
         {"select.upstream", "select.downstream", "select.occurrences", "view.enter", "graph.extract"},
         {"function.group", "function.ungroup", "function.detach"},
-        {"arrange.note", "arrange.frame", "help.op"},
+        {"arrange.note", "arrange.frame", "schedule.pin", "help.op"},
         {"edit.dissolve", "edit.delete"}};
     for (const std::vector<const char*>& group : groups) {
         menu->addSeparator();

@@ -1,6 +1,7 @@
 #include "engine/backends/backends.h"
 #include "engine/backends/cpu/graph_runner.h"
 #include "engine/base/parallel.h"
+#include "engine/tensor/memory_meter.h"
 
 namespace tensorloom {
 namespace {
@@ -16,6 +17,8 @@ public:
 
     Result<Values> run(const Values& given, const RunControl& control) override {
         const ThreadLimit threads(control.threads);
+        const auto meter = control.onMemory ? std::make_shared<MemoryMeter>() : nullptr;
+        const MemoryMeter::Scope metered(meter.get());
         for (const auto& [tensor, value] : given)
             m_slots.values[tensor.index] = value;
         Result<Values> wanted = attempt([&] {

@@ -5,6 +5,7 @@
 #include "engine/ops/expansion.h"
 #include "engine/ops/kernel_context.h"
 #include "engine/ops/shape_context.h"
+#include "engine/tensor/memory_meter.h"
 
 #include <unordered_set>
 
@@ -143,6 +144,7 @@ const Value& GraphRunner::valueOf(TensorId tensor) {
     Value& value = m_slots.values[tensor.index];
     const Tensor& record = m_model[tensor];
     if (value.kind() == Value::Kind::None && record.data) {
+        const MemoryMeter::Scope weightsDoNotCount(nullptr);
         const Result<Array>& loaded = record.data->load();
         if (!loaded)
             fail("The weights '{}' cannot be read. {}", record.name, loaded.error().text());
@@ -168,6 +170,8 @@ void GraphRunner::run(const RunControl& control, uint64_t seed) {
             throw Error(problemAt(m_model, step.op.id,
                                   namesInnerOp ? "Inside it, " + done.error().text() : done.error().message));
         }
+        if (m_memory && control.onMemory)
+            control.onMemory(static_cast<int>(index), MemoryMeter::current()->takePeak());
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/platform.h"
 #include "engine/graph/queries.h"
+#include "engine/tensor/memory_meter.h"
 
 #include <cstring>
 
@@ -25,7 +26,19 @@ Array PlannedMemory::allocate(TensorId tensor, ElementType type, Shape shape) co
     if (place.offset == Lifetime::kOutsideArena || type == ElementType::String ||
         elementCount(shape) * bytesOf(type) != place.bytes)
         return {type, std::move(shape)};
-    return {type, std::move(shape), m_arena, m_arena->bytes() + place.offset};
+    return {type, std::move(shape), ownerOf(place), m_arena->bytes() + place.offset};
+}
+
+// A view, or a result that overwrites its operand, is charged together with what already lies there.
+std::shared_ptr<const void> PlannedMemory::ownerOf(Place place) const {
+    MemoryMeter* meter = MemoryMeter::current();
+    if (!meter)
+        return m_arena;
+    std::weak_ptr<const void>& charged = m_charged[{place.offset, place.bytes}];
+    std::shared_ptr<const void> owner = charged.lock();
+    if (!owner)
+        charged = owner = meter->charge(m_arena, place.bytes);
+    return owner;
 }
 
 bool PlannedMemory::holds(const Array& array) const {

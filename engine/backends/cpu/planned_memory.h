@@ -27,9 +27,11 @@ private:
     };
 
     bool holds(const Array& array) const;
+    std::shared_ptr<const void> ownerOf(Place place) const;
 
     std::shared_ptr<const Array> m_arena;
-    std::vector<Place> m_places; // by tensor index
+    std::vector<Place> m_places;                                                        // by tensor index
+    mutable std::map<std::pair<int64_t, int64_t>, std::weak_ptr<const void>> m_charged; // by offset and size
 };
 
 } // namespace tensorloom::cpu

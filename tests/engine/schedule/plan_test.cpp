@@ -2,6 +2,7 @@
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 #include "engine/runtime/inputs.h"
+#include "engine/runtime/session.h"
 #include "engine/schedule/arena_search.h"
 #include "engine/schedule/plan_check.h"
 #include "engine/schedule/plan_table.h"
@@ -219,6 +220,20 @@ private slots:
             shared += std::ssize(plan.lifetimes) - std::ssize(plan.buffers);
         }
         QCOMPARE_GT(shared, 500);
+    }
+
+    void followsAShownPlanAndMeasuresWhatItPredicts() {
+        const Snapshot model = parse(R"(g (float[100] x) => (float[1] y) <int64[1] s = {-1}> {
+            a = Concat<axis = 0>(x, x)  b = Concat<axis = 0>(x, x, x)  v = Reshape(b, s)  c = Neg(v)
+            p = Gather(a, s)  q = Gather(c, s)  y = Add(p, q) })");
+        const auto shown = std::make_shared<const Plan>(planOf(model, {.policy = Policy::File}));
+        QVERIFY(shown->order != planOf(model).order);
+        std::vector<int64_t> measured;
+        Session session(model, cpuBackend(), shown);
+        const RunResult result = orFail(session.run(
+            {orFail(withRandomInputs(*model))}, {.onMemory = [&](int, int64_t bytes) { measured.push_back(bytes); }}));
+        QVERIFY(result.program().plan.order == shown->order);
+        QCOMPARE(measured, shown->liveBytes);
     }
 
     void givesTheSamePlanForTheSameEffortAndNoWorseForMore() {

@@ -6,6 +6,7 @@
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/captions.h"
 #include "ui/panels/panels.h"
+#include "ui/schedule/ordering_fields.h"
 #include "ui/widgets/heatmap.h"
 
 #include <QObject>
@@ -40,6 +41,7 @@ void describeSelection(Sheet& sheet) {
         sheet.heading("Ops");
     for (const auto& [count, type] : commonest | std::views::take(kMostTypes))
         sheet.figure(qs(type), withSeparators(-count));
+    describeOrdering(sheet, ops);
 }
 
 } // namespace

@@ -1,0 +1,135 @@
+#include "ui/schedule/planner.h"
+
+#include "engine/schedule/rules.h"
+#include "ui/document/reports.h"
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr double kShortEffort = 0.3;
+constexpr double kLongEffort = 300;
+
+ScheduleReport firstSchedule(const std::shared_ptr<const ShapeReport>& report, const PlanOptions& options) {
+    const Model& model = *report->model;
+    ScheduleReport schedule{report->model, {report, &report->shapes}, report->sizes};
+    if (!report->sizes.values.empty())
+        schedule.shapes = shareLarge(inferShapes(model, {.bindings = report->sizes.values, .stop = options.stop}));
+    if (options.stop.stop_requested())
+        return schedule;
+    if (const Diagnostic* error = schedule.shapes->firstError(); error && !report->shapes.firstError())
+        return schedule.with(failure("The sizes under Symbols do not fit this model. {}", error->text()));
+    return schedule.with(planSchedule(model, *schedule.shapes, options));
+}
+
+void addRivals(ScheduleReport& schedule, const std::stop_token& stop) {
+    for (const Policy policy : {Policy::File, Policy::Creation, Policy::Memory}) {
+        if (policy == schedule.plan->policy || stop.stop_requested())
+            continue;
+        Result<Plan> plan =
+            planSchedule(*schedule.model, *schedule.shapes,
+                         {.policy = policy, .sharesBuffers = schedule.plan->sharesBuffers, .stop = stop});
+        if (plan)
+            schedule.rivals.push_back({policy, plan->peakBytes, std::move(plan->liveBytes)});
+    }
+}
+
+} // namespace
+
+Planner::Planner() {
+    connect(&m_worker, &Worker::failed, this, &Planner::failed);
+    connect(&m_worker, &Worker::busyChanged, this, [this] {
+        if (!m_worker.isBusy())
+            enter(Stage::Idle);
+    });
+}
+
+void Planner::plan(const std::shared_ptr<const ShapeReport>& shapes) {
+    if (m_shapes && m_shapes->model == shapes->model)
+        return;
+    m_shapes = shapes;
+    restart();
+}
+
+void Planner::setSharesBuffers(bool shares) {
+    m_sharesBuffers = shares;
+    if (m_shapes)
+        restart();
+}
+
+void Planner::restart() {
+    PlanOptions options{.policy = policyOf(*m_shapes->model), .sharesBuffers = m_sharesBuffers};
+    if (m_hasSearchedLong && options.policy == Policy::Memory && m_schedule->plan)
+        options.startingOrder = m_schedule->plan->order;
+    m_worker.cancel();
+    m_finish = {};
+    m_worker.start([this, shapes = m_shapes, options, finish = m_finish](const Job& job) mutable {
+        options.stop = job.stop();
+        ScheduleReport schedule = firstSchedule(shapes, options);
+        publish(job, schedule);
+        if (schedule.stepCount() == 0)
+            return;
+        job.deliver([this] { enter(Stage::ShortSearch); });
+        addRivals(schedule, job.stop());
+        publish(job, schedule);
+        search(job, schedule, kShortEffort, finish);
+    });
+    enter(Stage::FirstPlan);
+}
+
+// It waits for the work that is under way, and starts from whatever that leaves on show.
+void Planner::searchLong() {
+    finishSearch();
+    m_worker.start([this](const Job& waiting) {
+        waiting.deliver([this] {
+            if (m_stage == Stage::LongSearch || !m_schedule || m_schedule->stepCount() == 0)
+                return;
+            m_finish = {};
+            m_hasSearchedLong = true;
+            m_worker.start([this, start = m_schedule, finish = m_finish](const Job& job) {
+                search(job, *start, kLongEffort, finish);
+            });
+            enter(Stage::LongSearch);
+        });
+    });
+}
+
+void Planner::search(const Job& job, const ScheduleReport& start, double effort, std::stop_source finish) {
+    const std::stop_callback cancelling(job.stop(), [&finish] { finish.request_stop(); });
+    int64_t bound = start.plan->lowerBoundBytes;
+    std::pair shown(start.plan->peakBytes, start.plan->arenaBytes);
+    if (finish.stop_requested() || (shown.first == bound && shown.second <= shown.first))
+        return;
+    Plan best = *start.plan;
+    const auto offer = [&](const Plan& plan) {
+        const bool isBetter = std::pair(plan.peakBytes, plan.arenaBytes) < shown;
+        if (!isBetter && plan.lowerBoundBytes <= bound)
+            return;
+        if (isBetter)
+            best = plan;
+        shown = {best.peakBytes, best.arenaBytes};
+        best.lowerBoundBytes = bound = std::max(bound, plan.lowerBoundBytes);
+        publish(job, start.with(best));
+    };
+    const Result<Plan> last = planSchedule(*start.model, *start.shapes,
+                                           {.policy = best.policy,
+                                            .sharesBuffers = best.sharesBuffers,
+                                            .stop = finish.get_token(),
+                                            .effort = effort,
+                                            .onBetterPlan = offer,
+                                            .startingOrder = best.order});
+    offer(orFail(last));
+}
+
+void Planner::publish(const Job& job, ScheduleReport report) {
+    job.deliver([this, shared = shareLarge(std::move(report))] {
+        m_schedule = shared;
+        emit scheduleChanged();
+    });
+}
+
+void Planner::enter(Stage stage) {
+    if (std::exchange(m_stage, stage) != stage)
+        emit stageChanged();
+}
+
+} // namespace tensorloom::ui
