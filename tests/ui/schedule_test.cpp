@@ -127,8 +127,8 @@ private slots:
 
         user.press(Qt::Key_P);
         QCOMPARE(user.chart().cursor, 4);
-        QCOMPARE(user.row("Live tensors", 1), "w2 | 1 MiB | w2 | r2");
-        QCOMPARE(user.row("Live tensors", 4), "r1 | 4 B | r1 | y");
+        QCOMPARE(user.row("Live tensors", 1), "w2 | 1 MiB | Expand | ReduceMin");
+        QCOMPARE(user.row("Live tensors", 4), "r1 | 4 B | ReduceMax | Sum");
         user.clickRow("Live tensors", "w3");
         QCOMPARE(user.selectedOps(), "w3");
         user.showPanel("Counting");
@@ -212,10 +212,10 @@ private slots:
         QCOMPARE(annotationsOf(user.model()).orderRules.size(), 2);
     }
 
-    void steersFromTheKeyboard() {
+    void steersFromTheInspectorAndTheMenu() {
         Engineer user;
         user.openGraph(kBranches);
-        user.find("w3");
+        user.click(user.titleOf("w3"));
         user.fill("priority", "2.5");
         QCOMPARE(user.stepOf("w3"), 0);
         user.fill("phase", "soon");

@@ -82,13 +82,22 @@ private:
                                std::ranges::max(chart.measuredBytes)});
         if (!chart.beforeMove && m_plan.lowerBoundBytes < m_plan.peakBytes)
             m_lines.push_back({"Lower bound", theme().muted, Qt::DashLine, {}, m_plan.lowerBoundBytes});
-        for (const ScheduleReport::Rival& rival : chart.schedule->rivals)
-            if (chart.showsRivals && !chart.beforeMove)
-                m_lines.push_back({std::string(titleOf(rival.policy)),
-                                   &rival == chart.schedule->rivals.data() ? theme().error : theme().repeat,
-                                   &rival == chart.schedule->rivals.data() ? Qt::DotLine : Qt::DashDotLine,
-                                   rival.liveBytes, rival.peakBytes});
+        if (chart.showsRivals && !chart.beforeMove)
+            gatherRivals();
         m_top = std::max<int64_t>(1, std::ranges::max(m_lines, {}, &Line::peak).peak);
+    }
+
+    // Two that agree would hide each other, so they are one line.
+    void gatherRivals() {
+        const std::vector<ScheduleReport::Rival>& rivals = m_chart.schedule->rivals;
+        for (size_t index = 0; index < rivals.size(); ++index) {
+            const auto& [policy, peak, bytes] = rivals[index];
+            if (index > 0 && bytes == rivals[index - 1].liveBytes)
+                m_lines.back().label += " and " + lowerCase(titleOf(policy));
+            else
+                m_lines.push_back({std::string(titleOf(policy)), index == 0 ? theme().error : theme().text,
+                                   index == 0 ? Qt::DashDotLine : Qt::DotLine, bytes, peak});
+        }
     }
 
     void paintLegend() {
@@ -252,7 +261,7 @@ private:
         m_painter.setPen(theme().text);
         m_painter.drawText(
             rect, alignment | Qt::TextSingleLine,
-            m_painter.fontMetrics().elidedText(name, Qt::ElideRight, static_cast<int>(rect.width()) - 2));
+            m_painter.fontMetrics().elidedText(name, Qt::ElideMiddle, static_cast<int>(rect.width()) - 2));
     }
 
     void paintCursor() {

@@ -41,6 +41,14 @@ void paintRule(QPainter& painter, const QRectF& from, const QRectF& to, bool isT
 void paintRules(QPainter& painter, const Scene& scene, const QRectF& visible, double scale) {
     constexpr int kMostRules = 300;
     const layout::Diagram& diagram = *scene.diagram;
+    if (annotationsOf(scene.model()).orderRules.empty())
+        return;
+    // Rules are not routed, so they pass behind the boxes in their way.
+    QPainterPath outsideBoxes;
+    outsideBoxes.addRect(visible);
+    for (const int box : diagram.boxIndex.itemsIn(fromQt(visible)))
+        outsideBoxes.addRect(toQt(diagram.boxes[box].rect));
+    painter.setClipPath(outsideBoxes);
     int painted = 0;
     for (const auto& [earlier, later, isTied] : annotationsOf(scene.model()).orderRules) {
         const int from = diagram.boxOf(earlier);
@@ -52,6 +60,7 @@ void paintRules(QPainter& painter, const Scene& scene, const QRectF& visible, do
         if (a.united(b).grown(50).touches(fromQt(visible)) && painted++ < kMostRules)
             paintRule(painter, toQt(a), toQt(b), isTied, scale);
     }
+    painter.setClipping(false);
 }
 
 void paintPins(QPainter& painter, const Scene& scene, const QRectF& visible) {

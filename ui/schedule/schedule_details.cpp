@@ -157,13 +157,16 @@ void ScheduleDetails::listLive() {
     std::vector<Entry> entries(std::from_range, byBuffer | std::views::values);
     if (plan.innerBytes[step] > 0)
         entries.push_back({plan.innerBytes[step], {}, step, step});
+    const auto nameAt = [&](int at) {
+        const Op& op = model[plan.order[at]];
+        return op.name.empty() ? op.type : op.name;
+    };
     std::ranges::stable_sort(entries, std::greater(), &Entry::bytes);
     for (const Entry& entry : entries | std::views::take(kMostRows)) {
         const bool isKept = entry.tensor && entry.last + 1 == std::ssize(plan.order) && isOutput(model, entry.tensor);
         addRow(m_live,
                {entry.tensor ? model[entry.tensor].name : "(inside the op)", bytesText(entry.bytes),
-                displayName(model, plan.order[entry.first]),
-                isKept ? "(output)" : displayName(model, plan.order[entry.last])},
+                nameAt(entry.first), isKept ? "(output)" : nameAt(entry.last)},
                plan.order[entry.first]);
     }
     addCountOfRest(m_live, entries.size());

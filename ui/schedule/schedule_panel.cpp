@@ -36,8 +36,10 @@ std::string summaryOf(const ScheduleReport& schedule) {
     std::vector<std::string> parts{text("Peak {}", bytesText(plan.peakBytes))};
     if (plan.isOptimal())
         parts[0] += ", proved optimal";
-    else if (plan.lowerBoundBytes < plan.peakBytes)
+    else if (bytesText(plan.lowerBoundBytes) != bytesText(plan.peakBytes))
         parts[0] += text(", lower bound {}", bytesText(plan.lowerBoundBytes));
+    else if (plan.lowerBoundBytes < plan.peakBytes)
+        parts[0] += text(", {} over the lower bound", bytesText(plan.peakBytes - plan.lowerBoundBytes));
     parts.push_back(text("arena {}", bytesText(plan.arenaBytes)));
     for (const ScheduleReport::Rival& rival : schedule.rivals)
         if (rival.policy != Policy::Creation && rival.peakBytes != plan.peakBytes)
