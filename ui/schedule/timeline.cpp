@@ -36,6 +36,11 @@ Timeline::Timeline(Document& document) : m_document(document) {
     connect(&document.analysis(), &Analysis::sceneChanged, this, &Timeline::findRepeats);
     connect(&document.runner(), &Runner::finished, this, &Timeline::findMeasurements);
     connect(&document, &Document::selectionChanged, this, &Timeline::adoptSelection);
+    connect(&document, &Document::modelChanged, this, [this] {
+        // A move that is undone at once brings no new schedule to replace its preview.
+        if (m_chart.beforeMove && m_chart.beforeMove->model == m_document.snapshot())
+            adoptSchedule();
+    });
     connect(&m_player, &QTimer::timeout, this, &Timeline::advancePlayer);
     connect(this, &Timeline::changed, this, qOverload<>(&QWidget::update));
 }
