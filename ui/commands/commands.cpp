@@ -40,7 +40,8 @@ QString settingOf(const Command& command) {
 } // namespace
 
 Commands::Commands(Workspace& workspace) : QObject(&workspace), m_workspace(workspace) {
-    for (const auto table : {fileCommands, editCommands, selectCommands, viewCommands, graphCommands, functionCommands, scheduleCommands})
+    for (const auto table :
+         {fileCommands, editCommands, selectCommands, viewCommands, graphCommands, functionCommands, scheduleCommands})
         for (const Command& command : table())
             add(command);
     connect(&workspace, &Workspace::changed, this, &Commands::refresh);

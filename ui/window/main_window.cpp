@@ -20,7 +20,8 @@ namespace tensorloom::ui {
 MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*m_workspace)) {
     setAcceptDrops(true);
     setWindowTitle("Tensorloom");
-    for (const QString menu : {"&File", "&Edit", "&Select", "&View", "&Graph", "F&unction", "&Arrange", "S&chedule", "&Run", "&Help"})
+    for (const QString menu :
+         {"&File", "&Edit", "&Select", "&View", "&Graph", "F&unction", "&Arrange", "S&chedule", "&Run", "&Help"})
         m_commands->fillMenu(menuBar()->addMenu(menu), menu.toLower().remove('&').toStdString());
     setCentralWidget(new QWidget);
     auto* column = new QVBoxLayout(centralWidget());
