@@ -34,5 +34,8 @@ int main(int argc, char** argv) {
     } catch (const tensorloom::Error& error) {
         printMessage(error.diagnostic().text());
         return kModelAtFault;
+    } catch (const std::exception& error) {
+        printMessage(error.what());
+        return kModelAtFault;
     }
 }

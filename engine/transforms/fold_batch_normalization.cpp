@@ -39,8 +39,8 @@ void foldBatchNormalization(const Pass& pass) {
         const OpId convId = foldableConv(pass, OpView(resolved));
         if (!convId)
             continue;
-        const Op norm = model[id];
-        const Op conv = model[convId];
+        const Op& norm = model[id];
+        const Op& conv = model[convId];
         const Stored filters = pass.constant(conv.operand(1));
         const std::vector<double> scale = valuesOf(norm.operand(1));
         const std::vector<double> shift = valuesOf(norm.operand(2));
@@ -58,13 +58,15 @@ void foldBatchNormalization(const Pass& pass) {
         }
 
         const std::string name = displayName(model, convId);
+        const TensorId between = conv.result(0);
+        const TensorId result = norm.result(0);
         pass.edit.setOperands(
             convId, {conv.operand(0),
                      pass.addConstant(name + "_weights", Array::of(filters->shape(), weights).as(filters->type())),
                      pass.addConstant(name + "_bias", Array::list(bias).as(filters->type()))});
-        pass.edit.setResult(convId, 0, norm.result(0));
+        pass.edit.setResult(convId, 0, result);
         pass.edit.removeOp(id);
-        pass.edit.removeTensor(conv.result(0));
+        pass.edit.removeTensor(between);
     }
 }
 

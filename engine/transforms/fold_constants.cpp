@@ -45,9 +45,11 @@ std::vector<Stored> computedResults(const Pass& pass, const ResolvedOp& op) {
     ShapeEnvironment sizesAreNumbers;
     ShapeContext rule(op, wired, sizesAreNumbers);
     rule.infer();
-    for (int index = 0; index < rule.resultCount(); ++index)
-        if (rule.wants(index) && (allowance -= rule.result(index).type.bytes().number().value_or(allowance + 1)) < 0)
-            return {};
+    for (int index = 0; index < rule.resultCount() && allowance >= 0; ++index)
+        if (rule.wants(index))
+            allowance -= rule.result(index).type.bytes().number().value_or(allowance + 1);
+    if (allowance < 0)
+        return {};
 
     std::vector<Value> operands;
     for (const Facts& operand : facts)

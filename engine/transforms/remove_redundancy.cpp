@@ -130,7 +130,7 @@ void mergeDuplicates(const Pass& pass) {
     const Model& model = pass.model();
     std::unordered_map<std::string, OpId> firstByKey;
     for (const OpId id : std::vector(model[pass.graph].ops)) {
-        const Op op = model[id];
+        const Op& op = model[id];
         const OpDef* def = findOpDef(op.domain, op.type);
         if (!def || def->isRandom || !bodiesOf(op).empty())
             continue;
