@@ -111,6 +111,23 @@ class ScheduleTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void outliningShowsWhatKeepingBlocksTogetherCosts() {
+        Engineer user;
+        user.openGraph(R"(g (float[512,512] x) => (float[512,512] y) {
+            a1 = Tanh(x)  b1 = Neg(a1)  c1 = Sin(b1)  d1 = Add(c1, x)
+            a2 = Tanh(d1) b2 = Neg(a2)  c2 = Sin(b2)  y = Add(c2, d1) })");
+        user.waitForSearch();
+        QCOMPARE(user.chart().repeats.size(), 2);
+        QVERIFY(user.summary().startsWith("Peak 2 MiB") && user.summary().contains("arena 2 MiB"));
+        user.command("Outline All Repeats");
+        user.waitForSearch();
+        QCOMPARE(user.plan().order.size(), 2);
+        QVERIFY(user.plan().peakBytes > 2 * kMiB); // inside a call, no op overwrites its operand
+        user.press(Qt::Key_Z, Qt::ControlModifier);
+        user.waitForSearch();
+        QCOMPARE(user.plan().peakBytes, 2 * kMiB);
+    }
+
     void aCompilerEngineerLowersThePeak() {
         Engineer user;
         user.openGraph(kBranches);
