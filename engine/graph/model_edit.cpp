@@ -40,8 +40,9 @@ Snapshot ModelEdit::finish() {
         for (; m_model.graphs.find(graph) && m_model[graph].owner; m_rewired.insert(graph))
             graph = m_model[m_model[graph].owner].graph;
     for (const GraphId graph : m_rewired)
-        if (m_model.graphs.find(graph) && !isInOrder(m_model, graph))
-            change(graph).ops = sortedOps(m_model, graph);
+        if (m_model.graphs.find(graph))
+            if (std::vector<OpId> sorted = sortedOps(m_model, graph); sorted != m_model[graph].ops)
+                change(graph).ops = std::move(sorted);
     // Undo keeps every snapshot, so spare room in these lists would be kept as often.
     for (const GraphId graph : m_rewired)
         if (m_model.graphs.find(graph) && m_model[graph].ops.capacity() > m_model[graph].ops.size()) {

@@ -1,6 +1,6 @@
 // The real window, 1600×960 and offscreen, with the whole graph unfolded.
 
-#include "engine/graph/model_edit.h"
+#include "engine/edits/building.h"
 #include "tests/benchmarks/models.h"
 #include "ui/document/navigation.h"
 #include "ui/theme/theme.h"
@@ -52,17 +52,15 @@ public:
         return longest;
     }
 
-    // Puts an Identity after an op, and its readers after that.
+    // Adds an op after a random one, as the palette does.
     void edit() {
-        document().apply("Insert", [this](const Snapshot& model) -> Result<Snapshot> {
-            ModelEdit edit(model);
+        const bool isMade = document().applyAndSelect("Add Identity", [this](const Snapshot& model) {
             const std::vector<OpId>& ops = model->main().ops;
-            const TensorId after = (*model)[ops[m_random() % ops.size()]].result(0);
-            const TensorId result = edit.addTensor(model->mainGraph, text("inserted_{}", model->ops.capacity()));
-            edit.replaceTensor(after, result);
-            edit.addOp(model->mainGraph, {.type = "Identity", .operands = {after}, .results = {result}});
-            return edit.finish();
+            return addRecipe(model, *findRecipe("Identity"),
+                             placementAfter(*model, (*model)[ops[m_random() % ops.size()]].result(0)));
         });
+        if (!isMade)
+            fail("The edit was refused.");
     }
 
 private:
