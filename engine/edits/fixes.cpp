@@ -44,7 +44,7 @@ std::optional<Shape> fixedBatchOf(const Model& model, const Shapes& shapes, OpId
     const Stored stored = model[op].is("Reshape") && shape ? literalValue(model, shape) : nullptr;
     if (!stored || stored->type() != ElementType::Int64 || stored->size() < 2 || !stored->load())
         return {};
-    const Shape target = stored->load()->toVector<int64_t>();
+    Shape target = stored->load()->toVector<int64_t>();
     const Dims dims = dimsOf(model, shapes, {op, 0});
     if (target[0] < 1 || dims.empty() || !dims[0].isKnown() || dims[0] == target[0])
         return {};

@@ -13,6 +13,7 @@
 #include "engine/layout/level.h"
 #include "engine/layout/sketch.h"
 
+#include <ranges>
 #include <unordered_map>
 
 namespace tensorloom::layout {
@@ -162,12 +163,12 @@ private:
         std::vector<int> entered;
         for (int level = to.level; level != common; level = m_parts[level].frame.level)
             entered.push_back(level);
-        for (auto level = entered.rbegin(); level != entered.rend(); ++level) {
-            const auto [gate, isNew] = gateOf(*level, wire.from, Node::Role::Entry);
+        for (const int level : entered | std::views::reverse) {
+            const auto [gate, isNew] = gateOf(level, wire.from, Node::Role::Entry);
             if (isNew)
-                gate->approach = addEdge(from, {from.level, m_parts[*level].frame.node, gate->pin});
+                gate->approach = addEdge(from, {from.level, m_parts[level].frame.node, gate->pin});
             m_pieces.push_back(gate->approach);
-            from = {*level, gate->node};
+            from = {level, gate->node};
         }
         m_pieces.push_back(addEdge(from, to));
     }
@@ -185,18 +186,18 @@ private:
     bool layOutLevels() {
         const LevelCache* earlier = m_options.previous ? m_options.previous->levels.get() : nullptr;
         const auto cache = std::make_shared<LevelCache>();
-        for (auto part = m_parts.rbegin(); part != m_parts.rend(); ++part) {
-            const auto [entry, isNew] = cache->byKey.try_emplace(keyOf(part->level, m_options.metrics));
+        for (Part& part : m_parts | std::views::reverse) {
+            const auto [entry, isNew] = cache->byKey.try_emplace(keyOf(part.level, m_options.metrics));
             if (isNew && earlier && earlier->byKey.contains(entry->first))
                 entry->second = earlier->byKey.at(entry->first);
             else if (isNew)
                 entry->second =
-                    std::make_shared<LevelLayout>(layOutLevel(part->level, m_options.metrics, m_options.stop));
+                    std::make_shared<LevelLayout>(layOutLevel(part.level, m_options.metrics, m_options.stop));
             if (m_options.stop.stop_requested())
                 return false;
-            part->layout = entry->second;
-            if (part->level.isFramed)
-                describeFrame(*part);
+            part.layout = entry->second;
+            if (part.level.isFramed)
+                describeFrame(part);
         }
         m_diagram.levels = cache;
         return true;

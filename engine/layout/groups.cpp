@@ -29,13 +29,13 @@ public:
         return found == m_byRange.end() ? nullptr : &found->second;
     }
 
-    void add(Group group) {
+    void add(const Group& group) {
         if (m_around[group.begin].second < group.end || m_around[group.end].first > group.begin)
             return;
         for (int gap = group.begin + 1; gap < group.end; ++gap)
             m_around[gap] = {std::max(m_around[gap].first, group.begin), std::min(m_around[gap].second, group.end)};
         const std::pair range(group.begin, -group.end);
-        m_byRange.try_emplace(range, std::move(group));
+        m_byRange.try_emplace(range, group);
     }
 
     // Outer before inner.
@@ -99,8 +99,8 @@ void addRepeats(const Model& model, const Repeats& repeats, Runs& runs) {
         }
         endStack();
     }
-    for (Group& stack : stacks)
-        runs.add(std::move(stack));
+    for (const Group& stack : stacks)
+        runs.add(stack);
 }
 
 // A module whose ops are scattered over the order gives one group for each run of them.

@@ -11,6 +11,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <unordered_map>
 
 namespace tensorloom::layout {
@@ -205,8 +206,8 @@ private:
             segments.push_back(m_layers.vertices[m_layers.segments[segments.back()].upper].up[0]);
         const Segment& first = m_layers.segments[segments.back()];
         Path path{{upperX(first), m_layout.places[first.upper].top.y + m_level.nodes[first.upper].size.height}};
-        for (auto index = segments.rbegin(); index != segments.rend(); ++index) {
-            const Segment& segment = m_layers.segments[*index];
+        for (const int index : segments | std::views::reverse) {
+            const Segment& segment = m_layers.segments[index];
             const int row = m_layers.vertices[segment.upper].row;
             if (m_rows[row].bend > path.back().y)
                 extendDown(path, {upperX(segment), m_rows[row].bend});

@@ -6,6 +6,7 @@
 #include "engine/layout/layers.h"
 
 #include <numeric>
+#include <ranges>
 
 namespace tensorloom::layout {
 namespace {
@@ -36,8 +37,8 @@ public:
             vertex.column = static_cast<int>(m_rows[vertex.row].size());
             m_rows[vertex.row].push_back(index);
             std::ranges::stable_sort(vertex.up, {}, [&](int segment) { return m_layers.segments[segment].lowerShare; });
-            for (auto segment = vertex.up.rbegin(); segment != vertex.up.rend(); ++segment)
-                pending.push_back(m_layers.segments[*segment].upper);
+            for (const int segment : vertex.up | std::views::reverse)
+                pending.push_back(m_layers.segments[segment].upper);
         }
     }
 

@@ -11,6 +11,7 @@
 
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 namespace tensorloom::layout {
 namespace {
@@ -76,8 +77,8 @@ public:
                                        return isRightOfMain[tie.strand];
                                    });
         }
-        for (auto index = sorted.rbegin(); index != sorted.rend(); ++index)
-            if (Strand& strand = m_strands[*index]; !isRightOfMain[*index] && !strand.right.empty())
+        for (const int index : sorted | std::views::reverse)
+            if (Strand& strand = m_strands[index]; !isRightOfMain[index] && !strand.right.empty())
                 strand.x = rightmost(strand);
         for (int pass = 0; pass < kSlidingPasses; ++pass)
             for (size_t step = 0; step < sorted.size(); ++step)

@@ -5,6 +5,7 @@
 #include "engine/layout/level.h"
 
 #include <climits>
+#include <ranges>
 
 namespace tensorloom::layout {
 
@@ -37,16 +38,16 @@ std::vector<int> rankNodes(int nodeCount, std::span<const Edge> edges) {
                          std::ranges::all_of(above[node], [&](int producer) { return isFeeder[producer]; });
 
     const auto lower = [&](bool onlyFeeders) {
-        for (auto node = sorted.rbegin(); node != sorted.rend(); ++node) {
-            if (below[*node].empty() || (onlyFeeders && !isFeeder[*node]))
+        for (const int node : sorted | std::views::reverse) {
+            if (below[node].empty() || (onlyFeeders && !isFeeder[node]))
                 continue;
             // A dead end, such as a stub, does not hold its producer back from other readers.
             int latest = INT_MAX;
-            for (const int reader : below[*node])
-                if (isFeeder[*node] || !below[reader].empty() || above[reader].size() > 1)
+            for (const int reader : below[node])
+                if (isFeeder[node] || !below[reader].empty() || above[reader].size() > 1)
                     latest = std::min(latest, ranks[reader] - 1);
             if (latest != INT_MAX)
-                ranks[*node] = latest;
+                ranks[node] = latest;
         }
     };
 

@@ -4,6 +4,7 @@
 #include "engine/layout/spatial_index.h"
 
 #include <cmath>
+#include <ranges>
 
 namespace tensorloom::layout {
 namespace {
@@ -33,11 +34,11 @@ SpatialIndex::SpatialIndex(std::vector<Entry> entries) : m_entries(std::move(ent
 
 std::vector<int> SpatialIndex::itemsIn(const Rect& area) const {
     std::vector<size_t> runs{0};
-    for (auto tier = m_tiers.rbegin(); tier != m_tiers.rend(); ++tier) {
+    for (const std::vector<Rect>& tier : m_tiers | std::views::reverse) {
         std::vector<size_t> touched;
         for (const size_t run : runs)
-            for (size_t index = run * kFanOut; index < std::min((run + 1) * kFanOut, tier->size()); ++index)
-                if ((*tier)[index].touches(area))
+            for (size_t index = run * kFanOut; index < std::min((run + 1) * kFanOut, tier.size()); ++index)
+                if (tier[index].touches(area))
                     touched.push_back(index);
         runs = std::move(touched);
     }

@@ -94,10 +94,11 @@ concept List = std::ranges::range<T> && !Map<T> && !std::is_same_v<T, std::strin
 
 // Null for what is absent or empty.
 template <class T>
-Json toJson(T value) {
+Json toJson(const T& value) {
     Json json;
     if constexpr (Record<T>) {
-        eachField(value, [&](const char* key, const auto& member) {
+        T record = value; // eachField() serves reading too, so it cannot take a constant
+        eachField(record, [&](const char* key, const auto& member) {
             if (Json encoded = toJson(member); !encoded.is_null())
                 json[key] = std::move(encoded);
         });

@@ -9,6 +9,7 @@
 #include "engine/transforms/merge.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace tensorloom {
 namespace {
@@ -187,8 +188,8 @@ void replace(ModelEdit& edit, GraphCopier& copier, const Occurrence& place, cons
         edit.removeTensor(made);
         moved[made] = output;
     }
-    for (auto op = place.ops.rbegin(); op != place.ops.rend(); ++op)
-        removeIfUnused(edit, *op);
+    for (const OpId op : place.ops | std::views::reverse)
+        removeIfUnused(edit, op);
 }
 
 } // namespace
