@@ -2,9 +2,7 @@
 
 #include "engine/edits/notes.h"
 #include "engine/edits/wiring.h"
-#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
-#include "engine/transforms/extract.h"
 
 namespace tensorloom {
 namespace {
@@ -81,33 +79,6 @@ Result<Snapshot> removeAndReconnect(const Snapshot& model, const Parts& parts) {
                 closeGap(edit, part.op);
             removePart(edit, part);
         }
-    });
-}
-
-Result<Snapshot> extractParts(const Snapshot& snapshot, const Parts& parts) {
-    const Model& model = *snapshot;
-    const auto isChosen = [&](OpId op) {
-        return op && parts.contains(Part::of(enclosingOpIn(model, op, model.mainGraph)));
-    };
-    std::vector<TensorId> inputs;
-    std::vector<TensorId> outputs;
-    for (const OpId op : model.main().ops) {
-        if (!isChosen(op))
-            continue;
-        for (const TensorId read : readsOf(model, op))
-            if (!isChosen(model[read].producer.op) && !isLiteral(model, read) && !std::ranges::contains(inputs, read))
-                inputs.push_back(read);
-        for (const TensorId result : model[op].results)
-            if (result && (model[result].readers.empty() || isOutput(model, result) ||
-                           !std::ranges::all_of(model[result].readers, isChosen, &Port::op)))
-                outputs.push_back(result);
-    }
-    if (outputs.empty())
-        return failure("No op of the main graph is selected.");
-    return extract(snapshot, inputs, outputs).and_then([](const Snapshot& part) {
-        ModelEdit edit(part);
-        annotate(edit.changeModel(), [](ModelAnnotations& annotations) { annotations.notes.clear(); });
-        return forgetPositions(edit.finish(), part->mainGraph);
     });
 }
 

@@ -11,8 +11,4 @@ Result<Snapshot> removeParts(const Snapshot& model, const Parts& parts);
 // As removeParts, but what read an op's first result now reads that op's main operand.
 Result<Snapshot> removeAndReconnect(const Snapshot& model, const Parts& parts);
 
-// The ops among `parts` as a model of their own: what they read becomes its inputs, and what others read from
-// them its outputs.
-Result<Snapshot> extractParts(const Snapshot& model, const Parts& parts);
-
 } // namespace tensorloom

@@ -27,6 +27,21 @@ void checkJoin(const std::string& name, const ValueType& given, const ValueType&
         fail("The input '{}' is {}, and cannot be fed with {}.", name, wanted.text(), given.text());
 }
 
+// Whether `target` has these very functions, as when ops are pasted into the model that they came from.
+bool hasFunctionsOf(const Model& target, const Model& source) {
+    return std::ranges::all_of(source.functions, [&](const Function& function) {
+        const Function* own =
+            calledFunction(target, {.type = function.name, .domain = function.domain, .overload = function.overload});
+        const auto isShared = [&](OpId op) { return target.ops.find(op) == source.ops.find(op); };
+        return own && own->graph == function.graph && target[own->graph].ops == source[function.graph].ops &&
+               std::ranges::equal(target[own->graph].inputs, source[function.graph].inputs, {}, &Declaration::tensor,
+                                  &Declaration::tensor) &&
+               std::ranges::equal(target[own->graph].outputs, source[function.graph].outputs, {}, &Declaration::tensor,
+                                  &Declaration::tensor) &&
+               std::ranges::all_of(source[function.graph].ops, isShared);
+    });
+}
+
 // The inputs of `other` that tensors of `base` feed.
 TensorMap fedByBase(const Model& base, const Model& other, const MergeOptions& options) {
     const auto ours = tensorsByName(base);
@@ -92,6 +107,8 @@ void GraphCopier::adoptOpsets() {
 }
 
 void GraphCopier::copyFunctions() {
+    if (hasFunctionsOf(m_edit.model(), *m_source))
+        return;
     std::set<std::pair<std::string, std::string>> taken;
     for (const Function& function : m_edit.model().functions)
         taken.emplace(function.domain, function.name);
@@ -112,7 +129,7 @@ void GraphCopier::copyFunctions() {
 
 OpCopier GraphCopier::copier() {
     return {m_edit, source(), [this](Op& op, OpId) {
-                if (const Function* function = calledFunction(source(), op))
+                if (const Function* function = calledFunction(source(), op); m_functionNames.contains(function))
                     op.type = m_functionNames[function];
                 op.name = op.name.empty() ? "" : m_edit.uniqueOpName(op.name);
                 if (op.annotations)

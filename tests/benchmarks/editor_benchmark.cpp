@@ -23,6 +23,12 @@ double millisecondsOf(const std::function<void()>& work) {
     return static_cast<double>(timer.nsecsElapsed()) / 1e6;
 }
 
+// As one turn of the event loop would.
+void handleEvents() {
+    QApplication::processEvents();
+    QApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
+}
+
 double medianOf(std::vector<double> values) {
     std::ranges::sort(values);
     return values[values.size() / 2];
@@ -47,7 +53,7 @@ public:
         double longest = 0;
         do {
             QThread::usleep(200);
-            longest = std::max(longest, millisecondsOf([] { QApplication::processEvents(); }));
+            longest = std::max(longest, millisecondsOf([] { handleEvents(); }));
         } while (!isDone());
         return longest;
     }
@@ -86,7 +92,7 @@ void frames(benchmark::State& state, const Snapshot& model) {
                 view.pin(ui::toQt(boxes[boxes.size() * place / kPlaces].rect.centre()), canvas.rect().center());
                 times.push_back(millisecondsOf([&] {
                     canvas.setViewport(view);
-                    QApplication::processEvents();
+                    handleEvents();
                 }));
             }
             slowestZoom = std::max(slowestZoom, medianOf(times));
@@ -131,7 +137,7 @@ void undoSteps(benchmark::State& state, const Snapshot& model) {
     while (state.KeepRunning()) {
         for (int step = 0; step < kSteps; ++step) {
             editor.edit();
-            QApplication::processEvents();
+            handleEvents();
         }
         Editor::runUntil([&] { return editor.isSettled(); });
     }

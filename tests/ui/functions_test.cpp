@@ -132,6 +132,25 @@ private slots:
         QCOMPARE(problemsOf(user.model()), "");
     }
 
+    void pastingSharesAFunctionAndCopiesWeightsInsideOne() {
+        User user;
+        outlineTower(user);
+        const auto duplicate = [&](const std::string& name) {
+            user.click(user.titleOf(name));
+            user.press(Qt::Key_C, Qt::ControlModifier);
+            user.press(Qt::Key_V, Qt::ControlModifier | Qt::ShiftModifier);
+            user.command("Frame All");
+        };
+        duplicate(callName(user, 1));
+        QCOMPARE(user.model().main().ops.size(), 4);
+        QCOMPARE(user.model().functions.size(), 1);
+        enter(user, callName(user, 0));
+        duplicate("matmul");
+        QCOMPARE(joined(functionOps(user.model())), "MatMul Relu Neg Add MatMul");
+        QCOMPARE(user.model().main().weights.size(), 4 * 2);
+        QCOMPARE(problemsOf(user.model()), "");
+    }
+
     void callsFollowTheirFunctionsInputsAndOutputs() {
         User user;
         outlineTower(user);

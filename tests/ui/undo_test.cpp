@@ -1,3 +1,4 @@
+#include "engine/edits/extraction.h"
 #include "engine/edits/layers.h"
 #include "engine/edits/notes.h"
 #include "engine/edits/paste.h"

@@ -1,5 +1,6 @@
 #include "ui/commands/surgery.h"
 
+#include "engine/edits/extraction.h"
 #include "engine/edits/removal.h"
 #include "engine/edits/replacing.h"
 #include "engine/edits/signature.h"
@@ -8,6 +9,7 @@
 #include "ui/dialogs/comparison.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/clipboard.h"
+#include "ui/document/navigation.h"
 #include "ui/theme/icons.h"
 #include "ui/widgets/controls.h"
 #include "ui/widgets/search_popup.h"
@@ -153,7 +155,8 @@ void previewRewrite(Canvas& canvas, const QString& title, const Document::SlowEd
 
 void extractSelection(Workspace& workspace) {
     Document& document = workspace.current()->document();
-    const Result<Snapshot> part = extractParts(document.snapshot(), document.selection());
+    const Result<Snapshot> part =
+        extractParts(document.snapshot(), document.selection(), callPathOf(document.model(), document.perspective()));
     if (!part)
         return document.refuse(part.error());
     workspace.add(std::make_unique<Document>(*part, QFileInfo(document.title()).completeBaseName() + "_part"))

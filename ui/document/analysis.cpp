@@ -1,17 +1,8 @@
 #include "ui/document/analysis.h"
 
+#include "ui/document/navigation.h"
+
 namespace tensorloom::ui {
-namespace {
-
-std::vector<OpId> callPathOf(const Model& model, const Perspective& perspective) {
-    std::vector<OpId> calls;
-    for (const Perspective::Level& level : perspective.levels)
-        if (!model[level.graph].owner)
-            calls.push_back(level.through);
-    return calls;
-}
-
-} // namespace
 
 Analysis::Analysis() {
     connect(&m_worker, &Worker::busyChanged, this, &Analysis::busyChanged);

@@ -1,7 +1,9 @@
 #include "ui/document/clipboard.h"
 
+#include "engine/edits/extraction.h"
 #include "engine/edits/removal.h"
 #include "engine/onnx/model_file.h"
+#include "ui/document/navigation.h"
 #include "ui/widgets/controls.h"
 
 #include <QClipboard>
@@ -45,7 +47,8 @@ Result<Snapshot> readClipboard() {
 }
 
 bool copySelection(Document& document) {
-    const Result<Snapshot> copied = extractParts(document.snapshot(), document.selection());
+    const Result<Snapshot> copied =
+        extractParts(document.snapshot(), document.selection(), callPathOf(document.model(), document.perspective()));
     if (copied)
         QGuiApplication::clipboard()->setMimeData(new CopiedOps(*copied));
     else

@@ -59,6 +59,14 @@ std::vector<Perspective::Level> levelsDownTo(const Model& model, GraphId graph) 
     return levels;
 }
 
+std::vector<OpId> callPathOf(const Model& model, const Perspective& perspective) {
+    std::vector<OpId> calls;
+    for (const Perspective::Level& level : perspective.levels)
+        if (!model[level.graph].owner)
+            calls.push_back(level.through);
+    return calls;
+}
+
 void enterGraph(Document& document, OpId through, GraphId graph) {
     document.select({});
     document.changePerspective([&](Perspective& next) { next.levels.push_back({through, graph}); });

@@ -12,6 +12,8 @@ namespace tensorloom::ui {
 std::vector<GraphId> graphsInside(const Model& model, OpId op);
 // The way into `graph`, through its first call site; as far as there is one.
 std::vector<Perspective::Level> levelsDownTo(const Model& model, GraphId graph);
+// The calls through which the graph on show was entered.
+std::vector<OpId> callPathOf(const Model& model, const Perspective& perspective);
 void enterGraph(Document& document, OpId through, GraphId graph);
 // Goes to a function or body through that op, wherever the op lies.
 void showLevel(Document& document, const Perspective::Level& level);
