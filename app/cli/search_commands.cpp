@@ -143,7 +143,8 @@ void addSearchCommands(CLI::App& app) {
     const auto query = std::make_shared<FindFlags>();
     CLI::App& finding = addCommand(app, "find", "Find ops and tensors, or the places where some ops recur",
                                    [query](const Call& call) { find(call, *query); });
-    finding.add_option("TERMS", query->terms, "Text, or name:, type:, tag:, attr: or shape: terms; all must hold");
+    finding.add_option("TERMS", query->terms,
+                       "Text, or name:, type:, tag:, attr: or shape: terms, which must all hold; or one pattern:");
     finding.add_option("--like", query->like, "Find every place that has the pattern of these ops")
         ->type_name("OP,OP")
         ->delimiter(',')

@@ -1,11 +1,13 @@
 #include "engine/search/search.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/shapes/inference.h"
 
 #include <algorithm>
 #include <cctype>
+#include <unordered_set>
 #include <utility>
 
 namespace tensorloom {
@@ -199,11 +201,24 @@ private:
     const Shapes* m_shapes;
 };
 
+std::vector<Hit> opsInMatches(const Model& model, const Pattern& pattern, const std::stop_token& stop) {
+    std::vector<Hit> hits;
+    std::unordered_set<OpId> seen;
+    for (const GraphId graph : allGraphs(model))
+        for (const Match& match : orFail(findMatches(model, graph, pattern, stop)))
+            for (const OpId op : match)
+                if (seen.insert(op).second)
+                    hits.push_back({.op = op});
+    return hits;
+}
+
 } // namespace
 
 Result<std::vector<Hit>> search(const Model& model, std::string_view query, const Shapes* shapes,
                                 const std::stop_token& stop) {
     return attempt([&] {
+        if (constexpr std::string_view kPrefix = "pattern:"; query.starts_with(kPrefix))
+            return opsInMatches(model, orFail(parsePattern(query.substr(kPrefix.size()))), stop);
         const Query terms(model, query, shapes);
         std::vector<Hit> exact;
         std::vector<Hit> partial;

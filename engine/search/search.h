@@ -25,6 +25,7 @@ struct Hit {
 //     tag:head           a whole tag
 //     attr:strides=2,2   an op with that attribute, and that value if one is given
 //     shape:batch,?,768  a tensor of that shape, or with type: or attr: an op that makes one; ... is any axes
+//     pattern:Conv > Relu  as the whole query: the ops of every match; see parsePattern()
 //
 // Element types and shapes are found only where `shapes` is given.
 Result<std::vector<Hit>> search(const Model& model, std::string_view query, const Shapes* shapes = nullptr,

@@ -87,6 +87,7 @@ private slots:
 
     void findAndDiffNameOps() {
         QCOMPARE(cli("find m.onnx type:relu").json["ops"].toArray(), QJsonArray{"act"});
+        QCOMPARE(cli("find m.onnx pattern:Identity > Relu|Tanh").json["ops"].toArray(), (QJsonArray{"same", "act"}));
         QCOMPARE(cli("find m.onnx --like dense,same").json["occurrences"].toArray().size(), 1);
         const QJsonDocument differences = cli("diff m.onnx other.onnx").json;
         QVERIFY(differences.toJson().contains("curve"));
