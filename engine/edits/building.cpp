@@ -112,6 +112,17 @@ Part addOutput(ModelEdit& edit, GraphId graph, TensorId after) {
     return Part::output(edit.model()[graph].outputs.back().tensor);
 }
 
+void feed(ModelEdit& edit, TensorId result, const Placement& placement) {
+    for (const Socket& socket : placement.before) {
+        // A new op within a wire closes no cycle, and looking for one would walk the whole graph for each reader.
+        const Op* reader = edit.model().ops.find(socket.operand.op);
+        if (reader && placement.after && reader->operand(socket.operand.index) == placement.after)
+            edit.setOperand(socket.operand.op, socket.operand.index, result);
+        else
+            wireUp(edit, result, socket);
+    }
+}
+
 Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, const Placement& placement) {
     const TensorId after = placement.after;
     switch (recipe.kind) {
@@ -201,8 +212,7 @@ Result<Made> addRecipe(const Snapshot& model, const Recipe& recipe, const Placem
         const bool cutsOffAfter =
             placement.after && (recipe.kind != Recipe::Kind::Op || edit.model()[part.op].operands.empty());
         if (recipe.kind != Recipe::Kind::Output && !cutsOffAfter)
-            for (const Socket& socket : placement.before)
-                wireUp(edit, tensorOf(edit.model(), part), socket);
+            feed(edit, tensorOf(edit.model(), part), placement);
         return Made{edit.finish(), {part}};
     });
 }

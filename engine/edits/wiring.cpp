@@ -30,7 +30,10 @@ bool isComputedFrom(const Model& model, TensorId tensor, OpId op) {
         if (!producer || isSeen[producer.index])
             continue;
         isSeen[producer.index] = true;
-        std::ranges::copy(readsOf(model, producer), std::back_inserter(pending));
+        std::ranges::copy_if(model[producer].operands, std::back_inserter(pending),
+                             [](TensorId operand) { return bool(operand); });
+        if (!model[producer].attributes.empty())
+            std::ranges::copy(capturedBy(model, producer), std::back_inserter(pending));
     }
     return false;
 }

@@ -29,6 +29,40 @@ void gatherNames(Pool& pool, const Table& table, std::string_view wanted) {
     });
 }
 
+// The graph's ops, with each moved up only as far as a reader needs it. One pass, which matters as every edit ends
+// with it. Nothing where there is a cycle.
+std::optional<std::vector<OpId>> withProducersFirst(const Model& model, GraphId graph) {
+    enum class State : uint8_t { Elsewhere, Waiting, Open, Placed };
+    std::vector<State> states(model.ops.capacity(), State::Elsewhere);
+    for (const OpId op : model[graph].ops)
+        states[op.index] = State::Waiting;
+    std::vector<OpId> order;
+    order.reserve(model[graph].ops.size());
+    std::vector<OpId> pending(model[graph].ops.rbegin(), model[graph].ops.rend());
+    bool hasCycle = false;
+    const auto needs = [&](TensorId tensor) {
+        const OpId producer = tensor ? model[tensor].producer.op : OpId{};
+        const State state = producer ? states[producer.index] : State::Elsewhere;
+        hasCycle = hasCycle || state == State::Open;
+        if (state == State::Waiting)
+            pending.push_back(producer);
+    };
+    while (!pending.empty() && !hasCycle) {
+        const OpId op = pending.back();
+        if (states[op.index] != State::Waiting) {
+            if (std::exchange(states[op.index], State::Placed) == State::Open)
+                order.push_back(op);
+            pending.pop_back();
+            continue;
+        }
+        states[op.index] = State::Open;
+        if (!model[op].attributes.empty())
+            std::ranges::for_each(capturedBy(model, op), needs);
+        std::ranges::for_each(model[op].operands | std::views::reverse, needs);
+    }
+    return hasCycle ? std::nullopt : std::optional(std::move(order));
+}
+
 } // namespace
 
 ModelEdit::ModelEdit(Snapshot base) : m_base(std::move(base)), m_model(*m_base) {}
@@ -39,10 +73,13 @@ Snapshot ModelEdit::finish() {
     for (GraphId graph : std::set(m_rewired))
         for (; m_model.graphs.find(graph) && m_model[graph].owner; m_rewired.insert(graph))
             graph = m_model[m_model[graph].owner].graph;
-    for (const GraphId graph : m_rewired)
-        if (m_model.graphs.find(graph))
-            if (std::vector<OpId> sorted = sortedOps(m_model, graph); sorted != m_model[graph].ops)
-                change(graph).ops = std::move(sorted);
+    for (const GraphId graph : m_rewired) {
+        if (!m_model.graphs.find(graph))
+            continue;
+        std::optional<std::vector<OpId>> sorted = withProducersFirst(m_model, graph);
+        if (!sorted || *sorted != m_model[graph].ops)
+            change(graph).ops = sorted ? std::move(*sorted) : sortedOps(m_model, graph);
+    }
     // Undo keeps every snapshot, so spare room in these lists would be kept as often.
     for (const GraphId graph : m_rewired)
         if (m_model.graphs.find(graph) && m_model[graph].ops.capacity() > m_model[graph].ops.size()) {
