@@ -110,10 +110,11 @@ void edits(benchmark::State& state, const Snapshot& model) {
     std::vector<double> shapes;
     std::vector<double> schedule;
     double stall = 0;
+    double longestEdit = 0;
     while (state.KeepRunning()) {
         for (int number = 0; number < kEdits; ++number) {
             shapes.push_back(millisecondsOf([&] {
-                stall = std::max(stall, millisecondsOf([&] { editor.edit(); }));
+                longestEdit = std::max(longestEdit, millisecondsOf([&] { editor.edit(); }));
                 stall = std::max(stall, Editor::runUntil([&] {
                                      return document.analysis().shapes()->model == document.snapshot();
                                  }));
@@ -127,8 +128,10 @@ void edits(benchmark::State& state, const Snapshot& model) {
             stall = std::max(stall, Editor::runUntil([&] { return editor.isSettled(); }));
         }
     }
-    state.counters = {
-        {"shapes_ms", medianOf(shapes)}, {"schedule_ms", medianOf(schedule)}, {"longest_stall_ms", stall}};
+    state.counters = {{"shapes_ms", medianOf(shapes)},
+                      {"schedule_ms", medianOf(schedule)},
+                      {"longest_edit_ms", longestEdit},
+                      {"longest_event_ms", stall}};
 }
 
 void undoSteps(benchmark::State& state, const Snapshot& model) {
