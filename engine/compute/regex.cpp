@@ -246,7 +246,7 @@ private:
     }
 
     Characters bracketItem() {
-        if (m_rest.find(U":]") == std::u32string_view::npos || !skip(U"[:"))
+        if (!m_rest.contains(U":]") || !skip(U"[:"))
             return character();
         const bool isNegated = skip(U"^");
         std::u32string name;

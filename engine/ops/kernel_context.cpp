@@ -31,7 +31,7 @@ std::vector<Value> KernelContext::evaluate() {
 }
 
 Value KernelContext::finished(int index) {
-    const Value value = m_written[index].type() == ElementType::Undefined ? m_set[index] : m_written[index];
+    Value value = m_written[index].type() == ElementType::Undefined ? m_set[index] : m_written[index];
     const ValueType& type = resultType(index);
     if (value.kind() == Value::Kind::None && type.isKnown() && !type.isOptional)
         fail("Its result number {} is not available with these attributes.", index + 1);

@@ -85,8 +85,9 @@ public:
 
     template <class T>
     T attribute(std::string_view name, T fallback) const {
-        const T* value = std::get_if<T>(findValue(name));
-        return value ? *value : std::move(fallback);
+        if (const T* value = std::get_if<T>(findValue(name)))
+            return *value;
+        return fallback;
     }
 
 private:

@@ -24,9 +24,11 @@ std::optional<SymbolicElements> elementsOfConstant(const Array& array) {
     for (const double value : values) {
         if (!(std::abs(value) <= kLargestExactFloat))
             return std::nullopt;
-        while (std::fmod(value * static_cast<double>(elements.denominator), 1) != 0)
-            if ((elements.denominator *= 2) > kFinestFraction)
+        while (std::fmod(value * static_cast<double>(elements.denominator), 1) != 0) {
+            elements.denominator *= 2;
+            if (elements.denominator > kFinestFraction)
                 return std::nullopt;
+        }
     }
     for (const double value : values)
         elements.numerators.emplace_back(static_cast<int64_t>(value * static_cast<double>(elements.denominator)));
@@ -166,7 +168,7 @@ void ShapeContext::requireDims(int operand, const Dims& wanted) const {
 std::optional<Dim> ShapeContext::unify(const Dim& a, const Dim& b) const {
     if (a == b || !a.isKnown() || !b.isKnown())
         return a.isKnown() ? a : b;
-    const Dim left = m_environment->resolve(a);
+    Dim left = m_environment->resolve(a);
     const Dim right = m_environment->resolve(b);
     switch (equal(left, right)) {
     case Truth::No: return std::nullopt;

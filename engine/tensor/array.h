@@ -43,7 +43,7 @@ public:
     }
     template <class T>
     static Array scalar(T value) {
-        return of<T>({}, {value});
+        return of<T>({}, {std::move(value)});
     }
 
     ElementType type() const { return m_type; }

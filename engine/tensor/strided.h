@@ -26,8 +26,11 @@ public:
 
     Odometer& operator++() {
         ++m_flat;
-        for (size_t axis = m_shape.size(); axis-- > 0 && ++m_index[axis] == m_shape[axis];)
+        for (size_t axis = m_shape.size(); axis-- > 0;) {
+            if (++m_index[axis] < m_shape[axis])
+                break;
             m_index[axis] = 0;
+        }
         return *this;
     }
 

@@ -78,11 +78,11 @@ auto wrapping(T value) {
 
 // A NaN wins, as in NumPy.
 inline constexpr auto kLarger = []<class T>(T a, T b) {
-    return a < b || b != b ? b : a;
-}; // NOLINT(misc-redundant-expression)
+    return a < b || b != b ? b : a; // NOLINT(misc-redundant-expression)
+};
 inline constexpr auto kSmaller = []<class T>(T a, T b) {
-    return b < a || b != b ? b : a;
-}; // NOLINT(misc-redundant-expression)
+    return b < a || b != b ? b : a; // NOLINT(misc-redundant-expression)
+};
 inline constexpr auto kPlus = []<class T>(T a, T b) { return static_cast<T>(wrapping(a) + wrapping(b)); };
 inline constexpr auto kTimes = []<class T>(T a, T b) { return static_cast<T>(wrapping(a) * wrapping(b)); };
 
