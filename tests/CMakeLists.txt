@@ -31,6 +31,8 @@ tensorloom_test_program(ui-tests ui)
 target_link_libraries(ui-tests PRIVATE ui)
 
 find_package(benchmark CONFIG REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(Graphviz REQUIRED IMPORTED_TARGET libgvc libcgraph)
 tensorloom_sources(sources benchmarks)
 add_executable(tensorloom-benchmarks EXCLUDE_FROM_ALL ${sources})
 # libonnx and Graphviz are what the benchmarks compare with.

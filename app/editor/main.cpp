@@ -65,6 +65,8 @@ int writePictures(MainWindow& window, const QCommandLineParser& arguments) {
 } // namespace
 
 int main(int argc, char** argv) {
+    // Qt hands tall fills to other threads, and waiting for them makes a timeline of narrow columns far slower.
+    qputenv("QT_NO_GUI_THREADPOOL", "1");
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("Tensorloom");
     QApplication::setApplicationName("tensorloom");

@@ -7,6 +7,7 @@
 int main(int argc, char** argv) {
     if (qEnvironmentVariableIsEmpty("QT_QPA_PLATFORM"))
         qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("QT_NO_GUI_THREADPOOL", "1"); // as the editor does
     benchmark::Initialize(&argc, argv);
     const QApplication application(argc, argv);
     tensorloom::test::registerBenchmarks({argv + 1, argv + argc});
