@@ -6,12 +6,12 @@ target_precompile_headers(engine_onnx PRIVATE ${TENSORLOOM_STANDARD_HEADERS} <on
 
 tensorloom_sources(compute_sources compute)
 add_library(engine_compute OBJECT ${compute_sources})
-target_link_libraries(engine_compute PRIVATE DNNL::dnnl Eigen3::Eigen OpenMP::OpenMP_CXX)
+target_link_libraries(engine_compute PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy OpenMP::OpenMP_CXX)
 
 tensorloom_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 list(REMOVE_ITEM sources ${onnx_sources} ${compute_sources})
 add_library(engine STATIC ${sources})
-target_link_libraries(engine PRIVATE engine_onnx engine_compute OpenMP::OpenMP_CXX)
+target_link_libraries(engine PRIVATE engine_onnx engine_compute OpenMP::OpenMP_CXX ZLIB::ZLIB)
 target_precompile_headers(engine PRIVATE ${TENSORLOOM_STANDARD_HEADERS})
 
 foreach(target engine engine_onnx engine_compute)

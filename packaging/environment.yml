@@ -9,6 +9,7 @@ dependencies:
   - ccache
   - mold
   - pkg-config
+  - patchelf
   # Libraries
   - qt6-main=6.12
   - libgl-devel
@@ -19,6 +20,8 @@ dependencies:
   - graphviz=14
   - cli11
   - nlohmann_json
+  - zlib
+  - libhwy
   # Tests and benchmarks; ONNX Runtime is an oracle and is never linked
   - rapidcheck
   - benchmark

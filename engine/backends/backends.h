@@ -15,5 +15,7 @@ struct BackendEntry {
 
 std::span<const BackendEntry> allBackends();
 const Backend& cpuBackend();
+// One drawn op at a time, in the plan's order and at its offsets.
+const Backend& opByOpBackend();
 
 } // namespace tensorloom

@@ -38,6 +38,16 @@ struct CallOrigin {
     std::vector<FormerRule> rules;              // by the ops' names outside
 };
 
+// Each is defined in a header of its own beside this one.
+struct IpuPlacement;
+struct IpuSettings;
+struct Lesson;
+struct TrainingSetup;
+
+// The part of a training step that an op belongs to.
+enum class OpRole { Forward, Recomputed, Gradient, Update };
+inline constexpr std::string_view kOpRoleNames[] = {"forward", "recomputed", "gradient", "update"};
+
 struct OpAnnotations {
     std::optional<Position> position;
     std::optional<bool> follows; // without a position: it is laid out from the hand-placed box that it was added after
@@ -46,8 +56,11 @@ struct OpAnnotations {
     std::optional<int> phase;       // it runs after every op of a lower phase
     std::optional<int> stage;       // likewise, for pipeline stages
     std::optional<bool> isPinned;   // the ops before it in the file run before it, and the rest after
-    OpId forwardOp;                 // whose gradient it computes
-    std::optional<int> bypass;      // a number that a bypassed op shares with the Identity that stands in for it
+    std::optional<bool> recomputes; // its results are made again for the backward pass (true) or always kept (false)
+    OpRole role = OpRole::Forward;
+    OpId forwardOp; // whose gradient it computes, or which it repeats
+    std::shared_ptr<const IpuPlacement> placement;
+    std::optional<int> bypass; // a number that a bypassed op shares with the Identity that stands in for it
     CallOrigin origin;
 };
 
@@ -67,6 +80,9 @@ struct TensorAnnotations {
     std::optional<bool> trainable;          // overrides what isParameter() would guess
     std::vector<std::string> tags;
     std::optional<Initialiser> initialiser;
+    std::optional<bool> isLoss;            // several add up
+    std::optional<bool> stopsGradient;     // none flows through it to what lies upstream
+    std::vector<std::string> labels;       // the names of the classes along its last axis
     std::optional<std::string> fixedValue; // of an input, as typed; runs that are given none broadcast it
 };
 
@@ -90,6 +106,9 @@ struct ModelAnnotations {
     std::map<std::string, SymbolSettings, std::less<>> symbols;
     std::vector<OrderRule> orderRules;
     std::optional<Policy> policy; // that the editor shows and runs
+    std::shared_ptr<const TrainingSetup> training;
+    std::shared_ptr<const IpuSettings> ipu;
+    std::shared_ptr<const Lesson> lesson;
 };
 
 // The annotations of an op, tensor or model; the defaults where it has none.

@@ -2,6 +2,7 @@
 
 #include "engine/graph/annotations.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/training_setup.h"
 
 #include <nlohmann/json.hpp>
 
@@ -11,6 +12,17 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
+
+// An enumerator is stored by its name, and the first is not stored. An unknown name reads as the first.
+template <class Enum, size_t Count>
+void namedField(auto&& field, const char* key, Enum& value, const std::string_view (&names)[Count]) {
+    std::optional<std::string> name;
+    if (value != Enum{})
+        name = names[std::to_underlying(value)];
+    field(key, name);
+    const auto* found = std::ranges::find(names, name.value_or(""));
+    value = found == std::end(names) ? Enum{} : static_cast<Enum>(found - names);
+}
 
 // Each kind of annotation lists its fields once, for both directions: `field(key, member)`.
 void eachField(OpAnnotations& op, auto&& field) {
@@ -23,6 +35,8 @@ void eachField(OpAnnotations& op, auto&& field) {
     field("tags", op.tags);
     field("bypass", op.bypass);
     field("origin", op.origin);
+    field("recomputes", op.recomputes);
+    namedField(field, "role", op.role, kOpRoleNames);
 }
 
 void eachField(CallOrigin& origin, auto&& field) {
@@ -51,15 +65,15 @@ void eachField(TensorAnnotations& tensor, auto&& field) {
     field("tags", tensor.tags);
     field("initialiser", tensor.initialiser);
     field("fixed_value", tensor.fixedValue);
+    field("loss", tensor.isLoss);
+    field("stops_gradient", tensor.stopsGradient);
+    field("labels", tensor.labels);
 }
 
 void eachField(Initialiser& initialiser, auto&& field) {
-    std::string kind(Initialiser::kNames[std::to_underlying(initialiser.kind)]);
-    field("kind", kind);
+    namedField(field, "kind", initialiser.kind, Initialiser::kNames);
     field("seed", initialiser.seed);
     field("value", initialiser.value);
-    if (const auto* named = std::ranges::find(Initialiser::kNames, kind); named != std::end(Initialiser::kNames))
-        initialiser.kind = static_cast<Initialiser::Kind>(named - Initialiser::kNames);
 }
 
 void eachField(Note& note, auto&& field) {
@@ -70,6 +84,22 @@ void eachField(Note& note, auto&& field) {
 
 void eachField(ModelAnnotations& model, auto&& field) {
     field("symbols", model.symbols);
+    field("training", model.training);
+}
+
+void eachField(TrainingSetup& setup, auto&& field) {
+    field("data", setup.data.name);
+    field("targets", setup.data.targets);
+    namedField(field, "loss", setup.loss, TrainingSetup::kLossNames);
+    namedField(field, "optimiser", setup.optimiser, TrainingSetup::kOptimiserNames);
+    field("rate", setup.rate);
+    field("momentum", setup.momentum);
+    field("weight_decay", setup.weightDecay);
+    field("batch", setup.batch);
+    field("epochs", setup.epochs);
+    field("validation", setup.validation);
+    field("seed", setup.seed);
+    field("memory_budget", setup.memoryBudget);
 }
 
 void eachField(Position& position, auto&& field) {
@@ -88,6 +118,8 @@ concept Record = requires(T record) { eachField(record, [](const char*, auto&) {
 template <class T>
 concept Optional = requires(T value) { value.has_value(); };
 template <class T>
+concept Shared = requires(T value) { value.use_count(); };
+template <class T>
 concept Map = requires { typename T::mapped_type; };
 template <class T>
 concept List = std::ranges::range<T> && !Map<T> && !std::is_same_v<T, std::string>;
@@ -102,7 +134,7 @@ Json toJson(const T& value) {
             if (Json encoded = toJson(member); !encoded.is_null())
                 json[key] = std::move(encoded);
         });
-    } else if constexpr (Optional<T>) {
+    } else if constexpr (Optional<T> || Shared<T>) {
         json = value ? toJson(*value) : Json{};
     } else if constexpr (Map<T>) {
         for (const auto& [key, item] : value)
@@ -125,6 +157,10 @@ void fromJson(const Json& json, T& value) {
         });
     } else if constexpr (Optional<T>) {
         fromJson(json, value.emplace());
+    } else if constexpr (Shared<T>) {
+        std::remove_const_t<typename T::element_type> record;
+        fromJson(json, record);
+        value = std::make_shared<typename T::element_type>(std::move(record));
     } else if constexpr (Map<T>) {
         for (const auto& [key, item] : json.items())
             fromJson(item, value[key]);

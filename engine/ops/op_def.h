@@ -70,6 +70,8 @@ struct OpDef {
 };
 
 std::span<const OpDef> allOps();
+// Makes a program's own op known for good; what `def` points to must last as long. False if its name is taken.
+bool registerOp(const OpDef& def);
 const OpDef* findOpDef(std::string_view domain, std::string_view type);
 // ONNX's schema or our own; null for an unknown op, and for one that `opset` does not have.
 const OpSchema* findSchema(std::string_view domain, std::string_view type, int64_t opset);

@@ -2,6 +2,8 @@
 #include "engine/ops/families/families.h"
 
 #include <array>
+#include <list>
+#include <mutex>
 
 namespace tensorloom {
 namespace {
@@ -17,6 +19,25 @@ std::vector<OpDef> gatherOps() {
           ops::detectionOps,   ops::textOps,          ops::classicalMlOps, ops::treeEnsembleOps, ops::fusedOps})
         std::ranges::copy(family(), std::back_inserter(all));
     return all;
+}
+
+// Records are only ever added, so pointers to them stay valid.
+struct RegisteredOps {
+    std::mutex mutex;
+    std::list<OpDef> all;
+};
+
+RegisteredOps& registeredOps() {
+    static RegisteredOps registered;
+    return registered;
+}
+
+const OpDef* findRegistered(std::string_view domain, std::string_view type) {
+    const std::scoped_lock lock(registeredOps().mutex);
+    for (const OpDef& def : registeredOps().all)
+        if (def.domain == domain && def.name == type)
+            return &def;
+    return nullptr;
 }
 
 } // namespace
@@ -43,7 +64,15 @@ const OpDef* findOpDef(std::string_view domain, std::string_view type) {
     for (auto [entry, end] = kByName.equal_range(type); entry != end; ++entry)
         if (entry->second->domain == (domain == "ai.onnx" ? "" : domain))
             return entry->second;
-    return nullptr;
+    return findRegistered(domain, type);
+}
+
+bool registerOp(const OpDef& def) {
+    if (findOpDef(def.domain, def.name))
+        return false;
+    const std::scoped_lock lock(registeredOps().mutex);
+    registeredOps().all.push_back(def);
+    return true;
 }
 
 const OpSchema* findSchema(std::string_view domain, std::string_view type, int64_t opset) {

@@ -9,6 +9,9 @@
 
 namespace tensorloom {
 
+class RunObserver;
+struct Profile;
+
 using Values = std::map<TensorId, Value>;
 
 // What a backend executes: the schedule with its buffer offsets, for one set of sizes.
@@ -27,6 +30,8 @@ struct RunControl {
     uint64_t seed = 0;                               // for random ops that have none of their own
     // After each step, the most bytes that results and kernels' working arrays held during it.
     std::function<void(int step, int64_t bytes)> onMemory;
+    RunObserver* observer = nullptr; // sees every op as it runs, so none is fused
+    Profile* profile = nullptr;      // is filled with the time of each step
 };
 
 // A program made ready for a device. One run at a time.

@@ -1,6 +1,7 @@
 #include "ui/commands/commands.h"
 
 #include "ui/commands/finding.h"
+#include "ui/commands/tables.h"
 #include "ui/theme/icons.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/workspace.h"
@@ -40,8 +41,7 @@ QString settingOf(const Command& command) {
 } // namespace
 
 Commands::Commands(Workspace& workspace) : QObject(&workspace), m_workspace(workspace) {
-    for (const auto table :
-         {fileCommands, editCommands, selectCommands, viewCommands, graphCommands, functionCommands, scheduleCommands})
+    for (const auto table : kCommandTables)
         for (const Command& command : table())
             add(command);
     connect(&workspace, &Workspace::changed, this, &Commands::refresh);

@@ -33,15 +33,6 @@ struct Command {
     bool (*isChecked)(const Workspace&) = nullptr;
 };
 
-// One table for each menu.
-std::span<const Command> fileCommands();
-std::span<const Command> editCommands();
-std::span<const Command> selectCommands();
-std::span<const Command> viewCommands();
-std::span<const Command> graphCommands();
-std::span<const Command> functionCommands();
-std::span<const Command> scheduleCommands();
-
 // The one registry of actions. Menus, buttons and the search all show these.
 class Commands : public QObject {
     Q_OBJECT

@@ -6,7 +6,7 @@
 #include "engine/outline/inlining.h"
 #include "engine/outline/outlining.h"
 #include "engine/outline/region.h"
-#include "ui/commands/commands.h"
+#include "ui/commands/tables.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/outlining.h"
 #include "ui/widgets/controls.h"

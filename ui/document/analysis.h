@@ -10,6 +10,11 @@
 
 namespace tensorloom::ui {
 
+struct BackwardReport;
+
+// Where the backward pass is drawn. Unless it is hidden, the timeline shows it too.
+enum class BackwardView { Hidden, OnWires, AsOps };
+
 // How a document is being looked at. It is not saved, and undo does not cover it.
 struct Perspective {
     // A function or body that the user has entered, and the op through which.
@@ -22,6 +27,7 @@ struct Perspective {
     std::vector<Level> levels;
     layout::FoldState folds;
     bool drawsTensors = false;
+    BackwardView backward = BackwardView::Hidden;
     int leastSaving = 1; // in ops, for a block to count as a repeat
 
     GraphId graphIn(const Model& model) const { return levels.empty() ? model.mainGraph : levels.back().graph; }
@@ -38,12 +44,15 @@ public:
     bool isBusy() const { return m_worker.isBusy() || m_planner.stage() == Planner::Stage::FirstPlan; }
 
     const std::shared_ptr<const ShapeReport>& shapes() const { return m_shapes; }
+    // Null too while the backward pass is hidden.
+    const std::shared_ptr<const BackwardReport>& backward() const { return m_backward; }
     const std::shared_ptr<const Scene>& scene() const { return m_scene; }
     const std::shared_ptr<const ScheduleReport>& schedule() const { return m_planner.schedule(); }
     Planner& planner() { return m_planner; }
 
 signals:
     void shapesChanged();
+    void backwardChanged();
     void sceneChanged();
     void scheduleChanged();
     void busyChanged();
@@ -55,6 +64,7 @@ private:
                  void (Analysis::*changed)());
 
     std::shared_ptr<const ShapeReport> m_shapes;
+    std::shared_ptr<const BackwardReport> m_backward;
     std::shared_ptr<const Scene> m_scene;
     Planner m_planner;
     Worker m_worker;

@@ -63,6 +63,7 @@ Document::Document(Snapshot model, QString title, QString path)
     connect(&m_analysis, &Analysis::failed, this, announceFailure);
     connect(&m_analysis, &Analysis::scheduleChanged, this, [this] { m_runner.follow(m_analysis.schedule()); });
     connect(&m_runner, &Runner::busyChanged, this, &Document::statusChanged);
+    connect(&m_runner, &Runner::backendChanged, this, &Document::statusChanged);
     connect(&m_runner, &Runner::failed, this, [this](const Diagnostic& problem) {
         refuse(problem);
         if (const std::optional<Part> part = partOf(this->model(), problem))

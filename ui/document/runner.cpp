@@ -11,10 +11,15 @@
 
 namespace tensorloom::ui {
 
-Runner::Runner() {
+Runner::Runner() : m_backend(&allBackends().front()) {
     connect(&m_worker, &Worker::busyChanged, this, &Runner::busyChanged);
     connect(&m_worker, &Worker::failed, this,
             [this](const QString& message) { emit failed({.message = message.toStdString()}); });
+}
+
+void Runner::setBackend(const BackendEntry& backend) {
+    m_backend = &backend;
+    emit backendChanged();
 }
 
 void Runner::run(const Snapshot& model) {
@@ -44,11 +49,12 @@ void Runner::preview(const Snapshot& model, TensorId tensor) {
 void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview) {
     const bool isPlanned = m_schedule && m_schedule->model == model && m_schedule->plan;
     const auto plan = isPlanned ? std::shared_ptr<const Plan>(m_schedule, &*m_schedule->plan) : nullptr;
-    m_worker.start([this, model, plan, wanted, isPreview, loaded = m_loaded](const Job& job) {
+    m_worker.start([this, model, plan, wanted, isPreview, loaded = m_loaded,
+                    backend = m_backend->backend](const Job& job) {
         Result<RunOutcome> outcome = attempt([&] {
             const Stored& weights = (*model)[wanted[0]].data;
             return isPreview && weights ? RunOutcome{.model = model, .outputs = {{wanted[0], orFail(weights->load())}}}
-                                        : execute(model, plan, loaded, wanted, job);
+                                        : execute(*backend, model, plan, loaded, wanted, job);
         });
         if (!outcome)
             return report(job, outcome.error());
@@ -60,18 +66,18 @@ void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, b
     });
 }
 
-RunOutcome Runner::execute(const Snapshot& model, const std::shared_ptr<const Plan>& plan, const Values& loaded,
-                           const std::vector<TensorId>& wanted, const Job& job) {
+RunOutcome Runner::execute(const Backend& backend, const Snapshot& model, const std::shared_ptr<const Plan>& plan,
+                           const Values& loaded, const std::vector<TensorId>& wanted, const Job& job) {
     constexpr int kReports = 100;
     Values given = loaded;
     std::erase_if(
         given, [&](const auto& entry) { return !model->tensors.find(entry.first) || !(*model)[entry.first].isInput; });
     RunOutcome outcome{model, orFail(withRandomInputs(*model, given))};
-    if (m_sessionModel != model || m_sessionPlan != plan)
-        m_session = plan ? std::make_unique<Session>(model, cpuBackend(), plan)
-                         : std::make_unique<Session>(model, cpuBackend());
+    if (m_sessionModel != model || m_sessionPlan != plan || m_sessionBackend != &backend)
+        m_session = plan ? std::make_unique<Session>(model, backend, plan) : std::make_unique<Session>(model, backend);
     m_sessionModel = model;
     m_sessionPlan = plan;
+    m_sessionBackend = &backend;
     const auto onMemory = [&](int, int64_t bytes) { outcome.measuredBytes.push_back(bytes); };
     const auto onStep = [&](int step, int steps) {
         if (step % (steps / kReports + 1) == 0)
@@ -98,11 +104,13 @@ void Runner::loadInput(const Snapshot& model, TensorId input, const QString& pat
             return report(job, value.error());
         if (const Result<Bindings> fits = bindSymbols(*model, {{input, *value}}); !fits)
             return report(job, {.message = fits.error().text(), .subject = QFileInfo(path).fileName().toStdString()});
-        job.deliver([this, input, loaded = *value] {
-            m_loaded[input] = loaded;
-            emit inputsChanged();
-        });
+        job.deliver([this, input, loaded = *value] { setInput(input, loaded); });
     });
+}
+
+void Runner::setInput(TensorId input, Value value) {
+    m_loaded[input] = std::move(value);
+    emit inputsChanged();
 }
 
 void Runner::forgetInput(TensorId input) {

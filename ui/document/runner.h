@@ -9,6 +9,10 @@
 
 #include <memory>
 
+namespace tensorloom {
+struct BackendEntry;
+}
+
 namespace tensorloom::ui {
 
 struct RunOutcome {
@@ -29,6 +33,9 @@ public:
 
     // Runs of its snapshot follow this schedule.
     void follow(std::shared_ptr<const ScheduleReport> schedule) { m_schedule = std::move(schedule); }
+    // The device that runs and training use.
+    const BackendEntry& backend() const { return *m_backend; }
+    void setBackend(const BackendEntry& backend);
     void run(const Snapshot& model);
     // Computes one tensor of the main graph, or reads weights. Later runs keep it too, until another is previewed.
     void preview(const Snapshot& model, TensorId tensor);
@@ -38,6 +45,7 @@ public:
 
     // Reads a .npy or .pb file for one input.
     void loadInput(const Snapshot& model, TensorId input, const QString& path);
+    void setInput(TensorId input, Value value);
     void forgetInput(TensorId input);
     const Values& loadedInputs() const { return m_loaded; }
     void saveValue(const Value& value, const std::string& name, const QString& path);
@@ -48,21 +56,24 @@ public:
 signals:
     void busyChanged();
     void progressed(int step, int steps);
+    void backendChanged();
     void inputsChanged();
     void finished();
     void failed(const tensorloom::Diagnostic& problem);
 
 private:
     void start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview);
-    RunOutcome execute(const Snapshot& model, const std::shared_ptr<const Plan>& plan, const Values& loaded,
-                       const std::vector<TensorId>& wanted, const Job& job);
+    RunOutcome execute(const Backend& backend, const Snapshot& model, const std::shared_ptr<const Plan>& plan,
+                       const Values& loaded, const std::vector<TensorId>& wanted, const Job& job);
     void report(const Job& job, const Diagnostic& problem);
 
+    const BackendEntry* m_backend;
     Values m_loaded;
     TensorId m_previewed;
     std::shared_ptr<const RunOutcome> m_outcome;
     std::shared_ptr<const ScheduleReport> m_schedule;
-    Snapshot m_sessionModel; // these three belong to the worker's thread
+    Snapshot m_sessionModel; // these four belong to the worker's thread
+    const Backend* m_sessionBackend = nullptr;
     std::shared_ptr<const Plan> m_sessionPlan;
     std::unique_ptr<Session> m_session; // kept, so that a second run does not plan again
     Worker m_worker;

@@ -4,7 +4,7 @@
 #include "engine/export/save.h"
 #include "engine/schedule/plan_table.h"
 #include "engine/schedule/rules.h"
-#include "ui/commands/commands.h"
+#include "ui/commands/tables.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/schedule/schedule_panel.h"
 #include "ui/widgets/controls.h"

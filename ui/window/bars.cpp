@@ -1,5 +1,6 @@
 #include "ui/window/bars.h"
 
+#include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
 #include "ui/commands/commands.h"
 #include "ui/theme/icons.h"
@@ -7,6 +8,7 @@
 #include "ui/window/workspace.h"
 
 #include <QAction>
+#include <QComboBox>
 #include <QFrame>
 #include <QHBoxLayout>
 #include <QLabel>
@@ -69,6 +71,24 @@ QTabBar* makeTabs(Workspace& workspace) {
     return tabs;
 }
 
+QComboBox* makeBackendChooser(Workspace& workspace) {
+    auto* chooser = new QComboBox;
+    nameControl(chooser, "Device", "What runs and trains the model");
+    for (const BackendEntry& entry : allBackends())
+        chooser->addItem(qs(entry.label));
+    QObject::connect(chooser, &QComboBox::activated, &workspace, [&workspace](int index) {
+        workspace.current()->document().runner().setBackend(allBackends()[index]);
+    });
+    const auto follow = [chooser, &workspace] {
+        chooser->setEnabled(workspace.current() != nullptr);
+        if (workspace.current())
+            chooser->setCurrentText(qs(workspace.current()->document().runner().backend().label));
+    };
+    QObject::connect(&workspace, &Workspace::changed, chooser, follow);
+    follow();
+    return chooser;
+}
+
 QString sizeSummary(const ShapeReport& report) {
     return qs(text("{}  ·  {}  ·  opset {}", counted(std::ssize(report.model->main().ops), "op"),
                    counted(report.cost.known.parameters, "parameter"), opsetVersion(report.model->opsets)));
@@ -91,6 +111,7 @@ QWidget* makeHeader(Workspace& workspace, const Commands& commands) {
     row->addWidget(search);
     row->addWidget(run);
     row->addWidget(makeCommandButton(commands.action("run.stop"), "Stop", ""));
+    row->addWidget(makeBackendChooser(workspace));
     row->addWidget(makeCommandButton(commands.action("file.export"), "Export ONNX", ""));
     return header;
 }

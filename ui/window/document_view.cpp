@@ -89,6 +89,12 @@ QWidget* DocumentView::makeBottomPanels() {
     return m_bottom;
 }
 
+void DocumentView::showPanel(QWidget* panel) {
+    for (QTabWidget* tabs : findChildren<QTabWidget*>())
+        if (tabs->indexOf(panel) >= 0)
+            tabs->setCurrentWidget(panel);
+}
+
 void DocumentView::showProblems() {
     m_bottom->setCurrentWidget(m_problems);
 }

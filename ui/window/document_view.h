@@ -26,6 +26,8 @@ public:
     Form& inspector() const { return *m_inspector; }
     SchedulePanel& schedulePanel() const { return *m_schedule; }
     void showProblems();
+    // Brings a panel to the front of its tabs. findChild() finds one by its class.
+    void showPanel(QWidget* panel);
 
 private:
     QWidget* makeSidePanels();

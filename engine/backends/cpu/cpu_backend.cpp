@@ -54,6 +54,10 @@ public:
 } // namespace
 
 const Backend& cpuBackend() {
+    return opByOpBackend();
+}
+
+const Backend& opByOpBackend() {
     static const CpuBackend kBackend;
     return kBackend;
 }

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/base/diagnostic.h"
+#include "engine/graph/model.h"
+
+#include <map>
+#include <vector>
+
+namespace tensorloom {
+
+struct GradientRequest {
+    std::vector<TensorId> losses; // all their elements add up; where empty, the tensors marked as losses
+    std::vector<TensorId> of;     // any tensors of the main graph; where empty, the parameters
+    bool isOfAll = false;         // also of every floating-point input and result that leads to a loss
+};
+
+// The chain rule at one forward op.
+struct BackwardStep {
+    OpId forward;
+    std::vector<OpId> ops;               // those that apply it; none where it only hands a gradient on
+    std::vector<TensorId> seeds;         // by result: the whole gradient, if the result has one
+    std::vector<TensorId> contributions; // by operand: what this op adds to its gradient, if anything
+};
+
+// A model with its backward pass. Forward ops and tensors keep their ids, and the outputs are unchanged. But the
+// opset may be raised, and calls, loops and ops without a rule of their own are expanded where a gradient passes
+// through them: their results keep their ids, and the ops that stand for them are new.
+struct Gradients {
+    Snapshot model;
+    std::vector<TensorId> losses;
+    std::map<TensorId, TensorId> of;   // for each tensor that has one, inner ones too; it has that tensor's type
+    std::vector<BackwardStep> steps;   // from the loss backwards
+    std::map<OpId, OpId> expandedFrom; // for new forward ops: the drawn op that they stand for
+};
+
+// Reverse mode. Fails, naming the op, where one on the path has no gradient. Linear in the ops.
+Result<Gradients> differentiate(const Snapshot& model, const GradientRequest& request = {});
+
+} // namespace tensorloom

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "engine/autodiff/gradients.h"
+
+namespace tensorloom {
+
+struct StepOptions {
+    bool hasOptimiser = true;
+    bool isOfAll = false; // see GradientRequest
+};
+
+// Weights or optimiser state that one step hands to the next. `before` has the first step's value as its data.
+struct Carried {
+    TensorId before;
+    TensorId after;
+};
+
+// A pure graph from weights, optimiser state and one batch to new ones. Its outputs are the loss, then each
+// carried tensor's `after` or, without the optimiser, each parameter's gradient. Every op has its OpRole.
+struct TrainingStep {
+    Gradients gradients; // its model is the whole step
+    TensorId loss;
+    TensorId predictions; // what the set-up's loss judges; nothing where the graph has a loss of its own
+    TensorId targets;     // the input that the set-up's loss adds; likewise
+    TensorId rate;        // a constant that a run may override; nothing without the optimiser
+    std::vector<TensorId> parameters;
+    std::vector<Carried> carried;
+
+    const Snapshot& model() const { return gradients.model; }
+};
+
+// Follows the model's TrainingSetup, or the defaults: where no tensor is marked as a loss, one is added after the
+// first output. Ops are recomputed as their marks and the set-up's memory budget say.
+Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& options = {});
+
+} // namespace tensorloom

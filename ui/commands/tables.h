@@ -1,0 +1,22 @@
+#pragma once
+
+#include "ui/commands/commands.h"
+
+#include <array>
+
+namespace tensorloom::ui {
+
+std::span<const Command> fileCommands();
+std::span<const Command> editCommands();
+std::span<const Command> selectCommands();
+std::span<const Command> viewCommands();
+std::span<const Command> graphCommands();
+std::span<const Command> functionCommands();
+std::span<const Command> scheduleCommands();
+
+// A menu lists its commands in this order.
+inline constexpr std::array kCommandTables{
+    fileCommands, editCommands, selectCommands, viewCommands, graphCommands, functionCommands, scheduleCommands,
+};
+
+} // namespace tensorloom::ui
