@@ -19,3 +19,9 @@ foreach(target engine engine_onnx engine_compute)
   target_compile_definitions(${target} PUBLIC TENSORLOOM_VERSION="${PROJECT_VERSION}")
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
 endforeach()
+
+# The engine has no resource system, so the bundled data set is compiled in.
+file(READ training/data/digits.csv.gz digits HEX)
+string(REGEX REPLACE "(..)" "0x\\1," digits "${digits}")
+file(CONFIGURE OUTPUT embedded/digits.csv.gz.inc CONTENT "${digits}")
+set_source_files_properties(training/built_in_data.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/embedded)

@@ -52,7 +52,7 @@ CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& 
         ->type_name("NAME=N")
         ->allow_extra_args(false);
     command.callback([flags, run = std::move(run)] {
-        Call call{.sizes = readBindings(flags->sizes), .wantsJson = flags->wantsJson};
+        Call call{.sizes = readBindings(flags->sizes), .wantsJson = flags->wantsJson, .path = flags->path};
         call.model = open(flags->path);
         if (const auto allowed = checkBindings({.symbols = readInputTypes(*call.model).symbols}, call.sizes); !allowed)
             throw CLI::ValidationError("--dim", allowed.error().message);

@@ -17,6 +17,7 @@ struct Call {
     Snapshot model;
     Bindings sizes; // from --dim
     bool wantsJson = false;
+    std::filesystem::path path;
 };
 
 // Adds a command with the MODEL argument, --json and --dim. Errors that `run` throws get the file's name.
@@ -44,6 +45,7 @@ void addRunCommands(CLI::App& app);
 void addScheduleCommand(CLI::App& app);
 void addRewriteCommands(CLI::App& app);
 void addSearchCommands(CLI::App& app);
+void addTrainingCommands(CLI::App& app);
 void addOpsCommand(CLI::App& app);
 
 } // namespace tensorloom::cli

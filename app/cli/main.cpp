@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
     addScheduleCommand(app);
     addRewriteCommands(app);
     addSearchCommands(app);
+    addTrainingCommands(app);
     addOpsCommand(app);
     try {
         app.parse(argc, argv);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/base/diagnostic.h"
-#include "engine/graph/model.h"
+#include "engine/graph/model_edit.h"
 
 #include <map>
 #include <vector>
@@ -12,6 +12,8 @@ struct GradientRequest {
     std::vector<TensorId> losses; // all their elements add up; where empty, the tensors marked as losses
     std::vector<TensorId> of;     // any tensors of the main graph; where empty, the parameters
     bool isOfAll = false;         // also of every floating-point input and result that leads to a loss
+    std::vector<TensorId>
+        alsoOf; // extras, like those of isOfAll: an op without a gradient ends their path, and is no error
 };
 
 // The chain rule at one forward op.
@@ -33,7 +35,21 @@ struct Gradients {
     std::map<OpId, OpId> expandedFrom; // for new forward ops: the drawn op that they stand for
 };
 
+// The tensors of the main graph that are marked as losses, and its parameters.
+std::vector<TensorId> markedLosses(const Model& model);
+std::vector<TensorId> parametersOf(const Model& model);
+
 // Reverse mode. Fails, naming the op, where one on the path has no gradient. Linear in the ops.
 Result<Gradients> differentiate(const Snapshot& model, const GradientRequest& request = {});
+
+// The model with an output NAME.grad added for each floating-point initializer that reaches a loss through
+// differentiable operands, unless it is frozen.
+Result<Snapshot> withGradientOutputs(const Snapshot& model, std::vector<TensorId> losses);
+
+// Adds an output of this very name that holds `gradient`. Throws Error where another tensor has the name.
+void addGradientOutput(ModelEdit& edit, TensorId of, TensorId gradient);
+
+// For the forward ops of `expanded` that `drawn` lacks: the op of `drawn` that each stands for.
+std::map<OpId, OpId> originsOf(const Model& drawn, const Model& expanded);
 
 } // namespace tensorloom

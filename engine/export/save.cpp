@@ -6,6 +6,7 @@
 #include "engine/onnx/model_file.h"
 #include "engine/shapes/stored_types.h"
 #include "engine/transforms/change_opset.h"
+#include "engine/transforms/write_out.h"
 
 #include <unordered_set>
 
@@ -36,7 +37,8 @@ Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& 
     return attempt([&] {
         if (model->main().outputs.empty())
             fail("The model has no outputs, so there is nothing to export.");
-        const Snapshot plain = tidied(opset ? orFail(changeOpset(model, *opset)) : model);
+        const Snapshot standard = orFail(withStandardOps(model));
+        const Snapshot plain = tidied(opset ? orFail(changeOpset(standard, *opset)) : standard);
         const Shapes shapes = inferShapes(*plain);
         if (const Diagnostic* error = shapes.firstError())
             throw Error(*error);

@@ -1,5 +1,6 @@
 #include "engine/graph/queries.h"
 #include "engine/ops/families/families.h"
+#include "engine/ops/families/gradient_ops.h"
 
 #include <array>
 #include <list>
@@ -16,7 +17,8 @@ std::vector<OpDef> gatherOps() {
           ops::logicOps,       ops::reductionOps,     ops::reshapingOps,   ops::joiningOps,      ops::slicingOps,
           ops::indexingOps,    ops::selectionOps,     ops::sourceOps,      ops::castOps,         ops::quantisationOps,
           ops::controlFlowOps, ops::sequenceOps,      ops::signalOps,      ops::resizeOps,       ops::samplingOps,
-          ops::detectionOps,   ops::textOps,          ops::classicalMlOps, ops::treeEnsembleOps, ops::fusedOps})
+          ops::detectionOps,   ops::textOps,          ops::classicalMlOps, ops::treeEnsembleOps, ops::fusedOps,
+          ops::gradientOps})
         std::ranges::copy(family(), std::back_inserter(all));
     return all;
 }

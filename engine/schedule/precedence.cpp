@@ -3,6 +3,7 @@
 #include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/schedule/loss_relation.h"
 
 #include <algorithm>
 #include <limits>
@@ -90,6 +91,7 @@ public:
         addPins(order);
         addPriorities();
         addTies();
+        addLossOrder();
     }
 
     Precedence renumbered(const std::vector<int>& order) const {
@@ -107,6 +109,32 @@ public:
             pairs.emplace_back(numbers[later], numbers[earlier]);
         result.before = {size(), size(), pairs};
         return result;
+    }
+
+    // By task; empty where no task makes a loss.
+    std::vector<LossRelation> lossRelations() const {
+        using enum LossRelation;
+        if (std::ranges::none_of(std::views::iota(0, size()), [&](int task) { return makesLoss(task); }))
+            return {};
+        const Lists before = waits();
+        const Lists after = before.inverted(size());
+        const std::vector<int> order = sorted();
+        std::vector<LossRelation> relations(size(), None);
+        const auto isAny = [&](std::span<const int> tasks, LossRelation relation) {
+            return std::ranges::any_of(tasks, [&](int task) { return relations[task] == relation; });
+        };
+        for (const int task : order | std::views::reverse)
+            if (makesLoss(task) || isAny(after[task], LeadsTo))
+                relations[task] = LeadsTo;
+        for (const int task : order)
+            if (relations[task] == None &&
+                (annotations(task).role == OpRole::Gradient || isAny(before[task], FollowsFrom) ||
+                 std::ranges::any_of(before[task], [&](int earlier) { return makesLoss(earlier); })))
+                relations[task] = FollowsFrom;
+        for (const int task : order | std::views::reverse)
+            if (relations[task] == None && (isAny(after[task], FollowsFrom) || isAny(after[task], ServesBackward)))
+                relations[task] = ServesBackward;
+        return relations;
     }
 
     int size() const { return static_cast<int>(m_ops.size()); }
@@ -222,6 +250,27 @@ private:
         }
     }
 
+    // Ops that have nothing to do with the loss run before it, and the backward pass after it. Neither can close a
+    // cycle, since the relations follow every wait so far.
+    void addLossOrder() {
+        const std::vector<LossRelation> relations = lossRelations();
+        int loss = -1;
+        for (const int task : relations.empty() ? std::vector<int>() : sorted())
+            loss = makesLoss(task) ? task : loss;
+        for (int task = 0; task < std::ssize(relations); ++task) {
+            if (relations[task] == LossRelation::None && m_ops[task])
+                require(task, loss);
+            else if (relations[task] == LossRelation::FollowsFrom && annotations(task).role == OpRole::Gradient)
+                require(loss, task);
+        }
+    }
+
+    bool makesLoss(int task) const {
+        return m_ops[task] && std::ranges::any_of(m_model[m_ops[task]].results, [&](TensorId result) {
+                   return result && m_model[result].annotations && m_model[result].annotations->isLoss == true;
+               });
+    }
+
     const Model& m_model;
     std::vector<OpId> m_ops;
     std::vector<Lists::Pair> m_waits; // a task, and one that it waits for
@@ -262,3 +311,16 @@ std::vector<OpId> findOrderCycle(const Model& model) {
 }
 
 } // namespace tensorloom::scheduling
+
+namespace tensorloom {
+
+std::map<OpId, LossRelation> lossRelationsOf(const Model& model) {
+    const std::vector<OpId>& ops = model.main().ops;
+    const std::vector<LossRelation> byTask = scheduling::PrecedenceBuilder(model, ops, {}).lossRelations();
+    std::map<OpId, LossRelation> relations;
+    for (size_t task = 0; task < std::min(ops.size(), byTask.size()); ++task)
+        relations[ops[task]] = byTask[task];
+    return relations;
+}
+
+} // namespace tensorloom

@@ -1,12 +1,15 @@
 #pragma once
 
 #include "engine/autodiff/gradients.h"
+#include "engine/autodiff/recompute.h"
 
 namespace tensorloom {
 
 struct StepOptions {
     bool hasOptimiser = true;
     bool isOfAll = false; // see GradientRequest
+    Bindings sizes;       // that a memory budget is met at; those of previews where absent
+    std::stop_token stop;
 };
 
 // Weights or optimiser state that one step hands to the next. `before` has the first step's value as its data.
@@ -26,11 +29,18 @@ struct TrainingStep {
     std::vector<TensorId> parameters;
     std::vector<Carried> carried;
 
+    Recomputation recomputation;
+
     const Snapshot& model() const { return gradients.model; }
 };
 
 // Follows the model's TrainingSetup, or the defaults: where no tensor is marked as a loss, one is added after the
-// first output. Ops are recomputed as their marks and the set-up's memory budget say.
+// first output. With the optimiser, Dropout and BatchNormalization are in training mode. Ops are recomputed as their
+// marks and the set-up's memory budget say.
 Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& options = {});
+
+// As a model for other tools: the weights and the optimiser's state are inputs that default to their first values,
+// and the output NAME.new holds the successor of each. Without the optimiser, the outputs are named NAME.grad.
+Snapshot forExport(const TrainingStep& step);
 
 } // namespace tensorloom

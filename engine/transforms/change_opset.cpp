@@ -4,7 +4,7 @@
 #include "engine/ops/expansion.h"
 #include "engine/ops/version_change.h"
 #include "engine/shapes/inference.h"
-#include "engine/transforms/merge.h"
+#include "engine/transforms/write_out.h"
 
 namespace tensorloom {
 namespace {
@@ -15,43 +15,6 @@ void setVersion(std::vector<Opset>& opsets, int64_t version) {
     for (Opset& opset : opsets)
         if (opset.domain.empty() || opset.domain == "ai.onnx")
             opset.version = version;
-}
-
-// For an op that the new opset lacks: puts ONNX's definition of it in its place.
-void expand(const ResolvedOp& op, const Shapes& shapes, int64_t opset, ModelEdit& edit) {
-    std::vector<ValueType> types;
-    for (const TensorId operand : op.op->operands) {
-        types.push_back(shapes.type(operand));
-        if (operand && !types.back().isKnown())
-            fail("Opset {} has no {}, and writing it out needs its operands' types to be known.", opset, op.op->type);
-    }
-    // The types let the definition's own ops be converted.
-    ModelEdit typed(bodyOf(op, types));
-    const Graph definition = typed.model().main();
-    std::vector<Declaration> inputs;
-    for (size_t index = 0; index < definition.inputs.size(); ++index) {
-        if (op.op->operand(index))
-            inputs.push_back({definition.inputs[index].tensor, types[index]});
-        else
-            typed.removeTensor(definition.inputs[index].tensor);
-    }
-    typed.setInputs(typed.model().mainGraph, inputs);
-    std::vector<Declaration> outputs;
-    TensorMap tensors;
-    for (size_t index = 0; index < definition.outputs.size(); ++index) {
-        if (op.op->result(index)) {
-            outputs.push_back(definition.outputs[index]);
-            tensors[outputs.back().tensor] = op.op->result(index);
-        }
-    }
-    typed.setOutputs(typed.model().mainGraph, outputs);
-    for (size_t index = 0; index < definition.inputs.size(); ++index)
-        if (op.op->operand(index))
-            tensors[definition.inputs[index].tensor] = op.op->operand(index);
-
-    edit.setResults(op.id, {});
-    GraphCopier(edit, typed.finish()).copyMainGraph(op.op->graph, tensors, op.id);
-    edit.removeOp(op.id);
 }
 
 void dropAttributesThatAreGone(const ResolvedOp& op, const OpSchema& schema, int64_t opset, ModelEdit& edit) {
@@ -94,7 +57,7 @@ void convert(const ResolvedOp& op, const Shapes& shapes, int64_t opset, ModelEdi
             fail("It takes an attribute from the call of its function that opset {} does not have.", opset);
         dropAttributesThatAreGone(op, *schema, opset, edit);
     } else if (hasBody(op) && !hasReferences) {
-        expand(op, shapes, opset, edit);
+        writeOut(op, shapes, edit);
     } else {
         fail("Opset {} has no {}.", opset, op.op->type);
     }

@@ -3,16 +3,12 @@
 
 #include "engine/ops/families/convolution.h"
 #include "engine/ops/families/linear.h"
+#include "engine/ops/families/own_schema.h"
 
 namespace tensorloom::ops {
 namespace {
 
 constexpr std::string_view kDomain = "com.microsoft";
-
-// As ONNX's text syntax needs it: never to be taken for an integer.
-std::string literal(float number) {
-    return text("{:.9e}", number);
-}
 
 void requireBiasFor(const ShapeContext& op, int operand) {
     op.requireRankAtLeast(0, 1);
@@ -145,25 +141,6 @@ void inferFusedConv(ShapeContext& op) {
     op.requireDims(3, op.resultDims(0));
 }
 
-// A name that ends in ? is optional. All ports share one floating-point type.
-std::vector<PortSchema> ports(std::initializer_list<std::string_view> names) {
-    TypeSet floats;
-    for (const ElementType type :
-         {ElementType::Float32, ElementType::Float64, ElementType::Float16, ElementType::BFloat16})
-        floats.tensors |= 1U << static_cast<int>(type);
-    std::vector<PortSchema> all;
-    for (const std::string_view name : names)
-        all.push_back({.name = std::string(name.substr(0, name.find('?'))),
-                       .arity = name.ends_with('?') ? PortSchema::Arity::Optional : PortSchema::Arity::Single,
-                       .typeVariable = 0,
-                       .types = floats});
-    return all;
-}
-
-AttributeSchema withDefault(std::string name, std::string description, AttributeValue value) {
-    return {std::move(name), std::move(description), kindOf(value), false, std::move(value)};
-}
-
 std::vector<AttributeSchema> productAttributes() {
     return {withDefault("alpha", "A factor for the product.", 1.0F),
             withDefault("transA", "Whether A's last two axes are swapped.", int64_t{0}),
@@ -199,13 +176,7 @@ std::vector<PortSchema> skipLayerNormalizationResults() {
 
 OpDef described(OpDef def, std::vector<PortSchema> operands, std::vector<AttributeSchema> attributes = {},
                 std::vector<PortSchema> results = ports({"Y"})) {
-    // Records point into this list for as long as the program runs.
-    static std::list<OpSchema> schemas;
-    std::ranges::sort(attributes, {}, &AttributeSchema::name);
-    def.domain = kDomain;
-    def.schema = &schemas.emplace_back(std::string(def.name), std::string(kDomain), 1, std::string(def.summary),
-                                       std::move(operands), std::move(results), std::move(attributes));
-    return def;
+    return withSchema(def, kDomain, std::move(operands), std::move(attributes), std::move(results));
 }
 
 OpDef activation(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&),

@@ -59,6 +59,10 @@ NamedActivation::NamedActivation(std::string_view name, std::span<const float>& 
     m_beta = takeParameter(betas, entry.beta);
 }
 
+std::string_view NamedActivation::name() const {
+    return std::ranges::find(kEntries, m_kind, &Entry::kind)->name;
+}
+
 double NamedActivation::valueAt(double x) const {
     switch (m_kind) {
     case Kind::Affine: return m_alpha * x + m_beta;

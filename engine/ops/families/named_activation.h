@@ -4,6 +4,10 @@
 #include <string>
 #include <vector>
 
+namespace tensorloom {
+class OpView;
+}
+
 namespace tensorloom::ops {
 
 // An activation that an attribute of a recurrent op names.
@@ -30,6 +34,11 @@ public:
         Softplus
     };
 
+    Kind kind() const { return m_kind; }
+    std::string_view name() const;
+    double alpha() const { return m_alpha; }
+    double beta() const { return m_beta; }
+
 private:
     double valueAt(double x) const;
 
@@ -37,5 +46,8 @@ private:
     double m_alpha;
     double m_beta;
 };
+
+// Those of one direction of an RNN, GRU or LSTM.
+std::vector<NamedActivation> recurrentActivations(const OpView& op, int64_t direction);
 
 } // namespace tensorloom::ops

@@ -23,7 +23,9 @@ int64_t directionCount(const OpView& op) {
                : 1;
 }
 
-std::vector<NamedActivation> activationsOf(const OpView& op, int64_t direction) {
+} // namespace
+
+std::vector<NamedActivation> recurrentActivations(const OpView& op, int64_t direction) {
     std::vector<std::string> defaults{"Tanh"};
     if (cellOf(op) != Plain)
         defaults.insert(defaults.begin(), "Sigmoid");
@@ -46,8 +48,10 @@ std::vector<NamedActivation> activationsOf(const OpView& op, int64_t direction) 
     return slice(all, direction * each, (direction + 1) * each);
 }
 
+namespace {
+
 void inferRecurrent(ShapeContext& op) {
-    activationsOf(op, 0);
+    recurrentActivations(op, 0);
     if (!(op.number("clip", 1) > 0))
         fail("clip must be above 0, and is {}.", op.number("clip"));
     const Dim directions = directionCount(op);
@@ -93,11 +97,12 @@ public:
           m_batchIsFirst(op.flag("layout")), m_steps(op.shape(Input)[m_batchIsFirst ? 1 : 0]),
           m_batch(op.shape(Input)[m_batchIsFirst ? 0 : 1]), m_size(op.shape(Recurrence)[2]), m_width(m_size * m_cell),
           m_clip(op.number("clip", INFINITY)), m_couplesGates(op.flag("input_forget")),
-          m_resetsFirst(m_cell == Gru && !op.flag("linear_before_reset")), m_activations(activationsOf(op, direction)),
-          m_recurrence(ownPart(Recurrence, m_width * m_size)), m_bias(ownPart(Bias, 2 * m_width)),
-          m_peepholes(ownPart(Peepholes, 3 * m_size)), m_hidden(initialState(InitialHidden)),
-          m_memory(initialState(InitialCell)), m_fromInput(elementTypeOf<T>(), {m_steps, m_batch, m_width}),
-          m_gates(m_batch * m_width), m_fromState(m_batch * m_width), m_scratch(m_batch * m_size) {
+          m_resetsFirst(m_cell == Gru && !op.flag("linear_before_reset")),
+          m_activations(recurrentActivations(op, direction)), m_recurrence(ownPart(Recurrence, m_width * m_size)),
+          m_bias(ownPart(Bias, 2 * m_width)), m_peepholes(ownPart(Peepholes, 3 * m_size)),
+          m_hidden(initialState(InitialHidden)), m_memory(initialState(InitialCell)),
+          m_fromInput(elementTypeOf<T>(), {m_steps, m_batch, m_width}), m_gates(m_batch * m_width),
+          m_fromState(m_batch * m_width), m_scratch(m_batch * m_size) {
         readLengths();
     }
 

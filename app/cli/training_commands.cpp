@@ -1,0 +1,207 @@
+// grad and train
+
+#include "app/cli/commands.h"
+#include "engine/backends/backends.h"
+#include "engine/export/save.h"
+#include "engine/graph/queries.h"
+#include "engine/training/setup_edits.h"
+#include "engine/training/trainer.h"
+
+namespace tensorloom::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+// Each setting that is not given stays as the model's own set-up has it.
+struct TrainingFlags {
+    std::filesystem::path output;
+    std::vector<std::string> losses;
+    bool writesStep = false;
+    std::optional<std::string> data, targets, optimiser;
+    std::optional<double> rate, momentum, weightDecay, validation;
+    std::optional<int64_t> batch, epochs, memoryBudget;
+    std::optional<uint32_t> seed;
+    std::string backend = "cpu";
+    int threads = 0;
+};
+
+template <size_t Count>
+std::vector<std::string> asStrings(const std::string_view (&names)[Count]) {
+    return {std::begin(names), std::end(names)};
+}
+
+// A loss is a tensor of the model, or else one of the usual kinds.
+Snapshot withSetup(const Call& call, const TrainingFlags& flags) {
+    Snapshot model = call.model;
+    TrainingSetup setup = trainingSetupOf(*model);
+    for (const TensorId marked : flags.losses.empty() ? std::vector<TensorId>() : markedLosses(*model))
+        model = orFail(markLoss(model, marked, false));
+    for (const std::string& loss : flags.losses) {
+        const auto* kind = std::ranges::find(TrainingSetup::kLossNames, lowerCase(loss));
+        if (kind != std::end(TrainingSetup::kLossNames) && !findTensor(*model, model->mainGraph, loss))
+            setup.loss = static_cast<TrainingSetup::Loss>(kind - TrainingSetup::kLossNames);
+        else
+            model = orFail(markLoss(model, tensorNamed(*model, loss), true));
+    }
+    if (flags.data)
+        setup.data = {*flags.data};
+    if (flags.optimiser)
+        setup.optimiser = static_cast<TrainingSetup::Optimiser>(
+            std::ranges::find(TrainingSetup::kOptimiserNames, *flags.optimiser) - TrainingSetup::kOptimiserNames);
+    setup.data.targets = flags.targets.value_or(setup.data.targets);
+    setup.rate = flags.rate.value_or(setup.rate);
+    setup.momentum = flags.momentum.value_or(setup.momentum);
+    setup.weightDecay = flags.weightDecay ? flags.weightDecay : setup.weightDecay;
+    setup.validation = flags.validation.value_or(setup.validation);
+    setup.batch = flags.batch.value_or(setup.batch);
+    setup.epochs = flags.epochs.value_or(setup.epochs);
+    setup.seed = flags.seed.value_or(setup.seed);
+    setup.memoryBudget = flags.memoryBudget ? flags.memoryBudget : setup.memoryBudget;
+    if (const Result<void> valid = checkSetup(setup); !valid)
+        throw CLI::ValidationError(valid.error().message);
+    return orFail(setTrainingSetup(model, setup));
+}
+
+void printNotices(Result<Notices> notices) {
+    for (const Diagnostic& notice : orFail(std::move(notices)))
+        printMessage("note: " + notice.text());
+}
+
+void writeGradients(const Call& call, const TrainingFlags& flags) {
+    const Snapshot model = withSetup(call, flags);
+    Snapshot written;
+    Recomputation figures;
+    if (flags.writesStep || flags.optimiser) {
+        const TrainingStep step =
+            orFail(makeTrainingStep(model, {.hasOptimiser = flags.optimiser.has_value(), .sizes = call.sizes}));
+        written = forExport(step);
+        figures = step.recomputation;
+    } else {
+        const Recomputed recomputed = orFail(
+            recompute(orFail(withGradientOutputs(model, {})), {trainingSetupOf(*model).memoryBudget, call.sizes}));
+        written = recomputed.model;
+        figures = recomputed.figures;
+    }
+    printNotices(exportModel(written, flags.output));
+
+    Json json{{"written", flags.output.string()}, {"outputs", Json::array()}};
+    for (const Declaration& output : written->main().outputs)
+        json["outputs"].push_back((*written)[output.tensor].name);
+    if (figures.peakBytesBefore > 0)
+        json["recomputation"] = {{"ops", figures.ops.size()},
+                                 {"peak_bytes_before", figures.peakBytesBefore},
+                                 {"peak_bytes", figures.peakBytes},
+                                 {"multiply_adds_before", figures.multiplyAddsBefore},
+                                 {"multiply_adds", figures.multiplyAdds}};
+    if (flags.memoryBudget && figures.peakBytes > *flags.memoryBudget)
+        printMessage(text("note: The budget of {} is out of reach.", bytesText(*flags.memoryBudget)));
+    if (call.wantsJson)
+        return printJson(json);
+    printLine(
+        text("Wrote {}, with {}.", flags.output.string(), counted(std::ssize(written->main().outputs), "output")));
+    if (figures.peakBytesBefore > 0)
+        printLine(describe(figures));
+}
+
+Json toJson(const Score& score) {
+    return {{"loss", score.loss}, {"accuracy", score.accuracy ? Json(*score.accuracy) : Json()}};
+}
+
+std::string scoreText(const Score& score) {
+    return text("loss {:.4f}{}", score.loss, score.accuracy ? text(", accuracy {:.2f}%", *score.accuracy * 100) : "");
+}
+
+// A path that is saved in a model starts at the model's folder.
+DataSource rebased(DataSource source, const std::filesystem::path& from, const std::filesystem::path& to) {
+    for (std::string* name : {&source.name, &source.targets})
+        if (std::error_code error; !name->empty() && !isBuiltInData(*name) &&
+                                   std::filesystem::exists(from / *name, error) &&
+                                   std::filesystem::path(*name).is_relative())
+            *name = std::filesystem::proximate(from / *name, std::filesystem::absolute(to / "."), error).string();
+    return source;
+}
+
+void train(const Call& call, const TrainingFlags& flags) {
+    const Snapshot model = withSetup(call, flags);
+    TrainingSetup setup = trainingSetupOf(*model);
+    if (setup.data.name.empty())
+        throw CLI::ValidationError("The model names no data set, so --data is needed.");
+    const std::filesystem::path folder = flags.data ? std::filesystem::path() : call.path.parent_path();
+    const DataSet data = orFail(loadData(setup.data, folder));
+    const Backend& backend = *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend;
+    const std::unique_ptr<Trainer> trainer = orFail(Trainer::make(model, data, backend, flags.threads));
+    for (const std::string& warning : trainer->task()->warnings)
+        printMessage("note: " + warning);
+    if (!call.wantsJson)
+        printLine(text("{}; {} held out.", describe(data), withSeparators(std::ssize(trainer->task()->heldOut))));
+
+    Json epochs = Json::array();
+    while (!trainer->isDone()) {
+        orFail(trainer->step());
+        if (trainer->epochs().size() == epochs.size())
+            continue;
+        const EpochReport& epoch = trainer->epochs().back();
+        epochs.push_back({{"training", toJson(epoch.training)},
+                          {"held_out", epoch.heldOut ? toJson(*epoch.heldOut) : Json()},
+                          {"seconds", epoch.seconds}});
+        if (!call.wantsJson)
+            printLine(text("epoch {}: {}{} ({:.2f} s)", epochs.size(), scoreText(epoch.training),
+                           epoch.heldOut ? "; held out: " + scoreText(*epoch.heldOut) : "", epoch.seconds));
+    }
+    setup.data = rebased(setup.data, folder, flags.output.parent_path());
+    printNotices(saveModel(trainer->applyTo(orFail(setTrainingSetup(model, setup))), flags.output));
+    if (call.wantsJson)
+        printJson({{"written", flags.output.string()},
+                   {"examples", data.size()},
+                   {"epochs", epochs},
+                   {"diverged", trainer->divergence().has_value()}});
+    if (trainer->divergence())
+        fail("{} They are in {}.", trainer->divergence()->message, flags.output.string());
+}
+
+void addSharedFlags(CLI::App& command, TrainingFlags& flags) {
+    command.add_option("-o,--output", flags.output, "The file to write")->required();
+    command
+        .add_option("--loss", flags.losses,
+                    "A tensor; several add up. For a training step also one of: " +
+                        joined(asStrings(TrainingSetup::kLossNames)))
+        ->type_name("NAME")
+        ->allow_extra_args(false);
+    command.add_option("--optimiser,--optimizer", flags.optimiser, "What updates the weights")
+        ->transform(CLI::IsMember(asStrings(TrainingSetup::kOptimiserNames), CLI::ignore_case));
+    command.add_option("--rate", flags.rate, "The learning rate");
+    command.add_option("--momentum", flags.momentum, "SGD's momentum, or Adam's first beta");
+    command.add_option("--weight-decay", flags.weightDecay, "0.01 for AdamW by default, else none");
+    command
+        .add_option("--memory-budget", flags.memoryBudget,
+                    "Recompute ops until the peak is within this, such as 512MiB")
+        ->transform(CLI::AsSizeValue(true));
+}
+
+} // namespace
+
+void addTrainingCommands(CLI::App& app) {
+    const auto flags = std::make_shared<TrainingFlags>();
+    CLI::App& grad = addCommand(app, "grad", "Write the model with its gradients, or a whole training step",
+                                [flags](const Call& call) { writeGradients(call, *flags); });
+    addSharedFlags(grad, *flags);
+    grad.add_flag("--step", flags->writesStep,
+                  "Write a training step, whose weights are inputs; --optimiser implies it");
+
+    CLI::App& command = addCommand(app, "train", "Train on a data set, and write the trained model",
+                                   [flags](const Call& call) { train(call, *flags); });
+    addSharedFlags(command, *flags);
+    std::vector<std::string> backends;
+    for (const BackendEntry& entry : allBackends())
+        backends.emplace_back(entry.name);
+    command.add_option("--data", flags->data, "xor, circles, spirals, digits, or a .csv, .npy, .npz or IDX file");
+    command.add_option("--targets", flags->targets, "Their column, array or file");
+    command.add_option("--epochs", flags->epochs, "Passes over the examples");
+    command.add_option("--batch", flags->batch, "Examples in each step");
+    command.add_option("--validation", flags->validation, "The share of the examples to hold out");
+    command.add_option("--seed", flags->seed, "For the split, the order of the examples, and random ops");
+    command.add_option("--backend", flags->backend, "Where to run")->check(CLI::IsMember(backends));
+    command.add_option("--threads", flags->threads, "All cores by default")->check(CLI::Range(1, kMostThreads));
+}
+
+} // namespace tensorloom::cli

@@ -1,0 +1,271 @@
+#include "engine/autodiff/term.h"
+
+#include "engine/graph/queries.h"
+
+namespace tensorloom::autodiff {
+namespace {
+
+ElementType elementMadeBy(std::string_view type, const Terms& operands) {
+    static const std::set<std::string_view> kTests{"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"};
+    if (kTests.contains(type))
+        return ElementType::Bool;
+    if (type == "Shape" || type == "Size" || type == "NonZero")
+        return ElementType::Int64;
+    return operands[type == "Where" ? 1 : 0].element;
+}
+
+Term overAxes(std::string_view type, const Term& x, const Shape& axes, Attributes attributes = {}) {
+    return axes.empty() ? x : call(type, {x, x.integers(axes)}, std::move(attributes));
+}
+
+} // namespace
+
+Term Term::number(double value) const {
+    return constant(Array::scalar(value).as(element));
+}
+
+Term Term::integer(int64_t value) const {
+    return constant(Array::scalar(value));
+}
+
+Term Term::integers(const Shape& values) const {
+    return constant(Array::list(values));
+}
+
+Term Term::constant(const Array& array) const {
+    return builder->constant(array);
+}
+
+const Facts& Term::facts() const {
+    return builder->factsOf(id);
+}
+
+const Dims& Term::dims() const {
+    if (!facts().type.dims)
+        fail("Its gradient needs to know how many axes '{}' has.", builder->model()[id].name);
+    return *facts().type.dims;
+}
+
+Term Term::shape() const {
+    const std::optional<Shape> known = facts().type.shape();
+    return known ? integers(*known) : builder->shapeOf(*this);
+}
+
+Term Term::sizes(int64_t first, int64_t end) const {
+    if (facts().type.dims)
+        if (const auto known = toShape(std::span(dims()).subspan(first, std::min(end, rank()) - first)))
+            return integers(*known);
+    return part(shape(), 0, first, end);
+}
+
+Builder::Builder(ModelEdit& edit, const Shapes& shapes)
+    : site{edit.model().mainGraph}, m_edit(edit), m_shapes(shapes) {}
+
+Term Builder::term(TensorId tensor) {
+    return {this, tensor, factsOf(tensor).type.element};
+}
+
+Term Builder::newTerm(ElementType element, std::string_view role) {
+    return {this, m_edit.addTensor(site.graph, m_edit.uniqueTensorName(text("{}.{}", site.stem, role))), element};
+}
+
+void Builder::noteCopy(TensorId original, TensorId copy) {
+    m_originals[copy] = original;
+}
+
+const Facts& Builder::factsOf(TensorId tensor) const {
+    const auto original = m_originals.find(tensor);
+    return m_shapes[original == m_originals.end() ? tensor : original->second];
+}
+
+Terms Builder::add(std::string_view type, const Terms& operands, Attributes attributes,
+                   const std::vector<ElementType>& results) {
+    Op op{.attributes = std::move(attributes), .annotations = site.annotations};
+    const size_t dot = type.rfind('.');
+    op.type = type.substr(dot + 1);
+    if (dot != std::string_view::npos) {
+        op.domain = type.substr(0, dot);
+        if (opsetVersion(model().opsets, op.domain) == 0)
+            m_edit.setOpset(op.domain, 1);
+    }
+    for (const Term& operand : operands)
+        op.operands.push_back(operand.id);
+    Terms made;
+    for (const ElementType element : results) {
+        made.push_back(element == ElementType::Undefined ? Term{} : newTerm(element, lowerCase(op.type)));
+        op.results.push_back(made.back().id);
+    }
+    for (std::vector<TensorId>* ports : {&op.operands, &op.results})
+        while (!ports->empty() && !ports->back())
+            ports->pop_back();
+    const OpId id = m_edit.addOp(site.graph, std::move(op), site.beside);
+    if (site.graph == model().mainGraph)
+        m_added.push_back(id);
+    return made;
+}
+
+Term Builder::constant(const Array& array) {
+    std::string key = ValueType::of(array).text();
+    key.append(reinterpret_cast<const char*>(array.bytes()), array.byteSize());
+    Term& made = m_constants[key];
+    if (!made) {
+        made = {this, m_edit.addWeights(model().mainGraph, m_edit.uniqueTensorName("constant"), store(array)),
+                array.type()};
+        if (isFloat(array.type()))
+            annotate(m_edit.change(made.id), [](TensorAnnotations& notes) { notes.trainable = false; });
+        m_constantValues[made.id] = array;
+    }
+    return made;
+}
+
+const Array* Builder::madeConstant(TensorId tensor) const {
+    const auto found = m_constantValues.find(tensor);
+    return found == m_constantValues.end() ? nullptr : &found->second;
+}
+
+// It counts as a forward op of the tensor's own graph, so that a tensor is not kept for its shape alone.
+Term Builder::shapeOf(const Term& term) {
+    Term& shape = m_shapeTerms[term.id];
+    if (!shape) {
+        const Tensor& tensor = model()[term.id];
+        const OpId firstReader = tensor.readers.empty() ? OpId{} : tensor.readers.front().op;
+        const OpId beside = firstReader && model()[firstReader].graph == tensor.graph ? firstReader : OpId{};
+        const Site former = std::exchange(site, {tensor.graph, tensor.name, nullptr, beside});
+        const size_t added = m_added.size();
+        shape = call("Shape", {term});
+        m_added.resize(added);
+        site = former;
+    }
+    return shape;
+}
+
+Snapshot Builder::finish(const std::set<TensorId>& kept) {
+    for (const auto& [key, constant] : std::exchange(m_constants, {}))
+        if (model()[constant.id].readers.empty() && !kept.contains(constant.id) && !isOutput(model(), constant.id))
+            m_edit.removeTensor(constant.id);
+    return m_edit.finish();
+}
+
+Term call(std::string_view type, const Terms& operands, Attributes attributes) {
+    return operands.front().builder->add(type, operands, std::move(attributes), {elementMadeBy(type, operands)})[0];
+}
+
+Attribute whole(std::string name, int64_t value) {
+    return {std::move(name), value};
+}
+
+Term operator-(const Term& x) {
+    return call("Neg", {x});
+}
+Term operator+(const Term& a, const Term& b) {
+    return call("Add", {a, b});
+}
+Term operator-(const Term& a, const Term& b) {
+    return call("Sub", {a, b});
+}
+Term operator*(const Term& a, const Term& b) {
+    return call("Mul", {a, b});
+}
+Term operator/(const Term& a, const Term& b) {
+    return call("Div", {a, b});
+}
+Term operator+(const Term& a, double b) {
+    return b == 0 ? a : a + a.number(b);
+}
+Term operator-(const Term& a, double b) {
+    return b == 0 ? a : a - a.number(b);
+}
+Term operator*(const Term& a, double b) {
+    return b == 1 ? a : a * a.number(b);
+}
+Term operator-(double a, const Term& b) {
+    return b.number(a) - b;
+}
+Term operator/(double a, const Term& b) {
+    return b.number(a) / b;
+}
+Term greater(const Term& a, double b) {
+    return call("Greater", {a, a.number(b)});
+}
+Term less(const Term& a, double b) {
+    return call("Less", {a, a.number(b)});
+}
+
+Term where(const Term& condition, const Term& ifTrue, const Term& ifFalse) {
+    return call("Where", {condition, ifTrue, ifFalse});
+}
+
+Term masked(const Term& condition, const Term& x) {
+    return where(condition, x, x.number(0));
+}
+
+Term cast(const Term& x, ElementType element) {
+    if (x.element == element)
+        return x;
+    return x.builder->add("Cast", {x}, {whole("to", std::to_underlying(element))}, {element})[0];
+}
+
+Term join(const Terms& lists) {
+    Shape all;
+    for (const Term& list : lists) {
+        const Array* known = list.builder->madeConstant(list.id);
+        if (!known)
+            return concat(lists, 0);
+        std::ranges::copy(known->values<int64_t>(), std::back_inserter(all));
+    }
+    return lists.front().integers(all);
+}
+
+Term concat(const Terms& parts, int64_t axis) {
+    return parts.size() == 1 ? parts.front() : call("Concat", parts, {whole("axis", axis)});
+}
+
+Term reshape(const Term& x, const Term& shape) {
+    return call("Reshape", {x, shape});
+}
+Term expand(const Term& x, const Term& shape) {
+    return call("Expand", {x, shape});
+}
+
+Term filled(const Term& shape, ElementType element, double value) {
+    if (const Array* known = shape.builder->madeConstant(shape.id); known && known->size() == 0)
+        return shape.constant(Array::scalar(value).as(element));
+    const Stored one = store(Array::list<double>({value}).as(element));
+    return shape.builder->add("ConstantOfShape", {shape}, {{"value", one}}, {element})[0];
+}
+
+Term zerosLike(const Term& x) {
+    return filled(x.shape(), x.element, 0);
+}
+Term unsqueeze(const Term& x, const Shape& axes) {
+    return overAxes("Unsqueeze", x, axes);
+}
+Term squeeze(const Term& x, const Shape& axes) {
+    return overAxes("Squeeze", x, axes);
+}
+
+Term sumOver(const Term& x, const Shape& axes, bool keepsAxes) {
+    return overAxes("ReduceSum", x, axes, {whole("keepdims", keepsAxes ? 1 : 0)});
+}
+
+Term transpose(const Term& x, const Shape& order) {
+    if (std::ranges::is_sorted(order))
+        return x;
+    return call("Transpose", {x}, {{"perm", order}});
+}
+
+Term part(const Term& x, int64_t axis, int64_t first, int64_t end) {
+    return call("Slice", {x, x.integers({first}), x.integers({end}), x.integers({axis})});
+}
+
+Term positions(const Term& count) {
+    const Array* known = count.builder->madeConstant(count.id);
+    const Term end = known ? count.integer(known->values<int64_t>()[0]) : squeeze(count, {0});
+    return call("Range", {count.integer(0), end, count.integer(1)});
+}
+
+Shape axesFrom(int64_t first, int64_t end) {
+    return std::views::iota(first, std::max(first, end)) | std::ranges::to<Shape>();
+}
+
+} // namespace tensorloom::autodiff

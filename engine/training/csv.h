@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/training/data_set.h"
+
+namespace tensorloom {
+
+// One example to a row. `targets` names the targets' column, or numbers it from 1. Without it that is the column called
+// label, class, target or y; else the only one of words; else the last. Throws Error, naming line and column.
+DataSet readCsv(std::string_view bytes, std::string_view targets);
+
+} // namespace tensorloom

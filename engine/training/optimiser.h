@@ -1,0 +1,12 @@
+#pragma once
+
+#include "engine/graph/training_setup.h"
+#include "engine/training/training_step.h"
+
+namespace tensorloom {
+
+// Adds the ops that update each parameter from its gradient, as PyTorch's optimisers of the same names do, and fills
+// in the step's rate and carried tensors. Half-precision parameters keep a float32 copy among the optimiser's state.
+void addOptimiser(ModelEdit& edit, const TrainingSetup& setup, TrainingStep& step);
+
+} // namespace tensorloom

@@ -1,0 +1,76 @@
+#include "engine/training/setup_edits.h"
+
+#include "engine/graph/model_edit.h"
+#include "engine/graph/queries.h"
+
+#include <cmath>
+
+namespace tensorloom {
+namespace {
+
+constexpr int64_t kMostEpochs = 1'000'000;
+
+Snapshot withFlag(const Snapshot& model, TensorId tensor, std::optional<bool> TensorAnnotations::* flag, bool isSet) {
+    ModelEdit edit(model);
+    annotate(edit.change(tensor),
+             [&](TensorAnnotations& notes) { notes.*flag = isSet ? std::optional(true) : std::nullopt; });
+    return edit.finish();
+}
+
+} // namespace
+
+Result<void> checkSetup(const TrainingSetup& setup) {
+    if (!(setup.rate > 0) || std::isinf(static_cast<float>(setup.rate)))
+        return failure("The learning rate must be a number above 0, and is {}.", setup.rate);
+    if (!(setup.momentum >= 0 && setup.momentum < 1))
+        return failure("The momentum must be at least 0 and below 1, and is {}.", setup.momentum);
+    if (const double decay = setup.weightDecay.value_or(0); !(decay >= 0) || std::isinf(decay))
+        return failure("The weight decay must be a number of at least 0, and is {}.", decay);
+    if (setup.batch < 1)
+        return failure("A batch must hold at least 1 example, and holds {}.", setup.batch);
+    if (setup.epochs < 1 || setup.epochs > kMostEpochs)
+        return failure("The epochs must number from 1 to {}, and are {}.", withSeparators(kMostEpochs), setup.epochs);
+    if (!(setup.validation >= 0 && setup.validation < 1))
+        return failure("The share that is held out must be at least 0 and below 1, and is {}.", setup.validation);
+    if (setup.memoryBudget.value_or(0) < 0)
+        return failure("The memory budget cannot be negative.");
+    return {};
+}
+
+Result<Snapshot> setTrainingSetup(const Snapshot& model, const TrainingSetup& setup) {
+    return checkSetup(setup).transform([&] {
+        if (setup == trainingSetupOf(*model))
+            return model;
+        ModelEdit edit(model);
+        annotate(edit.changeModel(),
+                 [&](ModelAnnotations& notes) { notes.training = std::make_shared<const TrainingSetup>(setup); });
+        return edit.finish();
+    });
+}
+
+Result<Snapshot> markLoss(const Snapshot& model, TensorId tensor, bool isLoss) {
+    if (isLoss && (!(*model)[tensor].producer.op || (*model)[tensor].graph != model->mainGraph))
+        return std::unexpected(problemAt(*model, tensor, "Only a result in the main graph can be a loss."));
+    return withFlag(model, tensor, &TensorAnnotations::isLoss, isLoss);
+}
+
+Snapshot setStopsGradient(const Snapshot& model, TensorId tensor, bool stops) {
+    return withFlag(model, tensor, &TensorAnnotations::stopsGradient, stops);
+}
+
+Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tensors, bool isFrozen) {
+    ModelEdit edit(model);
+    bool hasChanged = false;
+    for (const TensorId tensor : tensors) {
+        const Tensor& record = (*model)[tensor];
+        if (isFrozen ? !isParameter(*model, tensor) : annotationsOf(record).trainable != false)
+            continue;
+        annotate(edit.change(tensor), [&](TensorAnnotations& notes) { notes.trainable = !isFrozen; });
+        hasChanged = true;
+    }
+    if (!hasChanged)
+        return failure("The selection has no {}.", isFrozen ? "parameters to freeze" : "frozen weights");
+    return edit.finish();
+}
+
+} // namespace tensorloom

@@ -1,0 +1,19 @@
+#pragma once
+
+// The edits that say what is trained, and how.
+
+#include "engine/base/diagnostic.h"
+#include "engine/graph/training_setup.h"
+
+namespace tensorloom {
+
+// Refuses a setting outside its range, naming it.
+Result<void> checkSetup(const TrainingSetup& setup);
+Result<Snapshot> setTrainingSetup(const Snapshot& model, const TrainingSetup& setup);
+
+Result<Snapshot> markLoss(const Snapshot& model, TensorId tensor, bool isLoss);
+Snapshot setStopsGradient(const Snapshot& model, TensorId tensor, bool stops);
+// Freezes or frees the floating-point weights among `tensors`.
+Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tensors, bool isFrozen);
+
+} // namespace tensorloom

@@ -1,0 +1,173 @@
+#include "engine/training/table_text.h"
+
+#include "engine/base/diagnostic.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <map>
+#include <ranges>
+
+namespace tensorloom {
+namespace {
+
+constexpr int kRowsSampled = 200;
+constexpr std::string_view kNoBreakSpace = "\u00a0";
+
+std::string fromUtf16(std::string_view bytes) {
+    const int high = bytes[0] == '\xfe' ? 0 : 1;
+    std::u16string units;
+    for (size_t at = 2; at + 1 < bytes.size(); at += 2)
+        units += static_cast<char16_t>(static_cast<uint8_t>(bytes[at + high]) << 8 |
+                                       static_cast<uint8_t>(bytes[at + 1 - high]));
+    try {
+        return std::filesystem::path(units).string();
+    } catch (const std::exception&) {
+        fail("It starts as UTF-16 text, but does not go on as such.");
+    }
+}
+
+void trim(std::string& cell) {
+    for (size_t at = 0; (at = cell.find(kNoBreakSpace, at)) != std::string::npos;)
+        cell.replace(at, kNoBreakSpace.size(), " ");
+    cell.erase(cell.find_last_not_of(" \t") + 1);
+    cell.erase(0, cell.find_first_not_of(" \t"));
+}
+
+std::optional<double> plainNumber(std::string_view digits) {
+    double value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    return error == std::errc{} && end == digits.end() ? std::optional(value) : std::nullopt;
+}
+
+// Takes `mark` out of the whole part, if it stands before every third digit.
+bool ungroup(std::string& number, char mark, size_t wholeEnd) {
+    const size_t first = number.starts_with('-') ? 1 : 0;
+    wholeEnd = std::min(wholeEnd, number.size());
+    if (wholeEnd <= first || number[first] == '0' || number[first] == mark)
+        return false;
+    for (size_t at = first; at < wholeEnd; ++at)
+        if ((wholeEnd - at) % 4 == 0 ? number[at] != mark : (number[at] < '0' || number[at] > '9'))
+            return false;
+    std::erase(number, mark);
+    return true;
+}
+
+} // namespace
+
+TableReader::TableReader(std::string_view bytes) : m_text(bytes) {
+    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
+        m_text = m_decoded = fromUtf16(bytes);
+    if (m_text.starts_with("\xef\xbb\xbf"))
+        m_text.remove_prefix(3);
+    if (m_text.ends_with('\x1a'))
+        m_text.remove_suffix(1);
+    if (m_text.contains('\0'))
+        fail("It is neither a table of text nor a .npy, .npz or IDX file.");
+    if (m_text.size() > 5 && lowerCase(m_text.substr(0, 4)) == "sep=") {
+        m_separator = m_text[4];
+        m_text.remove_prefix(5);
+        return;
+    }
+    // The comma comes late, since it may be a decimal mark.
+    std::pair<int64_t, char> best{0, ','};
+    for (const char separator : {'\t', ';', '|', ',', ' '}) {
+        m_separator = separator;
+        if (const int64_t rows = attempt([&] { return evenRows(); }).value_or(0);
+            rows > best.first && (separator != ' ' || rows > 2 * best.first))
+            best = {rows, separator};
+        rewind();
+    }
+    m_separator = best.second;
+}
+
+void TableReader::rewind() {
+    m_at = 0;
+    m_line = 1;
+}
+
+int64_t TableReader::evenRows() {
+    std::map<size_t, int64_t> rowsByWidth{{0, 0}};
+    TableRow row;
+    for (int sampled = 0; sampled < kRowsSampled && read(row); ++sampled)
+        if (row.cells.size() > 1)
+            ++rowsByWidth[row.cells.size()];
+    return std::ranges::max(rowsByWidth | std::views::values);
+}
+
+// Returns whether the row goes on.
+bool TableReader::readCell(std::string& cell) {
+    while (m_at < m_text.size() && m_text[m_at] == ' ')
+        ++m_at;
+    if (m_at < m_text.size() && m_text[m_at] == '"') {
+        const int64_t opened = m_line;
+        for (++m_at;; ++m_at) {
+            if (m_at == m_text.size())
+                fail("The quote that opens on line {} is never closed.", opened);
+            if (m_text[m_at] == '"' && (++m_at == m_text.size() || m_text[m_at] != '"'))
+                break;
+            m_line += m_text[m_at] == '\n' ? 1 : 0;
+            cell += m_text[m_at];
+        }
+    }
+    const size_t start = m_at;
+    while (m_at < m_text.size() && m_text[m_at] != m_separator && m_text[m_at] != '\n' && m_text[m_at] != '\r')
+        ++m_at;
+    cell += m_text.substr(start, m_at - start);
+    trim(cell);
+    if (m_at == m_text.size())
+        return false;
+    if (m_text[m_at++] == m_separator)
+        return true;
+    m_at += m_text[m_at - 1] == '\r' && m_text.substr(m_at).starts_with('\n') ? 1 : 0;
+    ++m_line;
+    return false;
+}
+
+bool TableReader::read(TableRow& row) {
+    for (row.cells.clear(); row.cells.empty() && m_at < m_text.size();) {
+        row.line = m_line;
+        // #N/A and its kin are a spreadsheet's errors, and no remarks.
+        const std::string_view rest = m_text.substr(m_at);
+        if (rest.starts_with('#') &&
+            (rest.size() < 3 || !std::string_view("N/ NA NU DI VA RE").contains(rest.substr(1, 2)) || rest[1] == ' ')) {
+            m_at = std::min(m_text.find_first_of("\r\n", m_at), m_text.size());
+            continue;
+        }
+        for (bool goesOn = true; goesOn;)
+            goesOn = readCell(row.cells.emplace_back());
+        while (!row.cells.empty() && row.cells.back().empty())
+            row.cells.pop_back();
+    }
+    return !row.cells.empty();
+}
+
+std::optional<TypedNumber> readNumber(std::string_view cell) {
+    if (cell.find_first_of("0123456789") == std::string_view::npos)
+        return std::nullopt;
+    std::string number(cell.starts_with('+') ? cell.substr(1) : cell);
+    for (const auto& [typed, plain] :
+         {std::pair<std::string_view, const char*>{"\u2212", "-"}, {"\u202f", " "}, {"\u2019", "'"}})
+        for (size_t at = 0; (at = number.find(typed, at)) != std::string::npos;)
+            number.replace(at, typed.size(), plain);
+    const size_t last = number.find_last_of(".,");
+    for (const char mark : {' ', '\''})
+        if (number.contains(mark) && !ungroup(number, mark, last))
+            return std::nullopt;
+    if (last == std::string::npos)
+        return plainNumber(number).transform([](double value) { return TypedNumber{value}; });
+
+    const char mark = number[number.find_last_of(".,")];
+    const char other = mark == '.' ? ',' : '.';
+    std::string whole = number;
+    const std::optional<double> grouped = ungroup(whole, mark, whole.size()) ? plainNumber(whole) : std::nullopt;
+    if (grouped && std::ranges::count(number, mark) > 1)
+        return TypedNumber{*grouped, other};
+    if (number.contains(other) && !ungroup(number, other, number.rfind(mark)))
+        return std::nullopt;
+    std::ranges::replace(number, ',', '.');
+    return plainNumber(number).transform(
+        [&](double value) { return grouped ? TypedNumber{value, 0, grouped, mark} : TypedNumber{value, mark}; });
+}
+
+} // namespace tensorloom

@@ -1,0 +1,106 @@
+#pragma once
+
+#include "engine/runtime/session.h"
+#include "engine/training/task.h"
+#include "engine/training/training_step.h"
+
+namespace tensorloom {
+
+// Means over some examples.
+struct Score {
+    double loss = 0;
+    std::optional<double> accuracy; // where there are classes
+};
+
+struct Mistake {
+    int64_t example = 0;
+    int64_t predicted = 0;
+    int64_t actual = 0;
+};
+
+struct Evaluation {
+    Score score;
+    std::vector<Mistake> mistakes;
+    std::vector<int64_t> examplesByClass;
+};
+
+struct EpochReport {
+    Score training; // over its batches, each as it was trained on
+    std::optional<Score> heldOut;
+    double seconds = 0; // of those batches alone
+};
+
+// Why a run has stopped early.
+struct Divergence {
+    std::string message;
+    Values batch; // for the model's own inputs
+    Array targets;
+};
+
+// Trains one snapshot on one data set, a batch at a time. The same seed gives the same run. One thread at a time.
+class Trainer {
+public:
+    static Result<std::unique_ptr<Trainer>> make(const Snapshot& model, const DataSet& data, const Backend& backend,
+                                                 int threads = 0);
+
+    const std::shared_ptr<const Task>& task() const { return m_task; }
+    bool isDone() const { return m_divergence || std::ssize(m_epochs) >= m_setup.epochs; }
+    double epochsDone() const;
+    const std::vector<EpochReport>& epochs() const { return m_epochs; }
+    // Once the loss is no longer finite, or has grown a thousandfold. The weights are then the last good ones.
+    const std::optional<Divergence>& divergence() const { return m_divergence; }
+    // Of the held-out examples, or else of all, after the last whole epoch.
+    const std::optional<Evaluation>& evaluation() const { return m_evaluation; }
+
+    // Trains on the next batch and returns its score. A stop is a failure that changes nothing; any other is final.
+    Result<Score> step(const std::stop_token& stop = {});
+    // For the rest of the run.
+    void setRateAndEpochs(double rate, int64_t epochs);
+
+    Result<Evaluation> evaluate(std::span<const int64_t> examples, const std::stop_token& stop = {});
+    // For each row of `inputs`, the probability of each class, or the first output itself where there are no classes.
+    Result<Array> predict(const Array& inputs);
+
+    // `model` with the present weights, wherever it still has a tensor of their id and type. Its first output gets the
+    // names of the classes.
+    Snapshot applyTo(const Snapshot& model) const;
+
+private:
+    // A step graph, with a session for each size of batch.
+    struct Runnable {
+        TrainingStep step;
+        TensorId targets;
+        std::map<int64_t, Session> sessions;
+        std::map<int64_t, Values> fixedInputs;
+    };
+
+    Trainer(const Snapshot& model, Task task, const Backend& backend, int threads);
+    Values batchOf(const Runnable& runnable, std::span<const int64_t> examples) const;
+    RunResult run(Runnable& runnable, Values given, std::vector<TensorId> wanted, const std::stop_token& stop);
+    std::vector<int64_t> classesIn(const Array& predictions) const;
+    Score advance(const std::stop_token& stop);
+    void endEpoch();
+    void diverge(double loss, Values batch);
+    int64_t batchSize() const { return m_task->fixedBatch.value_or(m_setup.batch); }
+
+    Snapshot m_model;
+    TrainingSetup m_setup;
+    std::shared_ptr<const Task> m_task;
+    const Backend& m_backend;
+    int m_threads;
+    Runnable m_training;
+    Runnable m_judging;
+
+    Values m_state; // the weights and the optimiser's state
+    Values m_lastGood;
+    std::optional<double> m_firstLoss;
+    std::vector<int64_t> m_order;
+    int64_t m_next = 0; // in that order
+    uint64_t m_steps = 0;
+    EpochReport m_sums;
+    std::vector<EpochReport> m_epochs;
+    std::optional<Evaluation> m_evaluation;
+    std::optional<Divergence> m_divergence;
+};
+
+} // namespace tensorloom

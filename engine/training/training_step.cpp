@@ -1,0 +1,150 @@
+#include "engine/training/training_step.h"
+
+#include "engine/graph/queries.h"
+#include "engine/outline/inlining.h"
+#include "engine/training/loss.h"
+#include "engine/training/optimiser.h"
+#include "engine/training/setup_edits.h"
+#include "engine/transforms/change_opset.h"
+
+namespace tensorloom {
+namespace {
+
+using namespace autodiff;
+
+bool behavesOtherwiseInTraining(const Op& op) {
+    return op.is("Dropout") || op.is("BatchNormalization");
+}
+
+// Calls share their function's ops, but each has statistics of its own.
+Snapshot withTrainingOpsInlined(const Snapshot& model) {
+    for (const Function& function : model->functions)
+        for (const OpId op : (*model)[function.graph].ops)
+            if (behavesOtherwiseInTraining((*model)[op]))
+                return orFail(inlineAll(model));
+    return model;
+}
+
+// Exporters store equal weights once, and let each reader have them through an Identity.
+Stored statisticIn(const Model& model, TensorId tensor) {
+    while (model[tensor].producer.op && model[model[tensor].producer.op].is("Identity"))
+        tensor = model[model[tensor].producer.op].operand(0);
+    return model[tensor].data;
+}
+
+// A BatchNormalization whose scale is frozen keeps its statistics too.
+void enterTrainingMode(Builder& builder, std::vector<Carried>& carried) {
+    ModelEdit& edit = builder.edit();
+    const Model& model = edit.model();
+    for (const OpId id : std::vector(model.main().ops)) {
+        const Op op = model[id];
+        if (op.is("Dropout") && (!op.operand(2) || constantOf(model, op.operand(2))))
+            edit.setOperand(id, 2, builder.constant(Array::scalar(true)).id);
+        if (!op.is("BatchNormalization") || annotationsOf(model[op.operand(1)]).trainable == false ||
+            !statisticIn(model, op.operand(3)) || !statisticIn(model, op.operand(4)))
+            continue;
+        edit.setAttribute(id, "training_mode", int64_t{1});
+        for (const int index : {1, 2}) {
+            const TensorId before = op.operand(2 + index);
+            if (!op.result(index))
+                edit.setResult(id, index,
+                               edit.addTensor(op.graph, edit.uniqueTensorName(model[before].name + ".updated")));
+            if (model[before].data && !std::ranges::contains(carried, before, &Carried::before))
+                carried.push_back({before, model[id].result(index)});
+        }
+    }
+}
+
+// The forward pass up to one number, the loss.
+Snapshot withLoss(const Snapshot& drawn, const StepOptions& options, TrainingStep& step) {
+    const Snapshot flat = options.hasOptimiser ? withTrainingOpsInlined(drawn) : drawn;
+    const Snapshot model = orFail(changeOpset(flat, std::max(opsetVersion(flat->opsets), kNewDocumentOpset)));
+    const Shapes shapes = inferShapes(*model);
+    if (const Diagnostic* error = shapes.firstError())
+        throw Error(*error);
+    ModelEdit edit(model);
+    Builder builder(edit, shapes);
+    if (options.hasOptimiser)
+        enterTrainingMode(builder, step.carried);
+    builder.site.stem = "loss";
+    Terms losses;
+    for (const TensorId tensor : markedLosses(*model)) {
+        const Term loss = builder.term(tensor);
+        const std::optional<Shape> shape = loss.facts().type.shape();
+        const bool isOneNumber = shape && elementCount(*shape) == 1;
+        losses.push_back(isOneNumber || !isFloat(loss.element) ? loss
+                                                               : call("ReduceSum", {loss}, {whole("keepdims", 0)}));
+    }
+    if (losses.empty()) {
+        const TrainingSetup::Loss chosen = trainingSetupOf(*model).loss;
+        const AddedLoss added =
+            addLoss(builder, chosen == TrainingSetup::Loss::Automatic ? likelyLoss(*model, shapes) : chosen);
+        step.loss = added.loss;
+        step.predictions = added.predictions;
+        step.targets = added.targets;
+    } else {
+        step.loss = std::ranges::fold_left_first(losses, [](const Term& sum, const Term& loss) {
+                        return sum + cast(loss, sum.element);
+                    })->id;
+        annotate(edit.change(step.loss), [](TensorAnnotations& notes) { notes.isLoss = true; });
+    }
+    return builder.finish();
+}
+
+} // namespace
+
+Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& options) {
+    return attempt([&] {
+        const TrainingSetup setup = trainingSetupOf(*model);
+        orFail(checkSetup(setup));
+        TrainingStep step;
+        const Snapshot forward = withLoss(model, options, step);
+        step.gradients = orFail(differentiate(forward, {.losses = {step.loss}, .isOfAll = options.isOfAll}));
+        step.gradients.expandedFrom = originsOf(*model, *step.model());
+        step.parameters = parametersOf(*model);
+        std::erase_if(step.parameters, [&](TensorId tensor) { return !step.gradients.of.contains(tensor); });
+        if (step.parameters.empty() && (options.hasOptimiser || step.gradients.of.empty()))
+            fail("No parameter reaches the loss, so there is nothing to train. Add a layer with weights, or make some "
+                 "weights trainable.");
+
+        ModelEdit edit(step.model());
+        std::vector<Declaration> outputs{{step.loss}};
+        if (options.hasOptimiser)
+            addOptimiser(edit, setup, step);
+        for (const Carried& carried : step.carried)
+            outputs.push_back({carried.after});
+        for (const TensorId parameter : options.hasOptimiser ? std::span<TensorId>() : step.parameters)
+            outputs.push_back({step.gradients.of.at(parameter)});
+        edit.setOutputs(edit.model().mainGraph, std::move(outputs));
+
+        Recomputed recomputed = orFail(recompute(edit.finish(), {setup.memoryBudget, options.sizes, options.stop}));
+        step.gradients.model = std::move(recomputed.model);
+        step.recomputation = std::move(recomputed.figures);
+        return step;
+    });
+}
+
+Snapshot forExport(const TrainingStep& step) {
+    ModelEdit edit(step.model());
+    const Model& model = edit.model();
+    const auto makeInput = [&](TensorId tensor) {
+        if (!model[tensor].isInput)
+            edit.addInput(model.mainGraph, tensor, {model[tensor].data->type(), toDims(model[tensor].data->shape())});
+    };
+    for (const Carried& carried : step.carried) {
+        makeInput(carried.before);
+        edit.renameTensor(carried.after, edit.uniqueTensorName(model[carried.before].name + ".new"));
+    }
+    if (step.rate) {
+        makeInput(step.rate);
+        return edit.finish();
+    }
+    edit.setOutputs(model.mainGraph, {{step.loss}});
+    for (const TensorId parameter : step.parameters) {
+        makeInput(parameter);
+        addGradientOutput(edit, parameter, step.gradients.of.at(parameter));
+    }
+    return edit.finish();
+}
+
+} // namespace tensorloom
