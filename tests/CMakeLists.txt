@@ -30,6 +30,10 @@ add_dependencies(engine-tests tensorloom-cli)
 tensorloom_test_program(ui-tests ui)
 target_link_libraries(ui-tests PRIVATE ui)
 
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/api api_example EXCLUDE_FROM_ALL)
+add_dependencies(tests train-spirals)
+add_test(NAME api_example COMMAND train-spirals ${CMAKE_CURRENT_BINARY_DIR}/spirals.onnx)
+
 find_package(benchmark CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(Graphviz REQUIRED IMPORTED_TARGET libgvc libcgraph)

@@ -72,7 +72,7 @@ bool rewrite(const ResolvedOp& op, const Shapes& shapes, Builder& builder) {
     OpTerms terms(op, builder, noCopies);
     if (const std::optional<Terms> results = lowered(terms, rule))
         replaceResults(builder, op, *results);
-    else if (!rule && hasBody(op))
+    else if ((!rule || !rule->gradient) && hasBody(op) && bodiesOf(*op.op).empty())
         writeOut(op, shapes, builder.edit());
     else
         return false;

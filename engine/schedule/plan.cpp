@@ -1,7 +1,7 @@
 #include "engine/schedule/plan.h"
 
-#include "engine/graph/annotations.h"
 #include "engine/schedule/arena_search.h"
+#include "engine/schedule/creation_order.h"
 #include "engine/schedule/graph_workload.h"
 #include "engine/schedule/order_search.h"
 #include "engine/schedule/plan_check.h"
@@ -13,19 +13,6 @@ namespace tensorloom {
 namespace {
 
 using namespace scheduling;
-
-Order creationOrder(const Model& model, const GraphWorkload& graph) {
-    std::vector<int64_t> keys;
-    for (const OpId op : graph.ops) {
-        constexpr int64_t kLastOfAll = INT64_MAX;
-        const Op* forward = op ? model.ops.find(annotationsOf(model[op]).forwardOp) : nullptr;
-        keys.push_back(!op ? -1 : forward ? kLastOfAll - forward->created : int64_t{model[op].created});
-    }
-    Order tasks(keys.size());
-    std::ranges::iota(tasks, 0);
-    std::ranges::stable_sort(tasks, {}, [&](int task) { return keys[task]; });
-    return listOrder(graph.workload, inverseOf(tasks));
-}
 
 Order firstOrder(const Model& model, const GraphWorkload& graph, const PlanOptions& options) {
     std::vector<Order> orders;

@@ -13,10 +13,12 @@ std::span<const Command> viewCommands();
 std::span<const Command> graphCommands();
 std::span<const Command> functionCommands();
 std::span<const Command> scheduleCommands();
+std::span<const Command> trainingCommands();
 
 // A menu lists its commands in this order.
 inline constexpr std::array kCommandTables{
-    fileCommands, editCommands, selectCommands, viewCommands, graphCommands, functionCommands, scheduleCommands,
+    fileCommands,  editCommands,     selectCommands,   viewCommands,
+    graphCommands, functionCommands, scheduleCommands, trainingCommands,
 };
 
 } // namespace tensorloom::ui

@@ -1,6 +1,7 @@
 #include "ui/document/analysis.h"
 
 #include "ui/document/navigation.h"
+#include "ui/training/backward_report.h"
 
 namespace tensorloom::ui {
 
@@ -23,13 +24,22 @@ void Analysis::publish(const Job& job, std::shared_ptr<const Report> report, std
 
 void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
     m_worker.cancel();
-    m_worker.start([this, model, perspective, previous = m_scene](const Job& job) {
+    m_worker.start([this, model, perspective, previous = m_scene, known = m_backward](const Job& job) {
         const auto report = shareLarge(reportShapes(model, callPathOf(*model, perspective), job.stop()));
         publish(job, report, m_shapes, &Analysis::shapesChanged);
-        job.deliver([this, report] { m_planner.plan(report); });
+        const bool showsBackward = perspective.backward != BackwardView::Hidden;
+        if (!showsBackward)
+            job.deliver([this, report] { m_planner.plan(report); });
+        if (!showsBackward && known)
+            publish(job, {}, m_backward, &Analysis::backwardChanged);
         if (!job.isCancelled())
             publish(job, shareLarge(makeScene(report, perspective, previous.get(), job.stop())), m_scene,
                     &Analysis::sceneChanged);
+        if (!showsBackward || job.isCancelled())
+            return;
+        const auto backward = known && known->drawn == model ? known : shareLarge(reportBackward(model, job.stop()));
+        publish(job, backward, m_backward, &Analysis::backwardChanged);
+        job.deliver([this, planned = backward->shapes ? backward->shapes : report] { m_planner.plan(planned); });
     });
 }
 

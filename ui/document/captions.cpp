@@ -40,6 +40,21 @@ void summariseRows(const Model& model, const layout::Box& box, Caption& caption)
     caption.rows = {{"weights", qs(counted(std::ssize(box.rows), "tensor"))}};
 }
 
+QString gradientMarksOf(const Model& model, const Op& op) {
+    QStringList marks;
+    for (const TensorId result : op.results) {
+        if (!result || !model[result].annotations)
+            continue;
+        if (model[result].annotations->isLoss)
+            marks << "loss";
+        if (model[result].annotations->stopsGradient)
+            marks << "stops gradient";
+    }
+    if (annotationsOf(op).recomputes == true)
+        marks << "recomputed";
+    return marks.join(", ");
+}
+
 Caption opCaption(const ShapeReport& report, const layout::Box& box) {
     const Model& model = *report.model;
     const Op& op = model[box.op];
@@ -60,6 +75,8 @@ Caption opCaption(const ShapeReport& report, const layout::Box& box) {
                                       ? valueSummary(model, row.tensor)
                                       : qs(dimsText(report.shapes.type(row.tensor).dims.value_or(Dims(1)))));
     summariseRows(model, box, caption);
+    if (const QString marks = gradientMarksOf(model, op); !marks.isEmpty())
+        caption.rows.emplace_back(marks, QString());
     if (op.is("Constant") && op.result(0))
         caption.rows.emplace_back("value", valueSummary(model, op.result(0)));
     return caption;

@@ -52,7 +52,7 @@ public:
     }
 
 private:
-    // One entry of the legend, with its curve or its level.
+    // One entry of the legend, with its curve or its level. With a peak below zero it only explains a colour.
     struct Line {
         std::string label;
         QColor colour;
@@ -82,6 +82,8 @@ private:
                                std::ranges::max(chart.measuredBytes)});
         if (!chart.beforeMove && m_plan.lowerBoundBytes < m_plan.peakBytes)
             m_lines.push_back({"Lower bound", theme().muted, Qt::DashLine, {}, m_plan.lowerBoundBytes});
+        if (roleAt(static_cast<int>(m_plan.order.size()) - 1) != OpRole::Forward)
+            m_lines.push_back({"Backward pass, and what is kept for it", theme().warning, Qt::SolidLine, {}, -1});
         if (chart.showsRivals && !chart.beforeMove)
             gatherRivals();
         m_top = std::max<int64_t>(1, std::ranges::max(m_lines, {}, &Line::peak).peak);
@@ -105,7 +107,7 @@ private:
         const double y = m_curve.top() - 13;
         double x = m_curve.left();
         for (const Line& line : m_lines) {
-            const QString words = qs(text("{} {}", line.label, bytesText(line.peak)));
+            const QString words = qs(line.peak < 0 ? line.label : text("{} {}", line.label, bytesText(line.peak)));
             const double width = m_painter.fontMetrics().horizontalAdvance(words);
             if (x + kSample + width > m_curve.right())
                 break;
@@ -198,9 +200,9 @@ private:
             // Wide and dashed pens are slow on a line that turns at every pixel.
             const bool isPlain = !isDetailed() && !line.bytes.empty();
             m_painter.setPen(isPlain ? QPen(line.colour, 0) : QPen(line.colour, 1.5, line.style, Qt::FlatCap));
-            if (line.bytes.empty())
+            if (line.bytes.empty() && line.peak >= 0)
                 level(line.peak);
-            else
+            else if (!line.bytes.empty())
                 m_painter.drawPolyline(&line == m_lines.data() ? own : outlineOf(line.bytes));
         }
     }
@@ -221,8 +223,16 @@ private:
                 m_painter.setPen(Qt::NoPen);
                 m_painter.setBrush(faded(colourOf(familyOf(op)), 0.24));
                 m_painter.drawRoundedRect(rect, 4, 4);
-                paintName(rect, legible(op.type), Qt::AlignCenter);
+                paintName(rect,
+                          legible((roleAt(step) == OpRole::Gradient     ? "∂ "
+                                   : roleAt(step) == OpRole::Recomputed ? "↻ "
+                                                                        : "") +
+                                  op.type),
+                          Qt::AlignCenter);
             }
+            if (roleAt(step) != OpRole::Forward)
+                m_painter.fillRect(QRectF(rect.left(), m_chart.opArea().bottom() + 3, m_pitch * m_stride, 2),
+                                   roleAt(step) == OpRole::Recomputed ? theme().added : theme().warning);
         }
         m_painter.setRenderHint(QPainter::Antialiasing, true);
         paintMarksOnOps();
@@ -288,15 +298,23 @@ private:
         m_painter.setOpacity(1);
     }
 
+    OpRole roleAt(int step) const { return annotationsOf(m_model[m_plan.order[step]]).role; }
+    bool isKeptForBackward(const Lifetime& life) const {
+        return roleAt(life.first) == OpRole::Forward && roleAt(life.last) != OpRole::Forward &&
+               !m_model[life.tensor].readers.empty();
+    }
+
     void paintBar(const Chart::Bar& bar, bool isSelected) {
         QRectF rect = bar.rect.intersected(m_chart.barArea().adjusted(-8, -8, 8, 8));
         rect.setWidth(std::max(1.0, rect.width() - (isDetailed() ? 1.5 : 0.5)));
         rect.setHeight(std::max(1.0, rect.height() - (rect.height() >= 6 ? 2 : 0.7)));
+        const QColor& colour =
+            isKeptForBackward(*m_chart.schedule->lifetimeOf(bar.tensor)) ? theme().warning : theme().accent;
         const double strength = isSelected ? 0.85 : bar.isBorrowed ? 0.16 : 0.45;
         if (rect.height() < 4 || rect.width() < 8)
-            return m_painter.fillRect(rect, faded(theme().accent, std::min(1.0, strength + 0.15)));
-        m_painter.setPen(bar.isBorrowed ? QPen(faded(theme().accent, 0.55), 1) : QPen(Qt::NoPen));
-        m_painter.setBrush(faded(theme().accent, strength));
+            return m_painter.fillRect(rect, faded(colour, std::min(1.0, strength + 0.15)));
+        m_painter.setPen(bar.isBorrowed ? QPen(faded(colour, 0.55), 1) : QPen(Qt::NoPen));
+        m_painter.setBrush(faded(colour, strength));
         m_painter.drawRoundedRect(bar.isBorrowed ? rect.adjusted(0.5, 0.5, -0.5, -0.5) : rect, 3, 3);
         if (rect = rect.intersected(m_chart.barArea()); rect.height() >= 11 && rect.width() >= 56)
             paintName(rect.adjusted(5, -2, -3, 2),

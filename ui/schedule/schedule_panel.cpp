@@ -1,35 +1,21 @@
 #include "ui/schedule/schedule_panel.h"
 
+#include "engine/graph/training_setup.h"
 #include "engine/schedule/rules.h"
 #include "ui/canvas/canvas.h"
 #include "ui/schedule/order_overlay.h"
 #include "ui/theme/icons.h"
+#include "ui/training/backward_report.h"
+#include "ui/training/training_commands.h"
 #include "ui/widgets/controls.h"
+#include "ui/widgets/elided_label.h"
 
 #include <QBoxLayout>
 #include <QComboBox>
-#include <QPainter>
 #include <QSplitter>
 
 namespace tensorloom::ui {
 namespace {
-
-// Gives way when the panel is narrow, and keeps its whole text in its tooltip.
-class ElidedLabel : public QLabel {
-public:
-    ElidedLabel() {
-        setTextFormat(Qt::PlainText);
-        setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    }
-
-protected:
-    void paintEvent(QPaintEvent*) override {
-        QPainter painter(this);
-        painter.setPen(theme().muted);
-        painter.drawText(rect(), Qt::AlignVCenter | Qt::TextSingleLine,
-                         fontMetrics().elidedText(text(), Qt::ElideRight, width()));
-    }
-};
 
 std::string summaryOf(const ScheduleReport& schedule) {
     const Plan& plan = *schedule.plan;
@@ -47,6 +33,19 @@ std::string summaryOf(const ScheduleReport& schedule) {
     for (const auto& [name, value] : schedule.sizes.values)
         parts.push_back(text("{} = {}{}", name, value, schedule.sizes.assumed.contains(name) ? " (assumed)" : ""));
     return joined(parts, "  ·  ");
+}
+
+std::string newsOf(const BackwardReport* backward) {
+    if (!backward)
+        return {};
+    if (!backward->step)
+        return "There is no backward pass. " + backward->step.error().text();
+    const Recomputation& figures = backward->step->recomputation;
+    const std::optional<int64_t> budget = trainingSetupOf(*backward->drawn).memoryBudget;
+    return figures.peakBytesBefore == 0
+               ? ""
+               : describe(figures) +
+                     (figures.peakBytes > budget.value_or(INT64_MAX) ? " The budget is out of reach." : "");
 }
 
 QPushButton* makeToggle(const QString& label, const QString& tip, const std::function<void()>& onClick) {
@@ -72,13 +71,19 @@ SchedulePanel::SchedulePanel(Canvas& canvas)
     column->setContentsMargins(0, 0, 0, 0);
     column->setSpacing(0);
     column->addLayout(makeHeader());
+    m_backwardNews = makeLabel({}, "hint");
+    m_backwardNews->setAccessibleName("Backward pass summary");
+    m_backwardNews->setWordWrap(true);
+    m_backwardNews->setIndent(12);
+    column->addWidget(m_backwardNews);
     column->addWidget(body, 1);
 
     showOrderOnCanvas(canvas, *m_timeline);
+    connect(&m_document.analysis(), &Analysis::backwardChanged, this, &SchedulePanel::refresh);
     connect(m_timeline, &Timeline::changed, this, &SchedulePanel::refresh);
     connect(&m_document.planner(), &Planner::stageChanged, this, &SchedulePanel::refresh);
     connect(&m_document.planner(), &Planner::scheduleChanged, this, [this] {
-        if (m_toSearch == m_document.planner().schedule()->model && std::exchange(m_toSearch, nullptr))
+        if (m_toSearch == m_document.snapshot() && isScheduleCurrent() && std::exchange(m_toSearch, nullptr))
             m_document.planner().searchLong();
     });
     refresh();
@@ -116,6 +121,8 @@ QLayout* SchedulePanel::makeHeader() {
     m_play = makeIconButton("run", "Play the schedule", [this] { m_timeline->setPlaying(!m_timeline->isPlaying()); });
     m_arena = makeToggle("Arena", "Show each buffer at its offset in the arena",
                          [this] { m_timeline->setShowsArena(m_arena->isChecked()); });
+    m_backward = makeToggle("Backward", "Add the backward pass, to see what it keeps alive",
+                            [this] { showBackwardPass(m_document, m_backward->isChecked()); });
     m_compare = makeToggle("Compare", "Overlay the curves of the other orders",
                            [this] { m_timeline->setShowsRivals(m_compare->isChecked()); });
     m_lists = makeToggle("Details", "List the live tensors and the rules, and say how memory is counted",
@@ -129,7 +136,7 @@ QLayout* SchedulePanel::makeHeader() {
     header->addWidget(m_policy);
     header->addSpacing(10);
     header->addWidget(m_summary, 1);
-    for (QPushButton* button : {m_unknown, m_search, peak, m_play, m_arena, m_compare, m_lists})
+    for (QPushButton* button : {m_unknown, m_search, peak, m_play, m_backward, m_arena, m_compare, m_lists})
         header->addWidget(button);
     return header;
 }
@@ -148,9 +155,19 @@ void SchedulePanel::refresh() {
     m_search->setToolTip(isSearching ? "Stop, and keep the best order so far (Esc)"
                                      : "Search for an order with a lower peak, and for a smaller arena");
     m_play->setIcon(iconNamed(m_timeline->isPlaying() ? "stop" : "run"));
+    m_backward->setChecked(m_document.perspective().backward != BackwardView::Hidden);
+    m_backwardNews->setText(qs(newsOf(m_document.analysis().backward().get())));
+    m_backwardNews->setVisible(!m_backwardNews->text().isEmpty());
     m_arena->setChecked(chart.showsArena);
     m_compare->setChecked(chart.showsRivals);
     m_lists->setChecked(!m_details->isHidden());
+}
+
+bool SchedulePanel::isScheduleCurrent() const {
+    const ScheduleReport* schedule = m_document.planner().schedule().get();
+    const BackwardReport* backward = m_document.analysis().backward().get();
+    const bool showsStep = backward && backward->step && backward->drawn == m_document.snapshot();
+    return schedule && schedule->model == (showsStep ? backward->step->model() : m_document.snapshot());
 }
 
 void SchedulePanel::bringForward() {
@@ -170,8 +187,7 @@ void SchedulePanel::jumpToPeak() {
 void SchedulePanel::findBetterOrder() {
     if (policyOf(m_document.model()) != Policy::Memory)
         m_document.applyToLooks("Set Order", [](const Snapshot& model) { return setPolicy(model, Policy::Memory); });
-    const ScheduleReport* schedule = m_document.planner().schedule().get();
-    if (schedule && schedule->model == m_document.snapshot())
+    if (isScheduleCurrent())
         m_document.planner().searchLong();
     else
         m_toSearch = m_document.snapshot();

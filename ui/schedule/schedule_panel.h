@@ -30,6 +30,7 @@ public:
 private:
     QLayout* makeHeader();
     void refresh();
+    bool isScheduleCurrent() const;
 
     Document& m_document;
     Timeline* m_timeline;
@@ -39,6 +40,8 @@ private:
     QPushButton* m_unknown = nullptr;
     QPushButton* m_search = nullptr;
     QPushButton* m_play = nullptr;
+    QLabel* m_backwardNews = nullptr;
+    QPushButton* m_backward = nullptr;
     QPushButton* m_arena = nullptr;
     QPushButton* m_compare = nullptr;
     QPushButton* m_lists = nullptr;

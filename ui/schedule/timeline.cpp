@@ -3,6 +3,7 @@
 #include "engine/graph/queries.h"
 #include "engine/schedule/rules.h"
 #include "ui/theme/theme.h"
+#include "ui/training/backward_report.h"
 #include "ui/widgets/controls.h"
 
 #include <QHelpEvent>
@@ -22,6 +23,24 @@ constexpr double kFewestStepsInView = 4;
 // Keys that the timeline takes from the window's commands while it has the focus.
 constexpr Qt::Key kOwnKeys[] = {Qt::Key_Left, Qt::Key_Right, Qt::Key_Up,   Qt::Key_Down,  Qt::Key_Home,
                                 Qt::Key_End,  Qt::Key_Space, Qt::Key_Plus, Qt::Key_Equal, Qt::Key_Minus};
+
+// An op of the backward pass selects the drawn op that it belongs to.
+Parts partsAt(const Document& document, const Chart& chart, int step) {
+    const BackwardReport* backward = document.analysis().backward().get();
+    const bool isOfStep = backward && backward->step && backward->step->model() == chart.schedule->model;
+    const OpId op = isOfStep ? backward->drawnOpFor(chart.plan().order[step]) : chart.plan().order[step];
+    return op ? Parts{Part::of(op)} : Parts{};
+}
+
+// "the gradient of Conv 'stem'"
+std::string roleText(const Model& model, OpId op) {
+    const OpAnnotations& marks = annotationsOf(model[op]);
+    if (!model.ops.find(marks.forwardOp))
+        return describe(model, op);
+    return marks.role == OpRole::Recomputed
+               ? describe(model, marks.forwardOp) + ", again"
+               : text("{}, for the gradient of {}", model[op].type, describe(model, marks.forwardOp));
+}
 
 } // namespace
 
@@ -222,15 +241,15 @@ QString Timeline::explanationAt(QPointF pixel) const {
     const Plan& plan = m_chart.plan();
     if (const Lifetime* life = m_chart.schedule->lifetimeOf(m_chart.tensorAt(pixel))) {
         const int last = m_chart.showsArena ? plan.buffers[life->buffer].last : life->last;
-        return qs(text("{}\n{}, live from step {} to {}\n{}", model[life->tensor].name, bytesText(life->bytes),
-                       life->first + 1, last + 1,
+        return qs(text("{}\n{}, live from step {} to {}\nlast read by {}\n{}", model[life->tensor].name,
+                       bytesText(life->bytes), life->first + 1, last + 1, roleText(model, plan.order[last]),
                        life->sharesWith    ? "in the memory of " + model[life->sharesWith].name
                        : life->buffer >= 0 ? "at offset " + withSeparators(life->offset)
                                            : "kept with the weights"));
     }
     const int step = m_chart.stepAt(pixel.x());
     std::string words =
-        text("Step {}: {}\n{} live", step + 1, describe(model, plan.order[step]), bytesText(plan.liveBytes[step]));
+        text("Step {}: {}\n{} live", step + 1, roleText(model, plan.order[step]), bytesText(plan.liveBytes[step]));
     if (plan.innerBytes[step] > 0)
         words += text(", {} of it inside this op", bytesText(plan.innerBytes[step]));
     if (!m_chart.measuredBytes.empty() && m_chart.measuredBytes[step] >= 0)
@@ -282,7 +301,7 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
         m_gesture = Gesture::Panning;
     } else if (m_chart.opArea().contains(m_pressed)) {
         m_gesture = Gesture::HoldingOp;
-        m_document.select({Part::of(m_chart.plan().order[step])});
+        m_document.select(partsAt(m_document, m_chart, step));
     } else {
         m_gesture = Gesture::Scrubbing;
         m_player.stop();
@@ -327,7 +346,7 @@ void Timeline::mouseReleaseEvent(QMouseEvent* event) {
     if (m_chart.schedule && !m_hasDragged && event->button() == Qt::LeftButton) {
         const Lifetime* life = m_chart.schedule->lifetimeOf(m_chart.tensorAt(m_pressed));
         if (life || m_gesture == Gesture::HoldingOp)
-            m_document.reveal({Part::of(m_chart.plan().order[life ? life->first : m_chart.stepAt(m_pressed.x())])});
+            m_document.reveal(partsAt(m_document, m_chart, life ? life->first : m_chart.stepAt(m_pressed.x())));
     }
     endGesture();
 }
@@ -377,7 +396,7 @@ void Timeline::keyPressEvent(QKeyEvent* event) {
     case Qt::Key_Return:
     case Qt::Key_Enter:
         if (m_chart.cursor)
-            m_document.reveal({Part::of(m_chart.plan().order[*m_chart.cursor])});
+            m_document.reveal(partsAt(m_document, m_chart, *m_chart.cursor));
         return;
     case Qt::Key_Escape:
         if (m_gesture != Gesture::None)

@@ -110,6 +110,7 @@ QWidget* makeHeader(Workspace& workspace, const Commands& commands) {
     row->addWidget(makeTabs(workspace), 1);
     row->addWidget(search);
     row->addWidget(run);
+    row->addWidget(makeCommandButton(commands.action("train.train"), "Train", ""));
     row->addWidget(makeCommandButton(commands.action("run.stop"), "Stop", ""));
     row->addWidget(makeBackendChooser(workspace));
     row->addWidget(makeCommandButton(commands.action("file.export"), "Export ONNX", ""));

@@ -4,6 +4,7 @@
 #include "ui/canvas/minimap.h"
 #include "ui/panels/panels.h"
 #include "ui/schedule/schedule_panel.h"
+#include "ui/training/training_panel.h"
 #include "ui/widgets/controls.h"
 
 #include <QObject>
@@ -79,6 +80,7 @@ QWidget* DocumentView::makeBottomPanels() {
     addPanel(m_bottom, m_problems, "Problems", "What is wrong with the model", &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.shapes()->shapes.problems.size(); });
     addPanel(m_bottom, values, "Values", "The inputs and outputs of a run");
+    addPanel(m_bottom, new TrainingPanel(*m_document), "Training", "The data, the settings and the curves of training");
     addPanel(m_bottom, makeSymbolsPanel(*m_document), "Symbols", "The named sizes, with their ranges and values",
              &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.shapes()->shapes.symbols.size(); });

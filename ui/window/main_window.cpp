@@ -20,8 +20,8 @@ namespace tensorloom::ui {
 MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*m_workspace)) {
     setAcceptDrops(true);
     setWindowTitle("Tensorloom");
-    for (const QString menu :
-         {"&File", "&Edit", "&Select", "&View", "&Graph", "F&unction", "&Arrange", "S&chedule", "&Run", "&Help"})
+    for (const QString menu : {"&File", "&Edit", "&Select", "&View", "&Graph", "F&unction", "&Arrange", "S&chedule",
+                               "&Run", "&Train", "&Help"})
         m_commands->fillMenu(menuBar()->addMenu(menu), menu.toLower().remove('&').toStdString());
     setCentralWidget(new QWidget);
     auto* column = new QVBoxLayout(centralWidget());
@@ -58,6 +58,7 @@ void MainWindow::showContextMenu(QPoint global) {
         {"edit.add", "edit.addAfter", "edit.replace", "edit.bypass", "edit.rename"},
         {"graph.output", "graph.input", "run.preview", "graph.importWeights", "graph.exportWeights"},
         {"select.upstream", "select.downstream", "select.occurrences", "view.enter", "graph.extract"},
+        {"train.loss", "train.stop", "train.recompute"},
         {"function.group", "function.ungroup", "function.detach"},
         {"arrange.note", "arrange.frame", "schedule.pin", "help.op"},
         {"edit.dissolve", "edit.delete"}};

@@ -197,7 +197,7 @@ void iterate(Chain& op) {
 } // namespace
 
 std::vector<Rule> controlFlowRules() {
-    return {{"If", branch}, {"Loop", iterate}, {"Scan", iterate}, {.type = "SequenceMap"}};
+    return {{"If", branch}, {"Loop", iterate}, {"Scan", iterate}};
 }
 
 } // namespace tensorloom::autodiff

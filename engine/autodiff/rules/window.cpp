@@ -52,6 +52,21 @@ void transposedConvolution(Chain& op) {
         op.add(0, call("Conv", {seed, op.x(1)}, attributes));
 }
 
+// A convolution and its two gradients are linear in each operand, and each is made of the other two.
+void inputGradient(Chain& op) {
+    if (op.needs(0))
+        op.add(0, call("Conv", {op.seed(), op.x(1)}, op.attributes()));
+    if (op.needs(1))
+        op.add(1, call("tensorloom.ConvWeightGrad", {op.seed(), op.x()}, op.attributes()));
+}
+
+void weightGradient(Chain& op) {
+    if (op.needs(0))
+        op.add(0, call("tensorloom.ConvInputGrad", {op.x(1), op.seed(), op.x().shape()}, op.attributes()));
+    if (op.needs(1))
+        op.add(1, call("Conv", {op.x(), op.seed()}, op.attributes()));
+}
+
 // Filters that each pick one position of the block cut the image into its blocks again.
 void blocksToImage(Chain& op) {
     const std::optional<Shape> block = op.knownIntegers(2);
@@ -119,6 +134,8 @@ std::vector<Rule> windowRules() {
     return {
         {"Conv", convolution},
         {"ConvTranspose", transposedConvolution},
+        {"tensorloom.ConvInputGrad", inputGradient},
+        {"tensorloom.ConvWeightGrad", weightGradient},
         {"Col2Im", blocksToImage},
         {"MaxPool",
          [](Chain& op) {

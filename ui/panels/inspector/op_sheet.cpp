@@ -10,6 +10,7 @@
 #include "ui/document/navigation.h"
 #include "ui/panels/inspector/sheet.h"
 #include "ui/schedule/ordering_fields.h"
+#include "ui/training/training_fields.h"
 
 #include <QString>
 #include <QStringList>
@@ -201,6 +202,7 @@ void describeOp(Sheet& sheet, OpId id) {
             sheet.type(resultName(model, {id, index}), op.results[index]);
     addCost(sheet, id);
     describeOrdering(sheet, {id});
+    describeGradientsOf(sheet, {id});
     for (int index = 0; index < op.operands.size(); ++index)
         if (const TensorId weights = op.operands[index];
             weights && model[weights].data && model[weights].data->size() > 8) {

@@ -7,6 +7,7 @@
 #include "ui/document/captions.h"
 #include "ui/panels/panels.h"
 #include "ui/schedule/ordering_fields.h"
+#include "ui/training/training_fields.h"
 #include "ui/widgets/heatmap.h"
 
 #include <QObject>
@@ -42,6 +43,7 @@ void describeSelection(Sheet& sheet) {
     for (const auto& [count, type] : commonest | std::views::take(kMostTypes))
         sheet.figure(qs(type), withSeparators(-count));
     describeOrdering(sheet, ops);
+    describeGradientsOf(sheet, ops);
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
 #include "ui/panels/inspector/sheet.h"
+#include "ui/training/training_fields.h"
 
 #include <QString>
 
@@ -127,6 +128,7 @@ void describeTensor(Sheet& sheet, const Part& part) {
     sheet.editable(Text, "name", tensor.name, "Unique within the model",
                    [id](const Snapshot& model, const std::string& name) { return renameTensor(model, id, name); });
     sheet.tags(part);
+    describeGradientOf(sheet, id);
     if (part.kind == Part::Kind::Output && placeInSignature(sheet.model, part) >= 0)
         addPlace(sheet, part);
     if (tensor.data) {

@@ -1,0 +1,164 @@
+#include "engine/autodiff/gradients.h"
+#include "engine/autodiff/rule.h"
+#include "engine/backends/backends.h"
+#include "engine/export/save.h"
+#include "engine/graph/queries.h"
+#include "engine/runtime/inputs.h"
+#include "engine/runtime/session.h"
+#include "engine/transforms/write_out.h"
+#include "tests/engine/ops/cases.h"
+#include "tests/support/graphs.h"
+#include "tests/support/suites.h"
+
+#include <QTemporaryDir>
+
+namespace tensorloom::test {
+namespace {
+
+const Bindings kSizes{{"N", 2}, {"H", 7}, {"W", 6}, {"T", 5}};
+constexpr const char* kTable = "../autodiff/rules.txt";
+
+class Probe {
+public:
+    explicit Probe(const Snapshot& model) : m_given(orFail(withRandomInputs(*model, {}, kSizes))) {
+        for (auto& [input, value] : m_given) {
+            const bool isPositive = (*model)[input].name.starts_with('p');
+            value = drawn(value.array(), isPositive ? 0.2 : -1, isPositive ? 0.9 : 1);
+            m_isNarrow = m_isNarrow || value.element() != ElementType::Float64;
+        }
+    }
+
+    std::vector<Array> run(const Snapshot& model, const std::vector<TensorId>& wanted, const Values& given) const {
+        const RunResult result = orFail(Session(model, opByOpBackend()).run({given, wanted}, {.threads = 1}));
+        std::vector<Array> values;
+        for (const TensorId tensor : wanted)
+            values.push_back(orFail(result.value(tensor)).array());
+        return values;
+    }
+
+    // Checks the gradient of a random weighing of `results`, and returns the model that computes it.
+    Gradients check(const Snapshot& model, const std::vector<TensorId>& results) {
+        ModelEdit edit(model);
+        std::vector<TensorId> losses;
+        for (const auto& [result, value] : std::views::zip(results, run(model, results, m_given))) {
+            if (!isFloat(value.type()))
+                continue;
+            const TensorId weights =
+                edit.addWeights(model->mainGraph, edit.uniqueTensorName("weights"), store(drawn(value, -1, 1)));
+            losses.push_back(edit.addTensor(model->mainGraph, edit.uniqueTensorName("loss")));
+            edit.addOp(model->mainGraph, {.type = "Mul", .operands = {result, weights}, .results = {losses.back()}});
+        }
+        const Snapshot weighed = edit.finish();
+        const auto inputs = m_given | std::views::keys | std::ranges::to<std::vector>();
+        const Gradients gradients = orFail(differentiate(weighed, {.losses = losses, .of = inputs}));
+        if (!problemsOf(*gradients.model).empty())
+            fail("{}", problemsOf(*gradients.model));
+        requireNear(sumOf(gradients.model, losses, m_given), sumOf(weighed, losses, m_given), "the loss");
+
+        const Snapshot standard = orFail(withStandardOps(gradients.model));
+        for (const TensorId input : inputs) {
+            const Array direction = drawn(m_given.at(input).array(), -1, 1);
+            const double step = m_isNarrow ? 1e-3 : 1e-6;
+            const double expected = (sumOf(weighed, losses, moved(input, direction, step)) -
+                                     sumOf(weighed, losses, moved(input, direction, -step))) /
+                                    (2 * step);
+            if (!gradients.of.contains(input)) {
+                requireNear(0, expected, (*model)[input].name);
+                continue;
+            }
+            for (const Snapshot& form : std::set{gradients.model, standard}) {
+                const Array gradient = run(form, {gradients.of.at(input)}, m_given).front();
+                if (ValueType::of(gradient) != ValueType::of(direction))
+                    fail("The gradient of {} is {}.", (*model)[input].name, ValueType::of(gradient).text());
+                const std::vector<double> slopes = gradient.toVector<double>();
+                requireNear(std::inner_product(slopes.begin(), slopes.end(), direction.toVector<double>().begin(), 0.0),
+                            expected, (*model)[input].name);
+            }
+        }
+        return gradients;
+    }
+
+private:
+    Array drawn(const Array& like, double low, double high) {
+        Array array(ElementType::Float64, like.shape());
+        std::ranges::generate(array.writable<double>(),
+                              [&] { return std::uniform_real_distribution(low, high)(m_generator); });
+        return array.as(like.type());
+    }
+
+    Values moved(TensorId input, const Array& direction, double step) const {
+        std::vector<double> values = m_given.at(input).array().toVector<double>();
+        std::ranges::transform(values, direction.toVector<double>(), values.begin(),
+                               [&](double value, double by) { return value + step * by; });
+        Values given = m_given;
+        given[input] = Array::of(direction.shape(), values).as(direction.type());
+        return given;
+    }
+
+    double sumOf(const Snapshot& model, const std::vector<TensorId>& losses, const Values& given) const {
+        double sum = 0;
+        for (const Array& loss : run(model, losses, given))
+            sum = std::ranges::fold_left(loss.toVector<double>(), sum, std::plus());
+        return sum;
+    }
+
+    void requireNear(double got, double expected, const std::string& what) const {
+        if (!(std::abs(got - expected) <= (m_isNarrow ? 5e-3 : 2e-6) * (1 + std::abs(expected))))
+            fail("For {}: {}, where {} is due.", what, got, expected);
+    }
+
+    std::mt19937_64 m_generator{7};
+    Values m_given;
+    bool m_isNarrow = false; // ONNX allows a few ops no float64
+};
+
+} // namespace
+
+class GradientRulesTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void everyRuleHasACase() {
+        std::set<const autodiff::Rule*> covered;
+        for (const OpCase& row : readCases(kTable)) {
+            const Snapshot model = row.model();
+            for (const OpId op : model->main().ops)
+                covered.insert(autodiff::findRule((*model)[op]));
+        }
+        for (const autodiff::Rule& rule : autodiff::builtInRules())
+            QVERIFY2(covered.contains(&rule) || rule.operands == 0, std::string(rule.type).c_str());
+    }
+
+    void agreesWithFiniteDifferences_data() {
+        QTest::addColumn<OpCase>("row");
+        for (const OpCase& row : readCases(kTable))
+            QTest::newRow(row.place.substr(row.place.rfind('/') + 1).c_str()) << row;
+    }
+    void agreesWithFiniteDifferences() {
+        QFETCH(OpCase, row);
+        const Snapshot model = row.model();
+        const Result<void> checked = attempt([&] {
+            Probe probe(model);
+            const Gradients first =
+                probe.check(model, model->main().outputs | std::views::transform(&Declaration::tensor) |
+                                       std::ranges::to<std::vector>());
+            ModelEdit edit(first.model);
+            std::vector<TensorId> gradients;
+            for (const Declaration& input : fedInputs(*model)) {
+                gradients.push_back(first.of.at(input.tensor));
+                addGradientOutput(edit, input.tensor, gradients.back());
+            }
+            const QTemporaryDir folder;
+            orFail(exportModel(edit.finish(), folder.filePath("gradients.onnx").toStdString()));
+            if (row.expected == "2")
+                probe.check(first.model, gradients);
+        });
+        QVERIFY2(checked, checked ? "" : checked.error().text().c_str());
+    }
+};
+
+const bool kRegistered = registerSuite<GradientRulesTest>();
+
+} // namespace tensorloom::test
+
+#include "gradient_rules_test.moc"

@@ -1,0 +1,236 @@
+#include "engine/base/platform.h"
+#include "engine/graph/queries.h"
+#include "engine/onnx/model_file.h"
+#include "engine/onnx/value_file.h"
+#include "tests/support/graphs.h"
+#include "tests/support/suites.h"
+#include "tests/ui/user.h"
+#include "ui/schedule/schedule_panel.h"
+#include "ui/training/training_panel.h"
+
+#include <QComboBox>
+#include <QDir>
+#include <QListWidget>
+#include <QProcess>
+#include <QTabBar>
+
+namespace tensorloom::test {
+namespace {
+
+using State = ui::TrainingRun::State;
+
+ui::TrainingRun& runOf(const User& user) {
+    return user.window.workspace().current()->findChild<ui::TrainingPanel*>()->run();
+}
+
+void waitUntil(User& user, const std::function<bool()>& holds) {
+    if (!QTest::qWaitFor(holds, 120'000))
+        fail("Training did not get there. {}", user.message().toStdString());
+    user.settle();
+}
+
+void waitForRest(User& user) {
+    waitUntil(user, [&] { return !runOf(user).isBusy(); });
+}
+
+void chooseData(User& user, const QString& name) {
+    user.showPanel("Training");
+    QTest::keyClicks(user.control<QComboBox>("Data set"), name.left(1));
+    waitForRest(user);
+}
+
+void showResult(User& user, const QString& title) {
+    auto* tabs = user.control<QTabWidget>("What the model has learned")->tabBar();
+    for (int index = 0; index < tabs->count(); ++index)
+        if (tabs->tabText(index) == title)
+            QTest::mouseClick(tabs, Qt::LeftButton, {}, tabs->tabRect(index).center());
+}
+
+Stored weightsOf(const User& user, const std::string& op) {
+    return user.model()[user.model()[findOp(user.model(), user.model().mainGraph, op)].operands[1]].data;
+}
+
+const std::string kSmallNetwork = "g (float[N,2] x) => (float[N,2] y) <float[2,4] a = {1, -1, 0.5, 0.2, 0.8, 1, -0.7, "
+                                  "-1}, float[4] b = {0.5, 0.5, -0.5, 0.1},"
+                                  "float[4,2] c = {0.1, -0.2, 0.3, 0.1, -0.4, 0.2, 0.1, 0.3}> "
+                                  "{ [first] h = Gemm(x, a, b) [bend] t = Tanh(h) [last] y = MatMul(t, c) }";
+
+} // namespace
+
+class TrainingTest : public QObject {
+    Q_OBJECT
+private slots:
+    void aStudentTrainsAFirstCnnOnTheDigits() {
+        User user;
+        user.press(Qt::Key_N, Qt::ControlModifier);
+        chooseData(user, "digits");
+        QCOMPARE(typeOf(user.model(), "input"), "f32 N×1×8×8");
+
+        user.drag(user.resultPin("input"), user.resultPin("input") + QPoint(0, 70));
+        user.type("conv");
+        user.fill("filters", "8");
+        user.fill("pads", "1, 1, 1, 1");
+        QCOMPARE(typeOf(user.model(), "conv"), "f32 N×8×8×8");
+        for (const char* recipe : {"Relu", "MaxPool", "Conv"})
+            user.addAfterSelection(recipe);
+        user.fill("filters", "16");
+        user.fill("pads", "1, 1, 1, 1");
+        for (const char* recipe : {"Relu", "MaxPool", "dense"})
+            user.addAfterSelection(recipe);
+        QCOMPARE(user.document().knownShapes()->problems.size(), 1);
+        user.clickControl("Insert Flatten");
+        QCOMPARE(typeOf(user.model(), "flatten"), "f32 N×64");
+        user.find("Gemm");
+        user.fill("outputs", "10");
+        user.addAfterSelection("Softmax");
+        user.addAfterSelection("Output");
+        QVERIFY(user.control<QLabel>("Model summary")->text().contains("1,898 parameters"));
+
+        const int steps = user.document().history().count();
+        const Stored untrained = weightsOf(user, "conv");
+        user.clickControl("Train");
+        waitUntil(user, [&] { return runOf(user).progress().epochsDone > 0; });
+        user.clickControl("Train or pause");
+        waitForRest(user);
+        QVERIFY(user.control<QLabel>("Training advice")->text().contains("Softmax"));
+        if (const double paused = runOf(user).progress().epochsDone; runOf(user).state() == State::Paused) {
+            user.clickControl("Train or pause");
+            waitForRest(user);
+            QVERIFY(runOf(user).progress().epochsDone > paused);
+        }
+        QCOMPARE(runOf(user).state(), State::Finished);
+        const Evaluation judged = *runOf(user).progress().evaluation;
+        QVERIFY2(judged.score.accuracy >= 0.95, qPrintable(user.control<QLabel>("Training status")->text()));
+        QCOMPARE(user.document().history().count(), steps + 1);
+        QVERIFY(weightsOf(user, "conv") != untrained);
+
+        showResult(user, "Mistakes");
+        QCOMPARE(user.control<QListWidget>("Mistakes")->count(), judged.mistakes.size());
+        showResult(user, "Draw");
+        auto* pad = user.control<QWidget>("Sketch pad");
+        const int side = std::min(pad->width(), pad->height());
+        QTest::mousePress(pad, Qt::LeftButton, {}, {side / 2, 0});
+        QTest::mouseMove(pad, {side / 2, side - 1});
+        QTest::mouseRelease(pad, Qt::LeftButton, {}, {side / 2, side - 1});
+        waitForRest(user);
+        QCOMPARE(user.control<QLabel>("Sketch verdict")->text().count('%'), 3);
+        user.find("conv");
+        user.click(user.titleOf("conv"), Qt::ControlModifier | Qt::ShiftModifier);
+        QCOMPARE(user.document().runner().outcome()->outputs.at(tensorNamed(user.model(), "conv")).array().shape(),
+                 (Shape{1, 8, 8, 8}));
+
+        const Stored trained = weightsOf(user, "conv");
+        user.click(user.titleOf("conv"));
+        user.fill("filters", "16");
+        QVERIFY2(user.message().startsWith("The trained weights 'conv.W', 'conv.B' and"), qPrintable(user.message()));
+        user.press(Qt::Key_Z, Qt::ControlModifier);
+        QCOMPARE(weightsOf(user, "conv"), trained);
+
+        user.press(Qt::Key_E, Qt::ControlModifier);
+        user.clickControl("Export…");
+        user.chooseFile(user.file("digits.onnx"));
+        const Task& task = *runOf(user).progress().task;
+        const Array heldOut = task.inputsOf(task.heldOut);
+        orFail(writeValue(user.file("in.npy").toStdString(), heldOut, "input"));
+        QCOMPARE(QProcess::execute("python", {ui::qs(projectFile("tests/ui/run_in_onnxruntime.py")),
+                                              user.file("digits.onnx"), user.file("in.npy"), user.file("out.npy")}),
+                 0);
+        QVERIFY(isClose(orFail(readValue(user.file("out.npy").toStdString())).array(),
+                        run(user.document().snapshot(), {heldOut})[0].array()));
+    }
+
+    void aRunIsPausedResumedAndReset() {
+        User user;
+        user.openGraph(kSmallNetwork);
+        chooseData(user, "xor");
+        user.fill("epochs", "100000");
+        const Stored untrained = weightsOf(user, "first");
+        const int steps = user.document().history().count();
+        double epochs = 0;
+        for (int round = 0; round < 2; ++round) {
+            user.press(Qt::Key_F6);
+            waitUntil(user, [&] { return runOf(user).progress().epochsDone > epochs; });
+            user.press(Qt::Key_F6);
+            waitForRest(user);
+            QCOMPARE(runOf(user).state(), State::Paused);
+            QVERIFY(runOf(user).progress().epochsDone > std::exchange(epochs, runOf(user).progress().epochsDone));
+            QCOMPARE(user.document().history().count(), steps + 1);
+        }
+        QVERIFY(user.control<QWidget>("Decision boundary"));
+        user.clickControl("Reset");
+        QCOMPARE(weightsOf(user, "first"), untrained);
+        QVERIFY(runOf(user).progress().batches.empty());
+    }
+
+    void aDivergingRunStopsAndOffersItsBatch() {
+        User user;
+        user.openGraph("g (float[N,1] x) => (float[N,1] y) <float[1] w = {1}> { y = Mul(x, w) }");
+        orFail(writeFile(user.file("line.csv").toStdString(), "x;y\n2;5,5\n3;8\n"));
+        user.command("Choose Data File");
+        user.chooseFile(user.file("line.csv"));
+        waitForRest(user);
+        user.fill("learning rate", "1e6");
+        user.press(Qt::Key_F6);
+        waitForRest(user);
+        QVERIFY2(user.message().startsWith("Training diverged at step 2"), qPrintable(user.message()));
+        user.clickControl("Load Failing Batch");
+        QCOMPARE(user.document().runner().loadedInputs().begin()->second.array().shape(), (Shape{2, 1}));
+    }
+
+    void aFolderOfPicturesIsADataSet() {
+        User user;
+        for (const auto& [name, colour] : {std::pair{"red", Qt::red}, {"blue", Qt::blue}}) {
+            QDir().mkpath(user.file("pictures/") + name);
+            QImage picture(20, 10, QImage::Format_RGB32);
+            picture.fill(colour);
+            QVERIFY(picture.save(user.file("pictures/") + name + "/one.png"));
+        }
+        user.press(Qt::Key_N, Qt::ControlModifier);
+        user.command("Choose Picture Folder");
+        user.chooseFile(user.file("pictures"));
+        waitForRest(user);
+        QCOMPARE(typeOf(user.model(), "input"), "f32 N×3×32×32");
+        QCOMPARE(joined(runOf(user).data()->classNames), "blue, red");
+        QCOMPARE(runOf(user).data()->inputs.values<uint8_t>()[2 * 32 * 32], 255);
+    }
+
+    void anEngineerRecomputesALongLivedTensor() {
+        User user;
+        user.openGraph(
+            "g (float[256,2] x) => (float[256,2] y) <float[2,8] up = {1, 2, 3, 4, 5, 6, 7, 8, 1, 2, 3, 4, 5, 6, 7, 8},"
+            "float[8,2] down = {1, 2, 3, 4, 5, 6, 7, 8, 1, 2, 3, 4, 5, 6, 7, 8}> {"
+            "[widen] a = MatMul(x, up) b = MatMul(a, down) c = MatMul(b, up) d = Tanh(c) y = MatMul(d, down) }");
+        const auto plan = [&] { return *user.document().analysis().schedule()->plan; };
+        const size_t forwardSteps = plan().order.size();
+        user.clickControl("Backward");
+        QVERIFY(plan().order.size() > 2 * forwardSteps);
+        const int64_t kept = plan().peakBytes;
+        user.chooseFromMenu(user.wireAfter("widen"), "Recompute for the Backward Pass");
+        const QString news = user.control<QLabel>("Backward pass summary")->text();
+        QVERIFY2(news.startsWith("Recomputing 1 op saves 8 KiB") && news.contains("4.1 k more multiply-adds"),
+                 qPrintable(news));
+        QVERIFY(plan().peakBytes < kept);
+    }
+
+    void theBackwardPassOpensAsOpsAndIsExported() {
+        User user;
+        user.openGraph(kSmallNetwork);
+        user.command("Export Training Step");
+        user.clickControl("Gradients Only");
+        user.chooseFile(user.file("gradients.onnx"));
+        const Snapshot exported = orFail(openModel(user.file("gradients.onnx").toStdString())).model;
+        QCOMPARE(typeOf(*exported, "a.grad"), "f32 2×4");
+
+        user.chooseFromMenu(user.wireAfter("bend"), "Mark as Loss");
+        user.command("Open Backward Pass as Ops");
+        QCOMPARE(user.window.workspace().views().size(), 2);
+        QCOMPARE(user.model().main().outputs.size(), 3);
+        QCOMPARE(problemsOf(user.model()), "");
+    }
+};
+
+const bool kRegistered = registerSuite<TrainingTest>();
+
+} // namespace tensorloom::test
+
+#include "training_test.moc"

@@ -1,0 +1,28 @@
+#include "ui/training/backward_report.h"
+
+#include "ui/document/worker.h"
+
+namespace tensorloom::ui {
+
+OpId BackwardReport::drawnOpFor(OpId op) const {
+    const Op* record = step ? step->model()->ops.find(op) : nullptr;
+    if (!record)
+        return {};
+    if (const OpId forward = annotationsOf(*record).forwardOp; forward && !drawn->ops.find(op))
+        op = forward;
+    const auto origin = step->gradients.expandedFrom.find(op);
+    return origin != step->gradients.expandedFrom.end() ? origin->second : drawn->ops.find(op) ? op : OpId{};
+}
+
+BackwardReport reportBackward(const Snapshot& model, const std::stop_token& stop) {
+    const bool hasParameters = !parametersOf(*model).empty();
+    BackwardReport report{model,
+                          makeTrainingStep(model, {.hasOptimiser = false, .isOfAll = !hasParameters, .stop = stop})};
+    if (report.step && !stop.stop_requested()) {
+        report.shapes = shareLarge(reportShapes(report.step->model(), {}, stop));
+        report.relations = lossRelationsOf(*report.step->model());
+    }
+    return report;
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/schedule/loss_relation.h"
+#include "engine/training/training_step.h"
+#include "ui/document/reports.h"
+
+namespace tensorloom::ui {
+
+// The stage of analysis that finds the backward pass of the drawn model.
+struct BackwardReport {
+    Snapshot drawn;
+    Result<TrainingStep> step;                 // without the optimiser
+    std::shared_ptr<const ShapeReport> shapes; // of that step; null where there is none
+    std::map<OpId, LossRelation> relations;
+
+    // The drawn op that an op of the step is, repeats, differentiates or is a part of; nothing for the added loss.
+    OpId drawnOpFor(OpId op) const;
+};
+
+BackwardReport reportBackward(const Snapshot& model, const std::stop_token& stop);
+
+} // namespace tensorloom::ui
