@@ -1,6 +1,7 @@
 #include "engine/onnx/editor_state.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/ipu_settings.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/training_setup.h"
 
@@ -36,6 +37,7 @@ void eachField(OpAnnotations& op, auto&& field) {
     field("bypass", op.bypass);
     field("origin", op.origin);
     field("recomputes", op.recomputes);
+    field("ipu", op.placement);
     namedField(field, "role", op.role, kOpRoleNames);
 }
 
@@ -85,6 +87,7 @@ void eachField(Note& note, auto&& field) {
 void eachField(ModelAnnotations& model, auto&& field) {
     field("symbols", model.symbols);
     field("training", model.training);
+    field("ipu", model.ipu);
 }
 
 void eachField(TrainingSetup& setup, auto&& field) {
@@ -100,6 +103,32 @@ void eachField(TrainingSetup& setup, auto&& field) {
     field("validation", setup.validation);
     field("seed", setup.seed);
     field("memory_budget", setup.memoryBudget);
+}
+
+void eachField(IpuPlacement& placement, auto&& field) {
+    field("number", placement.ipu);
+    field("memory_proportion", placement.memoryProportion);
+    field("half_partials", placement.hasHalfPartials);
+}
+
+void eachField(IpuSettings& settings, auto&& field) {
+    namedField(field, "chip", settings.chip, IpuSettings::kChipNames);
+    field("ipus", settings.ipus);
+    field("training", settings.isTraining);
+    field("memory_proportion", settings.memoryProportion);
+    namedField(field, "partials", settings.partials, kPartialsNames);
+    field("float16", settings.storesFloat16);
+    field("stochastic_rounding", settings.roundsStochastically);
+    field("outlining", settings.outlines);
+    namedField(field, "sharding", settings.sharding, IpuSettings::kShardingNames);
+    namedField(field, "execution", settings.execution, IpuSettings::kExecutionNames);
+    field("phases", settings.phases);
+    field("replicas", settings.replicas);
+    field("micro_batches", settings.microBatches);
+    field("batch_serialisation", settings.batchSerialisation);
+    field("weight_groups", settings.weightGroups);
+    namedField(field, "recomputing", settings.recomputing, IpuSettings::kRecomputingNames);
+    field("offload_optimiser", settings.offloadsOptimiser);
 }
 
 void eachField(Position& position, auto&& field) {
