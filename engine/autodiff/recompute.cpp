@@ -1,7 +1,8 @@
 // The unit of choice is a stash: a forward result that the backward pass reads, with its views. Dropping one costs the
 // ops between it and the tensors that stay. For a budget, stashes are tried from the most bytes per multiply-add down,
 // and the real planner judges each try by the area of its memory curve above the budget. The area, unlike the peak,
-// also rewards a drop that helps only together with later ones.
+// also rewards a drop that helps only together with later ones. The search starts once from nothing dropped, and once
+// from everything.
 
 #include "engine/autodiff/recompute.h"
 
@@ -15,7 +16,7 @@ namespace tensorloom {
 namespace {
 
 constexpr size_t kMostTriesInAPass = 120;
-constexpr int kMostPasses = 4;
+constexpr int kMostPasses = 6;
 
 using Stash = std::vector<TensorId>;
 using Dropped = std::set<TensorId>;
@@ -134,11 +135,15 @@ public:
             if (std::ranges::any_of(stash, [&](TensorId tensor) { return markOn(tensor) == true; }) ||
                 markOn(root) == true)
                 marked.insert_range(stash);
-        m_best = marked.empty() ? plain : tried(marked);
-        for (int pass = 0; pass < kMostPasses && m_best.excess > 0 && dropMore();)
-            ++pass;
-        keepWhatNeedNotGo(marked);
-        return {m_best.model, {m_best.repeated, plain.peak, m_best.peak, plain.work, m_best.work}};
+        Trial best = descend(marked.empty() ? plain : tried(marked), marked);
+        if (best.excess > 0 || best.dropped != marked) {
+            Trial other = descend(tried({m_stashed.begin(), m_stashed.end()}), marked);
+            const auto rank = [&](const Trial& trial) {
+                return std::pair(std::max(trial.peak, *m_options.budgetBytes), trial.work);
+            };
+            best = std::move(rank(other) < rank(best) ? other : best);
+        }
+        return {best.model, {best.repeated, plain.peak, best.peak, plain.work, best.work}};
     }
 
 private:
@@ -202,12 +207,14 @@ private:
         const Plan plan =
             orFail(planSchedule(*trial.model, shapes, {.policy = Policy::File, .stop = noSearch.get_token()}));
         trial.peak = plan.peakBytes;
+        int64_t highest = 0;
         for (size_t step = 0; step < plan.order.size(); ++step) {
             trial.work += shapes.multiplyAdds[plan.order[step].index].number().value_or(0);
-            const int64_t above = plan.liveBytes[step] - m_options.budgetBytes.value_or(INT64_MAX);
-            // Repeated ops are steps too, but adding steps must not count against a choice.
-            if (above > 0 && (roleOf(*trial.model, plan.order[step]) != OpRole::Recomputed || step == plan.peakStep))
-                trial.excess += static_cast<double>(above) * static_cast<double>(above);
+            // Repeated ops count with the step that they prepare, so that adding steps costs nothing by itself.
+            highest = std::max(highest, plan.liveBytes[step]);
+            if (roleOf(*trial.model, plan.order[step]) != OpRole::Recomputed)
+                trial.excess += std::pow(
+                    std::max<int64_t>(std::exchange(highest, 0) - m_options.budgetBytes.value_or(INT64_MAX), 0), 2);
         }
         return trial;
     }
@@ -242,12 +249,25 @@ private:
         return groups;
     }
 
-    bool dropMore() {
+    Trial descend(Trial start, const Dropped& marked) {
+        m_best = std::move(start);
+        for (int pass = 0; pass < kMostPasses && m_best.excess > 0 && improve(marked);)
+            ++pass;
+        keepWhatNeedNotGo(marked);
+        return m_best;
+    }
+
+    // Keeping a stash again can help too, since it shortens the chain that is recomputed at once.
+    bool improve(const Dropped& marked) {
         const double before = m_best.excess;
-        for (const Stash& group : groupsOf([&](TensorId tensor) { return !m_best.dropped.contains(tensor); })) {
-            Dropped more = m_best.dropped;
-            more.insert_range(group);
-            if (Trial trial = tried(std::move(more)); trial.excess < m_best.excess && trial.peak <= m_best.peak)
+        for (const Stash& group : groupsOf([&](TensorId tensor) { return !marked.contains(tensor); })) {
+            Dropped other = m_best.dropped;
+            for (const bool wasDropped = other.contains(group.front()); const TensorId tensor : group)
+                if (wasDropped)
+                    other.erase(tensor);
+                else
+                    other.insert(tensor);
+            if (Trial trial = tried(std::move(other)); trial.excess < m_best.excess)
                 m_best = std::move(trial);
             if (m_best.excess == 0)
                 break;

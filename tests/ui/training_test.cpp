@@ -46,6 +46,10 @@ void showResult(User& user, const QString& title) {
             QTest::mouseClick(tabs, Qt::LeftButton, {}, tabs->tabRect(index).center());
 }
 
+TensorId resultOf(const User& user, const std::string& op) {
+    return user.model()[findOp(user.model(), user.model().mainGraph, op)].results[0];
+}
+
 Stored weightsOf(const User& user, const std::string& op) {
     return user.model()[user.model()[findOp(user.model(), user.model().mainGraph, op)].operands[1]].data;
 }
@@ -70,7 +74,7 @@ private slots:
         user.type("conv");
         user.fill("filters", "8");
         user.fill("pads", "1, 1, 1, 1");
-        QCOMPARE(typeOf(user.model(), "conv"), "f32 N×8×8×8");
+        QCOMPARE(user.document().knownType(resultOf(user, "conv")).text(), "f32 N×8×8×8");
         for (const char* recipe : {"Relu", "MaxPool", "Conv"})
             user.addAfterSelection(recipe);
         user.fill("filters", "16");
@@ -79,11 +83,11 @@ private slots:
             user.addAfterSelection(recipe);
         QCOMPARE(user.document().knownShapes()->problems.size(), 1);
         user.clickControl("Insert Flatten");
-        QCOMPARE(typeOf(user.model(), "flatten"), "f32 N×64");
+        QCOMPARE(user.shapeAfter("flatten"), "N×64");
         user.find("Gemm");
         user.fill("outputs", "10");
         user.addAfterSelection("Softmax");
-        user.addAfterSelection("Output");
+
         QVERIFY(user.control<QLabel>("Model summary")->text().contains("1,898 parameters"));
 
         const int steps = user.document().history().count();
@@ -101,7 +105,7 @@ private slots:
         QCOMPARE(runOf(user).state(), State::Finished);
         const Evaluation judged = *runOf(user).progress().evaluation;
         QVERIFY2(judged.score.accuracy >= 0.95, qPrintable(user.control<QLabel>("Training status")->text()));
-        QCOMPARE(user.document().history().count(), steps + 1);
+        QCOMPARE(user.document().history().count(), steps + 2); // the output, and the weights
         QVERIFY(weightsOf(user, "conv") != untrained);
 
         showResult(user, "Mistakes");
@@ -116,13 +120,14 @@ private slots:
         QCOMPARE(user.control<QLabel>("Sketch verdict")->text().count('%'), 3);
         user.find("conv");
         user.click(user.titleOf("conv"), Qt::ControlModifier | Qt::ShiftModifier);
-        QCOMPARE(user.document().runner().outcome()->outputs.at(tensorNamed(user.model(), "conv")).array().shape(),
+        QCOMPARE(user.document().runner().outcome()->outputs.at(resultOf(user, "conv")).array().shape(),
                  (Shape{1, 8, 8, 8}));
 
         const Stored trained = weightsOf(user, "conv");
         user.click(user.titleOf("conv"));
         user.fill("filters", "16");
-        QVERIFY2(user.message().startsWith("The trained weights 'conv.W', 'conv.B' and"), qPrintable(user.message()));
+        QVERIFY2(user.message().startsWith("The trained weights 'conv.weight', 'conv.bias' and"),
+                 qPrintable(user.message()));
         user.press(Qt::Key_Z, Qt::ControlModifier);
         QCOMPARE(weightsOf(user, "conv"), trained);
 

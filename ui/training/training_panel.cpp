@@ -101,7 +101,7 @@ void TrainingPanel::trainOrPause() {
         return m_run.pause();
     if (trainingSetupOf(m_document.model()).data.name.empty())
         m_data->setFocus();
-    else if (m_run.state() == State::Idle && width() < 1000)
+    else if (m_run.state() == State::Idle && width() < 1150)
         m_showsSettings->setChecked(false);
     m_run.start();
 }

@@ -1,6 +1,7 @@
 #include "ui/training/training_run.h"
 
 #include "engine/backends/backends.h"
+#include "engine/edits/signature.h"
 #include "engine/graph/queries.h"
 #include "ui/document/document.h"
 #include "ui/training/picture_folder.h"
@@ -36,6 +37,15 @@ std::optional<TrainingProgress::Boundary> boundaryOf(Trainer& trainer) {
                                      area.bottom() - area.height() * (row + 0.5) / kSide});
     const Result<Array> predictions = trainer.predict(Array::of({int64_t{kSide} * kSide, 2}, grid));
     return predictions ? std::optional(TrainingProgress::Boundary{area, *predictions}) : std::nullopt;
+}
+
+// In a graph without an output or a loss: the one result that nothing reads, which is plainly meant as the output.
+TensorId onlyLooseEnd(const Model& model) {
+    std::vector<TensorId> ends;
+    for (const OpId op : model.main().ops)
+        if (const TensorId result = model[op].result(0); result && model[result].readers.empty())
+            ends.push_back(result);
+    return ends.size() == 1 && model.main().outputs.empty() && markedLosses(model).empty() ? ends.front() : TensorId{};
 }
 
 // Whether a run on one would go the same way on the other, but for its rate and its length.
@@ -126,6 +136,10 @@ void TrainingRun::start() {
     TrainingSetup setup = trainingSetupOf(m_document.model());
     if (setup.data.name.empty())
         return m_document.refuse({.message = "Choose a data set to train on, at the left of the Training panel."});
+    if (const TensorId end = onlyLooseEnd(m_document.model()))
+        m_document.apply("Mark as Output", [&](const Snapshot& model) {
+            return markAsOutput(model, end).transform([](const Made& made) { return made.model; });
+        });
     const bool resumes = canResume() && m_progress.epochsDone < static_cast<double>(setup.epochs);
     m_state = State::Running;
     m_isPausing = false;
