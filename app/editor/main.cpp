@@ -9,7 +9,6 @@
 #include <QCoreApplication>
 #include <QEventLoop>
 #include <QObject>
-#include <QScreen>
 #include <QString>
 #include <QStringList>
 
@@ -70,6 +69,7 @@ int main(int argc, char** argv) {
     const QApplication application(argc, argv);
     QApplication::setOrganizationName("Tensorloom");
     QApplication::setApplicationName("tensorloom");
+    QApplication::setDesktopFileName("tensorloom");
     QApplication::setApplicationVersion(TENSORLOOM_VERSION);
 
     QCommandLineParser arguments;
@@ -81,7 +81,8 @@ int main(int argc, char** argv) {
                           {"example", "Open mlp, residual_cnn or transformer_block.", "NAME"},
                           {"screenshot", "Save a picture of the window once all is drawn, and exit.", "FILE.png"},
                           {"render", "Save the whole graph as .svg, .png, .pdf or .dot, and exit.", "FILE"},
-                          {"unfold", "Draw every op in those pictures, with no block folded."}});
+                          {"unfold", "Draw every op in those pictures, with no block folded."},
+                          {"no-restore", "Leave the unsaved work of a crashed editor for a later start."}});
     if (!arguments.parse(QApplication::arguments()))
         return complain(arguments.errorText(), kWrongUsage);
     if (arguments.isSet(help))
@@ -99,7 +100,10 @@ int main(int argc, char** argv) {
         return complain("The theme must be system, light or dark.", kWrongUsage);
     applyTheme(named < 0 ? savedThemeChoice() : static_cast<ThemeChoice>(named));
 
+    const bool writesPictures = arguments.isSet("screenshot") || arguments.isSet("render");
     MainWindow window;
+    if (!writesPictures && !arguments.isSet("no-restore"))
+        window.workspace().restoreDrafts();
     for (const QString& name : arguments.values("example")) {
         const auto example = std::ranges::find(allExamples(), name.toStdString(), &Example::name);
         if (example == allExamples().end())
@@ -108,10 +112,9 @@ int main(int argc, char** argv) {
     }
     for (const QString& path : arguments.positionalArguments())
         window.workspace().open(path);
-    if (!arguments.isSet("screenshot"))
-        window.resize(window.size().boundedTo(window.screen()->availableSize()));
+    if (!writesPictures)
+        window.restorePlace();
     if (arguments.isSet("screenshot") || !arguments.isSet("render"))
         window.show();
-    return arguments.isSet("screenshot") || arguments.isSet("render") ? writePictures(window, arguments)
-                                                                      : QApplication::exec();
+    return writesPictures ? writePictures(window, arguments) : QApplication::exec();
 }

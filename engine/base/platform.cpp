@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <fstream>
+#include <mutex>
+#include <set>
 #include <system_error>
 
 namespace tensorloom {
@@ -31,7 +33,60 @@ struct Descriptor {
     }
 };
 
+FileStamp stampOf(const struct stat& status) {
+    return {status.st_ino, status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
+}
+
+char* pageOf(const char* address) {
+    static const uintptr_t kPage = ::sysconf(_SC_PAGESIZE);
+    return const_cast<char*>(address) - reinterpret_cast<uintptr_t>(address) % kPage;
+}
+
+std::string pathToDescriptor(int descriptor) {
+    return text("/proc/self/fd/{}", descriptor);
+}
+
 } // namespace
+
+// Reading past the end of a mapped file raises SIGBUS, on the thread that reads. No thread reads while it holds the
+// lock, so the handler can take it.
+struct Mappings {
+    static Mappings& all() {
+        static auto* const kAll = new Mappings; // outlives the static objects that hold files
+        return *kAll;
+    }
+
+    Mappings() {
+        struct sigaction action{};
+        action.sa_sigaction = onFault;
+        action.sa_flags = SA_SIGINFO;
+        ::sigaction(SIGBUS, &action, &former);
+    }
+
+    static void onFault(int /*signal*/, siginfo_t* fault, void* /*context*/) {
+        const std::scoped_lock lock(all().mutex);
+        const auto* address = static_cast<const char*>(fault->si_addr);
+        for (const MappedFile* file : all().files) {
+            if (const char* end = std::to_address(file->m_bytes.end());
+                address >= file->m_bytes.data() && address < end) {
+                file->m_wasCut = true;
+                if (::mmap(pageOf(address), end - pageOf(address), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+                           -1, 0) != MAP_FAILED)
+                    return;
+            }
+        }
+        ::sigaction(SIGBUS, &all().former, nullptr); // not ours, so it is raised again for whoever came before
+    }
+
+    std::mutex mutex;
+    std::set<const MappedFile*> files;
+    struct sigaction former{};
+};
+
+FileStamp FileStamp::of(const fs::path& path) {
+    struct stat status{};
+    return ::stat(path.c_str(), &status) == 0 ? stampOf(status) : FileStamp{};
+}
 
 Result<std::shared_ptr<const MappedFile>> MappedFile::open(const fs::path& path) {
     // Without O_NONBLOCK, opening a pipe would wait for a writer.
@@ -46,20 +101,32 @@ Result<std::shared_ptr<const MappedFile>> MappedFile::open(const fs::path& path)
         status.st_size == 0 ? nullptr : ::mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.number, 0);
     if (data == MAP_FAILED)
         return unreadable(path, lastError());
-    auto mapped = std::make_shared<MappedFile>(static_cast<const char*>(data), status.st_size);
-    mapped->m_device = status.st_dev;
-    mapped->m_inode = status.st_ino;
+    auto mapped = std::make_shared<MappedFile>();
+    std::error_code ignored;
+    mapped->m_bytes = {static_cast<const char*>(data), static_cast<size_t>(status.st_size)};
+    mapped->m_path = fs::absolute(path, ignored);
+    mapped->m_stamp = stampOf(status);
+    const std::scoped_lock lock(Mappings::all().mutex);
+    Mappings::all().files.insert(mapped.get());
     return mapped;
 }
 
 MappedFile::~MappedFile() {
+    const std::scoped_lock lock(Mappings::all().mutex);
+    Mappings::all().files.erase(this);
     if (!m_bytes.empty())
         ::munmap(const_cast<char*>(m_bytes.data()), m_bytes.size());
 }
 
-bool MappedFile::isAt(const fs::path& path) const {
-    struct stat status{};
-    return ::stat(path.c_str(), &status) == 0 && status.st_dev == m_device && status.st_ino == m_inode;
+bool MappedFile::hasChanged() const {
+    if (const FileStamp now = FileStamp::of(m_path); now.inode == m_stamp.inode && now != m_stamp)
+        m_wasWritten = true;
+    return m_wasCut || m_wasWritten;
+}
+
+void MappedFile::release(std::string_view part) const {
+    char* first = pageOf(part.data());
+    ::madvise(first, std::to_address(part.end()) - first, MADV_DONTNEED);
 }
 
 AtomicFile::AtomicFile(const fs::path& target) : m_target(target) {
@@ -71,9 +138,18 @@ AtomicFile::AtomicFile(const fs::path& target) : m_target(target) {
     if (exists && !S_ISREG(former.st_mode))
         throw Error({.message = "It cannot be written: it is not an ordinary file.", .subject = target.string()});
 
+    if (exists && ((former.st_mode & 0222) == 0 || ::access(m_target.c_str(), W_OK) != 0))
+        throw Error({.message = "It cannot be written: it is read-only.", .subject = target.string()});
+
     static std::atomic<int> serial = 0;
-    m_temporary = m_target.parent_path() / text(".tensorloom-{}-{}.part", ::getpid(), serial++);
-    m_descriptor = ::open(m_temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const fs::path folder = fs::absolute(m_target, ignored).parent_path();
+    m_temporary = folder / text(".tensorloom-{}-{}.part", ::getpid(), serial++);
+    // A file without a name leaves nothing behind when the process is killed. Not every file system has them.
+    if (fs::exists("/proc/self/fd", ignored))
+        m_descriptor = ::open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    m_hasName = m_descriptor < 0;
+    if (m_hasName)
+        m_descriptor = ::open(m_temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (m_descriptor < 0)
         failWriting();
     if (exists)
@@ -83,7 +159,8 @@ AtomicFile::AtomicFile(const fs::path& target) : m_target(target) {
 AtomicFile::~AtomicFile() {
     if (m_descriptor >= 0) {
         ::close(m_descriptor);
-        ::unlink(m_temporary.c_str());
+        if (m_hasName)
+            ::unlink(m_temporary.c_str());
     }
 }
 
@@ -97,10 +174,19 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::commit() {
-    if (::fsync(m_descriptor) != 0 || ::rename(m_temporary.c_str(), m_target.c_str()) != 0)
+    if (::fsync(m_descriptor) != 0)
+        failWriting();
+    if (!m_hasName && ::linkat(AT_FDCWD, pathToDescriptor(m_descriptor).c_str(), AT_FDCWD, m_temporary.c_str(),
+                               AT_SYMLINK_FOLLOW) != 0)
+        failWriting();
+    m_hasName = true;
+    if (::rename(m_temporary.c_str(), m_target.c_str()) != 0)
         failWriting();
     ::close(m_descriptor);
     m_descriptor = -1;
+    // The new name has to survive a power cut before anything refers to it.
+    const Descriptor folder{::open(m_temporary.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    ::fsync(folder.number);
 }
 
 void AtomicFile::failWriting() const {

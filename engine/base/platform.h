@@ -4,6 +4,7 @@
 
 #include "engine/base/diagnostic.h"
 
+#include <atomic>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -11,28 +12,49 @@
 
 namespace tensorloom {
 
-// A whole file, readable in place. Pages are read from disk when first touched.
+// Tells one state of a file from the next. All zero where there is no file.
+struct FileStamp {
+    static FileStamp of(const std::filesystem::path& path);
+
+    uint64_t inode = 0;
+    int64_t size = 0;
+    int64_t modified = 0; // in nanoseconds
+    bool operator==(const FileStamp&) const = default;
+};
+
+// A whole file, readable in place. Pages are read from disk when first touched. Where another program cuts the file
+// short, what is gone reads as zeros, and hasChanged() tells.
 class MappedFile {
 public:
     static Result<std::shared_ptr<const MappedFile>> open(const std::filesystem::path& path);
-    MappedFile(const char* data, size_t size) : m_bytes(data, size) {}
+    MappedFile() = default;
     MappedFile(const MappedFile&) = delete;
     MappedFile& operator=(const MappedFile&) = delete;
     ~MappedFile();
 
     std::string_view bytes() const { return m_bytes; }
+    const std::filesystem::path& path() const { return m_path; } // absolute
+    const FileStamp& stamp() const { return m_stamp; }
 
-    // Whether `path` still leads to the very file that is mapped.
-    bool isAt(const std::filesystem::path& path) const;
+    // Whether `path` leads to the very file that is mapped, as it was.
+    bool isAt(const std::filesystem::path& path) const { return FileStamp::of(path) == m_stamp && !m_wasCut; }
+    // Whether it has been written to. Replacing or deleting it does no harm, since the mapping keeps the old contents.
+    bool hasChanged() const;
+    // Gives the memory behind a part of bytes() back. The part stays readable.
+    void release(std::string_view part) const;
 
 private:
+    friend struct Mappings;
+
     std::string_view m_bytes;
-    uint64_t m_device = 0;
-    uint64_t m_inode = 0;
+    std::filesystem::path m_path;
+    FileStamp m_stamp;
+    mutable std::atomic<bool> m_wasCut = false;
+    mutable std::atomic<bool> m_wasWritten = false;
 };
 
 // Writes beside its target and replaces it on commit, so the target is always whole: the old file or the new one.
-// Where the target is a link, the file behind it is replaced. Failures throw Error.
+// Where the target is a link, the file behind it is replaced; a read-only one is not. Failures throw Error.
 class AtomicFile {
 public:
     explicit AtomicFile(const std::filesystem::path& target);
@@ -49,6 +71,7 @@ private:
     std::filesystem::path m_target;
     std::filesystem::path m_temporary;
     int m_descriptor = -1;
+    bool m_hasName = false;
 };
 
 Result<void> writeFile(const std::filesystem::path& path, std::string_view bytes);

@@ -3,7 +3,6 @@
 #include "engine/graph/dependencies.h"
 #include "engine/graph/model_edit.h"
 #include "engine/graph/queries.h"
-#include "engine/onnx/model_file.h"
 #include "engine/shapes/stored_types.h"
 #include "engine/transforms/change_opset.h"
 #include "engine/transforms/write_out.h"
@@ -29,11 +28,13 @@ Snapshot tidied(const Snapshot& model) {
 
 } // namespace
 
-Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& path) {
-    return writeModel(model->storedTypesMayBeStale ? *withCurrentTypes(model, inferShapes(*model)) : *model, path);
+Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& path, const WriteControl& control) {
+    return writeModel(model->storedTypesMayBeStale ? *withCurrentTypes(model, inferShapes(*model)) : *model, path,
+                      {.control = control});
 }
 
-Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& path, std::optional<int64_t> opset) {
+Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& path, std::optional<int64_t> opset,
+                            const WriteControl& control) {
     return attempt([&] {
         if (model->main().outputs.empty())
             fail("The model has no outputs, so there is nothing to export.");
@@ -42,8 +43,8 @@ Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& 
         const Shapes shapes = inferShapes(*plain);
         if (const Diagnostic* error = shapes.firstError())
             throw Error(*error);
-        return orFail(
-            writeModel(*withCurrentTypes(plain, shapes), path, {.keepsEditorState = false, .runsChecker = true}));
+        return orFail(writeModel(*withCurrentTypes(plain, shapes), path,
+                                 {.keepsEditorState = false, .runsChecker = true, .control = control}));
     });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/model.h"
+#include "engine/onnx/model_file.h"
 
 #include <filesystem>
 #include <optional>
@@ -10,10 +10,10 @@ namespace tensorloom {
 using Notices = std::vector<Diagnostic>;
 
 // Keeps everything, a half-wired graph too. Stored shapes that edits have made stale are replaced.
-Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& path);
+Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& path, const WriteControl& control = {});
 
 // Writes a checked, sorted model without editor state, or refuses with the first error.
-Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& path,
-                            std::optional<int64_t> opset = {});
+Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& path, std::optional<int64_t> opset = {},
+                            const WriteControl& control = {});
 
 } // namespace tensorloom

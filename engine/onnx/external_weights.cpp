@@ -1,79 +1,108 @@
 #include "engine/onnx/external_weights.h"
 
+#include "engine/base/limits.h"
+
 namespace tensorloom {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kAlignment = 64;
-constexpr size_t kSmallestMovedOut = 1024;
-
-struct Piece {
-    onnx::TensorProto* proto;
-    std::string_view bytes;
-    int64_t offset;
-};
-
-bool alreadyHolds(const fs::path& path, std::span<const Piece> pieces) {
-    const auto file = MappedFile::open(path);
-    return file && std::ranges::all_of(pieces, [bytes = (*file)->bytes()](const Piece& piece) {
-               return piece.offset <= std::ssize(bytes) && bytes.substr(piece.offset).starts_with(piece.bytes);
-           });
-}
-
-void writePieces(const fs::path& path, std::span<const Piece> pieces) {
-    AtomicFile file(path);
-    int64_t written = 0;
-    for (const Piece& piece : pieces) {
-        file.write(std::string(piece.offset - written, '\0'));
-        file.write(piece.bytes);
-        written = piece.offset + std::ssize(piece.bytes);
-    }
-    file.commit();
-}
-
-void pointAt(const Piece& piece, const std::string& location) {
-    piece.proto->clear_external_data();
+void pointAt(const WrittenTensor& tensor, const std::string& location, int64_t offset) {
+    tensor.proto->clear_external_data();
     for (const auto& [key, value] : {std::pair{"location", location},
-                                     {"offset", std::to_string(piece.offset)},
-                                     {"length", std::to_string(piece.bytes.size())}}) {
-        auto& entry = *piece.proto->add_external_data();
+                                     {"offset", std::to_string(offset)},
+                                     {"length", std::to_string(tensor.bytes.view.size())}}) {
+        auto& entry = *tensor.proto->add_external_data();
         entry.set_key(key);
         entry.set_value(value);
     }
-    piece.proto->set_data_location(onnx::TensorProto::EXTERNAL);
-    piece.proto->clear_raw_data();
+    tensor.proto->set_data_location(onnx::TensorProto::EXTERNAL);
+    tensor.proto->clear_raw_data();
+}
+
+bool isCutOff(const HeldBytes& bytes) {
+    return hasChanged(bytes) &&
+           FileStamp::of(bytes.file->path()).size < std::to_address(bytes.view.end()) - bytes.file->bytes().data();
+}
+
+bool outgrowsProtobuf(std::span<const WrittenTensor> tensors, int64_t bytes) {
+    constexpr int64_t kBytesOfLengths = 16;
+    for (const WrittenTensor& tensor : tensors)
+        bytes += tensor.isExternal() ? 0 : std::ssize(tensor.bytes.view) + kBytesOfLengths;
+    return bytes > limits::kProtobufBytes;
 }
 
 } // namespace
 
-void placeExternalWeights(std::span<const WrittenTensor> tensors, const fs::path& model, bool isTooLarge) {
-    std::vector<Piece> pieces;
-    int64_t end = 0;
-    for (const auto& [proto, data] : tensors) {
-        const FileEncoding* encoding = data->encoding();
-        std::string_view bytes;
-        if (encoding && encoding->file && !encoding->file->isAt(model.parent_path() / encoding->location))
-            bytes = encoding->externalBytes;
-        else if (isTooLarge && proto->raw_data().size() >= kSmallestMovedOut)
-            bytes = proto->raw_data();
-        else
+ExternalWeights::ExternalWeights(std::span<const WrittenTensor> tensors, fs::path model, int64_t hollowBytes,
+                                 WeightPlaces* places)
+    : m_model(std::move(model)), m_places(places) {
+    const bool movesOut = outgrowsProtobuf(tensors, hollowBytes);
+    for (const WrittenTensor& tensor : tensors) {
+        const auto& file = tensor.bytes.file;
+        const bool goesOutside = tensor.isExternal() || movesOut;
+        if ((tensor.isExternal() && !file) || (goesOutside && !isInPlace(tensor) && pointAtEarlierCopy(tensor)))
             continue;
-        pieces.push_back({proto, bytes, (end + kAlignment - 1) / kAlignment * kAlignment});
-        end = pieces.back().offset + std::ssize(bytes);
+        if (hasChanged(tensor.bytes))
+            m_loss = changeOnDisk(*file);
+        if (isInPlace(tensor))
+            continue;
+        if (isCutOff(tensor.bytes)) {
+            pointAt(tensor, file->path().filename().string() + ".lost", 0);
+            continue;
+        }
+        m_bytesToWrite += std::ssize(tensor.bytes.view);
+        if (goesOutside)
+            append(m_layout, tensor);
     }
-    if (pieces.empty())
-        return;
+}
 
-    for (int number = 0;; ++number) {
-        const std::string location = model.filename().string() + (number == 0 ? ".data" : text(".{}.data", number));
-        const fs::path path = model.parent_path() / location;
-        if (std::error_code ignored; !fs::exists(fs::symlink_status(path, ignored)))
-            writePieces(path, pieces);
-        else if (!alreadyHolds(path, pieces))
+ExternalWeights::~ExternalWeights() {
+    if (std::error_code ignored; !m_made.empty())
+        fs::remove(m_made, ignored);
+}
+
+bool ExternalWeights::isInPlace(const WrittenTensor& tensor) const {
+    if (!tensor.isExternal())
+        return false;
+    const fs::path path = m_model.parent_path() / tensor.data->encoding()->location;
+    std::error_code ignored;
+    return FileStamp::of(path).inode == tensor.bytes.file->stamp().inode &&
+           fs::equivalent(path, tensor.bytes.file->path(), ignored);
+}
+
+bool ExternalWeights::pointAtEarlierCopy(const WrittenTensor& tensor) const {
+    const WeightPlaces::Place place = m_places ? m_places->find(tensor.data) : WeightPlaces::Place{};
+    if (!place.isDataFile || !place.file->isAt(m_model.parent_path() / place.file->path().filename()))
+        return false;
+    pointAt(tensor, place.file->path().filename().string(), place.offset);
+    return true;
+}
+
+bool ExternalWeights::holdsLayout(const fs::path& path, Copier& copier) const {
+    const auto file = MappedFile::open(path);
+    const int64_t size = m_layout.back().offset + std::ssize(m_layout.back().tensor->bytes.view);
+    return file && std::ssize((*file)->bytes()) == size &&
+           std::ranges::all_of(m_layout, [&](const PlacedTensor& placed) {
+               const HeldBytes& bytes = placed.tensor->bytes;
+               return copier.isSame(bytes, {(*file)->bytes().substr(placed.offset, bytes.view.size()), *file});
+           });
+}
+
+void ExternalWeights::write(Copier& copier) {
+    for (int number = 0; !m_layout.empty(); ++number) {
+        const std::string location = m_model.filename().string() + (number == 0 ? ".data" : text(".{}.data", number));
+        const fs::path path = m_model.parent_path() / location;
+        if (std::error_code ignored; !fs::exists(fs::symlink_status(path, ignored))) {
+            writeDataFile(path, m_layout, copier);
+            m_made = path;
+        } else if (!holdsLayout(path, copier)) {
             continue;
-        for (const Piece& piece : pieces)
-            pointAt(piece, location);
+        }
+        for (const auto& [tensor, offset] : m_layout)
+            pointAt(*tensor, location, offset);
+        if (m_places)
+            remember(m_layout, path, true, *m_places);
         return;
     }
 }

@@ -1,14 +1,20 @@
 #include "engine/onnx/model_file.h"
 
 #include "engine/base/limits.h"
+#include "engine/onnx/draft_weights.h"
 #include "engine/onnx/editor_state.h"
 #include "engine/onnx/encodings.h"
 #include "engine/onnx/external_weights.h"
+#include "engine/onnx/raw_data.h"
+#include "engine/onnx/weight_files.h"
 
 #include <onnx/checker.h>
 
 namespace tensorloom {
 namespace {
+
+// A smaller model is read whole, so that it survives another program overwriting its file.
+constexpr int64_t kSmallestMappedModel = int64_t{256} << 20;
 
 template <class T>
 Result<T> aboutFile(Result<T> result, const std::filesystem::path& path) {
@@ -22,10 +28,24 @@ auto findEditorState(onnx::ModelProto& proto) {
                                 [](const auto& entry) { return entry.key() == kEditorStateKey; });
 }
 
-OpenedModel decodeModel(std::string_view bytes, Encoding encoding, ExternalFiles files) {
+// `source` is the file that `bytes` are, where its weights are to stay in it.
+OpenedModel decodeModel(std::string_view bytes, Encoding encoding, ExternalFiles files,
+                        const std::shared_ptr<const MappedFile>& source = {}) {
     google::protobuf::Arena arena;
     auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
-    decodeProto(bytes, encoding, proto);
+    std::unordered_map<const onnx::TensorProto*, std::string_view> left;
+    if (const std::optional<Hollowed> hollowed = source ? withoutRawData(bytes) : std::nullopt) {
+        source->release(bytes);
+        decodeProto(hollowed->model, encoding, proto);
+        for (const auto& [index, raw] : hollowed->rawData)
+            left[&proto.graph().initializer(index)] = raw;
+        files.findElsewhere = [&](const onnx::TensorProto& tensor) -> std::optional<HeldBytes> {
+            auto found = left.extract(&tensor);
+            return found ? std::optional(HeldBytes{found.mapped(), source}) : std::nullopt;
+        };
+    } else {
+        decodeProto(bytes, encoding, proto);
+    }
     Model model = readModelProto(proto, files);
     std::vector<Diagnostic> notices;
     if (const auto state = findEditorState(proto); state != proto.metadata_props().end())
@@ -51,9 +71,7 @@ void writeEditorState(const Model& model, bool keepsIt, onnx::ModelProto& proto)
 // tensors in place of large ones. Their sizes were checked when they were read.
 void runChecker(const onnx::ModelProto& proto, std::span<const WrittenTensor> tensors) {
     std::vector<std::pair<onnx::TensorProto*, onnx::TensorProto>> setAside;
-    for (const auto& [tensor, data] : tensors) {
-        if (!tensor->has_raw_data() && tensor->external_data().empty())
-            continue;
+    for (onnx::TensorProto* tensor : tensors | std::views::transform(&WrittenTensor::proto)) {
         onnx::TensorProto empty;
         empty.set_name(tensor->name());
         empty.set_data_type(tensor->data_type());
@@ -72,7 +90,47 @@ void runChecker(const onnx::ModelProto& proto, std::span<const WrittenTensor> te
         tensor->Swap(&original);
 }
 
-std::vector<Diagnostic> write(const Model& model, const std::filesystem::path& path, WriteOptions options) {
+void fillIn(std::span<const WrittenTensor> tensors) {
+    for (const WrittenTensor& tensor : tensors)
+        if (!tensor.isExternal())
+            tensor.proto->set_raw_data(tensor.bytes.view);
+}
+
+// Streams the main graph's weights, so that they are never copied in memory.
+void writeBinary(onnx::ModelProto& proto, std::span<const WrittenTensor> tensors, const std::filesystem::path& path,
+                 AtomicFile& file, Copier& copier, WeightPlaces* places) {
+    std::unordered_map<const onnx::TensorProto*, int> indices;
+    for (const onnx::TensorProto& weights : proto.graph().initializer())
+        indices.emplace(&weights, std::ssize(indices));
+    std::map<int, std::string_view> rawData;
+    std::unordered_map<const char*, const WrittenTensor*> streamed;
+    for (const WrittenTensor& tensor : tensors) {
+        if (!tensor.isExternal() && indices.contains(tensor.proto)) {
+            rawData[indices[tensor.proto]] = tensor.bytes.view;
+            streamed[tensor.bytes.view.data()] = &tensor;
+        } else {
+            fillIn({&tensor, 1});
+        }
+    }
+    const std::string hollow = encodeProto(proto, Encoding::Binary);
+    std::vector<PlacedTensor> placed;
+    int64_t offset = 0;
+    withRawData(hollow, rawData, [&](std::string_view piece) {
+        const auto tensor = streamed.find(piece.data());
+        if (tensor == streamed.end()) {
+            file.write(piece);
+        } else {
+            copier.copy({piece, tensor->second->bytes.file}, file);
+            placed.push_back({tensor->second, offset});
+        }
+        offset += std::ssize(piece);
+    });
+    file.commit();
+    if (places && offset >= kSmallestMappedModel)
+        remember(placed, path, false, *places);
+}
+
+std::vector<Diagnostic> write(const Model& model, const std::filesystem::path& path, const WriteOptions& options) {
     onnx::ModelProto proto;
     const std::vector<WrittenTensor> tensors = writeModelProto(model, proto);
     writeEditorState(model, options.keepsEditorState, proto);
@@ -80,21 +138,34 @@ std::vector<Diagnostic> write(const Model& model, const std::filesystem::path& p
         runChecker(proto, tensors);
 
     AtomicFile file(path);
-    placeExternalWeights(tensors, path, proto.ByteSizeLong() > limits::kProtobufBytes);
-    const std::string bytes = encodeProto(proto, encodingOf(path));
-    const std::vector<std::string> losses = lossesIn(bytes, encodingOf(path), proto);
-    file.write(bytes);
-    file.commit();
-    if (losses.empty())
-        return {};
-    return {{.message = text("This encoding cannot hold {}.", listed(losses)),
-             .subject = path.string(),
-             .severity = Severity::Warning}};
+    ExternalWeights external(tensors, path, static_cast<int64_t>(proto.ByteSizeLong()), options.control.places);
+    std::vector<Diagnostic> notices;
+    if (!external.loss().empty() && options.runsChecker)
+        fail("{}", external.loss());
+    if (!external.loss().empty())
+        notices.push_back(
+            {.message = external.loss() + " They are saved as it holds them now.", .severity = Severity::Warning});
+    Copier copier(external.bytesToWrite(), options.control);
+    external.write(copier);
+    if (encodingOf(path) == Encoding::Binary) {
+        writeBinary(proto, tensors, path, file, copier, options.control.places);
+    } else {
+        fillIn(tensors);
+        const std::string bytes = encodeProto(proto, encodingOf(path));
+        if (const std::vector<std::string> losses = lossesIn(bytes, encodingOf(path), proto); !losses.empty())
+            notices.push_back({.message = text("This encoding cannot hold {}.", listed(losses)),
+                               .subject = path.string(),
+                               .severity = Severity::Warning});
+        file.write(bytes);
+        file.commit();
+    }
+    external.keep();
+    return notices;
 }
 
 std::string encode(const Model& model, Encoding encoding) {
     onnx::ModelProto proto;
-    writeModelProto(model, proto);
+    fillIn(writeModelProto(model, proto));
     writeEditorState(model, true, proto);
     return encodeProto(proto, encoding);
 }
@@ -102,11 +173,40 @@ std::string encode(const Model& model, Encoding encoding) {
 } // namespace
 
 Result<OpenedModel> openModel(const std::filesystem::path& path) {
-    return aboutFile(attempt([&] {
-                         return decodeModel(orFail(MappedFile::open(path))->bytes(), encodingOf(path),
-                                            ExternalFiles(path));
-                     }),
-                     path);
+    const auto open = [&] {
+        const auto file = orFail(MappedFile::open(path));
+        const int64_t size = std::ssize(file->bytes());
+        const bool staysMapped =
+            encodingOf(path) == Encoding::Binary && size >= kSmallestMappedModel && size <= limits::kProtobufBytes;
+        OpenedModel opened =
+            decodeModel(file->bytes(), encodingOf(path), ExternalFiles(path), staysMapped ? file : nullptr);
+        if (file->hasChanged())
+            fail("It changed on disk while it was being read. Open it again.");
+        return opened;
+    };
+    return aboutFile(attempt(open), path);
+}
+
+Result<void> writeDraft(const Model& model, const std::filesystem::path& path, WeightPlaces& places) {
+    return attempt([&] {
+        onnx::ModelProto proto;
+        const std::vector<WrittenTensor> tensors = writeModelProto(model, proto);
+        writeEditorState(model, true, proto);
+        const std::set<std::filesystem::path> used = referToPlaces(tensors, path.parent_path(), places);
+        orFail(writeFile(path, encodeProto(proto, Encoding::Binary)));
+        std::error_code ignored;
+        for (const auto& entry : std::filesystem::directory_iterator(path.parent_path(), ignored))
+            if (entry.path().extension() == ".data" && !used.contains(entry.path()))
+                std::filesystem::remove(entry.path(), ignored);
+    });
+}
+
+Result<OpenedModel> openDraft(const std::filesystem::path& path) {
+    return attempt([&] {
+        ExternalFiles files;
+        files.findElsewhere = followingReferences();
+        return decodeModel(orFail(MappedFile::open(path))->bytes(), Encoding::Binary, std::move(files));
+    });
 }
 
 Result<Snapshot> parseModel(std::string_view onnxText) {
@@ -126,7 +226,7 @@ std::string printModel(const Model& model) {
 }
 
 Result<std::vector<Diagnostic>> writeModel(const Model& model, const std::filesystem::path& path,
-                                           WriteOptions options) {
+                                           const WriteOptions& options) {
     return aboutFile(attempt([&] { return write(model, path, options); }), path);
 }
 

@@ -11,18 +11,27 @@
 #include <onnx/onnx_pb.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 
 namespace tensorloom {
 
-struct FileEncoding {
-    Unmodelled rest; // a TensorProto less its raw_data, or a whole SparseTensorProto
-    bool isSparse = false;
-    std::shared_ptr<const std::string> raw;
+// Bytes, with what keeps them readable.
+struct HeldBytes {
+    std::string_view view;
+    std::shared_ptr<const MappedFile> file; // where they lie in one
+    std::shared_ptr<const void> memory;     // otherwise
 
-    std::string location;                   // of external data
-    std::shared_ptr<const MappedFile> file; // null where it could not be opened
-    std::string_view externalBytes;
+    static HeldBytes owning(std::string bytes);
+};
+
+struct FileEncoding {
+    Unmodelled rest; // a TensorProto with its raw_data emptied, or a whole SparseTensorProto
+    bool isSparse = false;
+    bool isExternal = false;
+    std::string location; // of external data
+    HeldBytes bytes;      // raw_data or external data; empty for the typed lists, or where the file is missing
+    std::function<Array()> decode;
 };
 
 // Opens a model's external data files, each once, and only in or below its folder.
@@ -32,6 +41,10 @@ public:
     explicit ExternalFiles(const std::filesystem::path& model);
 
     const Result<std::shared_ptr<const MappedFile>>& open(const std::string& location);
+
+    // Asked first about every tensor: where its bytes lie, if not where the message says. Throws Error if they are
+    // gone.
+    std::function<std::optional<HeldBytes>(onnx::TensorProto&)> findElsewhere;
 
 private:
     Result<std::shared_ptr<const MappedFile>> openChecked(const std::string& location) const;
@@ -44,8 +57,8 @@ private:
 Stored readTensor(onnx::TensorProto& proto, ExternalFiles& files);
 Stored readSparseTensor(onnx::SparseTensorProto& proto, ExternalFiles& files);
 void writeArray(const Array& array, onnx::TensorProto& proto);
-// External data keeps the location that it was read with.
-void writeTensor(const StoredArray& stored, onnx::TensorProto& proto);
+// Leaves raw_data empty, and returns what belongs there. External data keeps the location that it was read with.
+HeldBytes writeTensorHead(const Stored& stored, onnx::TensorProto& proto);
 
 ValueType readType(const onnx::TypeProto& proto);
 void writeType(const ValueType& type, onnx::TypeProto& proto);
@@ -59,11 +72,15 @@ void writeAttributeHead(const Attribute& attribute, onnx::AttributeProto& proto)
 // Throws Error where the model is past a limit.
 Model readModelProto(onnx::ModelProto& proto, ExternalFiles& files);
 
-// A tensor of a written model whose elements the caller has yet to place.
+// A tensor of a written model whose bytes the caller has yet to place.
 struct WrittenTensor {
     onnx::TensorProto* proto;
     Stored data;
+    HeldBytes bytes;
+
+    bool isExternal() const { return proto->data_location() == onnx::TensorProto::EXTERNAL; }
 };
+// Tensors under a kibibyte are written whole, and are not listed unless they are external.
 std::vector<WrittenTensor> writeModelProto(const Model& model, onnx::ModelProto& proto);
 
 // Gives `proto` what is left of it after reading.

@@ -1,8 +1,10 @@
 #include "engine/base/limits.h"
 #include "engine/onnx/proto.h"
+#include "engine/onnx/weight_files.h"
 
 #include <charconv>
 #include <cstring>
+#include <utility>
 
 namespace tensorloom {
 namespace {
@@ -45,6 +47,17 @@ Array fromBytes(ElementType type, const Shape& shape, std::string_view bytes,
     return reinterpret_cast<uintptr_t>(bytes.data()) % bytesOf(type) == 0 ? inPlace : inPlace.copy();
 }
 
+Array decodeHeld(ElementType type, const Shape& shape, const HeldBytes& held) {
+    if (!held.file)
+        return fromBytes(type, shape, held.view, held.memory);
+    Array array = fromBytes(type, shape, held.view, held.file);
+    if (reinterpret_cast<const char*>(array.bytes()) != held.view.data())
+        held.file->release(held.view);
+    if (held.file->hasChanged())
+        fail("{}", changeOnDisk(*held.file));
+    return array;
+}
+
 // What raw_data would hold for a tensor that uses the typed lists, where narrow values take a wide slot each.
 std::string bytesOfLists(const onnx::TensorProto& proto, ElementType type) {
     std::string bytes;
@@ -72,8 +85,6 @@ std::string locateExternal(const onnx::TensorProto& proto, int64_t needed, Exter
                            FileEncoding& encoding) {
     int64_t offset = 0;
     for (const auto& entry : proto.external_data()) {
-        if (entry.key() == "location")
-            encoding.location = entry.value();
         if (entry.key() == "offset" &&
             std::from_chars(entry.value().data(), entry.value().data() + entry.value().size(), offset).ec !=
                 std::errc{})
@@ -86,8 +97,7 @@ std::string locateExternal(const onnx::TensorProto& proto, int64_t needed, Exter
     if (offset < 0 || offset > std::ssize(bytes) || needed > std::ssize(bytes) - offset)
         return text("The weights file '{}' is cut off: it ends after {}, before all weights do.", encoding.location,
                     counted(std::ssize(bytes), "byte"));
-    encoding.file = *file;
-    encoding.externalBytes = bytes.substr(offset, needed);
+    encoding.bytes = {bytes.substr(offset, needed), *file};
     return {};
 }
 
@@ -126,15 +136,20 @@ Array densify(const Shape& shape, const Array& values, const Array& indices) {
 Stored readSparsePart(onnx::TensorProto& proto, ExternalFiles& files) {
     onnx::TensorProto consumed = proto;
     Stored part = readTensor(consumed, files);
-    if (part->encoding()->file) {
+    if (part->encoding()->bytes.file) {
         proto.clear_external_data();
         proto.clear_data_location();
-        proto.set_raw_data(part->encoding()->externalBytes);
+        proto.set_raw_data(part->encoding()->bytes.view);
     }
     return part;
 }
 
 } // namespace
+
+HeldBytes HeldBytes::owning(std::string bytes) {
+    const auto memory = std::make_shared<const std::string>(std::move(bytes));
+    return {.view = *memory, .memory = memory};
+}
 
 void restore(google::protobuf::MessageLite& proto, const Unmodelled& rest) {
     if (!rest.empty() && !proto.MergeFromString(rest))
@@ -146,14 +161,21 @@ Stored readTensor(onnx::TensorProto& proto, ExternalFiles& files) {
     const Result<Shape> shapeRead = readShape(proto.dims());
     const Shape shape = shapeRead.value_or(Shape{0});
     const auto encoding = std::make_shared<FileEncoding>();
-    if (proto.has_raw_data()) {
-        encoding->raw = std::make_shared<const std::string>(std::move(*proto.mutable_raw_data()));
-        proto.clear_raw_data();
-    }
+    const Result<std::optional<HeldBytes>> elsewhere =
+        attempt([&] { return files.findElsewhere ? files.findElsewhere(proto) : std::nullopt; });
+    const bool liesElsewhere = elsewhere && *elsewhere;
+    if (liesElsewhere)
+        encoding->bytes = **elsewhere;
+    else if (proto.has_raw_data())
+        encoding->bytes = HeldBytes::owning(std::exchange(*proto.mutable_raw_data(), {}));
     encoding->rest = proto.SerializeAsString();
+    encoding->isExternal = proto.data_location() == onnx::TensorProto::EXTERNAL;
+    for (const auto& entry : proto.external_data())
+        if (entry.key() == "location")
+            encoding->location = entry.value();
 
     std::string problem;
-    std::function<Array()> decode;
+    std::function<Array()>& decode = encoding->decode;
     if (type == ElementType::String) {
         if (proto.string_data_size() != elementCount(shape))
             problem = text("The shape is {}, but the file holds {}.", shapeText(shape),
@@ -161,20 +183,26 @@ Stored readTensor(onnx::TensorProto& proto, ExternalFiles& files) {
         decode = [shape, strings = std::vector(proto.string_data().begin(), proto.string_data().end())] {
             return Array::of(shape, strings);
         };
-    } else if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-        problem = locateExternal(proto, packedBytes(type, elementCount(shape)), files, *encoding);
-        decode = [=] { return fromBytes(type, shape, encoding->externalBytes, encoding->file); };
     } else {
-        const auto bytes =
-            encoding->raw ? encoding->raw : std::make_shared<const std::string>(bytesOfLists(proto, type));
-        problem = sizeProblem(type, shape, std::ssize(*bytes));
-        decode = [=] { return fromBytes(type, shape, *bytes, bytes); };
+        if (encoding->isExternal && !liesElsewhere) {
+            encoding->bytes = {};
+            problem = locateExternal(proto, packedBytes(type, elementCount(shape)), files, *encoding);
+        }
+        const HeldBytes held = encoding->isExternal || proto.has_raw_data()
+                                   ? encoding->bytes
+                                   : HeldBytes::owning(bytesOfLists(proto, type));
+        if (problem.empty())
+            problem = sizeProblem(type, shape, std::ssize(held.view));
+        decode = [=] { return decodeHeld(type, shape, held); };
     }
+    if (!elsewhere)
+        problem = elsewhere.error().message;
     if (type == ElementType::Undefined)
         problem = text("Its element type is number {}, which ONNX does not define.", proto.data_type());
     if (!shapeRead)
         problem = shapeRead.error().message;
-    return std::make_shared<const StoredArray>(type, shape, std::move(decode), encoding, std::move(problem));
+    return std::make_shared<const StoredArray>(
+        type, shape, [=] { return encoding->decode(); }, encoding, std::move(problem));
 }
 
 Stored readSparseTensor(onnx::SparseTensorProto& proto, ExternalFiles& files) {
@@ -203,15 +231,21 @@ void writeArray(const Array& array, onnx::TensorProto& proto) {
         proto.add_string_data(string);
 }
 
-void writeTensor(const StoredArray& stored, onnx::TensorProto& proto) {
-    const FileEncoding* encoding = stored.encoding();
-    if (!encoding || encoding->isSparse) {
-        writeArray(orFail(stored.load()), proto);
-        return;
+HeldBytes writeTensorHead(const Stored& stored, onnx::TensorProto& proto) {
+    if (const FileEncoding* encoding = stored->encoding(); encoding && !encoding->isSparse) {
+        restore(proto, encoding->rest);
+        return encoding->bytes;
     }
-    restore(proto, encoding->rest);
-    if (encoding->raw)
-        proto.set_raw_data(*encoding->raw);
+    const Array array = orFail(stored->load());
+    if (array.type() == ElementType::String || bitsOf(array.type()) < 8) {
+        writeArray(array, proto);
+        return proto.has_raw_data() ? HeldBytes::owning(std::exchange(*proto.mutable_raw_data(), {})) : HeldBytes{};
+    }
+    proto.mutable_dims()->Assign(array.shape().begin(), array.shape().end());
+    proto.set_data_type(static_cast<int32_t>(array.type()));
+    proto.set_raw_data("");
+    return {.view = {reinterpret_cast<const char*>(array.bytes()), static_cast<size_t>(array.byteSize())},
+            .memory = stored};
 }
 
 } // namespace tensorloom

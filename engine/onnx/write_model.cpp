@@ -93,8 +93,12 @@ private:
     }
 
     void writeDense(const Stored& data, onnx::TensorProto& proto) {
-        writeTensor(*data, proto);
-        m_tensors.push_back({&proto, data});
+        constexpr size_t kSmallestListed = 1024;
+        WrittenTensor tensor{&proto, data, writeTensorHead(data, proto)};
+        if (tensor.isExternal() || tensor.bytes.view.size() >= kSmallestListed)
+            m_tensors.push_back(std::move(tensor));
+        else if (proto.has_raw_data())
+            proto.set_raw_data(tensor.bytes.view);
     }
 
     void writeFunction(const Function& function, onnx::FunctionProto& proto) {

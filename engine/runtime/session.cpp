@@ -2,6 +2,7 @@
 
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/weight_files.h"
 #include "engine/ops/op_view.h"
 #include "engine/runtime/inputs.h"
 #include "engine/schedule/rules.h"
@@ -82,7 +83,9 @@ Result<RunResult> Session::run(const RunRequest& request, const RunControl& cont
             fail("The model has no outputs, so there is nothing to compute.");
         if (!isPreparedFor(request.given, wanted))
             prepare(request.given, wanted, control.stop);
-        return RunResult(m_program, orFail(m_executable->run(request.given, control)));
+        Result<Values> values = m_executable->run(request.given, control);
+        orFail(checkWeightFiles(*m_model));
+        return RunResult(m_program, orFail(std::move(values)));
     });
 }
 

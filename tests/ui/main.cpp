@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
     QApplication::setAttribute(Qt::AA_DontUseNativeDialogs);
     QApplication::setOrganizationName("Tensorloom tests");
     const QTemporaryDir settings;
+    qputenv("XDG_STATE_HOME", settings.path().toUtf8());
     QSettings::setDefaultFormat(QSettings::IniFormat);
     QSettings::setPath(QSettings::IniFormat, QSettings::UserScope, settings.path());
     tensorloom::ui::applyTheme(tensorloom::ui::ThemeChoice::Dark);

@@ -6,6 +6,7 @@
 #include "engine/graph/queries.h"
 #include "engine/outline/inlining.h"
 #include "ui/document/navigation.h"
+#include "ui/document/storage.h"
 #include "ui/widgets/controls.h"
 
 #include <QFileInfo>
@@ -24,8 +25,8 @@ Parts stillIn(const Model& model, Parts parts) {
 }
 
 // Saving keeps a model with problems, and says that it has them.
-Result<Notices> saveAndCheck(const Snapshot& model, const QString& path) {
-    return saveModel(model, path.toStdString()).transform([&](Notices notices) {
+Result<Notices> saveAndCheck(const Snapshot& model, const QString& path, const WriteControl& control) {
+    return saveModel(model, path.toStdString(), control).transform([&](Notices notices) {
         const Shapes shapes = inferShapes(*model);
         if (const int64_t errors = std::ranges::count(shapes.problems, Severity::Error, &Diagnostic::severity))
             notices.push_back({.message = text("It has {}, so other tools may refuse it.", counted(errors, "error"))});
@@ -52,7 +53,7 @@ private:
 
 Document::Document(Snapshot model, QString title, QString path)
     : m_state{std::move(model)}, m_saved(m_state.model), m_original(m_state.model), m_title(std::move(title)),
-      m_path(std::move(path)) {
+      m_path(std::move(path)), m_storage(std::make_unique<Storage>(*this)) {
     const auto announceFailure = [this](const QString& message) { emit announced(message, true); };
     for (const Worker* worker : {&m_transformer, &m_writer, &m_follower}) {
         connect(worker, &Worker::busyChanged, this, &Document::statusChanged);
@@ -195,12 +196,13 @@ void Document::changePerspective(const std::function<void(Perspective&)>& change
 }
 
 void Document::save(const QString& path, const std::function<void()>& onSaved) {
-    m_writer.start([this, path, onSaved, model = snapshot()](const Job& job) {
-        job.deliver([this, path, onSaved, model, notices = saveAndCheck(model, path)] {
+    m_writer.start([this, path, onSaved, model = snapshot(), control = m_storage->control()](const Job& job) {
+        job.deliver([this, path, onSaved, model, notices = saveAndCheck(model, path, control)] {
             if (!notices)
                 return refuse(notices.error());
             m_path = path;
             m_saved = model;
+            m_storage->acceptFile();
             announceWritten("Saved " + title() + ".", *notices);
             if (onSaved)
                 onSaved();
@@ -209,18 +211,23 @@ void Document::save(const QString& path, const std::function<void()>& onSaved) {
 }
 
 void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls) {
-    m_writer.start([this, path, opset, inlinesCalls, model = snapshot()](const Job& job) {
-        const auto write = [&](const Snapshot& plain) { return exportModel(plain, path.toStdString(), opset); };
-        job.deliver([this, path, notices = inlinesCalls ? inlineAll(model).and_then(write) : write(model)] {
-            if (!notices) {
-                emit announced("Nothing was exported. " + qs(notices.error().text()), true);
-                return;
-            }
-            if (QFileInfo(path) == QFileInfo(m_path))
-                markUnsaved(); // the file has lost what only the editor knows
-            announceWritten("Exported " + QFileInfo(path).fileName() + ".", *notices);
+    m_writer.start(
+        [this, path, opset, inlinesCalls, model = snapshot(), control = m_storage->control()](const Job& job) {
+            const auto write = [&](const Snapshot& plain) {
+                return exportModel(plain, path.toStdString(), opset, control);
+            };
+            job.deliver([this, path, notices = inlinesCalls ? inlineAll(model).and_then(write) : write(model)] {
+                if (!notices) {
+                    emit announced("Nothing was exported. " + qs(notices.error().text()), true);
+                    return;
+                }
+                if (QFileInfo(path) == QFileInfo(m_path)) {
+                    m_storage->acceptFile();
+                    markUnsaved(); // the file has lost what only the editor knows
+                }
+                announceWritten("Exported " + QFileInfo(path).fileName() + ".", *notices);
+            });
         });
-    });
 }
 
 void Document::writeAside(const QString& path, const std::function<Result<void>()>& write,
@@ -251,6 +258,8 @@ QString Document::activity() const {
 }
 
 void Document::cancel() {
+    if (!m_runner.isBusy() && !m_transformer.isBusy())
+        m_storage->stopWriting();
     m_runner.cancel();
     m_transformer.cancel();
 }

@@ -16,6 +16,8 @@
 
 namespace tensorloom::ui {
 
+class Storage;
+
 // One open model: its snapshots, its selection, and the work being done on it. Every view reads from here and
 // edits through apply(); views never talk to one another.
 class Document : public QObject {
@@ -68,6 +70,8 @@ public:
     void writeAside(const QString& path, const std::function<Result<void>()>& write,
                     const std::vector<Diagnostic>& notices = {});
 
+    Storage& storage() const { return *m_storage; }
+
     const Analysis& analysis() const { return m_analysis; }
     // Of the last analysis, which may be of an earlier snapshot; null before the first.
     const Shapes* knownShapes() const { return m_analysis.shapes() ? &m_analysis.shapes()->shapes : nullptr; }
@@ -77,7 +81,7 @@ public:
     // What is being done in the background, if anything: "Saving".
     QString activity() const;
     bool isWriting() const { return m_writer.isBusy(); }
-    bool canCancel() const { return m_runner.isBusy() || m_transformer.isBusy(); }
+    bool canCancel() const { return m_runner.isBusy() || m_transformer.isBusy() || isWriting(); }
     void cancel();
 
     void refuse(const Diagnostic& problem);
@@ -111,6 +115,7 @@ private:
     QString m_path;
     Perspective m_perspective;
     QUndoStack m_history;
+    std::unique_ptr<Storage> m_storage;
     Analysis m_analysis;
     Runner m_runner;
     Worker m_transformer;

@@ -1,37 +1,86 @@
+// All that passes between threads goes through standard locks, which the thread sanitizer can follow. It cannot follow
+// those inside Qt.
+
 #include "ui/document/worker.h"
 
-#include <QMetaObject>
+#include <QCoreApplication>
 #include <QThread>
 
+#include <condition_variable>
+#include <thread>
 #include <utility>
 
 namespace tensorloom::ui {
 
+// Runs tasks in order. The destructor waits for all of them.
+class SerialThread {
+public:
+    SerialThread() : m_thread([this](const std::stop_token& stop) { serve(stop); }) {}
+
+    void add(std::function<void()> task) {
+        const std::scoped_lock lock(m_mutex);
+        m_tasks.push_back(std::move(task));
+        m_added.notify_one();
+    }
+
+private:
+    void serve(const std::stop_token& stop) {
+        while (const std::function<void()> task = next(stop))
+            task();
+    }
+
+    std::function<void()> next(const std::stop_token& stop) {
+        std::unique_lock lock(m_mutex);
+        if (!m_added.wait(lock, stop, [this] { return !m_tasks.empty(); }))
+            return {};
+        std::function<void()> task = std::move(m_tasks.front());
+        m_tasks.pop_front();
+        return task;
+    }
+
+    std::mutex m_mutex;
+    std::condition_variable_any m_added;
+    std::deque<std::function<void()>> m_tasks;
+    std::jthread m_thread;
+};
+
 void Job::deliver(std::function<void()> use) const {
-    auto ifWanted = [stop = m_stop, use = std::move(use)] {
-        if (!stop.stop_requested())
-            use();
-    };
-    QMetaObject::invokeMethod(&m_worker, std::move(ifWanted), Qt::QueuedConnection);
+    {
+        const std::scoped_lock lock(m_worker.m_mutex);
+        m_worker.m_deliveries.emplace_back([stop = m_stop, use = std::move(use)] {
+            if (!stop.stop_requested())
+                use();
+        });
+    }
+    emit m_worker.delivered();
 }
 
 Worker::Worker() {
-    m_pool.setMaxThreadCount(1);
+    connect(this, &Worker::delivered, this, &Worker::takeDelivery, Qt::QueuedConnection);
 }
 
 Worker::~Worker() {
-    m_stop.request_stop();
-    m_pool.waitForDone();
+    cancelAndWait();
+}
+
+void Worker::takeDelivery() {
+    std::unique_lock lock(m_mutex);
+    const std::function<void()> use = std::move(m_deliveries.front());
+    m_deliveries.pop_front();
+    lock.unlock();
+    use();
 }
 
 void Worker::start(std::function<void(const Job&)> work) {
+    if (!m_thread)
+        m_thread = std::make_unique<SerialThread>();
     ++m_pending;
-    m_pool.start([this, work = std::move(work), job = Job(*this, m_stop.get_token())] {
+    m_thread->add([this, work = std::move(work), job = Job(*this, m_stop.get_token())] {
         try {
             if (!job.isCancelled())
                 work(job);
         } catch (const std::exception& error) {
-            job.deliver([this, message = QString::fromUtf8(error.what())] { emit failed(message); });
+            job.deliver([this, message = std::string(error.what())] { emit failed(QString::fromStdString(message)); });
         }
         job.deliver([this] {
             --m_pending;
@@ -42,17 +91,26 @@ void Worker::start(std::function<void(const Job&)> work) {
 }
 
 void Worker::cancel() {
-    m_stop.request_stop();
-    m_stop = {};
+    std::exchange(m_stop, {}).request_stop();
     if (std::exchange(m_pending, 0) > 0)
         emit busyChanged();
 }
 
+void Worker::cancelAndWait() {
+    std::exchange(m_stop, {}).request_stop();
+    m_thread.reset();
+    m_pending = 0;
+}
+
 void destroyAside(std::function<void()> destroy) {
-    if (QThreadPool* pool = QThread::isMainThread() ? QThreadPool::globalInstance() : nullptr)
-        pool->start(std::move(destroy));
-    else
-        destroy();
+    if (!QThread::isMainThread() || !QCoreApplication::instance() || QCoreApplication::closingDown())
+        return destroy();
+    static std::unique_ptr<SerialThread> destroyer;
+    if (!destroyer) {
+        destroyer = std::make_unique<SerialThread>();
+        qAddPostRoutine([] { destroyer.reset(); });
+    }
+    destroyer->add(std::move(destroy));
 }
 
 } // namespace tensorloom::ui

@@ -2,14 +2,16 @@
 
 #include <QObject>
 #include <QString>
-#include <QThreadPool>
 
+#include <deque>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <stop_token>
 
 namespace tensorloom::ui {
 
+class SerialThread;
 class Worker;
 
 // What running work knows of the world. Work takes snapshots by value and touches nothing else until it delivers.
@@ -38,6 +40,7 @@ public:
     void start(std::function<void(const Job&)> work);
     // Asks all work started so far to stop, and drops what it delivers.
     void cancel();
+    void cancelAndWait();
     // Until all that is not cancelled has ended and delivered.
     bool isBusy() const { return m_pending > 0; }
 
@@ -46,10 +49,18 @@ signals:
     // An exception that the work let escape.
     void failed(const QString& message);
 
+    // From the other thread, for the worker itself.
+    void delivered();
+
 private:
+    friend class Job;
+    void takeDelivery();
+
     int m_pending = 0;
     std::stop_source m_stop;
-    QThreadPool m_pool;
+    std::mutex m_mutex;
+    std::deque<std::function<void()>> m_deliveries;
+    std::unique_ptr<SerialThread> m_thread;
 };
 
 // Runs `destroy` at once or, on the GUI thread, in the background.

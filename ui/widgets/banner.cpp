@@ -10,13 +10,21 @@
 
 namespace tensorloom::ui {
 
-Banner::Banner(QWidget* parent) : QFrame(parent), m_label(makeLabel({})) {
+Banner::Banner(QWidget* parent)
+    : QFrame(parent), m_label(makeLabel({})), m_button(makeButton(
+                                                  {}, "Do this now",
+                                                  [this] {
+                                                      hide();
+                                                      std::exchange(m_accept, {})();
+                                                  },
+                                                  "primary")) {
     setObjectName("banner");
     m_label->setWordWrap(true);
     m_label->setTextInteractionFlags(Qt::TextSelectableByMouse);
     auto* row = new QHBoxLayout(this);
     row->setContentsMargins(14, 8, 8, 8);
     row->addWidget(m_label, 1);
+    row->addWidget(m_button);
     row->addWidget(makeIconButton("close", "Dismiss", [this] { hide(); }), 0, Qt::AlignTop);
     m_timer.setSingleShot(true);
     m_timer.setInterval(std::chrono::seconds(6));
@@ -28,6 +36,7 @@ Banner::Banner(QWidget* parent) : QFrame(parent), m_label(makeLabel({})) {
 void Banner::announce(const QString& message, bool isError) {
     constexpr int kLongest = 1500;
     m_label->setText(message.left(kLongest));
+    m_button->hide();
     setAccessibleName(message);
     setProperty("isError", isError);
     style()->unpolish(this);
@@ -41,6 +50,16 @@ void Banner::announce(const QString& message, bool isError) {
         m_timer.start();
 }
 
+void Banner::offer(const QString& message, const QString& label, const std::function<void()>& accept) {
+    announce(message, false);
+    m_timer.stop();
+    m_accept = accept;
+    m_button->setText(label);
+    m_button->setAccessibleName(label);
+    m_button->show();
+    place();
+}
+
 QString Banner::message() const {
     return isHidden() ? QString() : m_label->text();
 }
@@ -52,7 +71,8 @@ bool Banner::eventFilter(QObject*, QEvent* event) {
 }
 
 void Banner::place() {
-    const int wanted = m_label->fontMetrics().size(0, m_label->text()).width() + 72;
+    const int wanted = m_label->fontMetrics().size(0, m_label->text()).width() + 72 +
+                       (m_button->isHidden() ? 0 : m_button->sizeHint().width() + 12);
     const int fitting = std::min({wanted, 680, parentWidget()->width() - 40});
     setGeometry((parentWidget()->width() - fitting) / 2, 96, fitting, layout()->totalHeightForWidth(fitting));
 }

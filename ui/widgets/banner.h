@@ -4,8 +4,11 @@
 #include <QString>
 #include <QTimer>
 
+#include <functional>
+
 class QLabel;
 class QObject;
+class QPushButton;
 class QWidget;
 
 namespace tensorloom::ui {
@@ -16,6 +19,8 @@ public:
     explicit Banner(QWidget* parent);
 
     void announce(const QString& message, bool isError);
+    // Stays, with a button, until it is dismissed.
+    void offer(const QString& message, const QString& label, const std::function<void()>& accept);
     // Empty while hidden.
     QString message() const;
 
@@ -26,6 +31,8 @@ private:
     void place();
 
     QLabel* m_label;
+    QPushButton* m_button;
+    std::function<void()> m_accept;
     QTimer m_timer;
 };
 

@@ -3,6 +3,7 @@
 #include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
 #include "ui/commands/commands.h"
+#include "ui/document/storage.h"
 #include "ui/theme/icons.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/workspace.h"
@@ -123,7 +124,7 @@ QStatusBar* makeStatusBar(Workspace& workspace) {
     summary->setIndent(12);
     QLabel* activity = makeLabel({}, "muted");
     auto* progress = new QProgressBar;
-    nameControl(progress, "Progress", "How far the run has come");
+    nameControl(progress, "Progress", "How far the run or the writing has come");
     progress->setFixedWidth(140);
     progress->setTextVisible(false);
     progress->hide();
@@ -139,22 +140,23 @@ QStatusBar* makeStatusBar(Workspace& workspace) {
         bar->addPermanentWidget(widget);
 
     QObject::connect(
-        &workspace, &Workspace::changed, bar, [=, &workspace, following = QMetaObject::Connection()]() mutable {
+        &workspace, &Workspace::changed, bar, [=, &workspace, listener = std::shared_ptr<QObject>()]() mutable {
             Document* document = workspace.current() ? &workspace.current()->document() : nullptr;
             const ShapeReport* report = document ? document->analysis().shapes().get() : nullptr;
             const QString doing = workspace.isOpening() ? "Opening" : document ? document->activity() : QString();
             activity->setText(doing.isEmpty() ? doing : doing + "…");
             summary->setText(report ? sizeSummary(*report) : QString());
-            progress->setVisible(workspace.isOpening() ||
-                                 (document && (document->canCancel() || document->isWriting())));
+            progress->setVisible(workspace.isOpening() || (document && document->canCancel()));
             progress->setRange(0, 0);
-            QObject::disconnect(following);
-            if (document)
-                following = QObject::connect(&document->runner(), &Runner::progressed, progress,
-                                             [progress](int step, int steps) {
-                                                 progress->setRange(0, steps);
-                                                 progress->setValue(step);
-                                             });
+            listener = std::make_shared<QObject>();
+            const auto show = [progress](int done, int total) {
+                progress->setRange(0, total);
+                progress->setValue(done);
+            };
+            if (document) {
+                QObject::connect(&document->runner(), &Runner::progressed, listener.get(), show);
+                QObject::connect(&document->storage(), &Storage::progressed, listener.get(), show);
+            }
             problems->setVisible(report != nullptr);
             if (!report)
                 return;

@@ -8,6 +8,7 @@
 #include "ui/widgets/controls.h"
 
 #include <QObject>
+#include <QSettings>
 #include <QString>
 #include <QTabWidget>
 #include <QWidget>
@@ -27,6 +28,13 @@ void addPanel(QTabWidget* tabs, QWidget* panel, const QString& title, const QStr
             const size_t number = count(*analysis);
             tabs->setTabText(index, number > 0 ? title + " " + QString::number(number) : title);
         });
+}
+
+// Each new tab starts with the sizes that the user last dragged the splitter to.
+void keepSizes(QSplitter* splitter, const QString& key) {
+    splitter->restoreState(QSettings().value(key).toByteArray());
+    QObject::connect(splitter, &QSplitter::splitterMoved, splitter,
+                     [splitter, key] { QSettings().setValue(key, splitter->saveState()); });
 }
 
 } // namespace
@@ -51,6 +59,8 @@ DocumentView::DocumentView(std::unique_ptr<Document> document)
     setSizes({244, 700, 324});
     setHandleWidth(1);
     setCollapsible(1, false);
+    keepSizes(this, "layout/columns");
+    keepSizes(middle, "layout/rows");
     setFocusProxy(m_canvas);
 }
 

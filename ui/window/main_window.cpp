@@ -10,6 +10,8 @@
 #include <QMenuBar>
 #include <QMetaObject>
 #include <QMimeData>
+#include <QScreen>
+#include <QSettings>
 #include <QString>
 #include <QUrl>
 #include <QVBoxLayout>
@@ -33,6 +35,7 @@ MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*
     m_banner = new Banner(this);
 
     connect(m_workspace, &Workspace::announced, m_banner, &Banner::announce);
+    connect(m_workspace, &Workspace::offered, m_banner, &Banner::offer);
     connect(m_workspace, &Workspace::movedOn, m_banner, &QWidget::hide);
     connect(m_workspace, &Workspace::menuRequested, this, &MainWindow::showContextMenu);
     connect(m_workspace, &Workspace::changed, this, [this] {
@@ -44,6 +47,11 @@ MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*
 
 MainWindow::~MainWindow() {
     m_workspace->blockSignals(true); // taking its pages apart would tell the bars of changes
+}
+
+void MainWindow::restorePlace() {
+    if (!restoreGeometry(QSettings().value("layout/window").toByteArray()))
+        resize(size().boundedTo(screen()->availableSize()));
 }
 
 bool MainWindow::isSettled() const {
@@ -73,6 +81,7 @@ void MainWindow::showContextMenu(QPoint global) {
 
 void MainWindow::closeEvent(QCloseEvent* event) {
     commitTyping();
+    QSettings().setValue("layout/window", saveGeometry());
     const auto holdsWork = [](const DocumentView* view) {
         return view->document().isModified() || view->document().isWriting();
     };

@@ -15,6 +15,9 @@ public:
     MainWindow();
     ~MainWindow() override;
 
+    // Takes the size and place that the last window had when it closed.
+    void restorePlace();
+
     Workspace& workspace() const { return *m_workspace; }
     const Banner& banner() const { return *m_banner; }
     // Whether nothing is being opened, and nothing is being done for the document in front.

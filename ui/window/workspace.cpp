@@ -2,6 +2,7 @@
 
 #include "engine/onnx/model_file.h"
 #include "ui/dialogs/dialogs.h"
+#include "ui/document/storage.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/welcome_page.h"
 
@@ -45,6 +46,12 @@ DocumentView& Workspace::add(std::unique_ptr<Document> document) {
     auto* view = new DocumentView(std::move(document));
     connect(&view->canvas(), &Canvas::sceneAdopted, this, &Workspace::changed);
     connect(&view->canvas(), &Canvas::menuRequested, this, &Workspace::menuRequested);
+    connect(&view->document().storage(), &Storage::changedOnDisk, view, [this, view](const QString& message) {
+        emit offered(message, "Reload", [this, alive = QPointer(view)] {
+            if (alive && std::ranges::contains(m_views, alive.get()))
+                reload(*alive);
+        });
+    });
     m_views.push_back(view);
     setCurrentIndex(addWidget(view));
     return *view;
@@ -90,6 +97,33 @@ void Workspace::read(const QString& path, const std::function<void(const Snapsho
     });
 }
 
+void Workspace::reload(DocumentView& view) {
+    const QString path = view.document().path();
+    // A file that no longer opens must not cost the user what is on screen.
+    read(path, [this, path, alive = QPointer(&view)](const Snapshot&) {
+        if (alive && std::ranges::contains(m_views, alive.get()))
+            closeView(*alive, [this, path] { open(path); });
+    });
+}
+
+void Workspace::restoreDrafts() {
+    for (const std::shared_ptr<DraftFolder>& draft : DraftFolder::abandoned()) {
+        m_opener.start([this, draft](const Job& job) {
+            job.deliver([this, draft, restored = draft->read()] {
+                if (!restored) {
+                    emit announced("Unsaved work cannot be brought back. " + qs(restored.error().text()), true);
+                    return;
+                }
+                Document& document =
+                    add(std::make_unique<Document>(restored->model, restored->title, restored->path)).document();
+                document.storage().adopt(draft, restored->stamp);
+                document.markUnsaved();
+                emit announced("The editor ended with unsaved work in " + document.title() + ". Here it is.", false);
+            });
+        });
+    }
+}
+
 void Workspace::askToOpen() {
     askForFileToOpen(this, "Open a model", kModelFilter, [this](const QString& path) { open(path); });
 }
@@ -114,6 +148,13 @@ void Workspace::save(DocumentView& view, bool asksForPath, const std::function<v
                 onSaved();
         });
     };
+    if (!asksForPath && document.storage().wouldOverwriteOthersWork()) {
+        askToChoose(&view, "The file has changed",
+                    "Another program has written " + document.title() + " since it was opened or saved here.",
+                    {{"Overwrite", [write, &document] { write(document.path()); }},
+                     {"Save As…", [this, &view, onSaved] { save(view, true, onSaved); }}});
+        return;
+    }
     if (!asksForPath && !document.path().isEmpty())
         return write(document.path());
     askForFileToWrite(&view, "Save the model", document.path().isEmpty() ? document.title() + ".onnx" : document.path(),

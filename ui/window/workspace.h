@@ -35,6 +35,10 @@ public:
     void askToOpen();
     // Reads a file off the GUI thread without opening it, or announces why it cannot.
     void read(const QString& path, const std::function<void(const Snapshot&)>& use);
+    // Closes the document, asking about unsaved work, and opens its file again.
+    void reload(DocumentView& view);
+    // Opens the unsaved work of editors that have crashed or been killed.
+    void restoreDrafts();
     bool isOpening() const { return m_opener.isBusy(); }
     static QStringList recentFiles();
 
@@ -47,6 +51,7 @@ signals:
     // The documents, the one in front, or anything about it that the window shows.
     void changed();
     void announced(const QString& message, bool isError);
+    void offered(const QString& message, const QString& label, const std::function<void()>& accept);
     // What was announced no longer applies.
     void movedOn();
     void menuRequested(QPoint global);
