@@ -1,5 +1,6 @@
 #include "ui/canvas/canvas.h"
 
+#include "ui/canvas/overlay_painter.h"
 #include "ui/canvas/overview_painter.h"
 #include "ui/theme/theme.h"
 
@@ -35,7 +36,13 @@ Canvas::Canvas(Document& document) : m_document(document) {
         m_isRevealPending = m_document.analysis().isBusy();
         revealSelection();
     });
+    connect(&document.overlays(), &Overlays::changed, this, [this] {
+        m_overlays.reset();
+        update();
+    });
 }
+
+Canvas::~Canvas() = default;
 
 void Canvas::adoptScene() {
     const std::shared_ptr<const Scene>& newest = m_document.analysis().scene();
@@ -45,6 +52,7 @@ void Canvas::adoptScene() {
     const std::shared_ptr<const Scene> former = std::exchange(m_scene, newest);
     m_preview = {};
     m_hovered = {};
+    m_overlays.reset();
     emit sceneAdopted();
     if (isAnotherGraph)
         showStart();
@@ -197,12 +205,18 @@ void Canvas::paintEvent(QPaintEvent*) {
     for (const auto& [part, mark] : m_marks)
         if (const int box = boxOf(*m_scene, part); box >= 0)
             marks[box] = m_scene->diagram->boxes[box].group < 0 ? mark : Mark{"differs inside", &Theme::warning};
-    if (!isFromAfar)
+    if (!m_overlays)
+        m_overlays = std::make_unique<OverlayPainter>(*m_scene, m_document.overlays().all());
+    if (isFromAfar)
+        m_overlays->paintFromAfar(painter, visible, m_viewport.scale);
+    else
         paintScene(painter, *m_scene, visible,
-                   {m_document.selection(), m_preview, m_hovered, m_viewport.scale, &marks});
+                   {m_document.selection(), m_preview, m_hovered, m_viewport.scale, &marks, m_overlays.get()});
     emit painted(&painter);
     if (m_tool)
         m_tool->paint(painter);
+    painter.resetTransform();
+    m_overlays->paintLegend(painter, QPointF(12, height() - 12));
 }
 
 void Canvas::paintFromAfar(QPainter& painter) {

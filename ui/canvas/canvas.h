@@ -24,6 +24,7 @@ class Canvas : public QWidget {
     Q_OBJECT
 public:
     explicit Canvas(Document& document);
+    ~Canvas() override;
 
     Document& document() const { return m_document; }
     // Null until the first one arrives.
@@ -85,6 +86,7 @@ private:
     Preview m_preview;
     Hit m_hovered;
     std::map<Part, Mark> m_marks;
+    std::unique_ptr<OverlayPainter> m_overlays; // made again by the first frame after a change
     QImage m_overview; // kept between frames only to reuse its memory
     std::optional<QPointF> m_mouse;
     std::unique_ptr<Tool> m_tool;

@@ -2,6 +2,7 @@
 
 #include "engine/base/platform.h"
 #include "engine/export/dot.h"
+#include "ui/canvas/overlay_painter.h"
 #include "ui/canvas/overview_painter.h"
 #include "ui/canvas/scene_painter.h"
 #include "ui/canvas/viewport.h"
@@ -19,23 +20,24 @@ QRectF areaOf(const Scene& scene) {
     return toQt(scene.bounds.grown(24));
 }
 
-void paintWhole(QPaintDevice& device, const Scene& scene, double scale, double detail) {
+void paintWhole(QPaintDevice& device, const Scene& scene, const OverlayList& overlays, double scale, double detail) {
     const QRectF area = areaOf(scene);
     QPainter painter(&device);
     painter.scale(scale, scale);
     painter.translate(-area.topLeft());
     painter.fillRect(area, theme().canvas);
-    paintScene(painter, scene, area, {.selection = {}, .preview = {}, .scale = detail});
+    const OverlayPainter marks(scene, overlays);
+    paintScene(painter, scene, area, {.selection = {}, .preview = {}, .scale = detail, .overlays = &marks});
 }
 
-void writeSvg(QBuffer& buffer, const Scene& scene) {
+void writeSvg(QBuffer& buffer, const Scene& scene, const OverlayList& overlays) {
     QSvgGenerator svg;
     svg.setOutputDevice(&buffer);
     svg.setResolution(96);
     svg.setTitle("A tensor graph");
     svg.setSize(areaOf(scene).size().toSize());
     svg.setViewBox(QRectF({}, areaOf(scene).size()));
-    paintWhole(svg, scene, 1, 1);
+    paintWhole(svg, scene, overlays, 1, 1);
     buffer.buffer()
         .replace(R"(font-family="Ubuntu")", R"(font-family="Ubuntu, sans-serif")")
         .replace(R"(font-family="Ubuntu Mono")", R"(font-family="Ubuntu Mono, monospace")");
@@ -45,7 +47,7 @@ void writeSvg(QBuffer& buffer, const Scene& scene) {
             byte = ' ';
 }
 
-void writePdf(QBuffer& buffer, const Scene& scene) {
+void writePdf(QBuffer& buffer, const Scene& scene, const OverlayList& overlays) {
     constexpr double kLargestPage = 14'400; // points; readers refuse more
     const QSizeF size = areaOf(scene).size();
     const double scale = std::min(1.0, kLargestPage / std::max(size.width(), size.height()));
@@ -54,10 +56,10 @@ void writePdf(QBuffer& buffer, const Scene& scene) {
     pdf.setResolution(72);
     pdf.setPageSize(QPageSize((size * scale).expandedTo({3, 3}), QPageSize::Point, {}, QPageSize::ExactMatch));
     pdf.setPageMargins({});
-    paintWhole(pdf, scene, scale, 1);
+    paintWhole(pdf, scene, overlays, scale, 1);
 }
 
-void writePng(QBuffer& buffer, const Scene& scene) {
+void writePng(QBuffer& buffer, const Scene& scene, const OverlayList& overlays) {
     constexpr double kLongestSide = 32'000; // QPainter's limit
     constexpr double kMostPixels = 64e6;
     const QRectF area = areaOf(scene);
@@ -68,7 +70,7 @@ void writePng(QBuffer& buffer, const Scene& scene) {
     if (needsOverview(scene, area, scale))
         paintOverview(image, scene.overview, QTransform::fromScale(scale, scale).translate(-area.x(), -area.y()), {});
     else
-        paintWhole(image, scene, scale, std::min(scale, 1.0));
+        paintWhole(image, scene, overlays, scale, std::min(scale, 1.0));
     image.save(&buffer, "PNG");
 }
 
@@ -82,7 +84,7 @@ bool isPicturePath(const QString& path) {
     return QStringList{"svg", "png", "pdf", "dot"}.contains(formatOf(path));
 }
 
-Result<void> writePicture(const Scene& scene, const QString& path) {
+Result<void> writePicture(const Scene& scene, const QString& path, const OverlayList& overlays) {
     if (!isPicturePath(path))
         return failure("The name of a picture must end in .svg, .png, .pdf or .dot, and {} does not.",
                        path.toStdString());
@@ -91,7 +93,7 @@ Result<void> writePicture(const Scene& scene, const QString& path) {
         return writeFile(path.toStdString(), dotText(scene.model(), scene.diagram->graph, &scene.report->shapes));
     QBuffer buffer;
     buffer.open(QIODevice::WriteOnly);
-    (format == "svg" ? writeSvg : format == "pdf" ? writePdf : writePng)(buffer, scene);
+    (format == "svg" ? writeSvg : format == "pdf" ? writePdf : writePng)(buffer, scene, overlays);
     if (buffer.data().isEmpty())
         return failure("There is not enough memory for the picture.");
     return writeFile(path.toStdString(), {buffer.data().constData(), static_cast<size_t>(buffer.data().size())});

@@ -12,6 +12,7 @@
 #include <QRectF>
 #include <QSizeF>
 #include <QString>
+#include "ui/canvas/overlay_painter.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -29,7 +30,8 @@ public:
         for (const int frame : m_diagram.frameIndex.itemsIn(area))
             paintFrame(m_diagram.frames[frame], area);
         paintNotes(area, true);
-        paintWires(m_diagram.wireIndex.itemsIn(area));
+        const std::vector<int> wires = m_diagram.wireIndex.itemsIn(area);
+        paintWires(wires);
         for (const int box : m_diagram.boxIndex.itemsIn(area.grown(8)))
             if (!isMoved(box))
                 paintBoxAt(box);
@@ -38,6 +40,10 @@ public:
             if (m_diagram.boxes[box].rect.touches(fromQt(toQt(area.grown(8)).translated(-m_state.preview.shift))))
                 paintBoxAt(box);
         m_painter.translate(-m_state.preview.shift);
+        if (m_state.overlays && m_state.scale >= kTextFromScale)
+            for (const int wire : wires)
+                if (!isMoved(m_diagram.wires[wire].from.box))
+                    m_state.overlays->paintWireLabels(m_painter, m_diagram.wires[wire]);
         paintNotes(area, false);
     }
 
@@ -118,6 +124,10 @@ private:
         }
     }
 
+    const Overlay::TensorMark* markOf(const layout::Wire& wire) const {
+        return m_state.overlays ? m_state.overlays->markOf(wire.tensor) : nullptr;
+    }
+
     void paintWires(const std::vector<int>& wires) {
         std::vector<int> marked;
         for (const int index : wires) {
@@ -128,6 +138,8 @@ private:
                 isSelected(m_diagram.boxes[wire.to.box]);
             if (isMarked)
                 marked.push_back(index);
+            else if (const Overlay::TensorMark* mark = markOf(wire); mark && mark->tint.isValid())
+                paintWire(index, mark->tint, 2.4);
             else
                 paintWire(index, theme().wire, 1.6);
         }
@@ -149,7 +161,7 @@ private:
                 ? curveOf(wire.path).translated(fromShift)
                 : curveOf(layout::routeWire(wire.path.front() + fromQt(fromShift), wire.path.back() + fromQt(toShift)));
         m_painter.strokePath(curve, QPen(colour, width * m_state.scale < 1 ? 0 : width));
-        if (wire.label.isEmpty() || m_state.scale < kTextFromScale)
+        if (wire.label.isEmpty() || m_state.scale < kTextFromScale || (markOf(wire) && !markOf(wire)->label.isEmpty()))
             return;
         const QString label = TypeLabel::onWire(*m_scene.report, wire.tensor).joinedText();
         m_painter.setFont(m_metrics.code);
@@ -162,7 +174,9 @@ private:
         const layout::Box& box = m_diagram.boxes[index];
         const Mark* mark = m_state.marks && m_state.marks->contains(index) ? &m_state.marks->at(index) : nullptr;
         if (m_state.scale < kTextFromScale) {
+            const QColor tint = m_state.overlays ? m_state.overlays->tintOf(index) : QColor();
             m_painter.fillRect(toQt(box.rect), isSelected(box) ? theme().text
+ : tint.isValid() ? tint
                                                : mark          ? theme().*mark->colour
                                                                : colourOfTone(m_scene.overview.boxes[index].tone));
             return;
@@ -171,6 +185,8 @@ private:
                  {.isSelected = isSelected(box),
 
                   .hovered = m_state.hovered.box == index ? m_state.hovered : Hit{}});
+        if (m_state.overlays)
+            m_state.overlays->paintOnBox(m_painter, index);
         if (mark)
             paintMark(toQt(box.rect), *mark);
         else if (const uint8_t tone = m_scene.overview.boxes[index].tone; box.group >= 0 && tone >= Overview::Warning)

@@ -15,6 +15,8 @@ class QRectF;
 
 namespace tensorloom::ui {
 
+class OverlayPainter;
+
 // What a gesture shows before it commits.
 struct Preview {
     std::set<int> movedBoxes;
@@ -36,6 +38,7 @@ struct PaintState {
     Hit hovered;
     double scale = 1;
     const std::map<int, Mark>* marks = nullptr; // by box
+    const OverlayPainter* overlays = nullptr;
 };
 
 // Paints what touches `visible`, in scene coordinates. Text goes as the scale falls.

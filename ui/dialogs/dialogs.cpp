@@ -149,8 +149,8 @@ void askToExportPicture(QWidget* parent, Document& document) {
         const QString suffix = formats->currentText().toLower();
         askForFileToWrite(parent, "Export a picture", QFileInfo(document.title()).completeBaseName() + "." + suffix,
                           suffix.toUpper() + " (*." + suffix + ")", [&document](const QString& path) {
-                              document.writeAside(path, [scene = document.analysis().scene(), path] {
-                                  return writePicture(*scene, path);
+                              document.writeAside(path, [scene = document.analysis().scene(), overlays = document.overlays().all(), path] {
+                                  return writePicture(*scene, path, overlays);
                               });
                           });
     };

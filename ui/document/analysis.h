@@ -12,8 +12,8 @@ namespace tensorloom::ui {
 
 struct BackwardReport;
 
-// Where the backward pass is drawn. Unless it is hidden, the timeline shows it too.
-enum class BackwardView { Hidden, OnWires, AsOps };
+// With gradients on the wires, the timeline shows the backward pass too.
+enum class BackwardView { Hidden, OnWires };
 
 // How a document is being looked at. It is not saved, and undo does not cover it.
 struct Perspective {

@@ -12,6 +12,7 @@
 #include <QFileInfo>
 #include <QStringList>
 #include <QUndoCommand>
+#include "ui/document/overlays.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -53,7 +54,8 @@ private:
 
 Document::Document(Snapshot model, QString title, QString path)
     : m_state{std::move(model)}, m_saved(m_state.model), m_original(m_state.model), m_title(std::move(title)),
-      m_path(std::move(path)), m_storage(std::make_unique<Storage>(*this)) {
+      m_path(std::move(path)), m_storage(std::make_unique<Storage>(*this)), m_overlays(new Overlays) {
+    m_overlays->setParent(this);
     const auto announceFailure = [this](const QString& message) { emit announced(message, true); };
     for (const Worker* worker : {&m_transformer, &m_writer, &m_follower}) {
         connect(worker, &Worker::busyChanged, this, &Document::statusChanged);
@@ -250,6 +252,9 @@ void Document::announceWritten(const QString& news, const std::vector<Diagnostic
 }
 
 QString Document::activity() const {
+    for (const auto& [worker, name] : m_tracked)
+        if (worker && worker->isBusy())
+            return name;
     return m_writer.isBusy()                            ? "Writing"
            : m_runner.isBusy()                          ? "Running"
            : m_transformer.isBusy()                     ? "Rewriting"
@@ -257,9 +262,23 @@ QString Document::activity() const {
                                                         : "";
 }
 
+bool Document::canCancel() const {
+    return m_runner.isBusy() || m_transformer.isBusy() || isWriting() ||
+           std::ranges::any_of(m_tracked, [](const auto& entry) { return entry.first && entry.first->isBusy(); });
+}
+
+void Document::track(Worker& worker, const QString& activity) {
+    m_tracked.emplace_back(&worker, activity);
+    connect(&worker, &Worker::busyChanged, this, &Document::statusChanged);
+    connect(&worker, &Worker::failed, this, [this](const QString& message) { emit announced(message, true); });
+}
+
 void Document::cancel() {
     if (!m_runner.isBusy() && !m_transformer.isBusy())
         m_storage->stopWriting();
+    for (const auto& [worker, name] : m_tracked)
+        if (worker)
+            worker->cancel();
     m_runner.cancel();
     m_transformer.cancel();
 }

@@ -6,6 +6,7 @@
 #include "ui/document/worker.h"
 
 #include <QObject>
+#include <QPointer>
 #include <QString>
 #include <QUndoStack>
 
@@ -17,6 +18,7 @@
 namespace tensorloom::ui {
 
 class Storage;
+class Overlays;
 
 // One open model: its snapshots, its selection, and the work being done on it. Every view reads from here and
 // edits through apply(); views never talk to one another.
@@ -78,11 +80,14 @@ public:
     ValueType knownType(TensorId tensor) const { return knownShapes() ? knownShapes()->type(tensor) : ValueType{}; }
     Planner& planner() { return m_analysis.planner(); }
     Runner& runner() { return m_runner; }
+    Overlays& overlays() const { return *m_overlays; }
     // What is being done in the background, if anything: "Saving".
     QString activity() const;
     bool isWriting() const { return m_writer.isBusy(); }
-    bool canCancel() const { return m_runner.isBusy() || m_transformer.isBusy() || isWriting(); }
+    bool canCancel() const;
     void cancel();
+    // Makes a panel's work part of the activity, under that name, and lets cancel() stop it.
+    void track(Worker& worker, const QString& activity);
 
     void refuse(const Diagnostic& problem);
 
@@ -118,6 +123,8 @@ private:
     std::unique_ptr<Storage> m_storage;
     Analysis m_analysis;
     Runner m_runner;
+    Overlays* m_overlays;
+    std::vector<std::pair<QPointer<Worker>, QString>> m_tracked;
     Worker m_transformer;
     Worker m_writer;
     Worker m_follower;

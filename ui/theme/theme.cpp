@@ -1,5 +1,7 @@
 #include "ui/theme/theme.h"
 
+#include "ui/document/overlays.h"
+
 #include <QApplication>
 #include <QFile>
 #include <QGuiApplication>
@@ -61,6 +63,7 @@ constexpr Theme kLight{.isDark = false,
 
 const Theme* current = &kDark;
 ThemeChoice chosen = ThemeChoice::System;
+bool hasColourSafeFamilies = false;
 
 QString styleSheetFor(const Theme& t) {
     QFile file(":/themes/widgets.qss");
@@ -103,13 +106,37 @@ QFont makeFont(const QString& family, QFont::StyleHint fallback, int pixels) {
     return font;
 }
 
+int categoryOf(OpFamily family) {
+    using enum OpFamily;
+    switch (family) {
+    case Arithmetic:
+    case Logic: return 0;
+    case Activation: return 1;
+    case Normalisation:
+    case Pooling: return 2;
+    case Shape:
+    case Indexing: return 3;
+    case Layer: return 4;
+    case Reduction: return 5;
+    case ControlFlow:
+    case Sequence: return 6;
+    default: return 7;
+    }
+}
+
 } // namespace
 
 const Theme& theme() {
     return *current;
 }
 
+void useColourSafeFamilies(bool isOn) {
+    hasColourSafeFamilies = isOn;
+}
+
 QColor colourOf(OpFamily family) {
+    if (hasColourSafeFamilies)
+        return categoryColour(categoryOf(family));
     const auto pick = [](QRgb onDark, QRgb onLight) { return QColor(theme().isDark ? onDark : onLight); };
     using enum OpFamily;
     switch (family) {

@@ -22,6 +22,8 @@ struct Theme {
 const Theme& theme();
 QColor colourOf(OpFamily family);
 QColor faded(QColor colour, double opacity);
+// Gives op families colours that colour-blind viewers can tell apart.
+void useColourSafeFamilies(bool isOn);
 
 // Restyles the whole application. With System, it follows the desktop from then on.
 void applyTheme(ThemeChoice choice);

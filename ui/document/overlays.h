@@ -1,0 +1,70 @@
+#pragma once
+
+#include "engine/base/ids.h"
+
+#include <QColor>
+#include <QObject>
+#include <QString>
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+namespace tensorloom::ui {
+
+// What a panel has the canvas draw over the graph: tints and words on ops and wires, and a legend for them.
+// Ids that the graph on show lacks are ignored. An invalid colour is no tint.
+struct Overlay {
+    struct OpMark {
+        QString label; // on the box's upper edge
+        QColor tint;
+        double weight = 0; // a folded group shows its heaviest mark, unless there is `markOfGroup`
+    };
+    struct TensorMark {
+        QString label; // in place of the shape; for weights, beside their row
+        QColor tint;
+        QString gradient; // on the other side of the wire
+    };
+    struct Key {
+        QColor colour;
+        QString meaning;
+    };
+
+    std::unordered_map<OpId, OpMark> ops;
+    std::unordered_map<TensorId, TensorMark> tensors;
+    std::function<OpMark(std::span<const OpId> ops)> markOfGroup;
+    bool dimsOtherOps = false;
+    QString title; // of the legend
+    std::vector<Key> legend;
+};
+
+using OverlayList = std::vector<std::shared_ptr<const Overlay>>;
+
+// A document's overlays, one for each owner. Where two mark the same thing, the owner that came later wins.
+class Overlays : public QObject {
+    Q_OBJECT
+public:
+    // Replaces the owner's last one.
+    void show(const QString& owner, Overlay overlay);
+    void hide(const QString& owner);
+
+    // Null where the owner shows none.
+    const Overlay* of(const QString& owner) const;
+    const OverlayList& all() const { return m_overlays; }
+
+signals:
+    void changed();
+
+private:
+    QStringList m_owners;
+    OverlayList m_overlays;
+};
+
+// Both suit either theme, and viewers who are colour-blind.
+QColor heatColour(double share); // from blue at 0 to vermilion at 1
+QColor categoryColour(int index);
+QColor gradientColour();
+
+} // namespace tensorloom::ui
