@@ -46,6 +46,7 @@ void addScheduleCommand(CLI::App& app);
 void addRewriteCommands(CLI::App& app);
 void addSearchCommands(CLI::App& app);
 void addTrainingCommands(CLI::App& app);
+void addIpuCommand(CLI::App& app);
 void addOpsCommand(CLI::App& app);
 
 } // namespace tensorloom::cli

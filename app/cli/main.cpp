@@ -20,6 +20,7 @@ int main(int argc, char** argv) {
     addRewriteCommands(app);
     addSearchCommands(app);
     addTrainingCommands(app);
+    addIpuCommand(app);
     addOpsCommand(app);
     try {
         app.parse(argc, argv);

@@ -1,6 +1,7 @@
 // run and bench
 
 #include "app/cli/commands.h"
+#include "app/cli/ipu_flags.h"
 #include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/value_file.h"
@@ -22,6 +23,7 @@ struct RunFlags {
     std::filesystem::path outputFolder;
     std::string outputFormat = "pb";
     std::string backend = "cpu";
+    IpuFlags ipu;
     bool isRandom = false;
     int threads = 0;
     uint64_t seed = 0;
@@ -59,7 +61,8 @@ RunRequest readRequest(const Call& call, const RunFlags& flags) {
 }
 
 Session startSession(const Call& call, const RunFlags& flags) {
-    return {call.model, *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend};
+    return {flags.ipu.appliedTo(call.model, flags.backend),
+            *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend};
 }
 
 void writeOutputs(const RunResult& result, const RunFlags& flags) {
@@ -143,6 +146,7 @@ void addRunFlags(CLI::App& command, RunFlags& flags) {
         ->check(CLI::IsMember({"pb", "npy"}));
     command.add_option("--backend", flags.backend, "Where to run")->check(CLI::IsMember(backends));
     command.add_option("--threads", flags.threads, "All cores by default")->check(CLI::Range(1, kMostThreads));
+    flags.ipu.addTo(command);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 // grad and train
 
 #include "app/cli/commands.h"
+#include "app/cli/ipu_flags.h"
 #include "engine/backends/backends.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
@@ -22,6 +23,7 @@ struct TrainingFlags {
     std::optional<int64_t> batch, epochs, memoryBudget;
     std::optional<uint32_t> seed;
     std::string backend = "cpu";
+    IpuFlags ipu;
     int threads = 0;
 };
 
@@ -122,7 +124,7 @@ DataSource rebased(DataSource source, const std::filesystem::path& from, const s
 }
 
 void train(const Call& call, const TrainingFlags& flags) {
-    const Snapshot model = withSetup(call, flags);
+    const Snapshot model = flags.ipu.appliedTo(withSetup(call, flags), flags.backend);
     TrainingSetup setup = trainingSetupOf(*model);
     if (setup.data.name.empty())
         throw CLI::ValidationError("The model names no data set, so --data is needed.");
@@ -202,6 +204,7 @@ void addTrainingCommands(CLI::App& app) {
     command.add_option("--seed", flags->seed, "For the split, the order of the examples, and random ops");
     command.add_option("--backend", flags->backend, "Where to run")->check(CLI::IsMember(backends));
     command.add_option("--threads", flags->threads, "All cores by default")->check(CLI::Range(1, kMostThreads));
+    flags->ipu.addTo(command);
 }
 
 } // namespace tensorloom::cli

@@ -1,7 +1,7 @@
 #include "engine/outline/call_ordering.h"
 
-#include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
+#include "engine/graph/ipu_settings.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/schedule/precedence.h"
@@ -66,28 +66,45 @@ std::vector<OpId> endsOf(const Model& model, std::vector<OpId> ops, bool areLast
 
 } // namespace
 
-bool shareTheirPhase(const Model& model, std::span<const OpId> ops) {
-    std::set<int> phases;
-    std::set<int> stages;
-    for (const OpId op : ops) {
-        if (const auto phase = annotationsOf(model[op]).phase)
-            phases.insert(*phase);
-        if (const auto stage = annotationsOf(model[op]).stage)
-            stages.insert(*stage);
-    }
-    return phases.size() <= 1 && stages.size() <= 1;
+std::optional<std::string_view> whyNotOneCall(const Model& model, std::span<const OpId> ops) {
+    // An op that has no value goes along with the others.
+    const auto differIn = [&](const auto& valueOf) {
+        std::set<int> values;
+        for (const OpId op : ops)
+            if (const std::optional<int> value = valueOf(annotationsOf(model[op])))
+                values.insert(*value);
+        return values.size() > 1;
+    };
+    using Marks = const OpAnnotations&;
+    if (differIn([](Marks marks) { return marks.phase; }) || differIn([](Marks marks) { return marks.stage; }))
+        return "they belong to different phases or stages";
+    if (differIn([](Marks marks) { return marks.placement ? marks.placement->ipu : std::nullopt; }))
+        return "they are placed on different IPUs";
+    if (differIn([](Marks marks) { return std::to_underlying(marks.role); }))
+        return "they belong to different parts of a training step";
+    if (differIn([](Marks marks) { return marks.recomputes.value_or(false) ? 1 : 0; }))
+        return "only some of them are recomputed";
+    return std::nullopt;
 }
 
 void inheritOrdering(ModelEdit& edit, std::span<const OpId> ops, OpId whole) {
     const Model& model = edit.model();
-    if (!shareTheirPhase(model, ops))
-        fail("These ops cannot run as one, because they belong to different phases or stages.");
+    if (const auto reason = whyNotOneCall(model, ops))
+        fail("These ops cannot run as one, because {}.", *reason);
+    IpuPlacement placement = placementOf(model[whole]);
+    for (const OpId op : ops)
+        placement.ipu = std::max(placement.ipu, placementOf(model[op]).ipu);
     annotate(edit.change(whole), [&](OpAnnotations& inherited) {
+        if (placement != IpuPlacement{})
+            inherited.placement = std::make_shared<const IpuPlacement>(placement);
         for (const OpId op : ops) {
             const OpAnnotations& own = annotationsOf(model[op]);
             inherited.priority = std::max(inherited.priority, own.priority);
             inherited.phase = std::max(inherited.phase, own.phase);
             inherited.stage = std::max(inherited.stage, own.stage);
+            inherited.recomputes = std::max(inherited.recomputes, own.recomputes);
+            inherited.role = own.role;
+            inherited.forwardOp = inherited.forwardOp ? inherited.forwardOp : own.forwardOp;
             inherited.isPinned = std::max(inherited.isPinned, own.isPinned);
             inherited.position = inherited.position ? inherited.position : own.position;
             std::ranges::copy(own.origin.rules, std::back_inserter(inherited.origin.rules));

@@ -8,10 +8,11 @@ namespace tensorloom {
 
 // How ordering passes from ops to the op that replaces them, and back.
 
-// Whether one op could have the phase and the stage of them all.
-bool shareTheirPhase(const Model& model, std::span<const OpId> ops);
+// Why no one op could stand for them all, as the end of a sentence: they differ in phase, stage, IPU, recompute mark
+// or their part of a training step. Nothing where one could.
+std::optional<std::string_view> whyNotOneCall(const Model& model, std::span<const OpId> ops);
 
-// Gives `whole` the phase, stage, highest priority and ordering rules of `ops`, which are about to be removed.
+// Gives `whole` all those, and the highest priority and the ordering rules of `ops`, which are about to be removed.
 // It remembers the rules as they were.
 void inheritOrdering(ModelEdit& edit, std::span<const OpId> ops, OpId whole);
 

@@ -1,6 +1,6 @@
 #include "engine/outline/function_builder.h"
 
-#include "engine/graph/annotations.h"
+#include "engine/graph/ipu_settings.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/op_copier.h"
 #include "engine/graph/queries.h"
@@ -160,6 +160,19 @@ private:
         });
     }
 
+    // An op's memory proportion and partials stay with it where all instances agree, and else go to each call.
+    IpuPlacement productOptions(size_t instance, size_t place) const {
+        IpuPlacement options = placementOf(m_model[m_instances[instance][place]]);
+        options.ipu.reset();
+        return options;
+    }
+
+    bool sharesOptions(size_t place) const {
+        return std::ranges::all_of(std::views::iota(size_t{1}, m_instances.size()), [&](size_t instance) {
+            return productOptions(instance, place) == productOptions(0, place);
+        });
+    }
+
     OpId copyOp(size_t place) {
         const OpId original = first()[place];
         const std::string shared = sharedEnding(across(place, [&](OpId op) { return m_model[op].name; }));
@@ -188,6 +201,11 @@ private:
                     return;
                 op.name = name;
                 op.annotations = nullptr;
+                if (const IpuPlacement options = productOptions(0, place);
+                    options != IpuPlacement{} && sharesOptions(place))
+                    annotate(op, [&](OpAnnotations& notes) {
+                        notes.placement = std::make_shared<const IpuPlacement>(options);
+                    });
                 op.unmodelled = m_instances.size() == 1 ? op.unmodelled : Unmodelled{}; // it may name a module
             }).copyOp(original, m_graph, tensors);
         rememberOp(place, copy);
@@ -252,6 +270,12 @@ private:
         for (const Column& input : m_inputs)
             call.operands.push_back(input[instance]);
         annotate(call, [&](OpAnnotations& notes) { notes.origin = std::move(m_origins[instance]); });
+        for (size_t place = 0; place < ops.size(); ++place)
+            if (const IpuPlacement options = productOptions(instance, place);
+                options != IpuPlacement{} && !sharesOptions(place))
+                annotate(call, [&](OpAnnotations& notes) {
+                    notes.placement = std::make_shared<const IpuPlacement>(options);
+                });
         const GraphId graph = m_model[ops.front()].graph;
         importDomain(m_edit, graph, {std::string(kFunctionDomain), 1});
         const OpId id = m_edit.addOp(graph, std::move(call), ops.back());

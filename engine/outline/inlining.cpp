@@ -1,6 +1,6 @@
 #include "engine/outline/inlining.h"
 
-#include "engine/graph/annotations.h"
+#include "engine/graph/ipu_settings.h"
 #include "engine/graph/op_copier.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/structure_check.h"
@@ -110,6 +110,16 @@ private:
         return origin;
     }
 
+    // What an op leaves open follows its call.
+    std::shared_ptr<const IpuPlacement> placementWithin(const std::shared_ptr<const IpuPlacement>& own) const {
+        if (!own || !m_notes.placement)
+            return own ? own : m_notes.placement;
+        const IpuPlacement& outer = *m_notes.placement;
+        return std::make_shared<const IpuPlacement>(
+            own->ipu ? own->ipu : outer.ipu, own->memoryProportion ? own->memoryProportion : outer.memoryProportion,
+            own->hasHalfPartials ? own->hasHalfPartials : outer.hasHalfPartials);
+    }
+
     void adjust(Op& op) {
         bindAttributes(op);
         const CallOrigin innerOrigin = annotationsOf(op).origin;
@@ -125,6 +135,10 @@ private:
             notes.tags = isRemembered ? former->second.tags : notes.tags;
             notes.phase = m_notes.phase;
             notes.stage = m_notes.stage;
+            notes.recomputes = notes.recomputes ? notes.recomputes : m_notes.recomputes;
+            notes.role = m_notes.role;
+            notes.forwardOp = m_notes.forwardOp;
+            notes.placement = placementWithin(notes.placement);
             notes.origin = relayed(innerOrigin);
         });
     }

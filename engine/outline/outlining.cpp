@@ -54,7 +54,7 @@ Result<Snapshot> outlineRepeats(const Snapshot& model, const Repeats& repeats, c
             std::vector<int> starts;
             for (const int start : block.starts) {
                 Instance instance(stored.begin() + start, stored.begin() + start + block.size);
-                if (instance.front() && shareTheirPhase(edit.model(), instance)) {
+                if (instance.front() && !whyNotOneCall(edit.model(), instance)) {
                     instances.push_back(std::move(instance));
                     starts.push_back(start);
                 }

@@ -4,12 +4,15 @@
 
 #include "engine/outline/sequence_matcher.h"
 
+#include "engine/graph/ipu_settings.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 #include "engine/outline/block_names.h"
+#include "engine/outline/call_ordering.h"
 #include "engine/outline/op_sequence.h"
 #include "engine/shapes/inference.h"
 
+#include <cmath>
 #include <numeric>
 
 namespace tensorloom {
@@ -77,10 +80,11 @@ std::vector<int> offsetsWithin(const Match& inner, int start, int length) {
 class Matcher {
 public:
     explicit Matcher(std::span<const SequenceItem> items)
-        : m_items(items), m_valuesBefore(items.size() + 1), m_lastReads(items.size()) {
+        : m_items(items), m_valuesBefore(items.size() + 1), m_lastReads(items.size()), m_isCut(items.size() + 1) {
         for (int at = 0; at < std::ssize(items); ++at) {
             // In thousandths, so that equal runs have exactly equal sums.
             m_valuesBefore[at + 1] = m_valuesBefore[at] + std::llround(items[at].value * kValueUnit);
+            std::fill_n(m_isCut.begin() + at + 1, items[at].overlapped, true);
             for (const SequenceItem::Read& read : items[at].reads)
                 if (read.producer >= 0)
                     m_lastReads[read.producer][read.result] = at;
@@ -92,8 +96,10 @@ public:
             enqueue(std::move(run));
         while (!m_queue.empty() && !stop.stop_requested()) {
             const Match match = std::get<Match>(m_queue.extract(std::prev(m_queue.end())).value());
-            if (!isCovered(match) && !splitAtBorders(match) && !splitOverlaps(match) && !splitByWiring(match) &&
-                sitsEvenly(match))
+            if (valueOf(match) < penaltyOf(match))
+                enqueueShorter(match);
+            else if (!isCovered(match) && !splitAtBorders(match) && !splitOverlaps(match) && !splitByWiring(match) &&
+                     sitsEvenly(match))
                 m_accepted.push_back(match);
         }
         return worthwhile(threshold);
@@ -101,9 +107,29 @@ public:
 
 private:
     static constexpr double kValueUnit = 1000;
+    static constexpr int64_t kBreakCost = 10'000'000; // in those units
 
     int64_t valueOf(const Match& match) const {
         return m_valuesBefore[match.starts[0] + match.length] - m_valuesBefore[match.starts[0]];
+    }
+
+    // A call's border ends the overlap of a transfer with the ops after it.
+    int64_t penaltyOf(const Match& match) const {
+        int64_t cuts = 0;
+        for (const int start : match.starts)
+            cuts += (m_isCut[start] ? 1 : 0) + (m_isCut[start + match.length] ? 1 : 0);
+        return cuts * kBreakCost / std::ssize(match.starts);
+    }
+
+    // That helps only where an instance has a better place for a border.
+    void enqueueShorter(const Match& match) {
+        const auto hasFreePlace = [&](int start) {
+            return std::ranges::contains(m_isCut.begin() + start + 1, m_isCut.begin() + start + match.length, false);
+        };
+        if (std::ranges::none_of(match.starts, hasFreePlace))
+            return;
+        enqueuePart(match, 0, match.length - 1);
+        enqueuePart(match, 1, match.length - 1);
     }
 
     void enqueue(Match match) {
@@ -234,7 +260,7 @@ private:
             for (const Match& inner : kept)
                 for (const int offset : offsetsWithin(inner, match.starts[0], match.length))
                     std::fill_n(isInner.begin() + offset, inner.length, true);
-            int64_t own = 0;
+            int64_t own = -penaltyOf(match);
             for (int offset = 0; offset < match.length; ++offset)
                 own += isInner[offset] ? 0 : valueOf({1, {match.starts[0] + offset}});
             if (static_cast<double>(own) > threshold * kValueUnit)
@@ -247,21 +273,125 @@ private:
     std::span<const SequenceItem> m_items;
     std::vector<int64_t> m_valuesBefore;
     std::vector<std::map<int, int>> m_lastReads; // by place, then by result
+    std::vector<bool> m_isCut;                   // by place: a border before it parts a transfer from an op beside it
     std::set<std::tuple<int64_t, int, size_t, Match>> m_queue;
     std::set<Match> m_seen;
     std::vector<Match> m_accepted;
 };
 
-double deviceValueOf(const Op& op) {
-    const OpFamily family = familyOf(op);
-    return family == OpFamily::Layer || family == OpFamily::Normalisation ? 1000 : 0.1;
+// By offset in the match's first instance, and one more: whether a border there would cut one of `kept`.
+std::vector<bool> barredBorders(const Match& match, std::span<const Match> kept) {
+    std::vector<bool> isBarred(match.length + 1);
+    for (const Match& inner : kept)
+        for (const int offset : offsetsWithin(inner, match.starts[0], match.length))
+            std::fill_n(isBarred.begin() + offset + 1, inner.length - 1, true);
+    return isBarred;
 }
 
 } // namespace
 
+// An item that is like no other goes wherever the context changes.
 std::vector<SequenceMatch> matchSequence(std::span<const SequenceItem> items, double threshold,
                                          const std::stop_token& stop) {
-    return Matcher(items).search(threshold, stop);
+    std::vector<SequenceItem> parted;
+    std::vector<int> places;
+    for (const SequenceItem& item : items) {
+        if (!parted.empty() && parted.back().context != item.context)
+            parted.push_back({.symbol = -1 - static_cast<int>(parted.size())});
+        places.push_back(static_cast<int>(parted.size()));
+        parted.push_back(item);
+    }
+    for (size_t at = 0; at < items.size(); ++at) {
+        SequenceItem& item = parted[places[at]];
+        item.overlapped = places[at + item.overlapped] - places[at];
+        for (SequenceItem::Read& read : item.reads)
+            read.producer = read.producer < 0 ? -1 : places[read.producer];
+    }
+    std::vector<Match> matches = Matcher(parted).search(threshold, stop);
+    for (Match& match : matches)
+        for (int& start : match.starts)
+            start = static_cast<int>(std::ranges::lower_bound(places, start) - places.begin());
+    return matches;
+}
+
+RunScores worthLessCopies(std::span<const SequenceItem> items) {
+    // Each result that is read, with the place of its last reader.
+    std::map<std::pair<int, int>, std::pair<int, double>> results;
+    for (int at = 0; at < std::ssize(items); ++at)
+        for (const SequenceItem::Read& read : items[at].reads)
+            if (read.producer >= 0)
+                results[{read.producer, read.result}] = {at, std::sqrt(read.bytes)};
+    std::vector<double> copiesOut(items.size());
+    std::vector<std::vector<std::pair<int, double>>> lastReads(items.size()); // each with its producer
+    for (const auto& [port, last] : results) {
+        copiesOut[port.first] += last.second;
+        lastReads[last.first].emplace_back(port.first, last.second);
+    }
+    return [items, copiesOut = std::move(copiesOut), lastReads = std::move(lastReads)](int begin, int longest) {
+        std::vector<double> scores;
+        double score = 0;
+        for (int at = begin; at < begin + longest; ++at) {
+            int64_t bytes = 0;
+            for (const SequenceItem::Read& read : items[at].reads) {
+                bytes += read.bytes;
+                score -= read.producer < begin ? std::sqrt(read.bytes) : 0;
+            }
+            score += items[at].value * std::sqrt(bytes) - copiesOut[at];
+            for (const auto& [producer, copy] : lastReads[at])
+                score += producer >= begin ? copy : 0;
+            scores.push_back(score);
+        }
+        return scores;
+    };
+}
+
+std::vector<SequenceMatch> pruneMatches(std::span<const SequenceItem> items, std::vector<SequenceMatch> matches,
+                                        double threshold, const RunScores& scores) {
+    std::ranges::sort(matches);
+    std::vector<Match> kept;
+    for (Match& match : matches) {
+        const std::vector<bool> isBarred = barredBorders(match, kept);
+        std::tuple best(std::numeric_limits<double>::lowest(), match.length, 0);
+        for (int offset = 0; offset < match.length; ++offset) {
+            if (isBarred[offset])
+                continue;
+            for (int length = 0; const double score : scores(match.starts[0] + offset, match.length - offset))
+                if (++length; !isBarred[offset + length])
+                    best = std::max(best, std::tuple(score, length, offset));
+        }
+        match.length = std::get<1>(best);
+        for (int& start : match.starts)
+            start += std::get<2>(best);
+        double value = 0;
+        for (const SequenceItem& item : items.subspan(match.starts[0], match.length))
+            value += item.value;
+        const bool isOneCall = std::ranges::any_of(kept, [&](const Match& inner) {
+            return inner.length == match.length && std::ranges::binary_search(inner.starts, match.starts[0]);
+        });
+        if (value > threshold && !isOneCall)
+            kept.push_back(std::move(match));
+    }
+    std::ranges::stable_sort(kept, std::greater{}, &Match::length);
+    return kept;
+}
+
+double deviceValueOf(const Op& op) {
+    const OpFamily family = familyOf(op);
+    const bool isGradient = op.type.ends_with("Grad") && (op.type.starts_with("Conv") || op.type.contains("Norm"));
+    return family == OpFamily::Layer || family == OpFamily::Normalisation || isGradient ? kHighDeviceValue : 0.1;
+}
+
+std::string deviceLabelOf(const Op& op, const Shapes& shapes) {
+    const IpuPlacement own = placementOf(op);
+    const OpAnnotations& marks = annotationsOf(op);
+    std::string label = text("{} {} {} {} {} {} {} {}", op.domain, op.type, op.overload, attributesKey(op.attributes),
+                             own.ipu.value_or(-1), own.memoryProportion.value_or(-1),
+                             own.hasHalfPartials ? int{*own.hasHalfPartials} : -1,
+                             marks.recomputes.value_or(false) || marks.role == OpRole::Recomputed);
+    for (const auto* ports : {&op.operands, &op.results})
+        for (const TensorId tensor : *ports)
+            label += (ports == &op.operands ? "<" : ">") + (tensor ? shapes.type(tensor).text() : "");
+    return label;
 }
 
 Repeats findDeviceRepeats(const Model& model, GraphId graph, const Shapes& shapes, double threshold,
@@ -270,22 +400,28 @@ Repeats findDeviceRepeats(const Model& model, GraphId graph, const Shapes& shape
     std::unordered_map<OpId, int> places;
     std::unordered_map<std::string, int> symbols;
     std::vector<SequenceItem> items;
+    Bindings ones; // copies are weighed against ops of the same sizes, so any value serves for a symbol
+    for (const SymbolInfo& symbol : shapes.symbols)
+        ones[symbol.name] = std::max<int64_t>(1, symbol.range.low);
+    int context = 0;
     for (const OpId id : repeats.order) {
         const Op& op = model[id];
         const int place = static_cast<int>(items.size());
-        std::string label = text("{} {} {} {}", op.domain, op.type, op.overload, attributesKey(op.attributes));
-        for (const auto* ports : {&op.operands, &op.results})
-            for (const TensorId tensor : *ports)
-                label += (ports == &op.operands ? "<" : ">") + (tensor ? shapes.type(tensor).text() : "");
-        SequenceItem& item = items.emplace_back(symbols.try_emplace(label, place).first->second, deviceValueOf(op));
+        if (place > 0 && whyNotOneCall(model, std::array{repeats.order[place - 1], id}))
+            ++context;
+        SequenceItem& item =
+            items.emplace_back(symbols.try_emplace(deviceLabelOf(op, shapes), place).first->second, deviceValueOf(op));
+        item.context = context;
         for (const TensorId read : readsOf(model, id)) {
             const auto producer = places.find(model[read].producer.op);
             item.reads.push_back({static_cast<int>(item.reads.size()), static_cast<int>(read.index),
-                                  producer == places.end() ? -1 : producer->second, model[read].producer.index});
+                                  producer == places.end() ? -1 : producer->second, model[read].producer.index,
+                                  std::max<int64_t>(0, shapes.type(read).bytes().evaluate(ones).value_or(0))});
         }
         places[id] = place;
     }
-    for (SequenceMatch& match : matchSequence(items, threshold, stop)) {
+    for (SequenceMatch& match :
+         pruneMatches(items, matchSequence(items, threshold, stop), threshold, worthLessCopies(items))) {
         const int saving = (static_cast<int>(match.starts.size()) - 1) * match.length;
         if (match.length > 1 || !calledFunction(model, model[repeats.order[match.starts[0]]]))
             repeats.blocks.push_back({.size = match.length, .starts = std::move(match.starts), .saving = saving});

@@ -81,7 +81,10 @@ AddedLoss addLoss(Builder& builder, Loss kind) {
         squashing && kind == (model[squashing].is("Sigmoid") ? Loss::BinaryCrossEntropy : Loss::CrossEntropy);
     const Term scores = added.skipsSquashing ? builder.term(model[squashing].operand(0)) : output;
 
-    builder.site = {model.mainGraph, "loss"};
+    // It runs where the scores are made.
+    const OpId maker = model[scores.id].producer.op;
+    const OpAnnotations marks{.placement = maker ? annotationsOf(model[maker]).placement : nullptr};
+    builder.site = {model.mainGraph, "loss", std::make_shared<const OpAnnotations>(marks)};
     Term loss;
     if (kind == Loss::CrossEntropy) {
         loss = crossEntropy(scores, output.dims(), added);

@@ -2,6 +2,7 @@
 
 #include "engine/graph/queries.h"
 #include "engine/outline/inlining.h"
+#include "engine/training/carried.h"
 #include "engine/training/loss.h"
 #include "engine/training/optimiser.h"
 #include "engine/training/setup_edits.h"
@@ -111,8 +112,10 @@ Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& 
         std::vector<Declaration> outputs{{step.loss}};
         if (options.hasOptimiser)
             addOptimiser(edit, setup, step);
-        for (const Carried& carried : step.carried)
+        for (const Carried& carried : step.carried) {
             outputs.push_back({carried.after});
+            tagCarried(edit, carried);
+        }
         for (const TensorId parameter : options.hasOptimiser ? std::span<TensorId>() : step.parameters)
             outputs.push_back({step.gradients.of.at(parameter)});
         edit.setOutputs(edit.model().mainGraph, std::move(outputs));

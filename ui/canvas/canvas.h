@@ -87,7 +87,7 @@ private:
     Hit m_hovered;
     std::map<Part, Mark> m_marks;
     std::unique_ptr<OverlayPainter> m_overlays; // made again by the first frame after a change
-    QImage m_overview; // kept between frames only to reuse its memory
+    QImage m_overview;                          // kept between frames only to reuse its memory
     std::optional<QPointF> m_mouse;
     std::unique_ptr<Tool> m_tool;
     std::set<int> m_heldKeys;

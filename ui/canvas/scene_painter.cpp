@@ -1,6 +1,7 @@
 #include "ui/canvas/scene_painter.h"
 
 #include "ui/canvas/box_painter.h"
+#include "ui/canvas/overlay_painter.h"
 #include "ui/canvas/overview_painter.h"
 #include "ui/canvas/viewport.h"
 #include "ui/widgets/controls.h"
@@ -12,7 +13,6 @@
 #include <QRectF>
 #include <QSizeF>
 #include <QString>
-#include "ui/canvas/overlay_painter.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -175,10 +175,10 @@ private:
         const Mark* mark = m_state.marks && m_state.marks->contains(index) ? &m_state.marks->at(index) : nullptr;
         if (m_state.scale < kTextFromScale) {
             const QColor tint = m_state.overlays ? m_state.overlays->tintOf(index) : QColor();
-            m_painter.fillRect(toQt(box.rect), isSelected(box) ? theme().text
- : tint.isValid() ? tint
-                                               : mark          ? theme().*mark->colour
-                                                               : colourOfTone(m_scene.overview.boxes[index].tone));
+            m_painter.fillRect(toQt(box.rect), isSelected(box)  ? theme().text
+                                               : tint.isValid() ? tint
+                                               : mark           ? theme().*mark->colour
+                                                                : colourOfTone(m_scene.overview.boxes[index].tone));
             return;
         }
         paintBox(m_painter, m_metrics, box, captionOf(m_scene, box, groupOf(m_scene, box)),

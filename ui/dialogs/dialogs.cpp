@@ -149,9 +149,9 @@ void askToExportPicture(QWidget* parent, Document& document) {
         const QString suffix = formats->currentText().toLower();
         askForFileToWrite(parent, "Export a picture", QFileInfo(document.title()).completeBaseName() + "." + suffix,
                           suffix.toUpper() + " (*." + suffix + ")", [&document](const QString& path) {
-                              document.writeAside(path, [scene = document.analysis().scene(), overlays = document.overlays().all(), path] {
-                                  return writePicture(*scene, path, overlays);
-                              });
+                              document.writeAside(path, [scene = document.analysis().scene(),
+                                                         overlays = document.overlays().all(),
+                                                         path] { return writePicture(*scene, path, overlays); });
                           });
     };
     askToChoose(parent, "Export a picture", "The whole graph, folded as it is now, in the colours of this theme.",

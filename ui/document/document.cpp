@@ -6,13 +6,13 @@
 #include "engine/graph/queries.h"
 #include "engine/outline/inlining.h"
 #include "ui/document/navigation.h"
+#include "ui/document/overlays.h"
 #include "ui/document/storage.h"
 #include "ui/widgets/controls.h"
 
 #include <QFileInfo>
 #include <QStringList>
 #include <QUndoCommand>
-#include "ui/document/overlays.h"
 
 namespace tensorloom::ui {
 namespace {
