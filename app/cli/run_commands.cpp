@@ -1,12 +1,15 @@
-// run and bench
+// run, bench and profile
 
 #include "app/cli/commands.h"
 #include "app/cli/ipu_flags.h"
 #include "engine/backends/backends.h"
+#include "engine/backends/rounding.h"
+#include "engine/base/platform.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/value_file.h"
 #include "engine/runtime/inputs.h"
-#include "engine/runtime/session.h"
+#include "engine/runtime/profiling.h"
+#include "engine/training/training_step.h"
 
 #include <chrono>
 
@@ -28,6 +31,8 @@ struct RunFlags {
     int threads = 0;
     uint64_t seed = 0;
     int runs = 10;
+    std::filesystem::path trace;
+    bool isOfTraining = false;
 };
 
 const Declaration* declarationOf(const std::vector<Declaration>& declarations, TensorId tensor) {
@@ -60,9 +65,12 @@ RunRequest readRequest(const Call& call, const RunFlags& flags) {
     return request;
 }
 
+const Backend& backendOf(const RunFlags& flags) {
+    return *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend;
+}
+
 Session startSession(const Call& call, const RunFlags& flags) {
-    return {flags.ipu.appliedTo(call.model, flags.backend),
-            *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend};
+    return {flags.ipu.appliedTo(call.model, flags.backend), backendOf(flags)};
 }
 
 void writeOutputs(const RunResult& result, const RunFlags& flags) {
@@ -89,9 +97,20 @@ std::string firstElements(const Value& value) {
     return joined(shown, " ") + (value.array().size() > kShownElements ? " …" : "");
 }
 
+// Where the backend rounds, the model runs again in float32 to say by how much. Adds that to `json` too.
+void reportRounding(const RunFlags& flags, const RunRequest& request, Session& session, Json& json) {
+    if (&backendOf(flags) != &bfloat16Backend())
+        return;
+    const RunControl control{.threads = flags.threads, .seed = flags.seed};
+    const double error = orFail(errorOfBFloat16(orFail(session.run(request, control)), request, control));
+    json["relative_error"] = error;
+    printMessage(bfloat16ErrorText(error));
+}
+
 void run(const Call& call, const RunFlags& flags) {
-    const RunResult result =
-        orFail(startSession(call, flags).run(readRequest(call, flags), {.threads = flags.threads, .seed = flags.seed}));
+    const RunRequest request = readRequest(call, flags);
+    Session session = startSession(call, flags);
+    const RunResult result = orFail(session.run(request, {.threads = flags.threads, .seed = flags.seed}));
     writeOutputs(result, flags);
     Json outputs = Json::array();
     std::vector<std::vector<std::string>> rows;
@@ -101,8 +120,10 @@ void run(const Call& call, const RunFlags& flags) {
         outputs.back().update(toJson(ValueType::of(value)));
         rows.push_back({(*call.model)[tensor].name, ValueType::of(value).text(), firstElements(value)});
     }
+    Json json{{"outputs", outputs}};
+    reportRounding(flags, request, session, json);
     if (call.wantsJson)
-        printJson({{"outputs", outputs}});
+        printJson(json);
     else
         printTable(rows);
 }
@@ -118,13 +139,68 @@ void bench(const Call& call, const RunFlags& flags) {
         orFail(session.run(request, control));
         seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     }
+    Json json{{"seconds", seconds}};
+    reportRounding(flags, request, session, json);
     if (call.wantsJson) {
-        printJson({{"seconds", seconds}});
+        printJson(json);
         return;
     }
     std::ranges::sort(seconds);
     printLine(text("median {:.3f} ms, fastest {:.3f} ms, slowest {:.3f} ms, over {}", seconds[seconds.size() / 2] * 1e3,
                    seconds.front() * 1e3, seconds.back() * 1e3, counted(flags.runs, "run")));
+}
+
+Json toJson(const Model& model, const Profile& profile) {
+    Json steps = Json::array();
+    for (const ProfileStep& step : profile.steps) {
+        Json ops = Json::array();
+        for (const OpId op : step.ops)
+            ops.push_back({{"name", displayName(model, op)}, {"type", model[op].type}});
+        steps.push_back({{"name", displayName(model, step.mainOp)},
+                         {"kernel", step.kernel},
+                         {"ops", ops},
+                         {"seconds", step.seconds},
+                         {"multiply_adds", step.multiplyAdds},
+                         {"bytes", step.bytes}});
+    }
+    return {{"seconds", profile.seconds()}, {"threads", profile.threads}, {"steps", steps}};
+}
+
+void printProfile(const Model& model, const Profile& profile) {
+    std::vector<ProfileStep> steps = profile.steps;
+    std::ranges::stable_sort(steps, std::greater{}, &ProfileStep::seconds);
+    std::vector<std::vector<std::string>> rows{{"Time", "Share", "GFLOP/s", "Bytes", "Kernel", "Name", "Ops"}};
+    for (const ProfileStep& step : steps)
+        rows.push_back({durationText(step.seconds), text("{:.1f}%", 100 * profile.shareOf(step)),
+                        step.multiplyAdds > 0 ? text("{:.0f}", step.gigaflops()) : "", bytesText(step.bytes),
+                        step.kernel, displayName(model, step.mainOp), opTypesOf(model, step)});
+    printLine(summaryOf(profile));
+    printTable(rows);
+}
+
+void profile(Call call, const RunFlags& flags) {
+    // Weights that training changes are given, so that they are not packed once and for all.
+    Values state;
+    if (flags.isOfTraining) {
+        const TrainingStep step = orFail(makeTrainingStep(call.model, {.sizes = call.sizes}));
+        call.model = step.model();
+        state = firstState(step);
+    }
+    RunRequest request = readRequest(call, flags);
+    request.given.insert_range(state);
+    Session session = startSession(call, flags);
+    const Profile measured =
+        orFail(profileRuns(session, request, {.threads = flags.threads, .seed = flags.seed}, flags.runs));
+    if (!flags.outputFolder.empty())
+        writeOutputs(orFail(session.run(request, {.threads = flags.threads, .seed = flags.seed})), flags);
+    if (!flags.trace.empty())
+        orFail(writeFile(flags.trace, chromeTrace(*call.model, measured)));
+    Json json = toJson(*call.model, measured);
+    reportRounding(flags, request, session, json);
+    if (call.wantsJson)
+        printJson(json);
+    else
+        printProfile(*call.model, measured);
 }
 
 void addRunFlags(CLI::App& command, RunFlags& flags) {
@@ -154,12 +230,18 @@ void addRunFlags(CLI::App& command, RunFlags& flags) {
 void addRunCommands(CLI::App& app) {
     const auto flags = std::make_shared<RunFlags>();
     addRunFlags(addCommand(app, "run", "Run the model", [flags](const Call& call) { run(call, *flags); }), *flags);
-    CLI::App& command = addCommand(app, "bench", "Time whole runs, after one to warm up",
-                                   [flags](const Call& call) { bench(call, *flags); });
-    addRunFlags(command, *flags);
-    command.add_option("--runs", flags->runs, "How many runs to time")
-        ->check(CLI::PositiveNumber)
-        ->capture_default_str();
+    CLI::App& timing = addCommand(app, "bench", "Time whole runs, after one to warm up",
+                                  [flags](const Call& call) { bench(call, *flags); });
+    CLI::App& profiling = addCommand(app, "profile", "Time each step of a run, and list the slowest first",
+                                     [flags](const Call& call) { profile(call, *flags); });
+    for (CLI::App* command : {&timing, &profiling}) {
+        addRunFlags(*command, *flags);
+        command->add_option("--runs", flags->runs, "How many runs to time")
+            ->check(CLI::PositiveNumber)
+            ->capture_default_str();
+    }
+    profiling.add_option("--trace", flags->trace, "Write a Chrome trace to this JSON file");
+    profiling.add_flag("--training", flags->isOfTraining, "Time a training step: forward, backward and optimiser");
 }
 
 } // namespace tensorloom::cli

@@ -201,6 +201,11 @@ Result<void> writeFile(const fs::path& path, std::string_view bytes) {
     });
 }
 
+void preferLargePages(const void* memory, int64_t bytes) {
+    const auto intoPage = static_cast<int64_t>(reinterpret_cast<uintptr_t>(memory) % ::sysconf(_SC_PAGESIZE));
+    ::madvise(const_cast<char*>(static_cast<const char*>(memory)) - intoPage, bytes + intoPage, MADV_HUGEPAGE);
+}
+
 int64_t machineMemoryBytes() {
     static const int64_t kBytes = [] {
         const int64_t physical = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);

@@ -76,6 +76,9 @@ private:
 
 Result<void> writeFile(const std::filesystem::path& path, std::string_view bytes);
 
+// Asks for memory that has not been touched yet to come in large pages, which are faster to get and to read.
+void preferLargePages(const void* memory, int64_t bytes);
+
 // The machine's memory, or its container's limit where that is lower.
 int64_t machineMemoryBytes();
 

@@ -61,8 +61,7 @@ Trainer::Trainer(const Snapshot& model, Task task, const Backend& backend, int t
     m_judging.step = orFail(makeTrainingStep(orFail(setTrainingSetup(model, m_setup)), {.hasOptimiser = false}));
     for (Runnable* runnable : {&m_training, &m_judging})
         runnable->targets = targetsInputOf(runnable->step, m_task->input);
-    for (const Carried& carried : m_training.step.carried)
-        m_state[carried.before] = orFail((*m_training.step.model())[carried.before].data->load());
+    m_state = firstState(m_training.step);
     m_lastGood = m_state;
     shuffle(m_order, m_setup.seed + 1ULL);
 }

@@ -127,6 +127,13 @@ Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& 
     });
 }
 
+std::map<TensorId, Value> firstState(const TrainingStep& step) {
+    std::map<TensorId, Value> state;
+    for (const Carried& carried : step.carried)
+        state[carried.before] = orFail((*step.model())[carried.before].data->load());
+    return state;
+}
+
 Snapshot forExport(const TrainingStep& step) {
     ModelEdit edit(step.model());
     const Model& model = edit.model();

@@ -2,6 +2,7 @@
 
 #include "engine/autodiff/gradients.h"
 #include "engine/autodiff/recompute.h"
+#include "engine/tensor/value.h"
 
 namespace tensorloom {
 
@@ -38,6 +39,9 @@ struct TrainingStep {
 // first output. With the optimiser, Dropout and BatchNormalization are in training mode. Ops are recomputed as their
 // marks and the set-up's memory budget say.
 Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& options = {});
+
+// The value of each carried tensor's `before` at the first step. Throws Error where weights cannot be read.
+std::map<TensorId, Value> firstState(const TrainingStep& step);
 
 // As a model for other tools: the weights and the optimiser's state are inputs that default to their first values,
 // and the output NAME.new holds the successor of each. Without the optimiser, the outputs are named NAME.grad.

@@ -70,6 +70,16 @@ private slots:
         QCOMPARE(cli("bench m.onnx --random --runs 3").json["seconds"].toArray().size(), 3);
     }
 
+    void profileListsFusedStepsAndWritesATrace() {
+        const QJsonDocument profile = cli("profile m.onnx --random --dim batch=4 --trace trace.json").json;
+        QCOMPARE(profile["steps"].toArray().size(), 1);
+        QCOMPARE(profile["steps"][0]["ops"].toArray().size(), 3);
+        QCOMPARE(profile["steps"][0]["multiply_adds"].toInt(), 8);
+        QVERIFY(std::filesystem::exists(path("trace.json")));
+        QCOMPARE_GT(cli("profile m.onnx --random --training").json["steps"].toArray().size(), 3);
+        QVERIFY(cli("run m.onnx --random --backend cpu-bfloat16").json["relative_error"].isDouble());
+    }
+
     void scheduleGivesTheOrderAndItsPeak() {
         const QJsonDocument plan = cli("schedule m.onnx --no-inplace --dim batch=64").json;
         QCOMPARE(plan["order"].toArray(), (QJsonArray{"dense", "same", "act"}));

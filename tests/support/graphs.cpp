@@ -61,7 +61,7 @@ Result<std::vector<Value>> tryRun(const Snapshot& model, const std::vector<Value
         Values given;
         for (size_t i = 0; i < inputs.size(); ++i)
             given[fedInputs(*model).at(i).tensor] = inputs[i];
-        Session session(model, cpuBackend());
+        Session session(model, opByOpBackend());
         const RunResult result = orFail(session.run({.given = orFail(withRandomInputs(*model, given))}));
         std::vector<Value> outputs;
         for (const Declaration& output : model->main().outputs)

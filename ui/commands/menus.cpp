@@ -12,6 +12,7 @@
 #include "ui/dialogs/keys_dialog.h"
 #include "ui/document/clipboard.h"
 #include "ui/document/navigation.h"
+#include "ui/schedule/schedule_panel.h"
 #include "ui/theme/theme.h"
 #include "ui/window/workspace.h"
 
@@ -62,6 +63,12 @@ TensorId selectedTensor(const Workspace& workspace) {
 
 bool areWeightsSelected(const Workspace& workspace) {
     return documentIn(workspace).model()[selectedTensor(workspace)].data != nullptr;
+}
+
+// From the timeline, a run is there to measure memory.
+void runModel(Workspace& workspace) {
+    Document& document = documentIn(workspace);
+    document.runner().run(document.snapshot(), workspace.current()->schedulePanel().timeline().hasFocus());
 }
 
 bool hasScene(const Workspace& workspace) {
@@ -246,8 +253,7 @@ constexpr Command kGraph[] = {
     {"arrange.frame", "Add Frame", "Ctrl+J", "Draw a titled frame around the selected ops", Needs::Ops,
      [](Workspace& w) { askForFrame(canvasIn(w)); }},
     {"run.run", "Run", "F5; Ctrl+Return", "Compute the outputs from the loaded inputs, or random ones", Needs::Document,
-     [](Workspace& w) { documentIn(w).runner().run(documentIn(w).snapshot()); }, "run",
-     [](const Workspace& w) { return !documentIn(w).runner().isBusy(); }},
+     runModel, "run", [](const Workspace& w) { return !documentIn(w).runner().isBusy(); }},
     {"run.preview", "Preview Value", "V", "Show this tensor's elements; Ctrl+Shift+click does too", Needs::OneTensor,
      [](Workspace& w) { documentIn(w).runner().preview(documentIn(w).snapshot(), selectedTensor(w)); }},
     {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite", Needs::Document,

@@ -14,11 +14,12 @@ std::span<const Command> graphCommands();
 std::span<const Command> functionCommands();
 std::span<const Command> scheduleCommands();
 std::span<const Command> trainingCommands();
+std::span<const Command> profileCommands();
 
 // A menu lists its commands in this order.
 inline constexpr std::array kCommandTables{
-    fileCommands,  editCommands,     selectCommands,   viewCommands,
-    graphCommands, functionCommands, scheduleCommands, trainingCommands,
+    fileCommands,     editCommands,     selectCommands,   viewCommands,    graphCommands,
+    functionCommands, scheduleCommands, trainingCommands, profileCommands,
 };
 
 } // namespace tensorloom::ui

@@ -1,6 +1,7 @@
 #include "ui/document/runner.h"
 
 #include "engine/backends/backends.h"
+#include "engine/backends/rounding.h"
 #include "engine/onnx/value_file.h"
 #include "engine/runtime/inputs.h"
 
@@ -22,7 +23,7 @@ void Runner::setBackend(const BackendEntry& backend) {
     emit backendChanged();
 }
 
-void Runner::run(const Snapshot& model) {
+void Runner::run(const Snapshot& model, bool measuresMemory) {
     std::vector<TensorId> wanted;
     for (const Declaration& output : model->main().outputs)
         wanted.push_back(output.tensor);
@@ -34,7 +35,7 @@ void Runner::run(const Snapshot& model) {
                                                                  tensor->producer.op &&
                                                                  !std::ranges::contains(wanted, m_previewed))
         wanted.push_back(m_previewed);
-    start(model, wanted, false);
+    start(model, wanted, measuresMemory ? Purpose::MeasureMemory : Purpose::Run);
 }
 
 void Runner::preview(const Snapshot& model, TensorId tensor) {
@@ -43,18 +44,19 @@ void Runner::preview(const Snapshot& model, TensorId tensor) {
         return;
     }
     m_previewed = tensor;
-    start(model, {tensor}, true);
+    start(model, {tensor}, Purpose::Preview);
 }
 
-void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview) {
+void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, Purpose purpose) {
     const bool isPlanned = m_schedule && m_schedule->model == model && m_schedule->plan;
     const auto plan = isPlanned ? std::shared_ptr<const Plan>(m_schedule, &*m_schedule->plan) : nullptr;
-    m_worker.start([this, model, plan, wanted, isPreview, loaded = m_loaded,
+    m_worker.start([this, model, plan, wanted, purpose, loaded = m_loaded,
                     backend = m_backend->backend](const Job& job) {
+        const bool isPreview = purpose == Purpose::Preview;
         Result<RunOutcome> outcome = attempt([&] {
             const Stored& weights = (*model)[wanted[0]].data;
             return isPreview && weights ? RunOutcome{.model = model, .outputs = {{wanted[0], orFail(weights->load())}}}
-                                        : execute(*backend, model, plan, loaded, wanted, job);
+                                        : execute(*backend, model, plan, loaded, wanted, purpose, job);
         });
         if (!outcome)
             return report(job, outcome.error());
@@ -67,7 +69,7 @@ void Runner::start(const Snapshot& model, const std::vector<TensorId>& wanted, b
 }
 
 RunOutcome Runner::execute(const Backend& backend, const Snapshot& model, const std::shared_ptr<const Plan>& plan,
-                           const Values& loaded, const std::vector<TensorId>& wanted, const Job& job) {
+                           const Values& loaded, const std::vector<TensorId>& wanted, Purpose purpose, const Job& job) {
     constexpr int kReports = 100;
     Values given = loaded;
     std::erase_if(
@@ -78,16 +80,20 @@ RunOutcome Runner::execute(const Backend& backend, const Snapshot& model, const 
     m_sessionModel = model;
     m_sessionPlan = plan;
     m_sessionBackend = &backend;
-    const auto onMemory = [&](int, int64_t bytes) { outcome.measuredBytes.push_back(bytes); };
     const auto onStep = [&](int step, int steps) {
         if (step % (steps / kReports + 1) == 0)
             job.deliver([this, step, steps] { emit progressed(step, steps); });
     };
+    const RunRequest request{outcome.inputs, wanted};
+    RunControl control{.stop = job.stop(), .onStep = onStep};
+    if (purpose == Purpose::MeasureMemory)
+        control.onMemory = [&](int, int64_t bytes) { outcome.measuredBytes.push_back(bytes); };
     QElapsedTimer timer;
     timer.start();
-    const RunResult result =
-        orFail(m_session->run({outcome.inputs, wanted}, {.stop = job.stop(), .onStep = onStep, .onMemory = onMemory}));
+    const RunResult result = orFail(m_session->run(request, control));
     outcome.seconds = static_cast<double>(timer.nsecsElapsed()) * 1e-9;
+    if (&backend == &bfloat16Backend() && purpose != Purpose::MeasureMemory)
+        outcome.roundingError = orFail(errorOfBFloat16(result, request, {.stop = job.stop()}));
     outcome.plan = std::make_shared<const Plan>(result.program().plan);
     for (const TensorId tensor : wanted)
         outcome.outputs[tensor] = orFail(result.value(tensor));

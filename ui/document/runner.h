@@ -22,7 +22,8 @@ struct RunOutcome {
     bool isPreview = false; // then nothing else was computed
     double seconds = 0;     // with planning, on a snapshot's first run
     std::shared_ptr<const Plan> plan;
-    std::vector<int64_t> measuredBytes; // by step of that plan
+    std::vector<int64_t> measuredBytes;  // by step of that plan, where the run measured memory
+    std::optional<double> roundingError; // in bfloat16
 };
 
 // Runs a document's snapshots off the GUI thread, on loaded inputs where it has them and on random ones otherwise.
@@ -36,7 +37,8 @@ public:
     // The device that runs and training use.
     const BackendEntry& backend() const { return *m_backend; }
     void setBackend(const BackendEntry& backend);
-    void run(const Snapshot& model);
+    // Measuring memory takes a run op by op.
+    void run(const Snapshot& model, bool measuresMemory = false);
     // Computes one tensor of the main graph, or reads weights. Later runs keep it too, until another is previewed.
     void preview(const Snapshot& model, TensorId tensor);
     TensorId previewed() const { return m_previewed; }
@@ -62,9 +64,11 @@ signals:
     void failed(const tensorloom::Diagnostic& problem);
 
 private:
-    void start(const Snapshot& model, const std::vector<TensorId>& wanted, bool isPreview);
+    enum class Purpose { Run, MeasureMemory, Preview };
+
+    void start(const Snapshot& model, const std::vector<TensorId>& wanted, Purpose purpose);
     RunOutcome execute(const Backend& backend, const Snapshot& model, const std::shared_ptr<const Plan>& plan,
-                       const Values& loaded, const std::vector<TensorId>& wanted, const Job& job);
+                       const Values& loaded, const std::vector<TensorId>& wanted, Purpose purpose, const Job& job);
     void report(const Job& job, const Diagnostic& problem);
 
     const BackendEntry* m_backend;

@@ -1,3 +1,4 @@
+#include "engine/backends/rounding.h"
 #include "engine/graph/queries.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/document.h"
@@ -191,6 +192,7 @@ private:
             : outcome->seconds == 0
                 ? "The stored elements."
                 : QString("Ran in %1 ms.").arg(outcome->seconds * 1e3, 0, 'f', 1) +
+                      (outcome->roundingError ? qs(" " + bfloat16ErrorText(*outcome->roundingError)) : QString()) +
                       (outcome->model == m_document.snapshot() ? "" : " The model has been edited since."));
         showCurrent();
     }

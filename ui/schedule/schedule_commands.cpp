@@ -41,6 +41,11 @@ bool isSearching(const Workspace& workspace) {
     return documentOf(workspace).planner().stage() == Planner::Stage::LongSearch;
 }
 
+void measureMemory(Workspace& workspace) {
+    shownPanel(workspace).timeline().setFocus();
+    documentOf(workspace).runner().run(documentOf(workspace).snapshot(), true);
+}
+
 void editWithOrder(Workspace& workspace, const QString& label,
                    const std::function<Result<Snapshot>(const Snapshot&, std::span<const OpId>)>& edit) {
     Document& document = documentOf(workspace);
@@ -113,6 +118,8 @@ constexpr Command kSchedule[] = {
     {"schedule.play", "Play the Schedule", "Ctrl+Space", "Light up each op in turn, with the wires that are live",
      Needs::Document, [](Workspace& w) { shownPanel(w).timeline().setPlaying(!shownPanel(w).timeline().isPlaying()); },
      nullptr, hasSchedule},
+    {"schedule.measure", "Measure Memory", "", "Run op by op, and overlay the bytes that each step held",
+     Needs::Document, measureMemory, nullptr, hasSchedule},
     {"schedule.improve", "-Find a Better Order", "Ctrl+M", "Search for a lower peak until it is proved, or stopped",
      Needs::Document, [](Workspace& w) { shownPanel(w).findBetterOrder(); }, nullptr,
      [](const Workspace& w) { return hasSchedule(w) && !isSearching(w); }},

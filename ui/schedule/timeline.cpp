@@ -116,7 +116,7 @@ void Timeline::findMeasurements() {
     m_chart.predictedForRun.reset();
     update();
     const RunOutcome* run = m_document.runner().outcome().get();
-    if (!run || !run->plan || run->isPreview || !m_chart.schedule || run->model != m_chart.schedule->model)
+    if (!run || run->measuredBytes.empty() || !m_chart.schedule || run->model != m_chart.schedule->model)
         return;
     const auto stepOf = [&](OpId op) { return m_chart.schedule->stepOf(op); };
     if (!std::ranges::is_sorted(run->plan->order, {}, stepOf) ||

@@ -3,6 +3,7 @@
 #include "ui/canvas/breadcrumbs.h"
 #include "ui/canvas/minimap.h"
 #include "ui/panels/panels.h"
+#include "ui/profile/profile_panel.h"
 #include "ui/schedule/schedule_panel.h"
 #include "ui/training/training_panel.h"
 #include "ui/widgets/controls.h"
@@ -91,6 +92,7 @@ QWidget* DocumentView::makeBottomPanels() {
              [](const Analysis& analysis) { return analysis.shapes()->shapes.problems.size(); });
     addPanel(m_bottom, values, "Values", "The inputs and outputs of a run");
     addPanel(m_bottom, new TrainingPanel(*m_document), "Training", "The data, the settings and the curves of training");
+    addPanel(m_bottom, new ProfilePanel(*m_document), "Profile", "Where a run on the CPU spends its time");
     addPanel(m_bottom, makeSymbolsPanel(*m_document), "Symbols", "The named sizes, with their ranges and values",
              &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.shapes()->shapes.symbols.size(); });

@@ -53,10 +53,6 @@ public:
 
 } // namespace
 
-const Backend& cpuBackend() {
-    return opByOpBackend();
-}
-
 const Backend& opByOpBackend() {
     static const CpuBackend kBackend;
     return kBackend;

@@ -11,6 +11,7 @@ public:
     // Throws Error, naming the op with the largest result at the peak, where the machine cannot hold the arena.
     PlannedMemory(const Model& model, const Plan& plan);
 
+    const Array& arena() const { return *m_arena; }
     Array allocate(TensorId tensor, ElementType type, Shape shape) const;
 
     // A kernel may hand on an operand's memory where the plan gives its result a place of its own. Such a value is

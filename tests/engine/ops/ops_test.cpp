@@ -1,6 +1,8 @@
+#include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/expansion.h"
 #include "engine/ops/op_table.h"
+#include "engine/runtime/session.h"
 #include "engine/shapes/inference.h"
 #include "engine/transforms/change_opset.h"
 #include "tests/engine/ops/cases.h"
@@ -103,6 +105,21 @@ private slots:
                 QVERIFY2(fits(outputs[i], type), type.text().c_str());
             }
         }
+    }
+
+    void theFastPathGivesTheKernelsValues_data() { addRows("shapes.txt"); }
+    void theFastPathGivesTheKernelsValues() {
+        QFETCH(OpCase, row);
+        const Snapshot model = row.model();
+        const std::vector<Value> inputs = inputsAt(*model, kSizes);
+        const std::vector<Declaration> declared = fedInputs(*model);
+        RunRequest request;
+        for (const auto& [input, value] : std::views::zip(declared, inputs))
+            request.given[input.tensor] = value;
+        const RunResult result = orFail(Session(model, cpuBackend()).run(request));
+        const std::vector<Value> wanted = run(model, inputs);
+        for (const auto& [output, value] : std::views::zip(model->main().outputs, wanted))
+            QVERIFY(isSame(orFail(result.value(output.tensor)), value));
     }
 
     void anotherOpsetGivesTheSameValuesOrARefusal_data() { addRows("shapes.txt"); }

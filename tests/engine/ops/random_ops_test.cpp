@@ -1,9 +1,12 @@
 // Any op, however it is wired, gives a result of the inferred type or a diagnostic. TENSORLOOM_CASES and
 // TENSORLOOM_SEED make a longer or another run, and TENSORLOOM_TRACE prints each graph before it is tried.
 
+#include "engine/backends/backends.h"
 #include "engine/graph/model_edit.h"
 #include "engine/onnx/model_file.h"
 #include "engine/ops/op_def.h"
+#include "engine/runtime/inputs.h"
+#include "engine/runtime/session.h"
 #include "engine/shapes/inference.h"
 #include "engine/transforms/change_opset.h"
 #include "tests/engine/ops/cases.h"
@@ -229,15 +232,21 @@ void checkGraphs(const std::function<Snapshot(Dice&)>& makeGraph) {
         const Result<Snapshot> converted = changeOpset(model, 7 + dice.below(newestOpset() - 6));
         QVERIFY(converted || !converted.error().message.empty());
         const Result<std::vector<Value>> outputs = runAt(model, kSizes);
+        const Result<RunResult> fast = withRandomInputs(*model, {}, kSizes).and_then([&](const Values& given) {
+            return Session(model, cpuBackend()).run({given});
+        });
         if (!outputs) {
             QVERIFY(!outputs.error().message.empty());
             continue;
         }
         ++ran;
+        QVERIFY2(fast, fast ? "" : report(fast.error().text()).c_str());
         for (size_t i = 0; i < outputs->size(); ++i) {
             ValueType type = shapes.type(model->main().outputs[i].tensor);
             for (size_t axis = 0; type.dims && axis < type.dims->size(); ++axis)
                 (*type.dims)[axis] = (*type.dims)[axis].substitute(kSizes);
+            if (ValueType::of(orFail(fast->value(model->main().outputs[i].tensor))) != ValueType::of((*outputs)[i]))
+                QFAIL(report("the fast path gives another type").c_str());
             if (!fits((*outputs)[i], type))
                 QFAIL(report(text("{} is no {}", ValueType::of((*outputs)[i]).text(), type.text())).c_str());
         }

@@ -63,7 +63,11 @@ private slots:
             d = Add(b, b)
             again = ConcatFromSequence<axis = 0>(list)
             y = Sum(d, kept, again) })");
-        QCOMPARE(valuesText(run(model, {Array::scalar(true), floats({2}, {2, 3})})[0]), "4 12");
+        const RunRequest request{
+            {{tensorNamed(*model, "c"), Array::scalar(true)}, {tensorNamed(*model, "x"), floats({2}, {2, 3})}}};
+        for (const Backend* backend : {&cpuBackend(), &opByOpBackend()})
+            QCOMPARE(valuesText(orFail(orFail(Session(model, *backend).run(request)).value(tensorNamed(*model, "y")))),
+                     "4 12");
     }
 
     void aLoopDoesNotTakeItsCarriedValueForAConstant() {
@@ -89,7 +93,7 @@ private slots:
     }
 
     void aRunStopsWhenAsked() {
-        const Snapshot model = parse("g (float[2] x) => (float[2] y) { a = Neg(x) b = Neg(a) y = Neg(b) }");
+        const Snapshot model = parse("g (float[2] x) => (float[2] y) { a = Sin(x) b = Sin(a) y = Sin(b) }");
         std::stop_source stop;
         int steps = 0;
         const auto onStep = [&](int, int) {

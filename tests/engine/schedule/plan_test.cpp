@@ -161,7 +161,7 @@ Values runWith(const Snapshot& model, PlanOptions options) {
         program.wanted.push_back(output.tensor);
     options.wanted = program.wanted;
     program.plan = planOf(model, options);
-    return orFail(orFail(cpuBackend().compile(std::make_shared<Program>(std::move(program))))->run(inputs, {}));
+    return orFail(orFail(opByOpBackend().compile(std::make_shared<Program>(std::move(program))))->run(inputs, {}));
 }
 
 // A rectangle cut into pieces, so that a packing without any gap exists.

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "engine/runtime/session.h"
+
+namespace tensorloom::cpu {
+
+// A program with its calls, and the ops that ONNX defines by others, written out, so that their ops are fused like any.
+// In a profile, such an op goes by the one that it came from.
+class InlinedProgram {
+public:
+    // Null where there is nothing to write out, or that fails.
+    static std::unique_ptr<InlinedProgram> of(const Program& program, const Backend& backend);
+
+    InlinedProgram(const Program& program, const Snapshot& inlined, const Backend& backend);
+    Result<Values> run(const Values& given, const RunControl& control);
+
+private:
+    const Program& m_program;
+    Session m_session;
+    bool m_isChecked = false;
+    std::vector<OpId> m_origins; // by the index of an op of the inlined model
+};
+
+} // namespace tensorloom::cpu

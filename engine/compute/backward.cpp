@@ -1,0 +1,221 @@
+#include "engine/compute/backward.h"
+
+#include "engine/compute/onednn.h"
+
+#include <utility>
+
+namespace tensorloom {
+namespace {
+
+using dnnl::memory;
+using dnnl::prop_kind;
+using onednn::engine;
+using onednn::withSharedScratch;
+
+// Primitives that run one after another, on the caller's arguments and on pieces of its scratch memory.
+class Sequence {
+public:
+    memory argument(size_t index, const memory::desc& layout) {
+        return m_arguments.emplace_back(onednn::wrap(layout, nullptr), index).first;
+    }
+
+    memory scratch(const memory::desc& layout) {
+        const size_t offset = std::exchange(m_scratchBytes, m_scratchBytes + (layout.get_size() + 63) / 64 * 64);
+        return m_pieces.emplace_back(onednn::wrap(layout, nullptr), offset).first;
+    }
+
+    void add(const dnnl::primitive_desc_base& description, std::unordered_map<int, memory> arguments) {
+        arguments.emplace(DNNL_ARG_SCRATCHPAD, scratch(description.scratchpad_desc()));
+        m_steps.emplace_back(dnnl::primitive(description.get()), std::move(arguments));
+    }
+
+    void reorder(const memory& from, const memory& to) {
+        add(dnnl::reorder::primitive_desc(from, to, withSharedScratch()), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}});
+    }
+
+    int64_t scratchBytes() const { return static_cast<int64_t>(m_scratchBytes); }
+
+    void operator()(std::span<void* const> arguments) const {
+        onednn::reportingErrors([&] {
+            for (const auto& [argument, index] : m_arguments)
+                argument.set_data_handle(arguments[index]);
+            for (const auto& [piece, offset] : m_pieces)
+                piece.set_data_handle(static_cast<std::byte*>(arguments.back()) + offset);
+            for (const auto& [primitive, operands] : m_steps)
+                onednn::execute(primitive, operands);
+        });
+    }
+
+private:
+    std::vector<std::pair<memory, size_t>> m_arguments;
+    std::vector<std::pair<memory, size_t>> m_pieces;
+    std::vector<std::pair<dnnl::primitive, std::unordered_map<int, memory>>> m_steps;
+    size_t m_scratchBytes = 0;
+};
+
+template <class Build>
+BackwardKernel built(const Build& build) {
+    try {
+        Sequence sequence;
+        build(sequence);
+        return {sequence.scratchBytes(), sequence};
+    } catch (const dnnl::error&) {
+        return {};
+    }
+}
+
+memory::desc channelsLast(const Shape& shape) {
+    using enum memory::format_tag;
+    return {shape, memory::data_type::f32, shape.size() == 3 ? nwc : shape.size() == 4 ? nhwc : ndhwc};
+}
+
+Shape gapsOf(const ConvolutionProblem& problem) {
+    Shape gaps = problem.dilations;
+    for (int64_t& gap : gaps)
+        --gap;
+    return gaps;
+}
+
+memory::desc plainWeights(const ConvolutionProblem& problem) {
+    Shape shape = problem.weights;
+    if (problem.groups > 1) {
+        shape[0] /= problem.groups;
+        shape.insert(shape.begin(), problem.groups);
+    }
+    return onednn::rowMajor(shape);
+}
+
+// The forward convolution, which the backward ones are told of, comes first.
+template <class Direction>
+Direction::primitive_desc describeBackward(const ConvolutionProblem& problem) {
+    const memory::desc source = channelsLast(problem.source);
+    const memory::desc weights = onednn::anyLayout(plainWeights(problem).get_dims());
+    const memory::desc result = channelsLast(problem.result);
+    constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+    const dnnl::convolution_forward::primitive_desc forward(engine(), prop_kind::forward_training, kDirect, source,
+                                                            weights, result, problem.strides, gapsOf(problem),
+                                                            problem.padsBefore, problem.padsAfter);
+    return {engine(),
+            kDirect,
+            source,
+            weights,
+            result,
+            problem.strides,
+            gapsOf(problem),
+            problem.padsBefore,
+            problem.padsAfter,
+            forward,
+            withSharedScratch()};
+}
+
+BackwardKernel poolGradient(const ConvolutionProblem& problem, dnnl::algorithm algorithm) {
+    return built([&](Sequence& sequence) {
+        const memory::desc source = channelsLast(problem.source);
+        const memory::desc result = channelsLast(problem.result);
+        const dnnl::pooling_forward::primitive_desc forward(engine(), prop_kind::forward_training, algorithm, source,
+                                                            result, problem.strides, problem.weights, gapsOf(problem),
+                                                            problem.padsBefore, problem.padsAfter, withSharedScratch());
+        const dnnl::pooling_backward::primitive_desc backward(engine(), algorithm, source, result, problem.strides,
+                                                              problem.weights, gapsOf(problem), problem.padsBefore,
+                                                              problem.padsAfter, forward, withSharedScratch());
+        const bool findsWinners = algorithm == dnnl::algorithm::pooling_max;
+        const size_t seed = findsWinners ? 1 : 0;
+        std::unordered_map<int, memory> arguments{{DNNL_ARG_DIFF_DST, sequence.argument(seed, result)},
+                                                  {DNNL_ARG_DIFF_SRC, sequence.argument(seed + 1, source)}};
+        if (findsWinners) {
+            arguments[DNNL_ARG_WORKSPACE] = sequence.scratch(forward.workspace_desc());
+            sequence.add(forward, {{DNNL_ARG_SRC, sequence.argument(0, source)},
+                                   {DNNL_ARG_DST, sequence.scratch(result)},
+                                   {DNNL_ARG_WORKSPACE, arguments[DNNL_ARG_WORKSPACE]}});
+        }
+        sequence.add(backward, arguments);
+    });
+}
+
+// The forward pass runs again for its statistics, and leaves its result where the gradient then goes.
+void addNorm(Sequence& sequence, const dnnl::primitive_desc& forward, const dnnl::primitive_desc& backward,
+             int64_t statistics, int64_t columns) {
+    const memory::desc parameters = onednn::rowMajor({columns});
+    const memory source = sequence.argument(0, forward.src_desc(0));
+    const memory gradient = sequence.argument(3, forward.src_desc(0));
+    const memory scale = sequence.argument(1, parameters);
+    const memory mean = sequence.scratch(onednn::rowMajor({statistics}));
+    const memory variance = sequence.scratch(onednn::rowMajor({statistics}));
+    sequence.add(forward, {{DNNL_ARG_SRC, source},
+                           {DNNL_ARG_DST, gradient},
+                           {DNNL_ARG_SCALE, scale},
+                           {DNNL_ARG_SHIFT, scale},
+                           {DNNL_ARG_MEAN, mean},
+                           {DNNL_ARG_VARIANCE, variance}});
+    sequence.add(backward, {{DNNL_ARG_SRC, source},
+                            {DNNL_ARG_SCALE, scale},
+                            {DNNL_ARG_MEAN, mean},
+                            {DNNL_ARG_VARIANCE, variance},
+                            {DNNL_ARG_DIFF_DST, sequence.argument(2, forward.src_desc(0))},
+                            {DNNL_ARG_DIFF_SRC, gradient},
+                            {DNNL_ARG_DIFF_SCALE, sequence.argument(4, parameters)},
+                            {DNNL_ARG_DIFF_SHIFT, sequence.argument(5, parameters)}});
+}
+
+dnnl::normalization_flags withParameters() {
+    return dnnl::normalization_flags::use_scale | dnnl::normalization_flags::use_shift;
+}
+
+} // namespace
+
+BackwardKernel convolutionInputGradient(const ConvolutionProblem& problem) {
+    return built([&](Sequence& sequence) {
+        const auto backward = describeBackward<dnnl::convolution_backward_data>(problem);
+        const memory weights = sequence.scratch(backward.weights_desc());
+        sequence.reorder(sequence.argument(1, plainWeights(problem)), weights);
+        sequence.add(backward, {{DNNL_ARG_DIFF_DST, sequence.argument(0, backward.diff_dst_desc())},
+                                {DNNL_ARG_WEIGHTS, weights},
+                                {DNNL_ARG_DIFF_SRC, sequence.argument(2, backward.diff_src_desc())}});
+    });
+}
+
+BackwardKernel convolutionWeightGradient(const ConvolutionProblem& problem) {
+    return built([&](Sequence& sequence) {
+        const auto backward = describeBackward<dnnl::convolution_backward_weights>(problem);
+        const memory sums = sequence.scratch(backward.diff_weights_desc());
+        sequence.add(backward, {{DNNL_ARG_SRC, sequence.argument(0, backward.src_desc())},
+                                {DNNL_ARG_DIFF_DST, sequence.argument(1, backward.diff_dst_desc())},
+                                {DNNL_ARG_DIFF_WEIGHTS, sums}});
+        sequence.reorder(sums, sequence.argument(2, plainWeights(problem)));
+    });
+}
+
+BackwardKernel maxPoolGradient(const ConvolutionProblem& problem) {
+    return poolGradient(problem, dnnl::algorithm::pooling_max);
+}
+
+BackwardKernel averagePoolGradient(const ConvolutionProblem& problem, bool countsPadding) {
+    using enum dnnl::algorithm;
+    return poolGradient(problem, countsPadding ? pooling_avg_include_padding : pooling_avg_exclude_padding);
+}
+
+BackwardKernel batchNormGradient(int64_t rows, int64_t columns, float epsilon) {
+    return built([&](Sequence& sequence) {
+        const memory::desc data = channelsLast({1, columns, rows, 1});
+        const dnnl::batch_normalization_forward::primitive_desc forward(
+            engine(), prop_kind::forward_training, data, data, epsilon, withParameters(), withSharedScratch());
+        const dnnl::batch_normalization_backward::primitive_desc backward(
+            engine(), prop_kind::backward, data, data, data, epsilon, withParameters(), forward, withSharedScratch());
+        addNorm(sequence, forward, backward, columns, columns);
+    });
+}
+
+BackwardKernel layerNormGradient(int64_t rows, int64_t columns, float epsilon, bool isCentred) {
+    return built([&](Sequence& sequence) {
+        const memory::desc data = onednn::rowMajor({rows, columns});
+        const memory::desc statistics = onednn::rowMajor({rows});
+        const auto flags = isCentred ? withParameters() : withParameters() | dnnl::normalization_flags::rms_norm;
+        const dnnl::layer_normalization_forward::primitive_desc forward(
+            engine(), prop_kind::forward_training, data, data, statistics, epsilon, flags, withSharedScratch());
+        const dnnl::layer_normalization_backward::primitive_desc backward(
+            engine(), prop_kind::backward, data, data, data, statistics, epsilon, flags, forward, withSharedScratch());
+        addNorm(sequence, forward, backward, rows, columns);
+    });
+}
+
+} // namespace tensorloom

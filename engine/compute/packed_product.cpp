@@ -1,0 +1,213 @@
+// A strip of six rows stays in the first-level cache while a block of panels streams past it from the second. All
+// strips meet that block in turn, and between them they fetch the next block from memory.
+
+#include "engine/compute/packed_product.h"
+
+#include "engine/compute/simd/strip.h"
+#include "engine/compute/workers.h"
+#include "engine/tensor/strided.h"
+
+#include <bit>
+#include <cstring>
+#include <utility>
+
+namespace tensorloom {
+namespace {
+
+constexpr int64_t kMostBlockDepth = 384;
+constexpr int64_t kBlockFloats = 32768;
+constexpr int64_t kMostBlockRows = 44 * kStripRows;
+constexpr int64_t kCacheLineFloats = 16;
+
+constexpr auto kCountingUp = [] {
+    std::array<int64_t, kMostBlockDepth> numbers{};
+    for (int64_t index = 0; index < kMostBlockDepth; ++index)
+        numbers[index] = index;
+    return numbers;
+}();
+
+int64_t partsOf(int64_t count, int64_t size) {
+    return (count + size - 1) / size;
+}
+
+// The size, a multiple of `unit`, that splits `count` into the fewest even parts of about `most` or less.
+int64_t evenPart(int64_t count, int64_t most, int64_t unit) {
+    return partsOf(partsOf(count, partsOf(count, most)), unit) * unit;
+}
+
+uint32_t bfloat16Bits(float value) {
+    const auto bits = std::bit_cast<uint32_t>(value);
+    return value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
+
+void packPairs(const float* source, std::span<const int64_t> offsets, float* pairs, int64_t stride) {
+    for (size_t term = 0; term < offsets.size(); term += 2, pairs += stride) {
+        const uint32_t second = term + 1 < offsets.size() ? bfloat16Bits(source[offsets[term + 1]]) : 0;
+        *pairs = std::bit_cast<float>(bfloat16Bits(source[offsets[term]]) | second << 16);
+    }
+}
+
+void activateStrip(const Activation& activation, const Strip& strip) {
+    const int rowsAtOnce = strip.columns == strip.resultStride ? strip.rowCount : 1;
+    for (int row = 0; row < strip.rowCount; row += rowsAtOnce) {
+        float* sums = strip.result + row * strip.resultStride;
+        activate(activation, sums, sums, rowsAtOnce * strip.columns);
+    }
+}
+
+// Of `threads`, how many to split the rows among. The slowest thread's sums count, and so does what it must read.
+int64_t threadsAlongRows(int64_t threads, int64_t rows, int64_t panels, int64_t width) {
+    constexpr int64_t kCostOfReading = 8;
+    std::pair<int64_t, int64_t> best{INT64_MAX, 1};
+    for (int64_t along = 1; along <= threads; ++along) {
+        if (threads % along != 0)
+            continue;
+        const int64_t height = partsOf(rows, along);
+        const int64_t breadth = partsOf(panels, threads / along) * width;
+        best = std::min(best, {height * breadth + kCostOfReading * (height + breadth), along});
+    }
+    return best.second;
+}
+
+} // namespace
+
+Shape offsetsOf(const Shape& shape, const Shape& strides) {
+    Shape offsets;
+    offsets.reserve(elementCount(shape));
+    for (Odometer at(shape); at; ++at)
+        offsets.push_back(at.offset(strides));
+    return offsets;
+}
+
+PackedMatrix::PackedMatrix(int64_t depth, int64_t columns, Precision precision)
+    : m_depth(depth), m_columns(columns), m_panelWidth(panelWidth()),
+      m_paddedColumns(partsOf(columns, m_panelWidth) * m_panelWidth), m_blockDepth(evenPart(depth, kMostBlockDepth, 4)),
+      m_termsPerFloat(precision == Precision::BFloat16 ? 2 : 1) {}
+
+int64_t PackedMatrix::floatCount() const {
+    return partsOf(partsOf(m_depth, m_termsPerFloat) * m_paddedColumns, kCacheLineFloats) * kCacheLineFloats;
+}
+
+PackedMatrix PackedMatrix::at(float* memory) const {
+    PackedMatrix placed = *this;
+    placed.m_panels = memory;
+    return placed;
+}
+
+int64_t PackedMatrix::linesAt(int64_t firstTerm) const {
+    return partsOf(std::min(m_blockDepth, m_depth - firstTerm), m_termsPerFloat);
+}
+
+float* PackedMatrix::panelsAt(int64_t firstTerm, int64_t column) const {
+    return m_panels + firstTerm / m_termsPerFloat * m_paddedColumns + column * linesAt(firstTerm);
+}
+
+void PackedMatrix::pack(const float* source, std::span<const int64_t> depthOffsets, int64_t columnStride) const {
+    const int64_t panels = m_paddedColumns / m_panelWidth;
+    const auto work = [&](int64_t begin, int64_t end) {
+        for (int64_t item = begin; item < end; ++item)
+            packPanel(source, depthOffsets, columnStride, item / panels * m_blockDepth, item % panels * m_panelWidth);
+    };
+    parallelFor(partsOf(m_depth, m_blockDepth) * panels, m_blockDepth * m_panelWidth, std::cref(work));
+}
+
+void PackedMatrix::packPanel(const float* source, std::span<const int64_t> depthOffsets, int64_t columnStride,
+                             int64_t firstTerm, int64_t column) const {
+    const auto offsets = depthOffsets.subspan(firstTerm, std::min(m_blockDepth, m_depth - firstTerm));
+    const int64_t width = m_panelWidth;
+    const int64_t filled = std::min(width, m_columns - column);
+    float* panel = panelsAt(firstTerm, column);
+    source += column * columnStride;
+    if (filled < width)
+        std::fill_n(panel, linesAt(firstTerm) * width, 0.0F);
+    if (m_termsPerFloat == 2) {
+        for (int64_t at = 0; at < filled; ++at)
+            packPairs(source + at * columnStride, offsets, panel + at, width);
+        return;
+    }
+    for (const int64_t offset : offsets) {
+        const float* from = source + offset;
+        int64_t at = 0;
+        for (; columnStride == 1 && at + 8 <= filled; at += 8)
+            std::memcpy(panel + at, from + at, 8 * sizeof(float));
+        for (; at < filled; ++at)
+            panel[at] = from[at * columnStride];
+        panel += width;
+    }
+}
+
+void PackedMatrix::multiply(const Product& product) const {
+    const int64_t rows = std::ssize(product.rowOffsets);
+    const int64_t panels = m_paddedColumns / m_panelWidth;
+    const int64_t threads = workerCount();
+    const int64_t down = threadsAlongRows(threads, rows, panels, m_panelWidth);
+    const int64_t across = threads / down;
+    const auto work = [&](int64_t begin, int64_t end) {
+        const auto columnAt = [&](int64_t part) { return std::min(panels * part / across * m_panelWidth, m_columns); };
+        for (int64_t share = begin; share < end; ++share)
+            multiplyShare(product, {rows * (share / across) / down, rows * (share / across + 1) / down},
+                          {columnAt(share % across), columnAt(share % across + 1)});
+    };
+    parallelFor(threads, rows * m_columns / threads * partsOf(m_depth, 8), std::cref(work));
+}
+
+void PackedMatrix::multiplyShare(const Product& product, IndexRange rows, IndexRange columns) const {
+    if (rows.size() == 0 || columns.size() == 0)
+        return;
+    const int64_t height = evenPart(rows.size(), kMostBlockRows, kStripRows);
+    const int64_t breadth = evenPart(columns.size(), kBlockFloats / m_blockDepth, m_panelWidth);
+    for (int64_t row = rows.begin; row < rows.end; row += height)
+        for (int64_t column = columns.begin; column < columns.end; column += breadth)
+            for (int64_t term = 0; term < m_depth; term += m_blockDepth) {
+                const float* next = term + m_blockDepth < m_depth    ? panelsAt(term + m_blockDepth, column)
+                                    : column + breadth < columns.end ? panelsAt(0, column + breadth)
+                                    : product.packedNext             ? product.packedNext
+                                                                     : panelsAt(0, columns.begin);
+                multiplyBlock(
+                    product,
+                    {{row, std::min(row + height, rows.end)}, {column, std::min(column + breadth, columns.end)}, term},
+                    next);
+            }
+}
+
+void PackedMatrix::multiplyBlock(const Product& product, const Block& block, const float* next) const {
+    const Epilogue& epilogue = product.epilogue;
+    const auto terms = product.depthOffsets.subspan(block.firstTerm, std::min(m_blockDepth, m_depth - block.firstTerm));
+    const bool isFirst = block.firstTerm == 0;
+    const bool isLast = block.firstTerm + m_blockDepth >= m_depth;
+    const int64_t strips = partsOf(block.rows.size(), kStripRows);
+    Strip strip{.depthOffsets = m_termsPerFloat == 2 ? kCountingUp.data() : terms.data(),
+                .depth = linesAt(block.firstTerm),
+                .holdsPairs = m_termsPerFloat == 2,
+                .panels = panelsAt(block.firstTerm, block.columns.begin),
+                .columns = block.columns.size(),
+                .resultStride = product.resultStride,
+                .bias = isFirst && epilogue.bias ? epilogue.bias + block.columns.begin : nullptr,
+                .clamps = isLast && epilogue.activation.kind == Activation::Kind::Clamp,
+                .low = epilogue.activation.low(),
+                .high = epilogue.activation.high(),
+                .ahead = next,
+                .aheadStep = std::min(kCacheLineFloats, partsOf(4 * m_panelWidth, strips))};
+    const float* addend = isFirst ? epilogue.residual : product.result;
+    std::array<std::array<float, kMostBlockDepth / 2>, kStripRows> pairs;
+
+    for (int64_t row = block.rows.begin; row < block.rows.end; row += strip.rowCount) {
+        // One or two rows alone would wait for their own sums, so the last seven or eight are halved.
+        const int64_t left = block.rows.end - row;
+        strip.rowCount = static_cast<int>(left <= kStripRows ? left : left <= 8 ? 4 : kStripRows);
+        for (int index = 0; index < strip.rowCount; ++index) {
+            strip.rows[index] = product.left + product.rowOffsets[row + index];
+            if (strip.holdsPairs)
+                packPairs(std::exchange(strip.rows[index], pairs[index].data()), terms, pairs[index].data(), 1);
+        }
+        const int64_t place = row * product.resultStride + block.columns.begin;
+        strip.result = product.result + place;
+        strip.addend = addend ? addend + place : nullptr;
+        multiplyStrip(strip);
+        strip.ahead += strip.depth / 4 * strip.aheadStep;
+        if (isLast && epilogue.activation.needsOwnPass())
+            activateStrip(epilogue.activation, strip);
+    }
+}
+
+} // namespace tensorloom

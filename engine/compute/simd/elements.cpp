@@ -1,0 +1,125 @@
+#include "engine/compute/element_program.h"
+#include "engine/compute/vector_math.h"
+
+// clang-format off
+#include "engine/compute/simd/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/compute/simd/elements.cpp"
+#include <hwy/foreach_target.h>
+#include "engine/compute/simd/vectors.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorloom::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Vector timesSigmoid(Vector factor, Vector x) {
+    return factor / (all(1) + exponential(hn::Neg(x)));
+}
+
+// Near 0 the quotient would cancel, so the series takes over.
+HWY_INLINE Vector hyperbolicTangent(Vector x) {
+    const Vector series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
+    const Vector quotient = all(1) - all(2) / (exponential(hn::Abs(x + x)) + all(1));
+    return hn::IfThenElse(hn::Abs(x) < all(0.3F), series, hn::CopySign(quotient, x));
+}
+
+// The normal distribution's tail is by Abramowitz and Stegun's formula 7.1.26, which is within 1e-7.
+HWY_INLINE Vector gelu(Vector x) {
+    const Vector t = all(1) / hn::MulAdd(hn::Abs(x), all(0.3275911F / std::numbers::sqrt2_v<float>), all(1));
+    const Vector tail =
+        t * exponential(all(-0.5F) * x * x) *
+        polynomial(t, 1.061405429F / 2, -1.453152027F / 2, 1.421413741F / 2, -0.284496736F / 2, 0.254829592F / 2);
+    return x * hn::IfThenElse(x > all(0), all(1) - tail, tail);
+}
+
+HWY_INLINE Vector geluByTanh(Vector x) {
+    constexpr auto kSlope = static_cast<float>(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
+    return timesSigmoid(x, x * polynomial(x * x, kSlope * 0.044715F, kSlope));
+}
+
+HWY_FLATTEN void activateElements(const Activation& activation, const float* source, float* result, int64_t count) {
+    const auto map = [=](const auto& function) HWY_ATTR {
+        forVectors(count, [&](int64_t at, auto lanes)
+                              HWY_ATTR { lanes.store(function(lanes.load(source + at)), result + at); });
+    };
+    const Vector alpha = all(activation.alpha);
+    const Vector beta = all(activation.beta);
+    using enum Activation::Kind;
+    switch (activation.kind) {
+    case None: return map([](Vector x) HWY_ATTR { return x; });
+    case Clamp: return map([=](Vector x) HWY_ATTR { return clamped(x, alpha, beta); });
+    case LeakyRelu: return map([=](Vector x) HWY_ATTR { return hn::IfThenElse(x < all(0), x * alpha, x); });
+    case Sigmoid: return map([](Vector x) HWY_ATTR { return timesSigmoid(all(1), x); });
+    case HardSigmoid: return map([=](Vector x) HWY_ATTR { return clamped(x * alpha + beta, all(0), all(1)); });
+    case HardSwish:
+        return map([](Vector x) HWY_ATTR { return x * clamped(x * all(1.0F / 6) + all(0.5F), all(0), all(1)); });
+    case Silu: return map([](Vector x) HWY_ATTR { return timesSigmoid(x, x); });
+    case Tanh: return map([](Vector x) HWY_ATTR { return hyperbolicTangent(x); });
+    case Gelu: return map([](Vector x) HWY_ATTR { return gelu(x); });
+    case GeluByTanh: return map([](Vector x) HWY_ATTR { return geluByTanh(x); });
+    }
+}
+
+HWY_INLINE Vector truth(hn::Mask<Floats> holds) {
+    return hn::IfThenElseZero(holds, all(1));
+}
+
+HWY_FLATTEN void applyToElements(ElementOp op, const float* first, const float* second, const float* third,
+                                 float* result, int64_t count) {
+    const auto map = [=](const auto& function) HWY_ATTR {
+        for (int64_t at = 0; at < count; at += kLanes)
+            WholeVector::store(
+                function(WholeVector::load(first + at), WholeVector::load(second + at), WholeVector::load(third + at)),
+                result + at);
+    };
+    using enum ElementOp;
+    switch (op) {
+    case Add: return map([](Vector a, Vector b, Vector) HWY_ATTR { return a + b; });
+    case Subtract: return map([](Vector a, Vector b, Vector) HWY_ATTR { return a - b; });
+    case Multiply: return map([](Vector a, Vector b, Vector) HWY_ATTR { return a * b; });
+    case Divide: return map([](Vector a, Vector b, Vector) HWY_ATTR { return a / b; });
+    case Larger: return map([](Vector a, Vector b, Vector) HWY_ATTR { return larger(a, b); });
+    case Smaller:
+        return map([](Vector a, Vector b, Vector) HWY_ATTR { return hn::Neg(larger(hn::Neg(a), hn::Neg(b))); });
+    case Greater: return map([](Vector a, Vector b, Vector) HWY_ATTR { return truth(a > b); });
+    case AtLeast: return map([](Vector a, Vector b, Vector) HWY_ATTR { return truth(a >= b); });
+    case Equal: return map([](Vector a, Vector b, Vector) HWY_ATTR { return truth(a == b); });
+    case Select: return map([](Vector a, Vector b, Vector c) HWY_ATTR { return hn::IfThenElse(a == all(0), c, b); });
+    case MultiplyAdd: return map([](Vector a, Vector b, Vector c) HWY_ATTR { return hn::MulAdd(a, b, c); });
+    case Negate: return map([](Vector a, Vector, Vector) HWY_ATTR { return hn::Neg(a); });
+    case Absolute: return map([](Vector a, Vector, Vector) HWY_ATTR { return hn::Abs(a); });
+    case Root: return map([](Vector a, Vector, Vector) HWY_ATTR { return hn::Sqrt(a); });
+    case Exponential: return map([](Vector a, Vector, Vector) HWY_ATTR { return exponential(a); });
+    case IsNaN: return map([](Vector a, Vector, Vector) HWY_ATTR { return truth(hn::IsNaN(a)); });
+    case Erf:
+    case Activate: break;
+    }
+}
+
+} // namespace
+} // namespace tensorloom::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorloom {
+
+HWY_EXPORT(activateElements);
+HWY_EXPORT(applyToElements);
+
+void activate(const Activation& activation, const float* source, float* result, int64_t count) {
+    HWY_DYNAMIC_DISPATCH(activateElements)(activation, source, result, count);
+}
+
+void applyElementOp(ElementOp op, const Activation& activation, std::array<const float*, 3> operands, float* result,
+                    int64_t count) {
+    if (op == ElementOp::Activate)
+        activate(activation, operands[0], result, count);
+    else if (op == ElementOp::Erf)
+        applyMath<float>(MathFunction::Erf, std::span(operands[0], count), std::span(result, count));
+    else
+        HWY_DYNAMIC_DISPATCH(applyToElements)(op, operands[0], operands[1], operands[2], result, count);
+}
+
+} // namespace tensorloom
+#endif

@@ -1,0 +1,190 @@
+#include "engine/compute/simd/strip.h"
+
+#include <algorithm>
+
+#define TENSORLOOM_BFLOAT16_TARGETS (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)
+
+// clang-format off
+#include "engine/compute/simd/targets.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "engine/compute/simd/strip.cpp"
+#include <hwy/foreach_target.h>
+#include "engine/compute/simd/vectors.h"
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorloom::HWY_NAMESPACE {
+namespace {
+
+// Sums take 12 of 16 registers, or 24 of 32.
+constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
+
+template <bool kHoldsPairs>
+HWY_INLINE Vector addProduct(Vector a, Vector b, Vector sum) {
+    if constexpr (kHoldsPairs) {
+        const hn::Repartition<hwy::bfloat16_t, Floats> halves;
+        const auto x = hn::BitCast(halves, a);
+        const auto y = hn::BitCast(halves, b);
+#if HWY_NATIVE_DOT_BF16
+        Vector unused = all(0);
+        return hn::ReorderWidenMulAccumulate(kFloats, x, y, sum, unused);
+#else
+        sum = hn::MulAdd(hn::PromoteOddTo(kFloats, x), hn::PromoteOddTo(kFloats, y), sum);
+        return hn::MulAdd(hn::PromoteEvenTo(kFloats, x), hn::PromoteEvenTo(kFloats, y), sum);
+#endif
+    } else {
+        return hn::MulAdd(a, b, sum);
+    }
+}
+
+HWY_NOINLINE void finishRaggedTile(const Strip& strip, int64_t first, const float* sums) {
+    for (int row = 0; row < strip.rowCount; ++row)
+        forVectors(strip.columns - first, [&](int64_t at, auto lanes) HWY_ATTR {
+            const int64_t place = row * strip.resultStride + first + at;
+            Vector sum = lanes.load(sums + row * kPanelWidth + at);
+            if (strip.bias)
+                sum += lanes.load(strip.bias + first + at);
+            if (strip.addend)
+                sum += lanes.load(strip.addend + place);
+            lanes.store(strip.clamps ? clamped(sum, all(strip.low), all(strip.high)) : sum, strip.result + place);
+        });
+}
+
+template <int kRows, int kVectors>
+struct Tile {
+    Vector sums[kRows][kVectors];
+
+    template <class Work>
+    HWY_INLINE void each(const Work& work) {
+        TENSORLOOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+            TENSORLOOM_UNROLLED for (int vector = 0; vector < kVectors; ++vector) {
+                work(sums[row][vector], row, vector * kLanes);
+            }
+        }
+    }
+
+    template <bool kHoldsPairs>
+    HWY_INLINE void addTerm(const std::array<const float*, kStripRows>& rows, int64_t offset, const float* line) {
+        Vector right[kVectors];
+        TENSORLOOM_UNROLLED for (int vector = 0; vector < kVectors; ++vector) {
+            right[vector] = hn::Load(kFloats, line + vector * kLanes);
+        }
+        TENSORLOOM_UNROLLED for (int row = 0; row < kRows; ++row) {
+            const Vector left = all(rows[row][offset]);
+            TENSORLOOM_UNROLLED for (int vector = 0; vector < kVectors; ++vector) {
+                sums[row][vector] = addProduct<kHoldsPairs>(left, right[vector], sums[row][vector]);
+            }
+        }
+    }
+
+    HWY_INLINE void finish(const Strip& strip, int64_t first) {
+        if (strip.columns - first < kVectors * kLanes) {
+            HWY_ALIGN float spilled[kRows * kPanelWidth];
+            each([&](Vector& sum, int row, int64_t at)
+                     HWY_ATTR { hn::Store(sum, kFloats, spilled + row * kPanelWidth + at); });
+            finishRaggedTile(strip, first, spilled);
+            return;
+        }
+        const int64_t stride = strip.resultStride;
+        if (const float* bias = strip.bias)
+            each([&](Vector& sum, int, int64_t at) HWY_ATTR { sum += hn::LoadU(kFloats, bias + first + at); });
+        if (const float* addend = strip.addend)
+            each([&](Vector& sum, int row, int64_t at)
+                     HWY_ATTR { sum += hn::LoadU(kFloats, addend + first + row * stride + at); });
+        if (strip.clamps)
+            each([low = all(strip.low), high = all(strip.high)](Vector& sum, int, int64_t)
+                     HWY_ATTR { sum = clamped(sum, low, high); });
+        float* result = strip.result + first;
+        each([&](Vector& sum, int row, int64_t at) HWY_ATTR { hn::StoreU(sum, kFloats, result + row * stride + at); });
+    }
+};
+
+// The panels from column `first` to `end`, of which `kVectors` vectors each are needed.
+template <int kRows, int kVectors, bool kHoldsPairs>
+HWY_NOINLINE HWY_FLATTEN void multiplyPanels(const Strip& strip, int64_t first, int64_t end) {
+    const std::array<const float*, kStripRows> rows = strip.rows;
+    const int64_t aheadStep = strip.aheadStep;
+    for (; first < end; first += kPanelWidth) {
+        Tile<kRows, kVectors> tile;
+        tile.each([](Vector& sum, int, int64_t) HWY_ATTR { sum = all(0); });
+        const float* line = strip.panels + first * strip.depth;
+        const float* ahead = strip.ahead + first * strip.depth;
+        const int64_t* offset = strip.depthOffsets;
+        for (const int64_t* const last = offset + (kHoldsPairs ? 0 : strip.depth / 4 * 4); offset != last;) {
+            __builtin_prefetch(ahead, 0, 2);
+            ahead += aheadStep;
+            TENSORLOOM_UNROLLED for (int term = 0; term < 4; ++term) {
+                tile.template addTerm<kHoldsPairs>(rows, offset[term], line + term * kPanelWidth);
+            }
+            offset += 4;
+            line += 4 * kPanelWidth;
+        }
+        for (; offset != strip.depthOffsets + strip.depth; ++offset, line += kPanelWidth)
+            tile.template addTerm<kHoldsPairs>(rows, *offset, line);
+        tile.finish(strip, first);
+    }
+}
+
+template <int kRows, bool kHoldsPairs, int kVectors = kPanelVectors>
+HWY_INLINE void multiplyLastPanel(const Strip& strip, int64_t first) {
+    if constexpr (kVectors > 1) {
+        if (strip.columns - first <= (kVectors - 1) * kLanes)
+            return multiplyLastPanel<kRows, kHoldsPairs, kVectors - 1>(strip, first);
+    }
+    multiplyPanels<kRows, kVectors, kHoldsPairs>(strip, first, strip.columns);
+}
+
+template <bool kHoldsPairs, int kRows = kStripRows>
+HWY_INLINE void multiplyRows(const Strip& strip) {
+    if constexpr (kRows > 1) {
+        if (strip.rowCount < kRows)
+            return multiplyRows<kHoldsPairs, kRows - 1>(strip);
+    }
+    const int64_t whole = strip.columns / kPanelWidth * kPanelWidth;
+    if (whole > 0)
+        multiplyPanels<kRows, kPanelVectors, kHoldsPairs>(strip, 0, whole);
+    if (whole < strip.columns)
+        multiplyLastPanel<kRows, kHoldsPairs>(strip, whole);
+}
+
+void multiplyAnyStrip(const Strip& strip) {
+    if (strip.holdsPairs)
+        multiplyRows<true>(strip);
+    else
+        multiplyRows<false>(strip);
+}
+
+int64_t widthOfPanels() {
+    return kPanelWidth;
+}
+
+bool multipliesPairs() {
+    return HWY_NATIVE_DOT_BF16 != 0;
+}
+
+} // namespace
+} // namespace tensorloom::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensorloom {
+
+HWY_EXPORT(multiplyAnyStrip);
+HWY_EXPORT(widthOfPanels);
+HWY_EXPORT(multipliesPairs);
+
+void multiplyStrip(const Strip& strip) {
+    HWY_DYNAMIC_DISPATCH(multiplyAnyStrip)(strip);
+}
+
+int64_t panelWidth() {
+    return HWY_DYNAMIC_DISPATCH(widthOfPanels)();
+}
+
+bool hasBFloat16Instructions() {
+    return HWY_DYNAMIC_DISPATCH(multipliesPairs)();
+}
+
+} // namespace tensorloom
+#endif

@@ -1,0 +1,148 @@
+"""Times Tensorloom beside ONNX Runtime and PyTorch, in alternating rounds, and prints Markdown tables."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+HERE = Path(__file__).parent
+MODELS = ["mobilenet_v2", "resnet50", "bert_base", "gpt2_small", "vit_b_16"]
+RUNS = 10
+
+
+@dataclass
+class Finished:
+    report: Any
+    seconds: float
+    peak_kib: int
+
+
+def execute(*command: object) -> Finished:
+    start = time.perf_counter()
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        sys.exit(f"This failed: {' '.join(map(str, command))}")
+    return Finished(json.loads(output), time.perf_counter() - start, usage.ru_maxrss)
+
+
+def print_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def print_heading(*titles: str) -> None:
+    print()
+    print_row(*titles)
+    print_row("---", *["---:"] * (len(titles) - 1))
+
+
+class Comparison:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.arguments = arguments
+
+    def model(self, name: str) -> Path:
+        path: Path = self.arguments.cache / name / "model.onnx"
+        if not path.exists():
+            print(f"Exporting {name} into {path.parent}", file=sys.stderr)
+            command = [self.arguments.pytorch, HERE / "in_pytorch.py", path.parent, "--export", name]
+            subprocess.run(command, check=True, stdout=sys.stderr)
+        return path
+
+    def ours(self, command: str, name: str, *flags: object) -> Finished:
+        model = self.model(name)
+        inputs = [f"--input={path.stem}={path}" for path in model.parent.glob("*.npy")]
+        return execute(
+            self.arguments.cli, command, model, *inputs, "--json", "--threads", self.arguments.threads, *flags
+        )
+
+    def onnxruntime(self, name: str, runs: int) -> Any:
+        return execute(
+            sys.executable, HERE / "in_onnxruntime.py", self.model(name), self.arguments.threads, runs
+        ).report
+
+    def medians(self, one_round: Callable[..., tuple[float, ...]], *given: str) -> list[float]:
+        rounds = [one_round(*given) for _ in range(self.arguments.rounds)]
+        return [median(figures) for figures in zip(*rounds, strict=True)]
+
+    def inference(self) -> None:
+        def one_round(name: str) -> tuple[float, ...]:
+            ours = median(self.ours("bench", name, "--runs", RUNS).report["seconds"])
+            theirs = median(self.onnxruntime(name, RUNS)["seconds"])
+            return ours, theirs, ours / theirs
+
+        print_heading("Model", "Tensorloom", "ONNX Runtime", "Ratio")
+        ratios = []
+        for name in self.arguments.models:
+            ours, theirs, ratio = self.medians(one_round, name)
+            ratios.append(ratio)
+            print_row(name, f"{ours * 1e3:.1f} ms", f"{theirs * 1e3:.1f} ms", f"{ratio:.2f}")
+        print_row("Geometric mean", "", "", f"{geometric_mean(ratios):.2f}")
+
+    def start(self) -> None:
+        def one_round() -> tuple[float, ...]:
+            ours, theirs = self.ours("run", "bert_base"), self.onnxruntime("bert_base", 0)
+            return ours.seconds, theirs["first_result"], ours.peak_kib / 1024, theirs["peak_kib"] / 1024
+
+        our_seconds, their_seconds, our_peak, their_peak = self.medians(one_round)
+        print_heading("bert_base", "Tensorloom", "ONNX Runtime")
+        print_row("From start to first result", f"{our_seconds:.2f} s", f"{their_seconds:.2f} s")
+        print_row("Peak resident memory", f"{our_peak:.0f} MiB", f"{their_peak:.0f} MiB")
+
+    def bfloat16(self) -> None:
+        print_heading("Model", "Time in bfloat16", "Relative error")
+        for name in self.arguments.models:
+            report = self.ours("bench", name, "--runs", RUNS, "--backend", "cpu-bfloat16").report
+            print_row(name, f"{median(report['seconds']) * 1e3:.1f} ms", f"{report['relative_error']:.2%}")
+
+    def train(self, epochs: int) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            return execute(
+                *(self.arguments.cli, "train", self.model("fashion_cnn"), "--data", self.arguments.fashion_mnist),
+                *("--optimiser", "adam", "--rate", 1e-3, "--batch", 64, "--epochs", epochs),
+                *("--threads", self.arguments.threads, "--json", "-o", Path(folder) / "trained.onnx"),
+            ).report["epochs"][-1]
+
+    def training(self) -> None:
+        def one_round() -> tuple[float, ...]:
+            ours = self.train(1)["seconds"]
+            peer = (self.arguments.pytorch, HERE / "in_pytorch.py", data, "--threads", self.arguments.threads)
+            theirs = execute(*peer).report["seconds"]
+            return ours, theirs, ours / theirs
+
+        data = self.arguments.fashion_mnist
+        if not data.is_dir():
+            print(f"\nTraining is left out: {data} is missing. See --fashion-mnist.", file=sys.stderr)
+            return
+        ours, theirs, ratio = self.medians(one_round)
+        print_heading("fashion_cnn", "Tensorloom", "PyTorch", "Ratio")
+        print_row("One epoch", f"{ours:.2f} s", f"{theirs:.2f} s", f"{ratio:.2f}")
+        print_row("Test accuracy after five", f"{self.train(5)['held_out']['accuracy']:.2%}", "", "")
+
+
+def main() -> None:
+    parts = ["inference", "start", "bfloat16", "training"]
+    parser = argparse.ArgumentParser(prog="./dev bench peers", description=__doc__)
+    for flag in ("--cli", "--pytorch", "--cache"):
+        parser.add_argument(flag, type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--fashion-mnist", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
+    arguments = parser.parse_args()
+    for part in arguments.only:
+        getattr(Comparison(arguments), part)()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "engine/runtime/backend.h"
+#include "engine/runtime/profile.h"
+#include "ui/document/overlays.h"
+
+#include <optional>
+
+namespace tensorloom::ui {
+
+struct ProfileReport {
+    Snapshot drawn;
+    Snapshot measured; // `drawn`, or its training step; the profile's ops are of this one
+    Profile profile;
+    Bindings sizes;
+    std::optional<double> roundingError; // in bfloat16
+
+    // The drawn ops that a step works for. A gradient op works for its forward op, and the optimiser for none.
+    std::vector<OpId> drawnOps(const ProfileStep& step) const;
+    OpId drawnOp(OpId op) const;
+    QString summary() const;
+    // A few lines of plain text: the figures, and each op that the step came from.
+    QString explanation(const ProfileStep& step) const;
+    // Each drawn op's time, as a tint and a label.
+    Overlay overlay() const;
+};
+
+struct ProfileOptions {
+    bool isOfTraining = false;
+    bool isInBFloat16 = false;
+    Values inputs; // the others are random
+};
+
+// Takes about a second once the model is ready to run, or two runs where they take longer.
+Result<ProfileReport> reportProfile(const Snapshot& model, const ProfileOptions& options, const std::stop_token& stop);
+
+} // namespace tensorloom::ui
