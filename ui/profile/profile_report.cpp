@@ -48,7 +48,7 @@ QString ProfileReport::explanation(const ProfileStep& step) const {
         text("{}: {}, {:.1f}% of the run", step.kernel, durationText(step.seconds), 100 * profile.shareOf(step)),
         text("{} read and written", bytesText(step.bytes))};
     if (step.multiplyAdds > 0)
-        lines.back() += text(", {:.0f} GFLOP/s", step.gigaflops());
+        lines.push_back(text("{:.0f} GFLOP/s", step.gigaflops()));
     for (const OpId op : step.ops | std::views::take(kMostExplainedOps))
         lines.push_back("• " + describe(*measured, op));
     if (step.ops.size() > kMostExplainedOps)
