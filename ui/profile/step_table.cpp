@@ -89,7 +89,10 @@ QVariant StepTable::headerData(int column, Qt::Orientation orientation, int role
         return {};
     switch (role) {
     case Qt::DisplayRole:
-        return QString(column != m_sortedColumn ? "" : m_order == Qt::AscendingOrder ? "↑ " : "↓ ") + kHeadings[column].title;
+        return QString(column != m_sortedColumn        ? ""
+                       : m_order == Qt::AscendingOrder ? "↑ "
+                                                       : "↓ ") +
+               kHeadings[column].title;
     case Qt::ToolTipRole: return kHeadings[column].tip;
     case Qt::TextAlignmentRole: return alignmentOf(column);
     default: return {};

@@ -112,7 +112,7 @@ private slots:
 
     void sizesBeyondOneBlockGiveTheSame() {
         std::set<std::string> kernels;
-        for (const auto& [images, filters] : {std::pair{"2,19,45,47", "24,19,3,3"}, {"1,70,5,6", "80,70,3,3"}}) {
+        for (const auto& [images, filters] : {std::pair{"2,19,45,47", "24,19,3,3"}, {"1,130,8,7", "140,130,3,3"}}) {
             kernels.clear();
             const std::string graph =
                 text("g (float[{}] x, float[{}] w) => (y) {{ c = Conv<pads = [1,1,1,1]>(x, w) y = Relu(c) }}", images,
@@ -233,14 +233,25 @@ private slots:
     void bfloat16RoundsTheFactorsAndNothingElse() {
         const Snapshot model = parse("g (float[1,3] x, float[3,1] w) => (y) { y = MatMul(x, w) }");
         const RunRequest request{{{tensorNamed(*model, "x"), floats({1, 3}, {257, 1, 1024})},
-                                  {tensorNamed(*model, "w"), floats({3, 1}, {1, 259, 64})}}};
+                                  {tensorNamed(*model, "w"), floats({3, 1}, {1, 261, 64})}}};
         const RunResult rounded = orFail(Session(model, bfloat16Backend()).run(request));
         QCOMPARE(valuesText(orFail(rounded.value(tensorNamed(*model, "y")))), text("{}", 256 + 260 + 65536));
+        QCOMPARE(orFail(errorOfBFloat16(rounded, request)), 2.0 / (257 + 261 + 65536));
+    }
 
-        for (uint32_t seed = 0; seed < 40; ++seed) {
-            const RandomNetwork network = randomNetwork(seed, 3);
-            const RunResult result = orFail(Session(network.model, bfloat16Backend()).run(network.request));
-            QCOMPARE_LT(orFail(errorOfBFloat16(result, network.request)), 0.1);
+    void bfloat16IsExactOnSmallWholeNumbers() {
+        for (const char* graph :
+             {"g (float[13,801] x, float[801,70] w) => (y) { y = MatMul(x, w) }",
+              "g (float[2,9,6,7] x, float[20,9,3,3] w) => (y) { y = Conv<strides = [2,2]>(x, w) }"}) {
+            const Snapshot model = parse(graph);
+            RunRequest request{orFail(withRandomInputs(*model))};
+            for (Value& value : std::views::values(request.given)) {
+                Array whole = value.array().copy();
+                for (float& number : whole.writable<float>())
+                    number = std::round(8 * number);
+                value = whole;
+            }
+            QCOMPARE(orFail(errorOfBFloat16(orFail(Session(model, bfloat16Backend()).run(request)), request)), 0.0);
         }
     }
 
