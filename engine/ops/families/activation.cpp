@@ -186,7 +186,7 @@ void changeDropout(VersionChange& op) {
         op.keepResults(1);
     if (!op.fallsBelow(12))
         return;
-    if (op.has(2) && op.constant(2).toVector<bool>().front())
+    if (op.has(2) && std::ranges::contains(op.constant(2).toVector<int64_t>(), 1))
         op.refuse("dropout in training mode");
     op.setOperand(2, {});
     op.removeAttribute("seed");
