@@ -18,6 +18,10 @@ constexpr int64_t kMostBlockDepth = 384;
 constexpr int64_t kBlockFloats = 32768;
 constexpr int64_t kMostBlockRows = 44 * kStripRows;
 constexpr int64_t kCacheLineFloats = 16;
+// So many tasks for each thread let a faster one take over some, while each is still tall enough to pay for its
+// weights.
+constexpr int64_t kTasksToShareOut = 8;
+constexpr int64_t kLeastTaskRows = 16 * kStripRows;
 
 constexpr auto kCountingUp = [] {
     std::array<int64_t, kMostBlockDepth> numbers{};
@@ -142,32 +146,39 @@ void PackedMatrix::multiply(const Product& product) const {
     const int64_t threads = workerCount();
     const int64_t down = threadsAlongRows(threads, rows, panels, m_panelWidth);
     const int64_t across = threads / down;
-    const auto work = [&](int64_t begin, int64_t end) {
-        const auto columnAt = [&](int64_t part) { return std::min(panels * part / across * m_panelWidth, m_columns); };
-        for (int64_t share = begin; share < end; ++share)
-            multiplyShare(product, {rows * (share / across) / down, rows * (share / across + 1) / down},
-                          {columnAt(share % across), columnAt(share % across + 1)});
-    };
-    parallelFor(threads, rows * m_columns / threads * partsOf(m_depth, 8), std::cref(work));
+    const auto columnAt = [&](int64_t part) { return std::min(panels * part / across * m_panelWidth, m_columns); };
+    const int64_t cost = rows * m_columns / threads * partsOf(m_depth, 8);
+    forTasksOfShares(threads, cost, [&](int64_t, int64_t share, int64_t task) {
+        return multiplyTask(product, {rows * (share / across) / down, rows * (share / across + 1) / down},
+                            {columnAt(share % across), columnAt(share % across + 1)},
+                            threads > 1 ? kTasksToShareOut : 1, task);
+    });
 }
 
-void PackedMatrix::multiplyShare(const Product& product, IndexRange rows, IndexRange columns) const {
+bool PackedMatrix::multiplyTask(const Product& product, IndexRange rows, IndexRange columns, int64_t leastTasks,
+                                int64_t task) const {
     if (rows.size() == 0 || columns.size() == 0)
-        return;
-    const int64_t height = evenPart(rows.size(), kMostBlockRows, kStripRows);
-    const int64_t breadth = evenPart(columns.size(), kBlockFloats / m_blockDepth, m_panelWidth);
-    for (int64_t row = rows.begin; row < rows.end; row += height)
-        for (int64_t column = columns.begin; column < columns.end; column += breadth)
-            for (int64_t term = 0; term < m_depth; term += m_blockDepth) {
-                const float* next = term + m_blockDepth < m_depth    ? panelsAt(term + m_blockDepth, column)
-                                    : column + breadth < columns.end ? panelsAt(0, column + breadth)
-                                    : product.packedNext             ? product.packedNext
-                                                                     : panelsAt(0, columns.begin);
-                multiplyBlock(
-                    product,
-                    {{row, std::min(row + height, rows.end)}, {column, std::min(column + breadth, columns.end)}, term},
-                    next);
-            }
+        return false;
+    const int64_t bands =
+        std::max(partsOf(rows.size(), kMostBlockRows),
+                 std::min(partsOf(leastTasks, partsOf(columns.size(), m_panelWidth)), rows.size() / kLeastTaskRows));
+    const int64_t height = evenPart(rows.size(), partsOf(rows.size(), bands), kStripRows);
+    const int64_t widest = std::min(kBlockFloats / m_blockDepth, partsOf(columns.size(), partsOf(leastTasks, bands)));
+    const int64_t breadth = evenPart(columns.size(), widest, m_panelWidth);
+    const int64_t row = rows.begin + task / partsOf(columns.size(), breadth) * height;
+    const int64_t column = columns.begin + task % partsOf(columns.size(), breadth) * breadth;
+    if (row >= rows.end)
+        return false;
+    for (int64_t term = 0; term < m_depth; term += m_blockDepth) {
+        const float* next = term + m_blockDepth < m_depth    ? panelsAt(term + m_blockDepth, column)
+                            : column + breadth < columns.end ? panelsAt(0, column + breadth)
+                            : product.packedNext             ? product.packedNext
+                                                             : panelsAt(0, columns.begin);
+        multiplyBlock(
+            product, {{row, std::min(row + height, rows.end)}, {column, std::min(column + breadth, columns.end)}, term},
+            next);
+    }
+    return true;
 }
 
 void PackedMatrix::multiplyBlock(const Product& product, const Block& block, const float* next) const {

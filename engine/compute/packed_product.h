@@ -63,7 +63,9 @@ private:
     float* panelsAt(int64_t firstTerm, int64_t column) const;
     void packPanel(const float* source, std::span<const int64_t> depthOffsets, int64_t columnStride, int64_t firstTerm,
                    int64_t column) const;
-    void multiplyShare(const Product& product, IndexRange rows, IndexRange columns) const;
+    // One of the pieces, about `leastTasks` or more, that those rows and columns are cut into. False past the last.
+    bool multiplyTask(const Product& product, IndexRange rows, IndexRange columns, int64_t leastTasks,
+                      int64_t task) const;
     void multiplyBlock(const Product& product, const Block& block, const float* next) const;
 
     int64_t m_depth = 0;

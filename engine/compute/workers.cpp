@@ -5,7 +5,7 @@
 namespace tensorloom {
 
 int64_t workerCount() {
-    return omp_in_parallel() ? 1 : omp_get_max_threads();
+    return omp_in_parallel() ? 1 : std::min<int64_t>(omp_get_max_threads(), kMostWorkers);
 }
 
 } // namespace tensorloom

@@ -1,6 +1,6 @@
 #include "engine/compute/simd/winograd.h"
 
-#include "engine/base/parallel.h"
+#include "engine/compute/workers.h"
 
 #include <numeric>
 
@@ -221,16 +221,14 @@ void WinogradConvolution::run(const float* source, float* packed, const Epilogue
                                                     scratch + tile * m_sourceStride);
             }
         };
-        const auto multiply = [&](int64_t begin, int64_t end) {
-            for (int64_t point = begin; point < end; ++point) {
-                float* matrix = packed + point * m_matrix.floatCount();
-                m_matrix.at(matrix).multiply({.left = scratch + point * channels,
-                                              .rowOffsets = std::span(m_offsets.rows).first(tiles),
-                                              .depthOffsets = m_offsets.depth,
-                                              .result = sums + point * m_filters,
-                                              .resultStride = m_sumStride,
-                                              .packedNext = matrix + m_matrix.floatCount()});
-            }
+        const auto multiply = [&](int64_t, int64_t point) {
+            float* matrix = packed + point * m_matrix.floatCount();
+            m_matrix.at(matrix).multiply({.left = scratch + point * channels,
+                                          .rowOffsets = std::span(m_offsets.rows).first(tiles),
+                                          .depthOffsets = m_offsets.depth,
+                                          .result = sums + point * m_filters,
+                                          .resultStride = m_sumStride,
+                                          .packedNext = matrix + m_matrix.floatCount()});
         };
         const auto collect = [&](int64_t begin, int64_t end) {
             for (int64_t tile = begin; tile < end; ++tile) {
@@ -246,7 +244,7 @@ void WinogradConvolution::run(const float* source, float* packed, const Epilogue
             }
         };
         parallelFor(tiles, m_sourceStride, std::cref(spread));
-        parallelFor(m_points, tiles * channels * m_filters, std::cref(multiply));
+        forItemsOfWorkers(workerCount(), m_points, tiles * channels * m_filters, multiply);
         parallelFor(tiles, m_sumStride, std::cref(collect));
     }
 }
