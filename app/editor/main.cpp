@@ -1,3 +1,4 @@
+#include "engine/base/platform.h"
 #include "ui/canvas/picture.h"
 #include "ui/document/navigation.h"
 #include "ui/theme/theme.h"
@@ -64,6 +65,7 @@ int writePictures(MainWindow& window, const QCommandLineParser& arguments) {
 } // namespace
 
 int main(int argc, char** argv) {
+    tensorloom::restartWithShortSpins(argv);
     // Qt hands tall fills to other threads, and waiting for them makes a timeline of narrow columns far slower.
     qputenv("QT_NO_GUI_THREADPOOL", "1");
     const QApplication application(argc, argv);

@@ -1,12 +1,14 @@
 #include "engine/base/platform.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <fstream>
 #include <mutex>
 #include <set>
@@ -204,6 +206,16 @@ Result<void> writeFile(const fs::path& path, std::string_view bytes) {
 void preferLargePages(const void* memory, int64_t bytes) {
     const auto intoPage = static_cast<int64_t>(reinterpret_cast<uintptr_t>(memory) % ::sysconf(_SC_PAGESIZE));
     ::madvise(const_cast<char*>(static_cast<const char*>(memory)) - intoPage, bytes + intoPage, MADV_HUGEPAGE);
+}
+
+void restartWithShortSpins(char** arguments) {
+    const bool isRunByLoader = ::getauxval(AT_BASE) == 0; // which /proc then names in the program's place
+    if (std::getenv("GOMP_SPINCOUNT") || std::getenv("OMP_WAIT_POLICY") || isRunByLoader)
+        return;
+    std::error_code error;
+    const fs::path program = fs::read_symlink("/proc/self/exe", error);
+    if (!error && ::setenv("GOMP_SPINCOUNT", "3000", 0) == 0)
+        ::execv(program.c_str(), arguments);
 }
 
 int64_t machineMemoryBytes() {

@@ -79,6 +79,11 @@ Result<void> writeFile(const std::filesystem::path& path, std::string_view bytes
 // Asks for memory that has not been touched yet to come in large pages, which are faster to get and to read.
 void preferLargePages(const void* memory, int64_t bytes);
 
+// OpenMP's threads spin for milliseconds as they wait, which makes runs many times slower where another program leaves
+// two of them one core. It reads its settings only as it is loaded, so this starts the program again with a short spin.
+// Call it first in main(). It returns where the environment has a setting already, or the restart is not possible.
+void restartWithShortSpins(char** arguments);
+
 // The machine's memory, or its container's limit where that is lower.
 int64_t machineMemoryBytes();
 
