@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-SHELL_SCRIPTS = ["dev", ".ci/run"]
+SHELL_SCRIPTS = ["dev", ".ci/run", "packaging/launcher.sh"]
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 PRECOMPILED = re.compile(r'-include "?(/.+?cmake_pch\.hxx)')
 PRECOMPILING = threading.Lock()

@@ -1,6 +1,6 @@
 find_package(rapidcheck CONFIG REQUIRED)
 
-add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/graphs.cpp)
+add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/graphs.cpp support/readers.cpp)
 target_link_libraries(test_support PUBLIC engine Qt6::Test rapidcheck)
 set_source_files_properties(support/suites.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLOOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -33,6 +33,8 @@ target_link_libraries(ui-tests PRIVATE ui)
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/api api_example EXCLUDE_FROM_ALL)
 add_dependencies(tests train-spirals)
 add_test(NAME api_example COMMAND train-spirals ${CMAKE_CURRENT_BINARY_DIR}/spirals.onnx)
+
+add_subdirectory(fuzz)
 
 find_package(benchmark CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)

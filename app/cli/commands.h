@@ -47,6 +47,6 @@ void addRewriteCommands(CLI::App& app);
 void addSearchCommands(CLI::App& app);
 void addTrainingCommands(CLI::App& app);
 void addIpuCommand(CLI::App& app);
-void addOpsCommand(CLI::App& app);
+void addBuiltInCommands(CLI::App& app);
 
 } // namespace tensorloom::cli

@@ -25,7 +25,7 @@ int main(int argc, char** argv) {
     addSearchCommands(app);
     addTrainingCommands(app);
     addIpuCommand(app);
-    addOpsCommand(app);
+    addBuiltInCommands(app);
     try {
         app.parse(argc, argv);
         if (app.get_subcommands().empty()) {

@@ -1,0 +1,34 @@
+// The commands that take no model.
+
+#include "app/cli/commands.h"
+#include "engine/examples/examples.h"
+#include "engine/export/save.h"
+#include "engine/ops/op_table.h"
+
+#include <iostream>
+
+namespace tensorloom::cli {
+
+void addBuiltInCommands(CLI::App& app) {
+    app.add_subcommand("ops", "List the ops that can run, and what is missing, as Markdown")->callback([] {
+        std::cout << opTableMarkdown();
+    });
+
+    struct Flags {
+        std::string name;
+        std::string output;
+    };
+    const auto flags = std::make_shared<Flags>();
+    std::vector<std::string> names;
+    for (const Example& example : allExamples())
+        names.emplace_back(example.name);
+    CLI::App& example = *app.add_subcommand("example", "Write one of the example models");
+    example.add_option("NAME", flags->name, "Which one")->required()->check(CLI::IsMember(names));
+    example.add_option("-o,--output", flags->output, "The file to write")->required();
+    example.callback([flags] {
+        orFail(saveModel(std::ranges::find(allExamples(), flags->name, &Example::name)->build(), flags->output));
+        printLine(text("Wrote {}.", flags->output));
+    });
+}
+
+} // namespace tensorloom::cli
