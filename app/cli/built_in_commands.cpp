@@ -20,13 +20,14 @@ void addBuiltInCommands(CLI::App& app) {
     };
     const auto flags = std::make_shared<Flags>();
     std::vector<std::string> names;
-    for (const Example& example : allExamples())
-        names.emplace_back(example.name);
-    CLI::App& example = *app.add_subcommand("example", "Write one of the example models");
+    for (const std::span<const Example> list : {allExamples(), allLessons()})
+        for (const Example& example : list)
+            names.emplace_back(example.name);
+    CLI::App& example = *app.add_subcommand("example", "Write one of the example models or lessons");
     example.add_option("NAME", flags->name, "Which one")->required()->check(CLI::IsMember(names));
     example.add_option("-o,--output", flags->output, "The file to write")->required();
     example.callback([flags] {
-        orFail(saveModel(std::ranges::find(allExamples(), flags->name, &Example::name)->build(), flags->output));
+        orFail(saveModel(findExample(flags->name)->build(), flags->output));
         printLine(text("Wrote {}.", flags->output));
     });
 }

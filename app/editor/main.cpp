@@ -79,12 +79,13 @@ int main(int argc, char** argv) {
     const QCommandLineOption help = arguments.addHelpOption();
     const QCommandLineOption version = arguments.addVersionOption();
     arguments.addPositionalArgument("MODEL", "ONNX files, each opened in a tab.", "[MODEL...]");
-    arguments.addOptions({{"theme", "system, light or dark, for this start only.", "NAME"},
-                          {"example", "Open mlp, residual_cnn or transformer_block.", "NAME"},
-                          {"screenshot", "Save a picture of the window once all is drawn, and exit.", "FILE.png"},
-                          {"render", "Save the whole graph as .svg, .png, .pdf or .dot, and exit.", "FILE"},
-                          {"unfold", "Draw every op in those pictures, with no block folded."},
-                          {"no-restore", "Leave the unsaved work of a crashed editor for a later start."}});
+    arguments.addOptions(
+        {{"theme", "system, light or dark, for this start only.", "NAME"},
+         {"example", "Open mlp, residual_cnn, transformer_block, or a lesson such as lesson_xor.", "NAME"},
+         {"screenshot", "Save a picture of the window once all is drawn, and exit.", "FILE.png"},
+         {"render", "Save the whole graph as .svg, .png, .pdf or .dot, and exit.", "FILE"},
+         {"unfold", "Draw every op in those pictures, with no block folded."},
+         {"no-restore", "Leave the unsaved work of a crashed editor for a later start."}});
     if (!arguments.parse(QApplication::arguments()))
         return complain(arguments.errorText(), kWrongUsage);
     if (arguments.isSet(help))
@@ -107,8 +108,8 @@ int main(int argc, char** argv) {
     if (!writesPictures && !arguments.isSet("no-restore"))
         window.workspace().restoreDrafts();
     for (const QString& name : arguments.values("example")) {
-        const auto example = std::ranges::find(allExamples(), name.toStdString(), &Example::name);
-        if (example == allExamples().end())
+        const Example* example = findExample(name.toStdString());
+        if (!example)
             return complain("There is no example named " + name + ".", kWrongUsage);
         window.workspace().openExample(*example);
     }

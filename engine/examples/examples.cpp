@@ -1,78 +1,10 @@
 #include "engine/examples/examples.h"
 
-#include "engine/edits/building.h"
-#include "engine/edits/initialisers.h"
-#include "engine/edits/layers.h"
-#include "engine/edits/properties.h"
-#include "engine/edits/typed_text.h"
+#include "engine/examples/lessons.h"
+#include "engine/examples/sketch.h"
 
 namespace tensorloom {
 namespace {
-
-// Builds a model by the same edits that a user makes.
-class Sketch {
-public:
-    TensorId input(const std::string& name, std::string_view shape, ElementType type = ElementType::Float32) {
-        const TensorId tensor = add("Input", {}).tensor;
-        take(renameTensor(m_model, tensor, name));
-        take(setShape(m_model, tensor, shape));
-        take(setElementType(m_model, tensor, type));
-        return tensor;
-    }
-
-    // A setting is "width", an attribute, or the number of an operand to make constant.
-    using Settings = std::initializer_list<std::pair<std::string, std::string_view>>;
-
-    TensorId op(std::string_view recipe, const std::string& name, const std::vector<TensorId>& operands,
-                Settings settings = {}) {
-        const OpId op = add(recipe, operands[0]).op;
-        take(renameOp(m_model, op, name));
-        for (const TensorId weights : std::vector((*m_model)[op].operands))
-            if (weights && (*m_model)[weights].data)
-                renameAfter(name, weights);
-        for (int index = 1; index < operands.size(); ++index)
-            take(wireUp(m_model, operands[index], {{op, index}}));
-        for (const auto& [key, value] : settings)
-            take(key == "width" ? setLayerWidth(m_model, op, readInteger(value))
-                 : key == "1"   ? setOperandConstant(m_model, {op, 1}, value)
-                                : setAttribute(m_model, op, key, value));
-        take(followInputs(m_model));
-        const TensorId result = (*m_model)[op].result(0);
-        take(renameTensor(m_model, result, name + "_out"));
-        return result;
-    }
-
-    Snapshot finish(const std::string& output, TensorId tensor) {
-        take(renameTensor(m_model, add("Output", tensor).tensor, output));
-        return m_model;
-    }
-
-private:
-    void take(Result<Snapshot> next) { m_model = orFail(std::move(next)); }
-
-    Part add(std::string_view name, TensorId after) {
-        const Recipe* recipe = findRecipe(name);
-        if (!recipe)
-            fail("There is no op named {}.", name);
-        const Made made = orFail(addRecipe(m_model, *recipe, {.after = after}));
-        take(followInputs(made.model));
-        return *made.parts.begin();
-    }
-
-    // The name also seeds the weights, so that no two layers start equal.
-    void renameAfter(const std::string& op, TensorId weights) {
-        const Tensor tensor = (*m_model)[weights];
-        take(renameTensor(m_model, weights, op + tensor.name.substr(tensor.name.rfind('.'))));
-        if (const std::optional<Initialiser> initialiser = annotationsOf(tensor).initialiser)
-            take(edited(m_model, [&](ModelEdit& edit) {
-                annotate(edit.change(weights), [](TensorAnnotations& annotations) { annotations.initialiser.reset(); });
-                initialise(edit, weights, initialiser->kind, tensor.data->type(), tensor.data->shape(),
-                           fanInOf(*m_model, weights));
-            }));
-    }
-
-    Snapshot m_model = emptyModel();
-};
 
 Snapshot perceptron() {
     Sketch sketch;
@@ -126,10 +58,34 @@ constexpr Example kExamples[] = {
     {"transformer_block", "Transformer block", "Self-attention over a sequence of any length", transformerBlock},
 };
 
+constexpr Example kLessons[] = {
+    {"lesson_shapes", "Shapes and broadcasting", "Read shapes, and mend a pair that does not fit", shapesLesson},
+    {"lesson_backpropagation", "Backpropagation by hand", "Step through a gradient, and guess each number",
+     backpropagationLesson},
+    {"lesson_xor", "XOR", "Why a network needs a bend between its layers", xorLesson},
+    {"lesson_cnn", "A first CNN", "Build and train a network that reads digits", cnnLesson},
+    {"lesson_attention", "Attention", "Queries, keys and values, in numbers that fit on a wire", attentionLesson},
+    {"lesson_order", "Order and memory", "The same ops in a quarter of the memory", orderLesson},
+    {"lesson_recomputation", "Recomputation", "Trade work for memory in the backward pass", recomputationLesson},
+    {"lesson_outlining", "Outlining", "Store a repeated block once, and edit it once",
+     [] { return outliningLesson(residualNetwork()); }},
+};
+
 } // namespace
 
 std::span<const Example> allExamples() {
     return kExamples;
+}
+
+std::span<const Example> allLessons() {
+    return kLessons;
+}
+
+const Example* findExample(std::string_view name) {
+    for (const std::span<const Example> list : {allExamples(), allLessons()})
+        if (const auto found = std::ranges::find(list, name, &Example::name); found != list.end())
+            return &*found;
+    return nullptr;
 }
 
 } // namespace tensorloom

@@ -16,5 +16,9 @@ struct Example {
 };
 
 std::span<const Example> allExamples();
+// Examples that carry a lesson, in the order in which to take them.
+std::span<const Example> allLessons();
+// Among both; null where there is none.
+const Example* findExample(std::string_view name);
 
 } // namespace tensorloom

@@ -2,6 +2,7 @@
 
 #include "engine/graph/annotations.h"
 #include "engine/graph/ipu_settings.h"
+#include "engine/graph/lesson.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/training_setup.h"
 
@@ -88,6 +89,24 @@ void eachField(ModelAnnotations& model, auto&& field) {
     field("symbols", model.symbols);
     field("training", model.training);
     field("ipu", model.ipu);
+    field("lesson", model.lesson);
+}
+
+void eachField(Lesson& lesson, auto&& field) {
+    field("title", lesson.title);
+    field("steps", lesson.steps);
+}
+
+void eachField(LessonStep& step, auto&& field) {
+    field("title", step.title);
+    field("text", step.words);
+    field("highlights", step.highlights);
+    field("panel", step.panel);
+    field("backward", step.showsBackward);
+    namedField(field, "check", step.check.kind, LessonCheck::kNames);
+    field("subject", step.check.subject);
+    field("value", step.check.value);
+    field("afterword", step.afterword);
 }
 
 void eachField(TrainingSetup& setup, auto&& field) {

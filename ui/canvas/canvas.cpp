@@ -34,7 +34,7 @@ Canvas::Canvas(Document& document) : m_document(document) {
     connect(&document, &Document::modelChanged, this, [this] { m_isAtStart = false; });
     connect(&document, &Document::revealRequested, this, [this] {
         m_isRevealPending = m_document.analysis().isBusy();
-        revealSelection();
+        bringIntoView(m_document.selection());
     });
     connect(&document.overlays(), &Overlays::changed, this, [this] {
         m_overlays.reset();
@@ -59,7 +59,7 @@ void Canvas::adoptScene() {
     else
         keepInPlace(*former->diagram);
     if (std::exchange(m_isRevealPending, false))
-        revealSelection();
+        bringIntoView(m_document.selection());
     update();
     emit viewChanged();
 }
@@ -112,8 +112,9 @@ void Canvas::showStart() {
     const QRectF bounds = toQt(m_scene->bounds);
     const double fittingWidth = (width() - kMargin) / std::max(1.0, bounds.width());
     const double fitting = std::min(fittingWidth, (height() - 1.5 * kMargin) / std::max(1.0, bounds.height()));
-    Viewport start{.scale = fitting >= kLegibleScale ? std::min(1.0, fitting)
-                                                     : std::clamp(fittingWidth, kLegibleScale, 0.9)};
+    Viewport start{.scale = fitting >= kLegibleScale * m_magnification
+                                ? std::min(m_magnification, fitting)
+                                : std::clamp(fittingWidth, kLegibleScale, 0.9 * m_magnification)};
     // In a graph too wide for that, the middle is the first of the boxes that stand for the most ops.
     const layout::Diagram& diagram = *m_scene->diagram;
     const auto weightOf = [&](const layout::Box& box) {
@@ -133,7 +134,7 @@ void Canvas::frame(const QRectF& area) {
     if (area.isEmpty())
         return;
     const double fitting = std::min((width() - 2 * kMargin) / area.width(), (height() - 2 * kMargin) / area.height());
-    Viewport framed{.scale = std::clamp(fitting, kSmallestScale, 1.0)};
+    Viewport framed{.scale = std::clamp(fitting, kSmallestScale, m_magnification)};
     framed.pin(area.center(), rect().center());
     setViewport(framed);
 }
@@ -144,24 +145,30 @@ void Canvas::frameAll() {
 }
 
 void Canvas::frameSelection() {
-    frame(selectionBounds());
+    frame(boundsOf(m_document.selection()));
 }
 
-QRectF Canvas::selectionBounds() const {
+QRectF Canvas::boundsOf(const Parts& parts) const {
     QRectF bounds;
     if (!m_scene)
         return bounds;
-    for (const Part& part : m_document.selection())
+    for (const Part& part : parts)
         if (const int box = boxOf(*m_scene, part); box >= 0)
             bounds |= toQt(m_scene->diagram->boxes[box].rect);
     for (const NoteBox& note : m_scene->notes)
-        if (m_document.selection().contains(Part::note(note.id)))
+        if (parts.contains(Part::note(note.id)))
             bounds |= toQt(note.rect);
     return bounds;
 }
 
-void Canvas::revealSelection() {
-    const QRectF bounds = selectionBounds();
+void Canvas::setMagnification(double factor) {
+    m_magnification = factor;
+    if (m_scene)
+        showStart();
+}
+
+void Canvas::bringIntoView(const Parts& parts) {
+    const QRectF bounds = boundsOf(parts);
     const QRectF visible = m_viewport.toScene(QRectF(rect()));
     if (bounds.isEmpty() || (visible.contains(bounds) && m_viewport.scale > 0.4))
         return;

@@ -35,6 +35,10 @@ public:
     void zoomBy(double factor, std::optional<QPointF> pixel = {});
     void frameAll();
     void frameSelection();
+    // Scrolls, and zooms out, only as far as that takes.
+    void bringIntoView(const Parts& parts);
+    // How much larger than life a graph that has the room is drawn; it starts the view anew.
+    void setMagnification(double factor);
 
     // A folded group takes the mark of any op in it.
     void setMarks(std::map<Part, Mark> marks);
@@ -74,8 +78,7 @@ private:
     void endGesture();
     void showStart();
     void frame(const QRectF& area);
-    void revealSelection();
-    QRectF selectionBounds() const;
+    QRectF boundsOf(const Parts& parts) const;
     void keepInPlace(const layout::Diagram& former);
     void paintGrid(QPainter& painter) const;
     void paintFromAfar(QPainter& painter);
@@ -83,6 +86,7 @@ private:
     Document& m_document;
     std::shared_ptr<const Scene> m_scene;
     Viewport m_viewport;
+    double m_magnification = 1;
     Preview m_preview;
     Hit m_hovered;
     std::map<Part, Mark> m_marks;

@@ -7,6 +7,7 @@
 namespace tensorloom::ui {
 
 std::span<const Command> fileCommands();
+std::span<const Command> lessonCommands();
 std::span<const Command> editCommands();
 std::span<const Command> selectCommands();
 std::span<const Command> viewCommands();
@@ -19,7 +20,7 @@ std::span<const Command> profileCommands();
 // A menu lists its commands in this order.
 inline constexpr std::array kCommandTables{
     fileCommands,     editCommands,     selectCommands,   viewCommands,    graphCommands,
-    functionCommands, scheduleCommands, trainingCommands, profileCommands,
+    functionCommands, scheduleCommands, trainingCommands, profileCommands, lessonCommands,
 };
 
 } // namespace tensorloom::ui

@@ -65,14 +65,18 @@ const Theme* current = &kDark;
 ThemeChoice chosen = ThemeChoice::System;
 bool hasColourSafeFamilies = false;
 
+QString readSheet(const QString& name) {
+    QFile file(":/themes/" + name);
+    return file.open(QIODevice::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
+}
+
 QString styleSheetFor(const Theme& t) {
-    QFile file(":/themes/widgets.qss");
-    QString sheet = file.open(QIODevice::ReadOnly) ? QString::fromUtf8(file.readAll()) : QString();
+    QString sheet = readSheet("widgets.qss");
     const std::pair<const char*, QColor> colours[] = {
         {"@canvas", t.canvas},       {"@panel", t.panel},   {"@raised", t.raised}, {"@field", t.field},
         {"@hover", t.hover},         {"@border", t.border}, {"@text", t.text},     {"@muted", t.muted},
         {"@faint", t.faint},         {"@accent", t.accent}, {"@action", t.action}, {"@selection", t.selection},
-        {"@errorFill", t.errorFill}, {"@error", t.error}};
+        {"@errorFill", t.errorFill}, {"@error", t.error},   {"@added", t.added}};
     for (const auto& [name, colour] : colours)
         sheet.replace(name, colour.name());
     return sheet;
@@ -186,6 +190,10 @@ ThemeChoice savedThemeChoice() {
 void chooseTheme(ThemeChoice choice) {
     QSettings().setValue("theme", static_cast<int>(choice));
     applyTheme(choice);
+}
+
+QString presentationStyle() {
+    return readSheet("presentation.qss");
 }
 
 QFont textFont(int pixels, bool isBold) {

@@ -32,6 +32,9 @@ ThemeChoice themeChoice();
 ThemeChoice savedThemeChoice();
 void chooseTheme(ThemeChoice choice);
 
+// A style sheet that enlarges what a room has to read.
+QString presentationStyle();
+
 // Unhinted, so that text keeps its width at every zoom.
 QFont textFont(int pixels, bool isBold = false);
 QFont codeFont(int pixels);

@@ -2,11 +2,13 @@
 
 #include "ui/theme/icons.h"
 
+#include <QCoreApplication>
 #include <QLabel>
 #include <QObject>
 #include <QPaintEvent>
 #include <QPainter>
 #include <QPushButton>
+#include <QStyle>
 #include <QTreeWidget>
 #include <QTreeWidgetItem>
 #include <QWidget>
@@ -47,6 +49,15 @@ QString withoutMnemonics(QString plain) {
 void nameControl(QWidget* control, const QString& name, const QString& tip) {
     control->setAccessibleName(name);
     control->setToolTip(plainTip(tip.isEmpty() ? name : tip));
+}
+
+void setRole(QWidget* control, const char* role) {
+    if (control->property("role") == role)
+        return;
+    control->setProperty("role", role);
+    QEvent restyled(QEvent::StyleChange);
+    control->style()->polish(control);
+    QCoreApplication::sendEvent(control, &restyled);
 }
 
 QLabel* makeLabel(const QString& plain, const char* role) {

@@ -25,6 +25,7 @@ QString plainTip(const QString& plain);
 QString withoutMnemonics(QString plain);
 
 void nameControl(QWidget* control, const QString& name, const QString& tip);
+void setRole(QWidget* control, const char* role);
 QLabel* makeLabel(const QString& plain, const char* role = "");
 QPushButton* makeButton(const QString& label, const QString& tip, const std::function<void()>& onClick,
                         const char* role = "");

@@ -2,9 +2,11 @@
 
 #include "ui/canvas/breadcrumbs.h"
 #include "ui/canvas/minimap.h"
+#include "ui/lessons/lesson_panel.h"
 #include "ui/panels/panels.h"
 #include "ui/profile/profile_panel.h"
 #include "ui/schedule/schedule_panel.h"
+#include "ui/theme/theme.h"
 #include "ui/training/training_panel.h"
 #include "ui/widgets/controls.h"
 
@@ -22,6 +24,7 @@ void addPanel(QTabWidget* tabs, QWidget* panel, const QString& title, const QStr
               const Analysis* analysis = nullptr, size_t (*count)(const Analysis&) = nullptr) {
     const int index = tabs->addTab(panel, title);
     tabs->setTabToolTip(index, tip);
+    panel->setWindowTitle(title);
     if (!count)
         return;
     for (const auto changed : {&Analysis::shapesChanged, &Analysis::sceneChanged})
@@ -46,6 +49,7 @@ DocumentView::DocumentView(std::unique_ptr<Document> document)
     addBreadcrumbs(*m_canvas);
     m_inspector->setMinimumWidth(260);
     m_inspector->setHome(m_canvas);
+    m_inspector->setWindowTitle("Inspector");
     auto* middle = new QSplitter(Qt::Vertical);
     middle->addWidget(m_canvas);
     middle->addWidget(makeBottomPanels());
@@ -53,9 +57,17 @@ DocumentView::DocumentView(std::unique_ptr<Document> document)
     middle->setSizes({570, 266});
     middle->setHandleWidth(1);
     middle->setCollapsible(0, false);
-    addWidget(makeSidePanels());
+    auto* left = new QSplitter(Qt::Vertical);
+    addWidget(left);
     addWidget(middle);
     addWidget(m_inspector);
+    m_lesson = new LessonPanel(*this); // it watches the other panels
+    left->addWidget(m_lesson);
+    left->addWidget(makeSidePanels());
+    left->setSizes({470, 200});
+    left->setHandleWidth(1);
+    left->setCollapsible(0, false);
+    connect(m_lesson, &LessonPanel::stepChanged, this, &DocumentView::followLesson);
     setStretchFactor(1, 1);
     setSizes({244, 700, 324});
     setHandleWidth(1);
@@ -71,7 +83,7 @@ DocumentView::~DocumentView() {
 }
 
 QWidget* DocumentView::makeSidePanels() {
-    auto* tabs = new QTabWidget;
+    auto* tabs = m_side = new QTabWidget;
     tabs->setAccessibleName("Side panels");
     addPanel(tabs, makePalette(*m_canvas), "Ops", "What can be added to the graph");
     addPanel(tabs, makeStructurePanel(*m_document), "Structure", "The modules that the model was exported from");
@@ -105,12 +117,49 @@ QWidget* DocumentView::makeBottomPanels() {
 
 void DocumentView::showPanel(QWidget* panel) {
     for (QTabWidget* tabs : findChildren<QTabWidget*>())
-        if (tabs->indexOf(panel) >= 0)
+        if (tabs->indexOf(panel) >= 0) {
             tabs->setCurrentWidget(panel);
+            tabs->show();
+            tabs->parentWidget()->show();
+        }
+}
+
+std::vector<QWidget*> DocumentView::panels() const {
+    std::vector<QWidget*> all{m_inspector};
+    for (const QTabWidget* tabs : {m_side, m_bottom})
+        for (int index = 0; index < tabs->count(); ++index)
+            all.push_back(tabs->widget(index));
+    return all;
+}
+
+QStringList DocumentView::panelTitles() const {
+    QStringList titles;
+    for (const QWidget* panel : panels())
+        titles << panel->windowTitle();
+    return titles;
+}
+
+void DocumentView::setPresenting(bool isPresenting) {
+    m_isPresenting = isPresenting;
+    setStyleSheet(isPresenting ? presentationStyle() : QString());
+    followLesson();
+    m_canvas->setMagnification(isPresenting ? 1.5 : 1);
+}
+
+void DocumentView::followLesson() {
+    const LessonStep* step = m_lesson->step();
+    m_lesson->setMinimumWidth(m_isPresenting ? 380 : 300);
+    m_inspector->setVisible(!m_isPresenting || (step && step->panel == "Inspector"));
+    m_side->setVisible(!m_isPresenting);
+    m_side->parentWidget()->setVisible(!m_isPresenting || step);
+    m_bottom->setVisible(!m_isPresenting || !step);
+    for (QWidget* panel : panels())
+        if (step && panel->windowTitle() == qs(step->panel))
+            showPanel(panel);
 }
 
 void DocumentView::showProblems() {
-    m_bottom->setCurrentWidget(m_problems);
+    showPanel(m_problems);
 }
 
 } // namespace tensorloom::ui

@@ -13,6 +13,7 @@ class QWidget;
 
 namespace tensorloom::ui {
 
+class LessonPanel;
 class SchedulePanel;
 
 // One tab: a document with its canvas and panels.
@@ -25,17 +26,26 @@ public:
     Canvas& canvas() const { return *m_canvas; }
     Form& inspector() const { return *m_inspector; }
     SchedulePanel& schedulePanel() const { return *m_schedule; }
+    LessonPanel& lesson() const { return *m_lesson; }
     void showProblems();
     // Brings a panel to the front of its tabs. findChild() finds one by its class.
     void showPanel(QWidget* panel);
+    QStringList panelTitles() const;
+    // Draws larger, and hides the panels that the lesson's step does not ask for.
+    void setPresenting(bool isPresenting);
 
 private:
     QWidget* makeSidePanels();
     QWidget* makeBottomPanels();
+    std::vector<QWidget*> panels() const;
+    void followLesson();
 
     std::unique_ptr<Document> m_document;
     Canvas* m_canvas;
     Form* m_inspector;
+    LessonPanel* m_lesson = nullptr;
+    bool m_isPresenting = false;
+    QTabWidget* m_side = nullptr;
     QTabWidget* m_bottom = nullptr;
     SchedulePanel* m_schedule = nullptr;
     QWidget* m_problems = nullptr;

@@ -23,7 +23,7 @@ MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*
     setAcceptDrops(true);
     setWindowTitle("Tensorloom");
     for (const QString menu : {"&File", "&Edit", "&Select", "&View", "&Graph", "F&unction", "&Arrange", "S&chedule",
-                               "&Run", "&Train", "&Help"})
+                               "&Run", "&Train", "&Lesson", "&Help"})
         m_commands->fillMenu(menuBar()->addMenu(menu), menu.toLower().remove('&').toStdString());
     setCentralWidget(new QWidget);
     auto* column = new QVBoxLayout(centralWidget());
@@ -81,6 +81,7 @@ void MainWindow::showContextMenu(QPoint global) {
 
 void MainWindow::closeEvent(QCloseEvent* event) {
     commitTyping();
+    m_workspace->setPresenting(false);
     QSettings().setValue("layout/window", saveGeometry());
     const auto holdsWork = [](const DocumentView* view) {
         return view->document().isModified() || view->document().isWriting();

@@ -14,6 +14,7 @@
 #include <QLayoutItem>
 #include <QObject>
 #include <QPushButton>
+#include <QScrollArea>
 #include <QStackedWidget>
 #include <QString>
 #include <QVBoxLayout>
@@ -28,7 +29,7 @@ QWidget* makeCard(Workspace& workspace, const Example& example) {
     QPushButton* card =
         makeButton({}, "Open this example", [&workspace, &example] { workspace.openExample(example); }, "card");
     card->setAccessibleName(qs(example.title));
-    card->setFixedSize(228, 132);
+    card->setFixedSize(228, 124);
     QLabel* icon = makeLabel({});
     icon->setPixmap(iconNamed("graph", &Theme::accent).pixmap(26));
     QLabel* summary = makeLabel(qs(example.summary), "muted");
@@ -39,6 +40,22 @@ QWidget* makeCard(Workspace& workspace, const Example& example) {
         column->addWidget(label);
     column->addStretch();
     return card;
+}
+
+QLayout* makeLessonList(Workspace& workspace) {
+    constexpr int kColumns = 3;
+    auto* grid = new QGridLayout;
+    grid->setHorizontalSpacing(14);
+    grid->setVerticalSpacing(0);
+    for (int number = 0; const Example& lesson : allLessons()) {
+        QPushButton* link = makeButton(
+            qs(text("{}   {}", number + 1, lesson.title)), qs(lesson.summary),
+            [&workspace, &lesson] { workspace.openExample(lesson); }, "link");
+        link->setAccessibleName(qs(lesson.title));
+        grid->addWidget(link, number / kColumns, number % kColumns);
+        grid->setColumnStretch(number++ % kColumns, 1);
+    }
+    return grid;
 }
 
 void listRecentFiles(Workspace& workspace, QVBoxLayout* list) {
@@ -92,6 +109,8 @@ QWidget* makeWelcomePage(Workspace& workspace) {
     column->addLayout(start);
     column->addWidget(makeLabel("EXAMPLES", "heading"));
     column->addLayout(cards);
+    column->addWidget(makeLabel("LESSONS", "heading"));
+    column->addLayout(makeLessonList(workspace));
     column->addWidget(makeLabel("RECENT", "heading"));
     column->addLayout(recent);
     column->addStretch(3);
@@ -107,7 +126,11 @@ QWidget* makeWelcomePage(Workspace& workspace) {
         if (index == 0)
             listRecentFiles(workspace, recent);
     });
-    return page;
+    auto* scroller = new QScrollArea;
+    scroller->setWidget(page);
+    scroller->setWidgetResizable(true);
+    scroller->setFocusPolicy(Qt::NoFocus);
+    return scroller;
 }
 
 } // namespace tensorloom::ui

@@ -3,6 +3,7 @@
 #include "engine/onnx/model_file.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/storage.h"
+#include "ui/lessons/lesson_panel.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/welcome_page.h"
 
@@ -36,6 +37,15 @@ void Workspace::showWelcome() {
     setCurrentIndex(0);
 }
 
+void Workspace::setPresenting(bool isPresenting) {
+    if (std::exchange(m_isPresenting, isPresenting) == isPresenting)
+        return;
+    window()->setWindowState(window()->windowState().setFlag(Qt::WindowFullScreen, isPresenting));
+    for (DocumentView* view : m_views)
+        view->setPresenting(isPresenting);
+    emit changed();
+}
+
 DocumentView& Workspace::add(std::unique_ptr<Document> document) {
     connect(document.get(), &Document::statusChanged, this, &Workspace::changed);
     connect(document.get(), &Document::selectionChanged, this, &Workspace::changed);
@@ -52,6 +62,9 @@ DocumentView& Workspace::add(std::unique_ptr<Document> document) {
                 reload(*alive);
         });
     });
+    connect(&view->lesson(), &LessonPanel::stepChanged, this, &Workspace::changed);
+    if (m_isPresenting)
+        view->setPresenting(true);
     m_views.push_back(view);
     setCurrentIndex(addWidget(view));
     return *view;

@@ -26,6 +26,9 @@ public:
     // Null on the welcome page.
     DocumentView* current() const;
     void showWelcome();
+    // Fills the screen, for a room to read.
+    void setPresenting(bool isPresenting);
+    bool isPresenting() const { return m_isPresenting; }
 
     DocumentView& add(std::unique_ptr<Document> document);
     void createModel();
@@ -62,6 +65,7 @@ private:
 
     std::vector<DocumentView*> m_views;
     int m_created = 0;
+    bool m_isPresenting = false;
     Worker m_opener;
 };
 

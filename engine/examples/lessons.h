@@ -1,0 +1,20 @@
+#pragma once
+
+// The documents behind allLessons().
+
+#include "engine/graph/lesson.h"
+
+namespace tensorloom {
+
+Snapshot shapesLesson();
+Snapshot backpropagationLesson();
+Snapshot attentionLesson();
+
+Snapshot xorLesson();
+Snapshot cnnLesson();
+
+Snapshot orderLesson();
+Snapshot recomputationLesson();
+Snapshot outliningLesson(const Snapshot& residualNetwork);
+
+} // namespace tensorloom

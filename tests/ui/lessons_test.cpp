@@ -1,0 +1,227 @@
+#include "engine/graph/queries.h"
+#include "engine/onnx/model_file.h"
+#include "tests/ui/user.h"
+#include "ui/document/overlays.h"
+#include "ui/lessons/lesson_panel.h"
+#include "ui/training/training_panel.h"
+
+#include <QComboBox>
+#include <QListWidget>
+#include <QPlainTextEdit>
+#include <QTabWidget>
+
+namespace tensorloom::test {
+namespace {
+
+class Student : public User {
+public:
+    Student() = default;
+    explicit Student(const QString& lesson) { clickControl(lesson); }
+
+    QString textOf(const QString& label) const { return control<QLabel>(label)->text(); }
+    QString offer() const { return control<QPushButton>("Next step")->text(); }
+    bool isLast() const {
+        const ui::LessonPanel& lesson = window.workspace().current()->lesson();
+        return lesson.stepNumber() + 1 == lesson.stepCount();
+    }
+    bool isDone() const { return isLast() ? textOf("Lesson progress") == "Lesson complete" : offer() == "Next"; }
+
+    // The step must wait for `work`, and be content with it.
+    void take(const std::function<void()>& work) {
+        const std::string title = textOf("Step").toStdString();
+        if (isDone())
+            fail("The step '{}' is done before any work.", title);
+        work();
+        if (!QTest::qWaitFor([&] { return isDone(); }, 60'000))
+            fail("The step '{}' is not done. {} {}", title, message().toStdString(),
+                 window.findChild<QLabel*>("verdict")->text().toStdString());
+        if (!isLast())
+            clickControl("Next step");
+    }
+
+    void answer(const QString& words) {
+        take([&] { type(words); });
+    }
+
+    void pick(const std::string& name) {
+        find(ui::qs(name));
+        click(titleOf(name));
+    }
+
+    void preview(const std::string& name) {
+        pick(name);
+        press(Qt::Key_V);
+    }
+
+    void pressUntilDone(Qt::Key key) {
+        for (int presses = 0; presses < 20 && !isDone(); ++presses)
+            press(key);
+    }
+};
+
+} // namespace
+
+class LessonsTest : public QObject {
+    Q_OBJECT
+private slots:
+    void shapesAndBroadcasting() {
+        Student student("Shapes and broadcasting");
+        student.take([&] { student.click(student.titleOf("marks")); });
+        student.type("7");
+        QCOMPARE(student.textOf("Verdict"), "That is not it. Try again.");
+        student.answer("12");
+        student.take([&] {
+            student.pick("attendance");
+            student.fill("shape", "4, 1");
+        });
+        student.answer("4x5");
+        student.take([&] {
+            student.pick("weigh");
+            student.addAfterSelection("Transpose");
+        });
+        student.take([&] { student.preview("add_bonus"); });
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void exclusiveOr() {
+        Student student("XOR");
+        student.take([&] { student.press(Qt::Key_F6); });
+        student.answer("No");
+        student.take([&] {
+            student.pick("hidden");
+            student.addAfterSelection("Tanh");
+        });
+        student.take([&] { student.press(Qt::Key_F6); });
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void aFirstCnn() {
+        Student student("A first CNN");
+        student.take([&] {
+            student.pick("filters");
+            student.fill("filters", "16");
+        });
+        student.answer("160");
+        student.take([&] {
+            student.addAfterSelection("Relu");
+            student.addAfterSelection("MaxPool");
+        });
+        student.take([&] {
+            student.addAfterSelection("dense 10");
+            student.clickControl("Insert Flatten");
+        });
+        student.take([&] { student.press(Qt::Key_F6); });
+        student.take([&] { student.preview("filters"); });
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void attention() {
+        Student student("Attention");
+        student.answer("2");
+        student.take([&] { student.preview("match"); });
+        student.answer("1.0");
+        student.take([&] {
+            student.pick("scale");
+            student.fill("B", "10");
+            student.press(Qt::Key_F5);
+        });
+        student.answer("1,000,000");
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void orderAndMemory() {
+        Student student("Order and memory");
+        student.answer("four");
+        student.take([&] {
+            student.pick("mean_sum");
+            student.press(Qt::Key_Left, Qt::AltModifier);
+        });
+        student.take([&] { student.press(Qt::Key_M, Qt::ControlModifier); });
+        student.answer("no");
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void recomputation() {
+        Student student("Recomputation");
+        student.take([&] { student.press(Qt::Key_B, Qt::ControlModifier | Qt::ShiftModifier); });
+        student.answer("1");
+        student.take([&] {
+            student.click(student.titleOf("widen1"));
+            student.click(student.titleOf("bend1"), Qt::ShiftModifier);
+            student.command("Recompute for the Backward Pass");
+        });
+        student.take([&] { student.fill("memory (MiB)", "4"); });
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void outlining() {
+        Student student("Outlining");
+        student.answer("3");
+        student.take([&] { student.clickControl("Outline All"); });
+        student.take([&] {
+            student.find("type:Relu");
+            student.press(Qt::Key_R);
+            student.type("Gelu");
+            student.press(Qt::Key_U);
+        });
+        student.take([&] { student.command("Inline All"); });
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void aTeacherWritesALessonAndAStudentTakesIt() {
+        Student teacher;
+        teacher.openGraph("g (float[2] x) => (float[2] y) { [bend] y = Relu(x) }");
+        teacher.click(teacher.titleOf("bend"));
+        teacher.command("Add Lesson Step");
+        QTest::keyClicks(teacher.control<QLineEdit>("Lesson"), "Bends");
+        QTest::keyClicks(teacher.control<QLineEdit>("Step"), "<b>Smooth</b>");
+        QTest::keyClicks(teacher.control<QPlainTextEdit>("Text"), "Add a Tanh.");
+        QTest::keyClicks(teacher.control<QComboBox>("Done when"), "The graph has");
+        teacher.clickControl("Keep Step");
+        QCOMPARE(teacher.textOf("Problem"), "Step 1: The check needs a name, or a search.");
+        QTest::keyClicks(teacher.control<QLineEdit>("Name or search"), "type:Tanh");
+        teacher.clickControl("Keep Step");
+        teacher.command("Add Lesson Step");
+        QTest::keyClicks(teacher.control<QLineEdit>("Step"), "Welcome");
+        teacher.clickControl("Keep Step");
+        teacher.command("Move Lesson Step Earlier");
+        teacher.command("Remove Lesson Step");
+        QCOMPARE(lessonOf(teacher.model()).steps.size(), 1);
+        teacher.press(Qt::Key_Z, Qt::ControlModifier);
+        teacher.press(Qt::Key_S, Qt::ControlModifier);
+        teacher.window.hide();
+
+        Student student;
+        student.open(teacher.file("graph.onnx"));
+        QCOMPARE(student.textOf("Step"), "Welcome");
+        student.clickControl("Next step");
+        QCOMPARE(student.textOf("Step"), "<b>Smooth</b>");
+        QCOMPARE(student.control<QLabel>("Step")->textFormat(), Qt::PlainText);
+        QVERIFY(student.document().overlays().of("lesson")->ops.contains(student.box("bend").op));
+        student.take([&] {
+            student.pick("bend");
+            student.addAfterSelection("Tanh");
+        });
+    }
+
+    void presentationModeEnlargesAndHidesSparePanels() {
+        Student teacher("Shapes and broadcasting");
+        const ui::Form& inspector = teacher.window.workspace().current()->inspector();
+        const int usual = teacher.control<QLabel>("Task")->fontMetrics().height();
+        teacher.press(Qt::Key_F5, Qt::ControlModifier);
+        QVERIFY(teacher.window.isFullScreen() && !inspector.isVisible());
+        QVERIFY(teacher.control<QLabel>("Task")->fontMetrics().height() > 1.25 * usual);
+        for (int step = 0; step < 2; ++step)
+            teacher.press(Qt::Key_PageDown, Qt::ControlModifier);
+        QVERIFY(inspector.isVisible());
+        teacher.press(Qt::Key_F5, Qt::ControlModifier);
+        QVERIFY(!teacher.window.isFullScreen() && teacher.control<QTabWidget>("Side panels"));
+        QCOMPARE(teacher.control<QLabel>("Task")->fontMetrics().height(), usual);
+    }
+};
+
+const bool kRegistered = registerSuite<LessonsTest>();
+
+} // namespace tensorloom::test
+
+#include "lessons_test.moc"
