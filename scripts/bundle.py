@@ -25,7 +25,6 @@ PLUGINS = [
 ]
 FONTS = ["Ubuntu-R.ttf", "Ubuntu-B.ttf", "Ubuntu-RI.ttf", "UbuntuMono-R.ttf", "UbuntuMono-B.ttf", "DejaVuSans.ttf"]
 COMPILED_IN = {"cli11", "eigen", "libhwy", "libonnx", "nlohmann_json"}
-EXAMPLES = ["mlp", "residual_cnn", "transformer_block"]
 
 
 def output_of(*command: str | Path) -> str:
@@ -84,6 +83,6 @@ def make_bundle(build: Path, bundle: Path) -> None:
     copy_licences(set(copies.values()), bundle / "share/doc/tensorloom/licences")
 
     (bundle / "share/tensorloom/examples").mkdir()
-    for name in EXAMPLES:
+    for name in re.findall(r"\{(.*)\}", output_of(cli, "example", "--help"))[0].split(","):
         output_of(cli, "example", name, "-o", bundle / f"share/tensorloom/examples/{name}.onnx")
     write_man_pages(bundle / "bin", bundle / "share/man/man1")

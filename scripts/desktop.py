@@ -24,9 +24,14 @@ class Desktop:
         return done.stdout.decode()
 
     def start_editor(self, *arguments: str | Path) -> subprocess.Popen[bytes]:
-        """Returns once a document is on show, with the focus on its window."""
+        """Returns once its document, if it has one, is on show, with the focus on the window."""
+        title = (
+            ". Tensorloom$"
+            if "--example" in arguments or any(isinstance(each, Path) for each in arguments)
+            else "^Tensorloom$"
+        )
         editor = subprocess.Popen([PROGRAMS / "tensorloom", *arguments], env=self.environment, cwd=self.home)
-        window = self.run("timeout", "60", "xdotool", "search", "--sync", "--onlyvisible", "--name", ". Tensorloom$")
+        window = self.run("timeout", "60", "xdotool", "search", "--sync", "--onlyvisible", "--name", title)
         self.run("xdotool", "windowfocus", "--sync", window.split()[0])
         return editor
 
@@ -40,6 +45,26 @@ class Desktop:
 
     def click(self, x: int, y: int) -> None:
         self.run("xdotool", "mousemove", str(x), str(y), "click", "1")
+
+    def command(self, name: str) -> None:
+        self.press("ctrl+k")
+        self.enter(name)
+
+    def find(self, query: str) -> None:
+        self.press("ctrl+f")
+        self.enter(query)
+
+    def wait_until_still(self) -> None:
+        """Until two looks at the screen differ by no more than a blinking cursor."""
+        most_changed_bytes = 300
+        before = b""
+        for _ in range(200):
+            time.sleep(0.6)
+            now = subprocess.check_output(["import", "-window", "root", "-depth", "8", "gray:-"], env=self.environment)
+            if before and sum(old != new for old, new in zip(before, now, strict=True)) <= most_changed_bytes:
+                return
+            before = now
+        raise TimeoutError("The window does not come to rest.")
 
 
 @contextmanager

@@ -83,7 +83,7 @@ Snapshot recomputationLesson() {
          .highlights = {"widen1", "bend1"},
          .panel = "Schedule",
          .showsBackward = true,
-         .check = {Peak, "", "6000"},
+         .check = {Peak, "", "5120"},
          .afterword = "Its long bar has become two short ones. The timeline says how much work that adds."},
         {.title = "To a budget",
          .words = "Let the editor choose. In the Training panel's settings, set the memory to 4 MiB; or mark more "

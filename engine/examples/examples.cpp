@@ -2,17 +2,18 @@
 
 #include "engine/examples/lessons.h"
 #include "engine/examples/sketch.h"
+#include "engine/training/setup_edits.h"
 
 namespace tensorloom {
 namespace {
 
 Snapshot perceptron() {
     Sketch sketch;
-    TensorId x = sketch.input("pixels", "batch, 784");
+    TensorId x = sketch.input("pixels", "batch, 64");
     x = sketch.op("Relu", "relu1", {sketch.op("Dense", "hidden1", {x}, {{"width", "128"}})});
     x = sketch.op("Relu", "relu2", {sketch.op("Dense", "hidden2", {x}, {{"width", "64"}})});
     x = sketch.op("Dense", "classifier", {x}, {{"width", "10"}});
-    return sketch.finish("probabilities", sketch.op("Softmax", "softmax", {x}));
+    return orFail(setTrainingSetup(sketch.finish("scores", x), {.data = {"digits"}}));
 }
 
 Snapshot residualNetwork() {
@@ -53,7 +54,7 @@ Snapshot transformerBlock() {
 }
 
 constexpr Example kExamples[] = {
-    {"mlp", "Multilayer perceptron", "Three dense layers that classify digits", perceptron},
+    {"mlp", "Multilayer perceptron", "Three dense layers, ready to train on digits", perceptron},
     {"residual_cnn", "Residual CNN", "Convolutions in three repeated blocks", residualNetwork},
     {"transformer_block", "Transformer block", "Self-attention over a sequence of any length", transformerBlock},
 };

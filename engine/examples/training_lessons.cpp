@@ -84,7 +84,7 @@ Snapshot cnnLesson() {
                   "to see its feature maps.",
          .highlights = {"filters"},
          .panel = "Training",
-         .check = {Value, "type:Conv"},
+         .check = {Seen, "type:Conv"},
          .afterword = "Nobody told the filters what to look for; the gradients shaped them."},
     };
     return orFail(

@@ -6,7 +6,7 @@ namespace tensorloom {
 
 // What a step waits for. engine/lessons/checks.cpp says what `subject` and `value` mean to each kind.
 struct LessonCheck {
-    enum class Kind { Nothing, Answer, Selected, Found, Sound, Value, Gradient, Backward, Accuracy, Peak, Calls, Fits };
+    enum class Kind { Nothing, Answer, Selected, Found, Sound, Seen, Gradient, Backward, Accuracy, Peak, Calls, Fits };
     static constexpr std::string_view kNames[] = {"nothing",  "answer",   "selected", "found", "sound", "value",
                                                   "gradient", "backward", "accuracy", "peak",  "calls", "fits"};
 

@@ -62,6 +62,7 @@ public:
             numberClasses(data);
         else
             data.targets = Array::list(m_targets);
+        data.reading = reading();
         return data;
     }
 
@@ -73,6 +74,15 @@ private:
         int64_t line;
         size_t column;
     };
+
+    std::string reading() const {
+        const auto nameOf = [&](size_t column) {
+            return column < m_header.size() && !m_header[column].empty() ? m_header[column]
+                                                                         : text("column {}", column + 1);
+        };
+        const std::vector<std::string> names(std::from_range, m_features | std::views::transform(nameOf));
+        return text("The inputs are {}, in this order; the targets are in {}.", listed(names), nameOf(m_target));
+    }
 
     // Leaves in `sample` only the rows of data. Above them may stand titles, and last the columns' names.
     void findStart(std::vector<TableRow>& sample) {

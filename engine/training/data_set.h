@@ -13,6 +13,7 @@ struct DataSet {
     Array targets;                       // one number for each example, or an array
     std::vector<std::string> classNames; // where the targets were words: they are now places in this list
     int64_t heldOut = 0;                 // how many at the end the source itself sets aside; else the set-up chooses
+    std::string reading;                 // of a table: which columns became the inputs, in order, and the targets
 
     int64_t size() const { return inputs.shape().front(); }
     Shape exampleShape() const { return {inputs.shape().begin() + 1, inputs.shape().end()}; }

@@ -90,8 +90,9 @@ void fitInputs(Task& task, const Model& model, const DataSet& data) {
 // Whole numbers that already count the model's scores keep their places; any others are ranked.
 void numberClasses(Task& task, const DataSet& data, const std::vector<int64_t>& values, int64_t scores) {
     if (std::ssize(values) > scores)
-        fail("The data has {}, but the model's output tells only {} apart. Give its last layer {} outputs.",
-             counted(std::ssize(values), "class", "classes"), scores, values.size());
+        fail("The data has {}{}, but the model's output tells only {} apart. Give its last layer {} outputs.",
+             counted(std::ssize(values), "class", "classes"),
+             data.classNames.empty() ? "" : " (" + listed(data.classNames) + ")", scores, values.size());
     const bool keepsPlaces = values.front() >= 0 && values.back() < scores;
     std::vector<int64_t> classes = data.targets.toVector<int64_t>();
     for (int64_t& value : keepsPlaces ? std::span<int64_t>() : classes)

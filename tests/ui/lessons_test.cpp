@@ -1,12 +1,9 @@
-#include "engine/graph/queries.h"
-#include "engine/onnx/model_file.h"
 #include "tests/ui/user.h"
 #include "ui/document/overlays.h"
 #include "ui/lessons/lesson_panel.h"
-#include "ui/training/training_panel.h"
 
 #include <QComboBox>
-#include <QListWidget>
+#include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QTabWidget>
 

@@ -49,6 +49,7 @@ void mergeInto(Mark& below, const Mark& above) {
 
 OverlayPainter::OverlayPainter(const Scene& scene, OverlayList overlays)
     : m_scene(scene), m_overlays(std::move(overlays)) {
+    std::ranges::stable_partition(m_overlays, [](const auto& overlay) { return overlay->isBeneath; });
     for (const auto& overlay : m_overlays) {
         markBoxes(*overlay);
         for (const auto& [tensor, mark] : overlay->tensors) {
@@ -75,6 +76,9 @@ void OverlayPainter::markBoxes(const Overlay& overlay) {
                                     ? overlay.markOfGroup(diagram.groups.opsOf(diagram.groups.all[group]))
                                     : mark);
     }
+    for (const auto& [tensor, tint] : overlay.sources)
+        if (const int box = diagram.boxOf(tensor); box >= 0)
+            m_boxes[box].tint = tint;
     if (!overlay.dimsOtherOps)
         return;
     m_isDimmed.resize(diagram.boxes.size());

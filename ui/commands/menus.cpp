@@ -263,8 +263,13 @@ constexpr Command kGraph[] = {
      [](Workspace& w) { showOpHelp(w.current(), documentIn(w).model(), documentIn(w).onlySelected()->op); }},
     {"help.about", "About Tensorloom", "", "Show the version", Needs::Nothing,
      [](Workspace& w) {
-         QMessageBox::about(&w, "Tensorloom",
-                            "Tensorloom " TENSORLOOM_VERSION "\nAn editor for tensor graphs, under the MIT licence.");
+         auto* about =
+             new QMessageBox(QMessageBox::NoIcon, "About Tensorloom",
+                             "Tensorloom " TENSORLOOM_VERSION "\nAn editor for tensor graphs, under the MIT licence.",
+                             QMessageBox::Close, &w);
+         about->setIconPixmap(w.windowIcon().pixmap(48));
+         about->setAttribute(Qt::WA_DeleteOnClose);
+         about->open();
      }},
 };
 

@@ -35,8 +35,10 @@ struct Overlay {
     std::unordered_map<OpId, OpMark> ops;
     std::unordered_map<TensorId, TensorMark> tensors;
     std::function<OpMark(std::span<const OpId> ops)> markOfGroup;
+    std::unordered_map<TensorId, QColor> sources; // tints for the boxes of inputs and weights
     bool dimsOtherOps = false;
-    QString title; // of the legend
+    bool isBeneath = false; // every other overlay wins over it
+    QString title;          // of the legend
     std::vector<Key> legend;
 };
 

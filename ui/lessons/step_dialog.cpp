@@ -67,7 +67,9 @@ private:
     }
 
     QLineEdit* addLine(const QString& label, const QString& tip, const std::string& value) {
-        return addRow(label, tip, new QLineEdit(qs(value)));
+        auto* line = new QLineEdit(qs(value));
+        line->setCursorPosition(0);
+        return addRow(label, tip, line);
     }
 
     void addFields(const LessonStep& step) {

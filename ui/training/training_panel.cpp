@@ -194,7 +194,9 @@ void TrainingPanel::refresh() {
     m_reset->setEnabled(m_run.canReset());
     m_replay->setVisible(state == State::Diverged);
     m_settings->setVisible(m_showsSettings->isChecked());
-    m_advice->setText(progress.task ? qs(joined(progress.task->warnings, " ")) : "");
+    m_advice->setText(qs(progress.task  ? joined(progress.task->warnings, " ")
+                         : m_run.data() ? m_run.data()->reading
+                                        : ""));
     m_advice->setVisible(!m_advice->text().isEmpty());
 
     const bool hasClasses = progress.task && !progress.task->classNames.empty();
