@@ -19,6 +19,8 @@ PICTURES = {
             "Tab",
             "= input",
             "shift+Return",
+            "= flatten",
+            "shift+Return",
             "= dense 32",
             "shift+Return",
             "= relu",

@@ -1,5 +1,6 @@
 #include "engine/compute/unicode.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <limits>
@@ -67,6 +68,12 @@ std::string encodeUtf8(std::u32string_view characters) {
             bytes.push_back(static_cast<char>(0x80 | (character >> 6 * rest & 0x3F)));
     }
     return bytes;
+}
+
+std::string validUtf8(std::string_view bytes) {
+    std::u32string characters = decodeUtf8(bytes);
+    std::ranges::replace_if(characters, isSurrogate, U'\uFFFD');
+    return encodeUtf8(characters);
 }
 
 char32_t lowerCaseOf(char32_t character) {

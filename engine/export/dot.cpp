@@ -1,5 +1,6 @@
 #include "engine/export/dot.h"
 
+#include "engine/compute/unicode.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/shapes/inference.h"
@@ -12,7 +13,7 @@ namespace {
 // For a quoted label, in which Graphviz gives a meaning to backslashes and to HTML's entities.
 std::string escaped(std::string_view name) {
     std::string result;
-    for (const char letter : name) {
+    for (const char letter : validUtf8(name)) {
         if (letter == '"' || letter == '\\')
             result += {'\\', letter};
         else if (letter == '&')

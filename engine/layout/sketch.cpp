@@ -160,8 +160,11 @@ private:
         return m_sources[id.index];
     }
 
-    bool isSharedWeights(TensorId id) const {
+    // Shared weights, and a single number that the user has chosen to train, such as the w of w·x + b.
+    bool deservesOwnBox(TensorId id) const {
         const Tensor& tensor = m_model[id];
+        if (tensor.data && tensor.data->shape().empty() && annotationsOf(tensor).trainable == true)
+            return true;
         return tensor.data && isFloat(tensor.data->type()) && tensor.data->shape().size() > 1 &&
                tensor.data->size() > kSmallConstant && tensor.readers.size() <= kMostSharers &&
                std::ranges::any_of(tensor.readers, [&](Port reader) {
@@ -211,7 +214,7 @@ private:
     void wireOperand(int box, TensorId tensor, Port reader) {
         const bool isFolded = m_diagram.boxes[box].kind == BoxKind::Group;
         const bool isWeights = isLiteral(m_model, tensor) || m_passedWeights.contains(tensor);
-        if (isWeights && (isFolded || !m_options.drawsTensors) && !isSharedWeights(tensor)) {
+        if (isWeights && (isFolded || !m_options.drawsTensors) && !deservesOwnBox(tensor)) {
             addRow(box, {tensor, reader.index});
             return;
         }

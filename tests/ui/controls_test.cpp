@@ -140,6 +140,10 @@ private slots:
                 words += svg.text();
         QVERIFY2(!svg.hasError(), qPrintable(svg.errorString()));
         QVERIFY(words.contains("<u>a</u>"));
+
+        orFail(ui::writePicture(*user.canvas().scene(), user.file("m.dot")));
+        const std::string dot(orFail(MappedFile::open(user.file("m.dot").toStdString()))->bytes());
+        QVERIFY2(dot.contains("=<u>a</u> &amp; \\\"b\\\", \uFFFD"), dot.c_str());
     }
 };
 

@@ -169,6 +169,8 @@ void Comparison::showDiff(const Diff& found) {
                                               : qs(text("{} added, {} removed, {} changed, {} the same",
                                                         counted(std::ssize(found.added), "op"), found.removed.size(),
                                                         found.changed.size(), found.unchanged.size())));
+    if (const size_t first = found.modelChanges.size(); first < m_changeRows.size())
+        reveal(m_changeRows[first]);
 }
 
 void Comparison::compareNumbers() {

@@ -25,8 +25,8 @@ QString valueSummary(const Model& model, TensorId tensor) {
     const Stored data = literalValue(model, tensor);
     if (!data)
         return "?";
-    if (data->size() <= kMostShown && data->shape().size() <= 1 && !isParameter(model, tensor) &&
-        !annotationsOf(model[tensor]).initialiser && data->load())
+    const bool isLearned = isParameter(model, tensor) || annotationsOf(model[tensor]).initialiser;
+    if (data->size() <= kMostShown && data->shape().size() <= (isLearned ? 0 : 1) && data->load())
         if (const QString elements = qs(typedText(*data->load())); elements.size() <= kLongestValue)
             return data->shape().empty() ? "= " + elements : elements;
     return qs(shapeText(data->shape()));
