@@ -37,6 +37,11 @@ void Backward::add(TensorId tensor, const Term& gradient) {
     sum = sum ? sum + gradient : gradient;
 }
 
+void Backward::addToCaptured(TensorId tensor, const Term& gradient) {
+    m_toCaptured[tensor] = gradient.id;
+    add(tensor, gradient);
+}
+
 Backward Backward::runAgain(GraphId body, const Terms& inputs) const {
     refuseRandomOps(m_forward, body);
     TensorMap copies;
@@ -64,7 +69,7 @@ Term Backward::gradientOrZeros(TensorId tensor) const {
     return found == m_gradients.end() ? zerosLike(copyOf(tensor)) : found->second;
 }
 
-std::vector<BackwardStep> Backward::propagate(GraphId graph) {
+std::vector<BackwardStep> Backward::propagate(GraphId graph, const std::set<TensorId>& apart) {
     const bool isMain = graph == m_forward.mainGraph;
     OpResolver resolver(m_forward, graph);
     std::vector<BackwardStep> steps;
@@ -74,6 +79,9 @@ std::vector<BackwardStep> Backward::propagate(GraphId graph) {
             continue;
         if (isMain)
             m_builder.site = {graph, displayName(m_forward, op) + ".back", marksOfGradient(m_forward, op)};
+        for (const TensorId result : m_forward[op].results)
+            if (apart.contains(result) && isSeeded(result))
+                m_gradients[result] = call("Identity", {m_gradients[result]});
         Result<BackwardStep> step = attempt([&] { return applyRule(resolver.resolve(op)); });
         if (!step)
             throw Error(
@@ -99,6 +107,7 @@ BackwardStep Backward::applyRule(const ResolvedOp& op) {
                  ? "A gradient passes only through sequences whose items are known before the run, and this one"
                  : "It has no gradient, and");
     step.contributions = chain.contributions();
+    step.toCaptured = std::exchange(m_toCaptured, {});
     return step;
 }
 

@@ -21,6 +21,8 @@ public:
     // Nothing where no gradient has arrived, or none may pass on.
     Term seedOf(TensorId tensor) const;
     void add(TensorId tensor, const Term& gradient);
+    // The same, for what the bodies of the op in hand read from outside.
+    void addToCaptured(TensorId tensor, const Term& gradient);
 
     // Copies `body` into the graph being built, and returns the pass through that copy. `inputs` stand for its own.
     Backward runAgain(GraphId body, const Terms& inputs) const;
@@ -28,7 +30,8 @@ public:
     Term gradientOrZeros(TensorId tensor) const;
 
     // Applies the rule of each op of `graph`, the last first. Throws Error on the op that has none.
-    std::vector<BackwardStep> propagate(GraphId graph);
+    // For `apart`, see GradientRequest.
+    std::vector<BackwardStep> propagate(GraphId graph, const std::set<TensorId>& apart = {});
 
 private:
     BackwardStep applyRule(const ResolvedOp& op);
@@ -38,6 +41,7 @@ private:
     Builder& m_builder;
     TensorMap m_copies;
     std::map<TensorId, Term> m_gradients;
+    std::map<TensorId, TensorId> m_toCaptured; // by the op in hand
 };
 
 } // namespace tensorloom::autodiff

@@ -77,7 +77,8 @@ Result<Gradients> differentiate(const Snapshot& model, const GradientRequest& gi
         const Builder::Site afterLoss = builder.site;
 
         Gradients gradients{.losses = request.losses, .expandedFrom = originsOf(*model, *forward.model)};
-        Result<std::vector<BackwardStep>> steps = attempt([&] { return backward.propagate(model->mainGraph); });
+        Result<std::vector<BackwardStep>> steps =
+            attempt([&] { return backward.propagate(model->mainGraph, request.apart); });
         if (!steps) {
             const auto origin = gradients.expandedFrom.find(steps.error().op);
             throw Error(origin == gradients.expandedFrom.end()

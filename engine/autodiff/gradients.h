@@ -4,6 +4,7 @@
 #include "engine/graph/model_edit.h"
 
 #include <map>
+#include <set>
 #include <vector>
 
 namespace tensorloom {
@@ -14,14 +15,17 @@ struct GradientRequest {
     bool isOfAll = false;         // also of every floating-point input and result that leads to a loss
     std::vector<TensorId>
         alsoOf; // extras, like those of isOfAll: an op without a gradient ends their path, and is no error
+    // Results whose gradient is shared with no other tensor, so that a run can be given it.
+    std::set<TensorId> apart;
 };
 
 // The chain rule at one forward op.
 struct BackwardStep {
     OpId forward;
-    std::vector<OpId> ops;               // those that apply it; none where it only hands a gradient on
-    std::vector<TensorId> seeds;         // by result: the whole gradient, if the result has one
-    std::vector<TensorId> contributions; // by operand: what this op adds to its gradient, if anything
+    std::vector<OpId> ops;                   // those that apply it; none where it only hands a gradient on
+    std::vector<TensorId> seeds;             // by result: the whole gradient, if the result has one
+    std::vector<TensorId> contributions;     // by operand: what this op adds to its gradient, if anything
+    std::map<TensorId, TensorId> toCaptured; // likewise, for what its bodies read from outside
 };
 
 // A model with its backward pass. Forward ops and tensors keep their ids, and the outputs are unchanged. But the

@@ -73,4 +73,19 @@ Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tens
     return edit.finish();
 }
 
+Snapshot restoreWeights(const Snapshot& model, const Model& former) {
+    ModelEdit edit(model);
+    bool hasChanged = false;
+    for (const TensorId id : former.main().weights) {
+        const Stored& data = former[id].data;
+        const Tensor* tensor = model->tensors.find(id);
+        if (tensor && tensor->data && tensor->data != data && tensor->data->shape() == data->shape() &&
+            tensor->data->type() == data->type()) {
+            edit.setData(id, data);
+            hasChanged = true;
+        }
+    }
+    return hasChanged ? edit.finish() : model;
+}
+
 } // namespace tensorloom

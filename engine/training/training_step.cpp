@@ -100,7 +100,8 @@ Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& 
         orFail(checkSetup(setup));
         TrainingStep step;
         const Snapshot forward = withLoss(model, options, step);
-        step.gradients = orFail(differentiate(forward, {.losses = {step.loss}, .isOfAll = options.isOfAll}));
+        step.gradients =
+            orFail(differentiate(forward, {.losses = {step.loss}, .isOfAll = options.isOfAll, .apart = options.apart}));
         step.gradients.expandedFrom = originsOf(*model, *step.model());
         step.parameters = parametersOf(*model);
         std::erase_if(step.parameters, [&](TensorId tensor) { return !step.gradients.of.contains(tensor); });

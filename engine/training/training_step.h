@@ -8,8 +8,9 @@ namespace tensorloom {
 
 struct StepOptions {
     bool hasOptimiser = true;
-    bool isOfAll = false; // see GradientRequest
-    Bindings sizes;       // that a memory budget is met at; those of previews where absent
+    bool isOfAll = false;     // see GradientRequest
+    std::set<TensorId> apart; // likewise
+    Bindings sizes;           // that a memory budget is met at; those of previews where absent
     std::stop_token stop;
 };
 

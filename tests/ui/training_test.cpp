@@ -5,6 +5,7 @@
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 #include "tests/ui/user.h"
+#include "ui/debug/debugger.h"
 #include "ui/schedule/schedule_panel.h"
 #include "ui/training/training_panel.h"
 
@@ -180,6 +181,9 @@ private slots:
         QVERIFY2(user.message().startsWith("Training diverged at step 2"), qPrintable(user.message()));
         user.clickControl("Load Failing Batch");
         QCOMPARE(user.document().runner().loadedInputs().begin()->second.array().shape(), (Shape{2, 1}));
+        const ui::Debugger& debugger = ui::Debugger::of(user.document());
+        const std::optional<double> slope = debugger.numberOf({tensorNamed(user.model(), "w"), true});
+        QVERIFY(slope && std::abs(*slope + 22) < 1e-4); // the mean of 2·(w·x - y)·x at w = 1
     }
 
     void aFolderOfPicturesIsADataSet() {

@@ -3,6 +3,7 @@
 #include "ui/canvas/adding.h"
 #include "ui/canvas/canvas.h"
 #include "ui/canvas/in_place.h"
+#include "ui/debug/input_files.h"
 #include "ui/document/navigation.h"
 #include "ui/schedule/order_overlay.h"
 #include "ui/widgets/controls.h"
@@ -195,12 +196,15 @@ void Canvas::keyReleaseEvent(QKeyEvent* event) {
 }
 
 void Canvas::dragEnterEvent(QDragEnterEvent* event) {
-    event->setAccepted(event->mimeData()->hasFormat(kRecipeMimeType));
+    event->setAccepted(event->mimeData()->hasFormat(kRecipeMimeType) || !inputFileIn(*event->mimeData()).isEmpty());
 }
 
 void Canvas::dropEvent(QDropEvent* event) {
-    if (const Recipe* recipe =
-            findRecipe(event->mimeData()->data(kRecipeMimeType).toStdString(), &m_document.model())) {
+    if (const QString path = inputFileIn(*event->mimeData()); m_scene && !path.isEmpty()) {
+        event->acceptProposedAction();
+        dropInputFile(this, m_document, tensorAt(*m_scene, pointerAt(event->position()).hit), path);
+    } else if (const Recipe* recipe =
+                   findRecipe(event->mimeData()->data(kRecipeMimeType).toStdString(), &m_document.model())) {
         event->acceptProposedAction();
         addToCanvas(*this, *recipe, placementAt(*this, m_viewport.toScene(event->position())));
     }

@@ -15,13 +15,15 @@ constexpr double kPillPadding = 5;
 constexpr double kWidestPill = 260;
 
 // Words on a tinted ground, whose left or right edge has its middle at `anchor`.
-QRectF paintPill(QPainter& painter, QPointF anchor, Qt::AlignmentFlag side, const QString& words, const QColor& tint) {
+QRectF paintPill(QPainter& painter, QPointF anchor, Qt::AlignmentFlag side, const QString& words, const QColor& tint,
+                 std::optional<double> fixedWidth = {}) {
     if (words.isEmpty())
         return {anchor, QSizeF(0, 0)};
     const QFont font = codeFont(13);
     const QFontMetricsF metrics(font);
-    const QString shown = metrics.elidedText(words, Qt::ElideRight, kWidestPill);
-    const double width = metrics.horizontalAdvance(shown) + 2 * kPillPadding;
+    const QString shown =
+        metrics.elidedText(words, Qt::ElideRight, fixedWidth.value_or(kWidestPill) - 2 * kPillPadding);
+    const double width = fixedWidth.value_or(metrics.horizontalAdvance(shown) + 2 * kPillPadding);
     const QRectF pill(anchor.x() - (side == Qt::AlignRight ? width : 0), anchor.y() - kPillHeight / 2, width,
                       kPillHeight);
     const QColor colour = tint.isValid() ? tint : theme().accent;
@@ -117,9 +119,9 @@ void OverlayPainter::paintOnBox(QPainter& painter, int box) const {
         paintPill(painter, rect.topRight() + QPointF(8, -3), Qt::AlignRight, mark.label, mark.tint);
     }
     const double firstRow = rect.top() + BoxMetrics::kHeader - 2 + BoxMetrics::kRow / 2;
-    for (QPointF anchor(rect.right() + 5, firstRow); const layout::Row& row : shown.rows) {
+    for (QPointF anchor(rect.right() - 5, firstRow); const layout::Row& row : shown.rows) {
         if (const Overlay::TensorMark* mark = markOf(row.tensor); mark && anchor.y() < rect.bottom()) {
-            paintPill(painter, anchor, Qt::AlignLeft, mark->label, mark->tint);
+            paintPill(painter, anchor, Qt::AlignRight, mark->label, mark->tint, rect.width() * 0.62);
             paintPill(painter, {rect.left() - 5, anchor.y()}, Qt::AlignRight, mark->gradient, gradientColour());
         }
         anchor.ry() += BoxMetrics::kRow;

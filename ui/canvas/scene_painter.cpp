@@ -143,11 +143,15 @@ private:
             else
                 paintWire(index, theme().wire, 1.6);
         }
-        for (const int index : marked)
-            paintWire(index, theme().accent,
-                      index == m_state.preview.markedWire || m_state.selection.contains(partOf(m_diagram.wires[index]))
-                          ? 3.2
-                          : 1.8);
+        for (const int index : marked) {
+            const Overlay::TensorMark* mark = markOf(m_diagram.wires[index]);
+            if (index == m_state.preview.markedWire || m_state.selection.contains(partOf(m_diagram.wires[index])))
+                paintWire(index, theme().accent, 3.2);
+            else if (mark && mark->tint.isValid())
+                paintWire(index, mark->tint, 3.2);
+            else
+                paintWire(index, theme().accent, 1.8);
+        }
     }
 
     void paintWire(int index, const QColor& colour, double width) {

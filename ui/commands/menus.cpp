@@ -8,6 +8,8 @@
 #include "ui/commands/finding.h"
 #include "ui/commands/surgery.h"
 #include "ui/commands/tables.h"
+#include "ui/debug/debug_commands.h"
+#include "ui/debug/debugger.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/dialogs/keys_dialog.h"
 #include "ui/document/clipboard.h"
@@ -68,7 +70,10 @@ bool areWeightsSelected(const Workspace& workspace) {
 // From the timeline, a run is there to measure memory.
 void runModel(Workspace& workspace) {
     Document& document = documentIn(workspace);
-    document.runner().run(document.snapshot(), workspace.current()->schedulePanel().timeline().hasFocus());
+    if (workspace.current()->schedulePanel().timeline().hasFocus())
+        document.runner().run(document.snapshot(), true);
+    else
+        runOrContinue(document);
 }
 
 bool hasScene(const Workspace& workspace) {
@@ -252,13 +257,16 @@ constexpr Command kGraph[] = {
      [](Workspace& w) { askForNote(canvasIn(w)); }},
     {"arrange.frame", "Add Frame", "Ctrl+J", "Draw a titled frame around the selected ops", Needs::Ops,
      [](Workspace& w) { askForFrame(canvasIn(w)); }},
-    {"run.run", "Run", "F5; Ctrl+Return", "Compute the outputs from the loaded inputs, or random ones", Needs::Document,
+    {"run.run", "Run", "F5; Ctrl+Return", "Compute the outputs, or go on to the next breakpoint", Needs::Document,
      runModel, "run", [](const Workspace& w) { return !documentIn(w).runner().isBusy(); }},
     {"run.preview", "Preview Value", "V", "Show this tensor's elements; Ctrl+Shift+click does too", Needs::OneTensor,
-     [](Workspace& w) { documentIn(w).runner().preview(documentIn(w).snapshot(), selectedTensor(w)); }},
-    {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite", Needs::Document,
-     [](Workspace& w) { documentIn(w).cancel(); }, "stop",
-     [](const Workspace& w) { return documentIn(w).canCancel(); }},
+     [](Workspace& w) { previewValue(documentIn(w), selectedTensor(w)); }},
+    {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite, or stop debugging", Needs::Document,
+     [](Workspace& w) {
+         documentIn(w).cancel();
+         Debugger::of(documentIn(w)).stop();
+     },
+     "stop", [](const Workspace& w) { return documentIn(w).canCancel() || Debugger::of(documentIn(w)).isStepping(); }},
     {"help.op", "About This Op", "F1", "Show ONNX's documentation of the selected op", Needs::OneOp,
      [](Workspace& w) { showOpHelp(w.current(), documentIn(w).model(), documentIn(w).onlySelected()->op); }},
     {"help.about", "About Tensorloom", "", "Show the version", Needs::Nothing,

@@ -16,11 +16,13 @@ std::span<const Command> functionCommands();
 std::span<const Command> scheduleCommands();
 std::span<const Command> trainingCommands();
 std::span<const Command> profileCommands();
+std::span<const Command> debugCommands();
 
 // A menu lists its commands in this order.
 inline constexpr std::array kCommandTables{
     fileCommands,     editCommands,     selectCommands,   viewCommands,    graphCommands,
     functionCommands, scheduleCommands, trainingCommands, profileCommands, lessonCommands,
+    debugCommands,
 };
 
 } // namespace tensorloom::ui

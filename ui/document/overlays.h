@@ -23,7 +23,7 @@ struct Overlay {
         double weight = 0; // a folded group shows its heaviest mark, unless there is `markOfGroup`
     };
     struct TensorMark {
-        QString label; // in place of the shape; for weights, beside their row
+        QString label; // in place of the shape, on the wire or in the row of weights
         QColor tint;
         QString gradient; // on the other side of the wire
     };

@@ -1,27 +1,20 @@
 #include "engine/backends/rounding.h"
 #include "engine/graph/queries.h"
+#include "ui/debug/input_files.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/document.h"
 #include "ui/panels/panels.h"
-#include "ui/theme/theme.h"
 #include "ui/widgets/controls.h"
-#include "ui/widgets/heatmap.h"
-#include "ui/widgets/histogram.h"
+#include "ui/widgets/tensor_view.h"
 
-#include <QAbstractTableModel>
 #include <QHBoxLayout>
-#include <QHeaderView>
 #include <QLabel>
-#include <QModelIndex>
 #include <QPushButton>
 #include <QSizePolicy>
 #include <QString>
-#include <QStringList>
-#include <QTableView>
 #include <QTreeWidget>
 #include <QTreeWidgetItem>
 #include <QVBoxLayout>
-#include <QVariant>
 #include <QWidget>
 
 #include <optional>
@@ -30,72 +23,19 @@
 namespace tensorloom::ui {
 namespace {
 
-// The last axis runs across and all the others down. Only the cells in view are formatted.
-class ArrayTable : public QAbstractTableModel {
-public:
-    using QAbstractTableModel::QAbstractTableModel;
-
-    void setArray(const Array& array) {
-        beginResetModel();
-        m_array = array;
-        m_columns = array.rank() > 0 ? std::max<int64_t>(1, array.shape().back()) : 1;
-        endResetModel();
-    }
-
-    int rowCount(const QModelIndex& parent) const override {
-        return parent.isValid() ? 0 : std::min(m_array.size() / m_columns, kMostShown);
-    }
-    int columnCount(const QModelIndex& parent) const override {
-        return parent.isValid() || m_array.size() == 0 ? 0 : std::min(m_columns, kMostShown);
-    }
-
-    QVariant data(const QModelIndex& index, int role) const override {
-        if (role == Qt::TextAlignmentRole)
-            return int{Qt::AlignRight | Qt::AlignVCenter};
-        return role == Qt::DisplayRole ? qs(m_array.elementText(index.row() * m_columns + index.column())) : QVariant();
-    }
-
-    QVariant headerData(int section, Qt::Orientation orientation, int role) const override {
-        if (role != Qt::DisplayRole)
-            return {};
-        if (orientation == Qt::Horizontal)
-            return section;
-        QStringList indices;
-        int64_t rest = section;
-        for (int64_t axis = m_array.rank() - 2; axis >= 0 && m_array.size() > 0; rest /= m_array.shape()[axis--])
-            indices.prepend(QString::number(rest % m_array.shape()[axis]));
-        return indices.join(", ");
-    }
-
-private:
-    static constexpr int64_t kMostShown = 1'000'000; // rows or columns; Qt's headers keep a record for each
-    Array m_array;
-    int64_t m_columns = 1;
-};
-
 class ValuesPanel : public QWidget {
 public:
     explicit ValuesPanel(Document& document)
         : m_document(document),
           m_list(makeList("Inputs and outputs", 2, "Add an Input and an Output, then press Run.")),
-          m_table(new ArrayTable(this)), m_histogram(new Histogram), m_heatmap(new Heatmap),
-          m_status(makeLabel({}, "muted")),
-          m_load(makeButton("Load…", "Give this input the contents of a .npy or .pb file", [this] { load(); })),
+          m_view(new TensorView), m_status(makeLabel({}, "muted")),
+          m_load(makeButton("Load…", "Give this input a picture, or a .npy or .pb file",
+                            [this] { askForInputFile(this, m_document, current().input); })),
           m_forget(makeButton("Random", "Give this input random values again",
                               [this] { m_document.runner().forgetInput(current().input); })),
           m_save(makeButton("Save…", "Write this value to a .npy or .pb file", [this] { save(); })) {
-        auto* view = new QTableView;
-        view->setAccessibleName("Elements");
-        view->setModel(m_table);
-        view->setFont(codeFont(13));
-        view->setTabKeyNavigation(false);
-        view->verticalHeader()->setDefaultSectionSize(22);
-        view->horizontalHeader()->setDefaultSectionSize(104);
         m_list->setColumnWidth(0, 120);
         m_list->setFixedWidth(300);
-        m_heatmap->setFixedWidth(160);
-        m_histogram->setFixedWidth(176);
-        m_histogram->setMaximumHeight(130);
         m_status->setAccessibleName("Run summary");
         m_status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
         auto* header = new QHBoxLayout;
@@ -105,14 +45,14 @@ public:
         auto* body = new QHBoxLayout;
         body->setSpacing(12);
         body->addWidget(m_list);
-        body->addWidget(view, 1);
-        body->addWidget(m_heatmap);
-        body->addWidget(m_histogram, 0, Qt::AlignTop);
+        body->addWidget(m_view, 1);
         auto* column = new QVBoxLayout(this);
         column->setContentsMargins(16, 2, 16, 6);
         column->addLayout(header);
         column->addLayout(body, 1);
         connect(m_list, &QTreeWidget::currentItemChanged, this, &ValuesPanel::showCurrent);
+        connect(m_view, &TensorView::labelsWanted, this,
+                [this](int64_t classes) { askForLabels(this, m_document, current().tensor, classes); });
         connect(&document, &Document::modelChanged, this, &ValuesPanel::refill);
         connect(&document.runner(), &Runner::inputsChanged, this, &ValuesPanel::refill);
         connect(&document.runner(), &Runner::finished, this, [this] {
@@ -128,7 +68,9 @@ private:
     struct Entry {
         std::string name;
         std::optional<Value> value;
+        TensorId tensor;
         TensorId input;
+        bool isPreview = false;
     };
 
     Entry current() const {
@@ -151,7 +93,7 @@ private:
             addRow({!isMap       ? text("item {}", index)
                     : index == 0 ? "keys"
                                  : "values",
-                    entry.value->items()[index]},
+                    entry.value->items()[index], entry.tensor},
                    {}, depth + 1);
         }
     }
@@ -169,10 +111,10 @@ private:
         if (const TensorId previewed = m_document.runner().previewed();
             outcome && outcome->outputs.contains(previewed) &&
             (outcome->isPreview || !isOutput(*outcome->model, previewed)))
-            addRow({(*outcome->model)[previewed].name, outcome->outputs.at(previewed)}, {});
+            addRow({(*outcome->model)[previewed].name, outcome->outputs.at(previewed), previewed, {}, true}, {});
         for (const Declaration& output : model.main().outputs) {
             const std::optional<Value> value = valueIn(outcome ? &outcome->outputs : nullptr, output.tensor);
-            addRow({model[output.tensor].name, value}, value ? "" : "output, not yet run");
+            addRow({model[output.tensor].name, value, output.tensor}, value ? "" : "output, not yet run");
         }
         for (const Declaration& input : fedInputs(model)) {
             const bool isLoaded = loaded.contains(input.tensor);
@@ -181,7 +123,7 @@ private:
                             : outcome ? &outcome->inputs
                                       : nullptr,
                             input.tensor),
-                    input.tensor},
+                    input.tensor, input.tensor},
                    isLoaded                                        ? "loaded"
                    : annotationsOf(model[input.tensor]).fixedValue ? "fixed"
                                                                    : "random");
@@ -197,24 +139,29 @@ private:
         showCurrent();
     }
 
+    // One row of results from a loaded picture is taken for the scores of classes.
+    TensorView::Mode modeFor(const Entry& entry, const std::vector<std::string>& labels) const {
+        const Array& array = entry.value->array();
+        const auto isPicture = [](const auto& loaded) { return loaded.second.array().rank() == 4; };
+        if (entry.isPreview || entry.input || !labels.empty())
+            return TensorView::bestModeFor(*entry.value, labels);
+        return array.rank() >= 2 && array.shape()[1] == array.size() &&
+                       std::ranges::any_of(m_document.runner().loadedInputs(), isPicture)
+                   ? TensorView::Mode::Classes
+                   : TensorView::Mode::Table;
+    }
+
     void showCurrent() {
         const Entry entry = current();
-        const bool isArray = entry.value && entry.value->kind() == Value::Kind::Tensor;
-        m_table->setArray(isArray ? entry.value->array() : Array());
-        const Stored shown = isArray ? store(entry.value->array()) : nullptr;
-        m_histogram->setData(shown);
-        m_heatmap->setData(shown);
-        m_heatmap->setVisible(shown && Heatmap::canShow(*shown));
+        const Tensor* tensor = entry.tensor ? m_document.model().tensors.find(entry.tensor) : nullptr;
+        const std::vector<std::string> labels = tensor ? annotationsOf(*tensor).labels : std::vector<std::string>();
+        if (entry.value)
+            m_view->showValue(*entry.value, labels, modeFor(entry, labels));
+        else
+            m_view->showWords("It has no value before a run.");
         m_load->setEnabled(bool(entry.input));
         m_forget->setEnabled(m_document.runner().loadedInputs().contains(entry.input));
         m_save->setEnabled(entry.value.has_value());
-    }
-
-    void load() {
-        askForFileToOpen(this, "Load an input", "Values (*.npy *.pb)",
-                         [this, input = current().input](const QString& path) {
-                             m_document.runner().loadInput(m_document.snapshot(), input, path);
-                         });
     }
 
     void save() {
@@ -227,9 +174,7 @@ private:
     Document& m_document;
     std::vector<Entry> m_entries; // by row
     QTreeWidget* m_list;
-    ArrayTable* m_table;
-    Histogram* m_histogram;
-    Heatmap* m_heatmap;
+    TensorView* m_view;
     QLabel* m_status;
     QPushButton* m_load;
     QPushButton* m_forget;

@@ -27,17 +27,6 @@ QFileInfoList classesIn(const QString& path) {
     return QDir(path).entryInfoList(QDir::Dirs | QDir::NoDotAndDotDot, QDir::Name | QDir::IgnoreCase);
 }
 
-QImage readPicture(const QString& path) {
-    QImageReader reader(path);
-    reader.setAutoTransform(true);
-    reader.setDecideFormatFromContent(true);
-    QImage picture = reader.read();
-    if (picture.isNull())
-        throw Error({.message = "It cannot be read as a picture: " + reader.errorString().toStdString() + ".",
-                     .subject = path.toStdString()});
-    return picture;
-}
-
 // Channels, height and width.
 Shape shapeFor(const Model& model, const QImage& first) {
     Shape shape{first.isGrayscale() ? 1 : 3, kUsualSide, kUsualSide};
@@ -62,6 +51,17 @@ void storePlanes(const QImage& picture, const Shape& shape, std::span<uint8_t> p
 }
 
 } // namespace
+
+QImage readPicture(const QString& path) {
+    QImageReader reader(path);
+    reader.setAutoTransform(true);
+    reader.setDecideFormatFromContent(true);
+    QImage picture = reader.read();
+    if (picture.isNull())
+        throw Error({.message = "It cannot be read as a picture: " + reader.errorString().toStdString() + ".",
+                     .subject = path.toStdString()});
+    return picture;
+}
 
 bool isPictureFolder(const QString& path) {
     return std::ranges::any_of(classesIn(path),

@@ -2,11 +2,15 @@
 
 #include "engine/training/data_set.h"
 
+#include <QImage>
 #include <QString>
 
 #include <stop_token>
 
 namespace tensorloom::ui {
+
+// Throws Error, naming the file.
+QImage readPicture(const QString& path);
 
 // Whether the folder has folders of its own with pictures in them.
 bool isPictureFolder(const QString& path);

@@ -1,9 +1,11 @@
 #include "ui/training/training_panel.h"
 
+#include "ui/debug/debugger.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/panels/inspector/sheet.h"
 #include "ui/training/curves.h"
 #include "ui/training/result_views.h"
+#include "ui/training/training_commands.h"
 #include "ui/training/training_fields.h"
 #include "ui/widgets/elided_label.h"
 
@@ -135,6 +137,12 @@ void TrainingPanel::chooseDataAt(int index) {
 void TrainingPanel::replayFailingBatch() {
     for (const auto& [input, value] : m_run.progress().divergence->batch)
         m_document.runner().setInput(input, value);
+    Debugger& debugger = Debugger::of(m_document);
+    debugger.setTargets({m_run.progress().divergence->targets, m_run.progress().task->loss});
+    debugger.change([](Debugger::Settings& next) { next.halts.atNonFinite = true; });
+    showBackwardPass(m_document, true);
+    debugger.stop();
+    debugger.move(debug::Move::Continue);
     emit m_document.announced("The failing batch is now the model's input, and the weights are the last good ones.",
                               false);
 }

@@ -3,6 +3,7 @@
 #include "engine/backends/backends.h"
 #include "engine/edits/signature.h"
 #include "engine/graph/queries.h"
+#include "engine/training/setup_edits.h"
 #include "ui/document/document.h"
 #include "ui/training/picture_folder.h"
 #include "ui/widgets/controls.h"
@@ -247,18 +248,7 @@ void TrainingRun::pause() {
 void TrainingRun::reset() {
     m_worker.cancel();
     m_document.applyToLooks("Reset Weights", [untrained = m_untrained](const Snapshot& model) {
-        ModelEdit edit(model);
-        bool hasChanged = false;
-        for (const TensorId id : untrained ? untrained->main().weights : std::vector<TensorId>()) {
-            const Stored& former = (*untrained)[id].data;
-            const Tensor* tensor = model->tensors.find(id);
-            if (tensor && tensor->data && tensor->data != former && tensor->data->shape() == former->shape() &&
-                tensor->data->type() == former->type()) {
-                edit.setData(id, former);
-                hasChanged = true;
-            }
-        }
-        return hasChanged ? edit.finish() : model;
+        return untrained ? restoreWeights(model, *untrained) : model;
     });
     m_state = State::Idle;
     m_trainer.reset();

@@ -12,7 +12,7 @@ namespace tensorloom::ui {
 
 Banner::Banner(QWidget* parent)
     : QFrame(parent), m_label(makeLabel({})), m_button(makeButton(
-                                                  {}, "Do this now",
+                                                  "Accept", "Do this now",
                                                   [this] {
                                                       hide();
                                                       std::exchange(m_accept, {})();

@@ -9,12 +9,18 @@
 
 namespace tensorloom::ui {
 
-// The first planes of an array, over its last two axes, as tiles: filters, feature maps or a matrix. Blue is above
-// zero and orange below. It samples them off the GUI thread.
+// An array in colours: blue above zero, orange below, and red where it is not finite. It samples off the GUI thread.
 class Heatmap : public QWidget {
 public:
-    Heatmap();
+    enum class Style {
+        FewPlanes, // the first planes over the last two axes, as tiles: filters, feature maps or a matrix
+        Planes,    // more of them, and finer
+        Whole,     // the last axis across and all the others down
+    };
 
+    explicit Heatmap(Style style = Style::FewPlanes);
+
+    // As planes.
     static bool canShow(const StoredArray& data);
     void setData(const Stored& data);
 
@@ -26,11 +32,13 @@ private:
         int count = 0;
         int rows = 0;
         int columns = 0;
-        std::vector<double> samples; // from -1 to 1
+        std::vector<double> samples; // from -1 to 1, or NaN
+        int64_t planes = 0;          // of which the tiles are the first
     };
-    static Tiles sample(const Array& array);
+    static Tiles sample(const Array& array, Style style);
     QImage pictureOf(int tile) const;
 
+    Style m_style;
     Stored m_data;
     Tiles m_tiles;
     Worker m_worker;

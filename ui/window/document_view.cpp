@@ -2,6 +2,8 @@
 
 #include "ui/canvas/breadcrumbs.h"
 #include "ui/canvas/minimap.h"
+#include "ui/debug/debug_panel.h"
+#include "ui/debug/debugger.h"
 #include "ui/lessons/lesson_panel.h"
 #include "ui/panels/panels.h"
 #include "ui/profile/profile_panel.h"
@@ -103,6 +105,12 @@ QWidget* DocumentView::makeBottomPanels() {
     addPanel(m_bottom, m_problems, "Problems", "What is wrong with the model", &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.shapes()->shapes.problems.size(); });
     addPanel(m_bottom, values, "Values", "The inputs and outputs of a run");
+    auto* debugging = new DebugPanel(*m_document);
+    addPanel(m_bottom, debugging, "Debug", "A run, one op at a time, forwards and backwards");
+    connect(&Debugger::of(*m_document), &Debugger::attentionWanted, m_bottom, [this, debugging] {
+        if (!m_schedule->timeline().hasFocus())
+            m_bottom->setCurrentWidget(debugging);
+    });
     addPanel(m_bottom, new TrainingPanel(*m_document), "Training", "The data, the settings and the curves of training");
     addPanel(m_bottom, new ProfilePanel(*m_document), "Profile", "Where a run on the CPU spends its time");
     addPanel(m_bottom, makeSymbolsPanel(*m_document), "Symbols", "The named sizes, with their ranges and values",

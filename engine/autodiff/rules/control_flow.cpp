@@ -43,7 +43,7 @@ void branch(Chain& op) {
     }
     const Terms gradients = op.builder().add("If", {op.x()}, branches, elements);
     for (size_t index = 0; index < captured.size(); ++index)
-        op.backward().add(captured[index], gradients[index]);
+        op.backward().addToCaptured(captured[index], gradients[index]);
 }
 
 // What Loop and Scan have in common. A Loop's body has two more inputs in front, and one more output.
@@ -168,7 +168,7 @@ private:
             if (isFloat(m_op.x(index).element))
                 m_op.add(index, *next++);
         for (const TensorId tensor : m_captured)
-            m_op.backward().add(tensor, *next++);
+            m_op.backward().addToCaptured(tensor, *next++);
         for (int index = m_carried; index < m_carried + m_scanned; ++index)
             if (m_op.needs(index))
                 m_op.add(index, *next++);

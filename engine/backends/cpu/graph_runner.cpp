@@ -5,6 +5,7 @@
 #include "engine/ops/expansion.h"
 #include "engine/ops/kernel_context.h"
 #include "engine/ops/shape_context.h"
+#include "engine/runtime/observer.h"
 #include "engine/tensor/memory_meter.h"
 
 #include <unordered_set>
@@ -52,7 +53,7 @@ void stopIfAsked(const RunControl& control) {
 // A function, a body or an op's definition, as one op runs it.
 struct GraphRunner::Inner {
     Inner(const Model& model, GraphId id, Slots* shared, OpResolver resolver)
-        : graph(model[id]), ownSlots(shared ? nullptr : std::make_unique<Slots>(model)),
+        : id(id), graph(model[id]), ownSlots(shared ? nullptr : std::make_unique<Slots>(model)),
           slots(shared ? *shared : *ownSlots), outputs(outputsOf(graph)),
           runner(model, slots, std::move(resolver), sortedOps(model, id), outputs) {}
 
@@ -60,11 +61,15 @@ struct GraphRunner::Inner {
                            uint64_t seed) {
         stopIfAsked(control);
         inputs.resize(graph.inputs.size());
+        if (control.observer)
+            control.observer->entered(id, inputs);
         for (size_t index = 0; index < inputs.size(); ++index) {
             slots.values[graph.inputs[index].tensor.index] = std::move(inputs[index]);
             slots.isConstant[graph.inputs[index].tensor.index] = index < areConstant.size() && areConstant[index];
         }
         runner.run(control, seed);
+        if (control.observer)
+            control.observer->left();
         std::vector<Value> results;
         // A definition lists the optional results that it does not make, too.
         for (const TensorId output : outputs)
@@ -78,6 +83,7 @@ struct GraphRunner::Inner {
     }
 
     Snapshot definition; // keeps `graph` alive where it is not the model's
+    GraphId id;
     const Graph& graph;
     std::unique_ptr<Slots> ownSlots;
     Slots& slots;
@@ -183,8 +189,11 @@ void GraphRunner::runStep(Step& step, const RunControl& control, uint64_t seed) 
         operands.push_back(operand ? valueOf(operand) : Value{});
         step.areConstant.push_back(!operand || m_slots.isConstant[operand.index]);
     }
-    std::vector<Value> results = evaluate(step, std::move(operands), control, seed);
+    auto supplied = control.observer ? control.observer->starting(step.op, operands, seed) : std::nullopt;
+    std::vector<Value> results = supplied ? std::move(*supplied) : evaluate(step, std::move(operands), control, seed);
     results.resize(op.results.size());
+    if (control.observer)
+        control.observer->finished(step.op, results);
 
     const bool isConstant =
         step.inners.empty() && !step.op.def->isRandom && std::ranges::all_of(step.areConstant, std::identity{});
@@ -220,7 +229,9 @@ std::vector<Value> GraphRunner::evaluate(Step& step, std::vector<Value> operands
     rule.infer();
     if (!op.def->evaluate) {
         Inner& definition = definitionFor(step, operands);
-        return inStatedShapes(definition.run(std::move(operands), step.areConstant, control, seed), rule.results());
+        RunControl unobserved = control; // a definition's ops are not the user's
+        unobserved.observer = nullptr;
+        return inStatedShapes(definition.run(std::move(operands), step.areConstant, unobserved, seed), rule.results());
     }
     Environment environment(*this, step, control, seed);
     return KernelContext(op, operands, rule.results(), environment).evaluate();

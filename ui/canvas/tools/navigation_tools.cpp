@@ -1,4 +1,5 @@
 #include "ui/canvas/canvas.h"
+#include "ui/debug/debug_commands.h"
 #include "ui/document/captions.h"
 
 #include <QPainter>
@@ -33,7 +34,7 @@ public:
     PreviewTool(Document& document, TensorId tensor) : m_document(document), m_tensor(tensor) {}
 
     void move(const Pointer&) override {}
-    void release(const Pointer&) override { m_document.runner().preview(m_document.snapshot(), m_tensor); }
+    void release(const Pointer&) override { previewValue(m_document, m_tensor); }
 
 private:
     Document& m_document;

@@ -1,0 +1,54 @@
+#include "engine/debug/scope.h"
+
+#include "engine/edits/typed_text.h"
+#include "engine/graph/queries.h"
+#include "engine/tensor/strided.h"
+
+namespace tensorloom::debug {
+
+std::string nameOf(const Model& model, Probe probe) {
+    return (probe.isGradient ? "∂L/∂" : "") + model[probe.tensor].name;
+}
+
+Result<Scope> scopeOf(const Model& model, std::span<const OpId> ops, const Samples& samples) {
+    return attempt([&] {
+        const std::set<OpId> chosen(ops.begin(), ops.end());
+        const auto isChosen = [&](Port reader) {
+            return chosen.contains(enclosingOpIn(model, reader.op, model.mainGraph));
+        };
+        Scope scope;
+        for (const OpId op : ops) {
+            if (model[op].graph != model.mainGraph)
+                fail("Only ops of the main graph can run by themselves. Extract the others as a reproducer.");
+            for (const TensorId read : readsOf(model, op)) {
+                if (!model[read].producer.op || chosen.contains(model[read].producer.op))
+                    continue;
+                const auto sample = samples.find(read);
+                if (sample == samples.end() || sample->second->isDropped)
+                    throw Error(problemAt(model, read, "The run has no value for it to start from."));
+                scope.given[{read}] = sample->second->value;
+            }
+            for (const TensorId result : model[op].results)
+                if (result && (model[result].readers.empty() || isOutput(model, result) ||
+                               !std::ranges::all_of(model[result].readers, isChosen)))
+                    scope.wanted.insert({result});
+        }
+        return scope;
+    });
+}
+
+Result<Value> readGivenValue(std::string_view typed, const ValueType& type) {
+    return attempt([&] {
+        const std::optional<Shape> shape = type.shape();
+        if (!type.isTensor() || !type.isKnown() || !shape)
+            fail("A value can be typed only for a tensor of known type and shape, and this is {}.", type.text());
+        const Array value = readArray(typed, type.element);
+        const auto fits = [](int64_t size, int64_t wanted) { return size == 1 || size == wanted; };
+        if (value.rank() > std::ssize(*shape) ||
+            !std::ranges::equal(value.shape(), std::span(*shape).last(value.rank()), fits))
+            fail("A value of {} cannot be broadcast to {}.", shapeText(value.shape()), shapeText(*shape));
+        return Value(broadcastTo(value, *shape));
+    });
+}
+
+} // namespace tensorloom::debug
