@@ -134,8 +134,8 @@ private slots:
 
         user.fill("rate", "0.05");
         user.clickControl("Update");
-        QCOMPARE(user.onWire("w"), "w = 0.6");
-        QCOMPARE(user.onWire("b"), "b = -0.45");
+        QCOMPARE(user.onWire("w"), "0.6");
+        QCOMPARE(user.onWire("b"), "-0.45");
         QCOMPARE(user.onWire("loss"), "0.0625");
         user.clickControl("Reset");
         QCOMPARE(user.onWire("loss"), "0.25");

@@ -61,6 +61,23 @@ public:
 class LessonsTest : public QObject {
     Q_OBJECT
 private slots:
+    void backpropagationByHand() {
+        Student student("Backpropagation by hand");
+        student.take([&] { student.pressUntilDone(Qt::Key_F10); });
+        student.take([&] { student.press(Qt::Key_B, Qt::ControlModifier | Qt::ShiftModifier); });
+        student.answer("-1");
+        student.take([&] { student.pressUntilDone(Qt::Key_F10); });
+        student.answer("0.6");
+        student.take([&] { student.command("Update Weights Once"); });
+        student.take([&] {
+            student.pick("add");
+            student.addAfterSelection("relu");
+            student.find("name:b");
+            student.fill("value", "-2");
+        });
+        QVERIFY(student.isLast());
+    }
+
     void shapesAndBroadcasting() {
         Student student("Shapes and broadcasting");
         student.take([&] { student.click(student.titleOf("marks")); });

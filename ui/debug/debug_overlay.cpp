@@ -1,6 +1,5 @@
 #include "ui/debug/debug_overlay.h"
 
-#include "engine/graph/queries.h"
 #include "ui/debug/debugger.h"
 #include "ui/document/document.h"
 #include "ui/document/overlays.h"
@@ -28,16 +27,12 @@ QColor colourOfMagnitude(double magnitude) {
 
 // A large value leaves its shape on the wire, unless there is more to say.
 void markValues(Overlay& overlay, const Debugger& debugger) {
-    constexpr size_t kLongestName = 4;
-    const Model& model = debugger.run()->model();
     const Debugger::Settings& settings = debugger.settings();
     for (const auto& [tensor, sample] : debugger.samples()) {
         const debug::Spread& spread = sample->spread;
         Overlay::TensorMark& mark = overlay.tensors[tensor];
         if (const std::optional<std::string> brief = debug::briefText(sample->value))
-            mark.label = qs(isParameter(model, tensor) && model[tensor].name.size() <= kLongestName
-                                ? model[tensor].name + " = " + *brief
-                                : *brief);
+            mark.label = qs(*brief);
         else if (!spread.isFinite())
             mark.label = qs(spread.faultsText());
         else if (settings.watches.contains(tensor))

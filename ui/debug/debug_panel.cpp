@@ -166,7 +166,7 @@ QLayout* DebugPanel::makeHeader() {
 }
 
 QWidget* DebugPanel::makeStory() {
-    m_title = makeParagraph("Step", "strong");
+    m_title = makeParagraph("Current op", "strong");
     m_problem = makeParagraph("Why it stopped", "problem");
     m_formulas = makeParagraph("Formulas", "code");
     m_notes = makeParagraph("Notes", "muted");

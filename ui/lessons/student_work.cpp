@@ -1,5 +1,6 @@
 #include "ui/lessons/student_work.h"
 
+#include "ui/debug/debugger.h"
 #include "ui/training/backward_report.h"
 #include "ui/training/training_panel.h"
 #include "ui/window/document_view.h"
@@ -24,6 +25,11 @@ std::optional<int64_t> peakOf(const Document& document) {
 }
 
 std::optional<Array> seenIn(Document& document, TensorId tensor, bool isGradient) {
+    const Debugger& debugger = Debugger::of(document);
+    if (const debug::Sample* sample = debugger.sampleOf({tensor, isGradient});
+        sample && debugger.isStepping() && debugger.run()->forward.model == document.snapshot() &&
+        sample->value.kind() == Value::Kind::Tensor)
+        return sample->value.array();
     const auto& outcome = document.runner().outcome();
     if (isGradient || !outcome || outcome->model != document.snapshot() || !outcome->outputs.contains(tensor) ||
         outcome->outputs.at(tensor).kind() != Value::Kind::Tensor)

@@ -109,7 +109,7 @@ QWidget* DocumentView::makeBottomPanels() {
     addPanel(m_bottom, debugging, "Debug", "A run, one op at a time, forwards and backwards");
     connect(&Debugger::of(*m_document), &Debugger::attentionWanted, m_bottom, [this, debugging] {
         if (!m_schedule->timeline().hasFocus())
-            m_bottom->setCurrentWidget(debugging);
+            showPanel(debugging);
     });
     addPanel(m_bottom, new TrainingPanel(*m_document), "Training", "The data, the settings and the curves of training");
     addPanel(m_bottom, new ProfilePanel(*m_document), "Profile", "Where a run on the CPU spends its time");
