@@ -6,6 +6,7 @@
 #include "engine/backends/rounding.h"
 #include "engine/base/platform.h"
 #include "engine/graph/queries.h"
+#include "engine/ipu/report.h"
 #include "engine/onnx/value_file.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/profiling.h"
@@ -40,6 +41,15 @@ const Declaration* declarationOf(const std::vector<Declaration>& declarations, T
     return found == declarations.end() ? nullptr : &*found;
 }
 
+// The backend would refuse it too, but only once inputs of any size had been drawn.
+void refuseWhatCannotFit(const Call& call, const RunFlags& flags) {
+    IpuSettings settings = ipuSettingsOf(*flags.ipu.appliedTo(call.model));
+    settings.isTraining = false;
+    const Result<ipu::Report> report = ipu::makeReport(call.model, {call.sizes, settings});
+    if (report && !report->verdict.fits())
+        fail("{} The ipu command shows what fills the tile, and what would help.", ipu::describe(report->verdict));
+}
+
 RunRequest readRequest(const Call& call, const RunFlags& flags) {
     const Model& model = *call.model;
     RunRequest request;
@@ -58,6 +68,8 @@ RunRequest readRequest(const Call& call, const RunFlags& flags) {
         const Declaration* input = declarationOf(model.main().inputs, tensor);
         request.given[tensor] = orFail(readValue(flag.substr(equals + 1), input ? input->type : ValueType{}));
     }
+    if (flags.isRandom && flags.backend == "ipu" && request.given.empty() && flags.outputs.empty())
+        refuseWhatCannotFit(call, flags);
     if (flags.isRandom)
         request.given = orFail(withRandomInputs(model, request.given, call.sizes, flags.seed));
     for (const std::string& name : flags.outputs)

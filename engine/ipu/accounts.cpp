@@ -2,8 +2,6 @@
 
 #include "engine/ipu/lowering.h"
 
-#include <numeric>
-
 namespace tensorloom::ipu {
 namespace {
 

@@ -233,7 +233,7 @@ const KernelMaker::Pieces& KernelMaker::piecesOf(const PlannedProduct& planned) 
     const auto buffers = [&](const PieceCost& cost) {
         const int64_t results = cost.partialBytes / planned.product.partialBytes * planned.product.elementBytes;
         const int64_t freed = planned.plan.steps() == 1 ? results / planned.plan.depth.tiles : 0;
-        return std::max(cost.leftBytes + cost.rightBytes - freed, cost.reducedBytes);
+        return std::max(cost.operandBytes() - freed, cost.reducedBytes);
     };
     return found->second = {byTile(&PieceCost::leftBytes),
                             byTile(&PieceCost::rightBytes),
@@ -253,7 +253,7 @@ Kernel KernelMaker::lowerProduct(const Task& task, std::span<const Mapped> opera
     const Mapped& right = operands[std::min<size_t>(1, operands.size() - 1)];
     for (const auto& [operand, isLaidOut] : {std::pair(left, product.laysOutLeft), {right, product.laysOutRight}})
         if (!isLaidOut && operand.bytes.total() > 0)
-            kernel.supersteps.push_back(makeSuperstep("rearrange", {}, {}, passOver(operand.bytes, 2)));
+            kernel.supersteps.push_back(makeSuperstep("rearrange", {}, {}, passOver(operand.bytes, kRearrangeCycles)));
 
     Gathering gathering{kernel};
     gathering.add(left.bytes, pieces.left);
@@ -270,9 +270,9 @@ Kernel KernelMaker::lowerProduct(const Task& task, std::span<const Mapped> opera
     }
     const Op& op = (*m_program.model)[task.op];
     if (op.operand(2) && isAmong(op, {"Gemm", "Conv", "ConvTranspose"})) {
-        Mapped bias = operands[2];
-        bias.isShuffled = true;
-        addMapping(kernel, {&bias, 1}, result, 2);
+        kernel.tiles = TileShares::linear(tiles, result.elements, result.elementBytes).run();
+        addMapping(kernel, operands.subspan(2, 1), result, 2);
+        kernel.tiles = tiles;
         kernel.supersteps.back().name = "add the bias";
         kernel.buffers = pieces.buffers;
     }

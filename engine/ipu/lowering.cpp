@@ -149,8 +149,7 @@ private:
         const auto reader = std::ranges::find_if(m_program.tasks | std::views::drop(m_index), [&](const Task& other) {
             return other.op == task().op && !other.isTransfer();
         });
-        const Op& op = m_model[reader->op];
-        if (reader->product && (tensor == op.operand(0) || tensor == op.operand(1)))
+        if (reader->product)
             return bytesOn(reader->product->tiles, tensor);
         for (const TensorId other : reader->reads)
             if (const auto found = m_placed.find({other, task().ipu}); found != m_placed.end())
@@ -199,7 +198,11 @@ private:
     }
 
     void lowerOp() {
-        beginStep(describe(m_model, task().op));
+        const OpId forward = annotationsOf(m_model[task().op]).forwardOp;
+        if (task().role == OpRole::Gradient && m_model.ops.find(forward))
+            beginStep(text("{} for {}", m_model[task().op].type, describe(m_model, forward)));
+        else
+            beginStep(describe(m_model, task().op));
         std::vector<Placed> reads;
         std::vector<Mapped> operands;
         for (const TensorId tensor : task().reads)

@@ -18,22 +18,38 @@ namespace {
 using Kernel = ProductPlan::Kernel;
 
 constexpr int64_t kAmpCallCycles = 50;
-constexpr int64_t kAmpPassCycles = 245;    // to load a block of the held operand, and to fill and drain the unit
-constexpr int64_t kNarrowAmpUnits = 8;     // for float16 operands with float32 partials
-constexpr int64_t kVectorKernelCycles = 2; // for a vector of multiply-adds, since both operands are loaded
-constexpr double kReduceCyclesPerVector = 2;
-constexpr double kSliceCyclesPerVector = 1; // to cut a serial step's operands out, and to write its results back
-constexpr double kBusSharingGain = 2;
+// To load a block of the held operand, and to fill and drain the unit.
+constexpr int64_t kHalfPassCycles = 245;
+constexpr int64_t kFloatPassCycles = 310;
+constexpr int64_t kNarrowAmpUnits = 8; // for float16 operands with float32 partials
+constexpr int64_t kBusSharingGain = 2;
+
+// Cycles for each vector.
+constexpr int64_t kVectorKernelCycles = 2; // of multiply-adds, since both operands are loaded
+constexpr int64_t kAddCycles = 2;          // of partial sums
+constexpr int64_t kCopyCycles = 1;         // to round it, to cut it out for a serial step, or to write it back
 
 int64_t unitsOf(const Chip& chip, const Product& product) {
     return product.partialBytes > product.elementBytes ? kNarrowAmpUnits : chip.wideAmpUnits;
 }
 
+// The matrix unit slides over an image only with a whole pass of channels. Otherwise each window is written out.
+bool isExpanded(const Product& product, Kernel kernel) {
+    return product.taps > 1 && kernel != Kernel::Vector &&
+           (product.sumsPositions || product.depth / product.taps < passDepth(product.elementBytes));
+}
+
+// The unit is made to hold a convolution's filters, and a matrix product's left operand. To swap the two, both are
+// transposed.
+bool isSwapped(const Product& product, Kernel kernel) {
+    return kernel == (product.isConvolution ? Kernel::HoldsLeft : Kernel::HoldsRight);
+}
+
 // A tile that has all taps of enough channels receives a patch of the image, with its halo, and slides over it.
-int64_t leftElements(const Product& product, const Piece& piece) {
+int64_t leftElements(const Product& product, Kernel kernel, const Piece& piece) {
     const int64_t elements = piece.groups * piece.rows * piece.depth;
     const int64_t channels = (product.sumsPositions ? piece.rows : piece.depth) / product.taps;
-    if (product.taps == 1 || channels == 0 || elements == 0)
+    if (product.taps == 1 || channels == 0 || elements == 0 || isExpanded(product, kernel))
         return ceilDiv(elements, product.spreading);
     const auto side = [&](int64_t area) {
         return product.isPlanar ? std::sqrt(static_cast<double>(area)) : static_cast<double>(area);
@@ -53,13 +69,13 @@ int64_t multiplyCycles(const Chip& chip, const Product& product, Kernel kernel, 
     const int64_t streamed = kernel == Kernel::HoldsRight ? piece.rows : piece.columns;
     const int64_t passes = piece.groups * ceilDiv(piece.depth, passDepth(product.elementBytes) * product.spreading) *
                            ceilDiv(held, unitsOf(chip, product));
+    const int64_t passCycles = product.elementBytes == 2 ? kHalfPassCycles : kFloatPassCycles;
     // A row takes 4 cycles in float16 and 8 in float32, and the tile waits for its slowest worker.
-    return kAmpCallCycles +
-           passes * (kAmpPassCycles + ceilDiv(streamed, kWorkers) * kWorkers * 2 * product.elementBytes);
+    return kAmpCallCycles + passes * (passCycles + ceilDiv(streamed, kWorkers) * kWorkers * 2 * product.elementBytes);
 }
 
-int64_t cyclesFor(int64_t bytes, double perVector) {
-    return static_cast<int64_t>(static_cast<double>(bytes) * perVector / kVectorBytes);
+int64_t cyclesFor(int64_t bytes, int64_t perVector) {
+    return bytes * perVector / kVectorBytes;
 }
 
 class Search {
@@ -130,7 +146,7 @@ private:
         const int64_t reducing =
             cost.reduceCycles == 0 ? 0 : kSyncCycles + cost.reducedBytes / kExchangeBytesPerCycle + cost.reduceCycles;
         plan.cycles = plan.steps() * (kSyncCycles + cost.exchangeCycles + cost.multiplyCycles + reducing);
-        plan.temporaryBytes = cost.partialBytes + std::max(cost.leftBytes + cost.rightBytes, cost.reducedBytes);
+        plan.temporaryBytes = cost.partialBytes + std::max(cost.operandBytes(), cost.reducedBytes);
         m_leastBytes = std::min(m_leastBytes, plan.temporaryBytes);
         if (m_best && std::tie(plan.cycles, plan.temporaryBytes) >= std::tie(m_best->cycles, m_best->temporaryBytes))
             return true;
@@ -162,28 +178,34 @@ Piece ProductPlan::largestPiece(const Product& product) const {
 
 PieceCost costOf(const Chip& chip, const Product& product, const ProductPlan& plan, const Piece& piece) {
     PieceCost cost;
-    if (!product.laysOutLeft || plan.columns.tiles > 1 || product.taps > 1)
-        cost.leftBytes = leftElements(product, piece) * product.elementBytes;
-    if (!product.laysOutRight || plan.rows.tiles > 1)
+    const bool swaps = isSwapped(product, plan.kernel);
+    const bool isRearranged = swaps || isExpanded(product, plan.kernel);
+    if (!product.laysOutLeft || plan.columns.tiles > 1 || product.taps > 1 || swaps)
+        cost.leftBytes = leftElements(product, plan.kernel, piece) * product.elementBytes;
+    if (!product.laysOutRight || plan.rows.tiles > 1 || swaps)
         cost.rightBytes = piece.groups * piece.depth * piece.columns * product.elementBytes;
+    cost.rearrangedBytes =
+        (isRearranged ? cost.leftBytes / plan.columns.tiles : 0) + (swaps ? cost.rightBytes / plan.rows.tiles : 0);
 
     // Neighbouring tiles differ in the held operand, and so receive the same piece of the streamed one.
     const bool holdsLeft = plan.kernel == Kernel::HoldsLeft;
     const bool isShared = chip.sharesBus && (holdsLeft ? plan.rows : plan.columns).tiles % 2 == 0;
-    const auto streamed = static_cast<double>(holdsLeft ? cost.rightBytes : cost.leftBytes);
+    const int64_t streamed = holdsLeft ? cost.rightBytes : cost.leftBytes;
     const int64_t held = holdsLeft ? cost.leftBytes : cost.rightBytes;
-    cost.exchangeCycles =
-        (held + static_cast<int64_t>(isShared ? streamed / kBusSharingGain : streamed)) / kExchangeBytesPerCycle;
+    cost.exchangeCycles = (held + (isShared ? streamed / kBusSharingGain : streamed)) / kExchangeBytesPerCycle;
 
     cost.multiplyCycles = multiplyCycles(chip, product, plan.kernel, piece);
+    if (isRearranged)
+        cost.multiplyCycles += kVertexCycles + cyclesFor(cost.rearrangedBytes, kRearrangeCycles);
     cost.partialBytes = piece.results() * product.partialBytes;
     cost.reducedBytes = cost.partialBytes - cost.partialBytes / plan.depth.tiles;
     if (plan.depth.tiles > 1 || product.partialBytes != product.elementBytes)
-        cost.reduceCycles = kVertexCycles + cyclesFor(cost.partialBytes, kReduceCyclesPerVector);
+        cost.reduceCycles =
+            kVertexCycles + cyclesFor(cost.partialBytes, plan.depth.tiles > 1 ? kAddCycles : kCopyCycles);
     if (plan.steps() > 1) {
         const int64_t sliced = cost.leftBytes / plan.columns.tiles + cost.rightBytes / plan.rows.tiles;
-        cost.multiplyCycles += kVertexCycles + cyclesFor(sliced, kSliceCyclesPerVector);
-        cost.reduceCycles += kVertexCycles + cyclesFor(cost.partialBytes / plan.depth.tiles, kSliceCyclesPerVector);
+        cost.multiplyCycles += kVertexCycles + cyclesFor(sliced, kCopyCycles);
+        cost.reduceCycles += kVertexCycles + cyclesFor(cost.partialBytes / plan.depth.tiles, kCopyCycles);
     }
     return cost;
 }

@@ -17,6 +17,7 @@ struct Product {
 
     // A convolution's left operand holds each element of the image once for every tap that meets it. Positions run
     // along the rows and taps along the depth; for the gradient of the filters it is the other way round.
+    bool isConvolution = false;
     int64_t taps = 1;
     int64_t stride = 1;    // the product over all axes
     int64_t spreading = 1; // of a transposed convolution: only one tap in so many meets an element
@@ -60,11 +61,14 @@ struct Piece {
 struct PieceCost {
     int64_t leftBytes = 0; // received; none where the operand already lies there
     int64_t rightBytes = 0;
+    int64_t rearrangedBytes = 0; // its share of what is transposed or expanded before it is sent
     int64_t partialBytes = 0;
     int64_t reducedBytes = 0; // the partial sums that it receives
     int64_t exchangeCycles = 0;
     int64_t multiplyCycles = 0;
     int64_t reduceCycles = 0; // to add the partial sums, and to round them to the result's type
+
+    int64_t operandBytes() const { return leftBytes + rightBytes + rearrangedBytes; }
 };
 
 struct ProductPlan {
@@ -83,6 +87,8 @@ struct ProductPlan {
     int64_t steps() const { return rows.steps * depth.steps * columns.steps; }
     Piece largestPiece(const Product& product) const;
 };
+
+inline constexpr int64_t kRearrangeCycles = 2; // for a vector
 
 // The depth that the matrix unit sums in one pass, before it rounds to the partials' type.
 constexpr int64_t passDepth(int64_t elementBytes) {

@@ -46,6 +46,7 @@ Product convolutionOf(const OpView& op, Form form, const Shape& first, const Sha
     const Shape& filters = form == Form::FilterGradient ? result : second;
     const int64_t strides = elementCount(op.integers("strides"));
     Product product{.groups = op.integer("group", 1), .taps = elementCount(spatial(filters))};
+    product.isConvolution = true;
     product.isPlanar = filters.size() > 3;
     product.sumsPositions = form == Form::FilterGradient;
     (form == Form::Transposed ? product.spreading : product.stride) = strides;

@@ -91,9 +91,12 @@ private:
         Variable& described = variable(tensor);
         described.kind = record.isInput ? Variable::Kind::Input : Variable::Kind::Result;
         described.elements = type.isKnown() ? elementsOf(type, m_bounds).value_or(0) : 0;
-        if (described.elements > kMostElements)
-            throw Error(
-                problemAt(m_model, tensor, "It has more than 2³⁶ elements, the most that is planned for an IPU."));
+        if (described.elements > kMostElements) {
+            const std::string message =
+                text("'{}' has more than 2³⁶ elements, the most that is planned for an IPU.", record.name);
+            throw Error(record.producer.op ? problemAt(m_model, record.producer.op, message)
+                                           : problemAt(m_model, tensor, message));
+        }
         // The optimiser computes in float32, since its small numbers would vanish.
         const bool isUpdate = record.producer.op && annotationsOf(m_model[record.producer.op]).role == OpRole::Update;
         described.isHalf = type.element == ElementType::Float16 ||
@@ -229,6 +232,49 @@ void inlineMainGraph(DeviceProgram& program) {
     }
 }
 
+// The scheduler does not know that weights are updated in place, and so puts that off. Here all the ops of one update
+// run together, as soon as its gradient is there and nothing else reads the old weights.
+void hastenUpdates(DeviceProgram& program) {
+    const Model& model = *program.model;
+    std::vector<std::pair<int64_t, Task>> ranked;
+    std::unordered_map<TensorId, int64_t> madeAt;
+    std::unordered_map<TensorId, int64_t> lastRead; // with its views
+    std::unordered_map<TensorId, TensorId> viewed;
+    const auto rootOf = [&](TensorId tensor) { return viewed.contains(tensor) ? viewed[tensor] : tensor; };
+    for (Task& task : program.tasks) {
+        const int64_t rank = task.isUpdate() ? 0 : std::ssize(ranked);
+        for (const TensorId read : task.reads)
+            lastRead[rootOf(read)] = std::max(lastRead[rootOf(read)], rank);
+        if (task.kind == Task::Kind::View)
+            viewed[model[task.op].result(0)] = rootOf(model[task.op].operand(0));
+        ranked.emplace_back(rank, std::move(task));
+    }
+    for (auto& [rank, task] : ranked) {
+        for (const TensorId read : task.reads)
+            rank = std::max(rank, madeAt[read]);
+        for (const TensorId result : model[task.op].results)
+            if (result && task.isUpdate() && program[result].replaces)
+                rank = std::max(rank, lastRead[program[result].replaces]);
+        for (const TensorId result : model[task.op].results)
+            madeAt[result] = rank;
+    }
+    std::unordered_map<TensorId, int64_t> neededAt;
+    for (auto& [rank, task] : ranked | std::views::reverse) {
+        if (!task.isUpdate())
+            continue;
+        std::optional<int64_t> needed;
+        for (const TensorId result : model[task.op].results)
+            if (const auto found = neededAt.find(result); found != neededAt.end())
+                needed = std::min(needed.value_or(found->second), found->second);
+        rank = needed.value_or(rank);
+        for (const TensorId read : task.reads)
+            neededAt[read] = std::min(neededAt.try_emplace(read, rank).first->second, rank);
+    }
+    std::ranges::stable_sort(ranked, {},
+                             [](const auto& entry) { return std::pair(entry.first, entry.second.isUpdate()); });
+    std::ranges::move(ranked | std::views::values, program.tasks.begin());
+}
+
 // The ops in order, with their kinds, and all on IPU 0.
 void listTasks(DeviceProgram& program) {
     program.shapes = inferShapes(*program.model, program.sizes);
@@ -243,7 +289,10 @@ void listTasks(DeviceProgram& program) {
     program.variables.clear();
     program.unsupported.clear();
     Lister(program).list(plan.order);
-    program.settings.isTraining = std::ranges::contains(program.tasks, OpRole::Gradient, &Task::role);
+    program.settings.isTraining =
+        std::ranges::any_of(program.tasks, [](const Task& task) { return task.role != OpRole::Forward; });
+    if (program.settings.isTraining)
+        hastenUpdates(program);
 }
 
 } // namespace

@@ -42,11 +42,26 @@ private:
         return std::ranges::contains(m_report.allocations, kind, &Allocation::kind);
     }
 
+    // Of a tile, for the temporaries of the product that takes most; 0 without products.
+    double largestProductShare() const {
+        std::vector<int64_t> bytes(m_report.steps.size());
+        for (const Allocation& allocation : m_report.allocations) {
+            const bool isTemporary = allocation.kind >= MemoryKind::PartialSums && !allocation.tensor &&
+                                     allocation.firstStep == allocation.lastStep;
+            if (isTemporary && !m_report.steps[allocation.firstStep].plan.empty())
+                bytes[allocation.firstStep] += allocation.bytes.most();
+        }
+        return bytes.empty()
+                   ? 0
+                   : static_cast<double>(std::ranges::max(bytes)) / static_cast<double>(m_report.chip().tileBytes);
+    }
+
     void offerForOps() {
+        const double used = std::min(largestProductShare(), m_now.memoryProportion);
         const bool hasProducts =
             std::ranges::any_of(m_report.steps, [](const Step& step) { return !step.plan.empty(); });
-        if (hasProducts && m_now.memoryProportion > kLeastProportion) {
-            const double share = std::max(kLeastProportion, std::floor(m_now.memoryProportion * 50 + 1e-9) / 100);
+        if (used > kLeastProportion) {
+            const double share = std::max(kLeastProportion, std::round(used * 10) / 20); // half, in steps of 0.05
             offer(text("Lower the memory proportion to {}", share),
                   "Products and convolutions work in smaller pieces, which takes more cycles.")
                 .memoryProportion = share;
@@ -76,7 +91,8 @@ private:
                 .recomputing = Recomputing::Standard;
         if (m_now.execution == Execution::Pipelined && m_now.recomputing == Recomputing::None &&
             m_report.ipus.size() > 1)
-            offer("Recompute each stage", "A stage stashes only its inputs, and runs its forward pass twice.")
+            offer("Recompute each stage",
+                  "A stage stashes only what enters and leaves it, and runs its forward pass twice.")
                 .recomputing = Recomputing::Stages;
         if (!m_now.offloadsOptimiser && m_now.execution != Execution::Phased && allocates(MemoryKind::OptimiserState))
             offer("Offload the optimiser's state",

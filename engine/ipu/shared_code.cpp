@@ -5,8 +5,8 @@
 namespace tensorloom::ipu {
 namespace {
 
-constexpr double kThreshold = 1;     // PopART's default
-constexpr size_t kLongestRun = 1024; // which keeps the search over thousands of equal layers short
+constexpr double kThreshold = 1; // PopART's default
+constexpr int kWindow = 1024;    // of tasks, searched at once, since the time grows faster than the length
 
 using Block = std::vector<std::vector<int>>; // the tasks of each call
 
@@ -46,9 +46,7 @@ std::vector<Block> callsOfFunctions(const DeviceProgram& program) {
             contents.insert(symbols.of(task));
         alike[{program.functionOf.at(call), std::move(contents)}].push_back(std::move(tasks));
     }
-    auto blocks = alike | std::views::values | std::ranges::to<std::vector>();
-    std::ranges::stable_sort(blocks, std::greater{}, [](const Block& block) { return block.front().size(); });
-    return blocks;
+    return alike | std::views::values | std::ranges::to<std::vector>();
 }
 
 // The tasks as the matcher sees them.
@@ -60,25 +58,51 @@ public:
                 append(static_cast<int>(index));
     }
 
+    // Equal matches of different windows are one block.
     std::vector<Block> repeatedRuns() const {
-        std::vector<Block> blocks;
-        const std::vector<SequenceMatch> matches = matchSequence(m_items, kThreshold, m_program.sizes.stop);
-        for (const SequenceMatch& match : pruneMatches(m_items, matches, kThreshold, worthLessCopies(m_items))) {
-            Block& block = blocks.emplace_back();
-            for (const int start : match.starts)
-                block.emplace_back(m_tasks.begin() + start, m_tasks.begin() + start + match.length);
+        std::map<std::vector<int>, Block> alike;
+        for (int first = 0; first < std::ssize(m_items); first += kWindow) {
+            const std::vector<SequenceItem> items = window(first);
+            const std::vector<SequenceMatch> matches = matchSequence(items, kThreshold, m_program.sizes.stop);
+            m_program.stopIfAsked();
+            for (const SequenceMatch& match : pruneMatches(items, matches, kThreshold, worthLessCopies(items))) {
+                Block& block = alike[keyOf(items, match)];
+                for (const int start : match.starts)
+                    block.emplace_back(m_tasks.begin() + first + start, m_tasks.begin() + first + start + match.length);
+            }
         }
-        return blocks;
+        return alike | std::views::values | std::ranges::to<std::vector>();
     }
 
 private:
+    std::vector<SequenceItem> window(int first) const {
+        auto items = m_items | std::views::drop(first) | std::views::take(kWindow) | std::ranges::to<std::vector>();
+        for (int after = static_cast<int>(items.size()); SequenceItem& item : items) {
+            item.overlapped = std::min(item.overlapped, --after);
+            for (SequenceItem::Read& read : item.reads)
+                read.producer = std::max(-1, read.producer - first);
+        }
+        return items;
+    }
+
+    // Its symbols and inner wiring.
+    static std::vector<int> keyOf(std::span<const SequenceItem> items, const SequenceMatch& match) {
+        std::vector<int> key;
+        for (const SequenceItem& item : items.subspan(match.starts[0], match.length)) {
+            key.push_back(item.symbol);
+            for (const SequenceItem::Read& read : item.reads)
+                key.push_back(std::max(-1, read.producer - match.starts[0]));
+        }
+        return key;
+    }
+
     void append(int index) {
         const Task& task = m_program.tasks[index];
         const Model& model = *m_program.model;
         const int place = static_cast<int>(m_items.size());
         // A prefetch counts with the phase that it overlaps.
         const auto context = std::pair(task.role, task.stage - (task.isPrefetch ? 1 : 0));
-        m_contexts += context != std::exchange(m_context, context) || place % kLongestRun == 0 ? 1 : 0;
+        m_contexts += context != std::exchange(m_context, context) ? 1 : 0;
         SequenceItem item{m_symbols.of(index), task.isTransfer() ? 0 : deviceValueOf(model[task.op])};
         item.context = m_contexts;
         for (const TensorId read : task.reads) {
@@ -118,6 +142,7 @@ SharedCode findSharedCode(const DeviceProgram& program) {
     SharedCode shared{.isStored = std::vector(program.tasks.size(), true)};
     std::vector<Block> blocks =
         program.settings.outlines ? Sequence(program).repeatedRuns() : callsOfFunctions(program);
+    std::ranges::stable_sort(blocks, std::greater{}, [](const Block& block) { return block.front().size(); });
     for (Block& block : blocks) {
         const auto isStored = [&](const std::vector<int>& tasks) { return bool(shared.isStored[tasks.front()]); };
         if (std::ranges::count_if(block, isStored) < 2)

@@ -189,11 +189,16 @@ private:
         return true;
     }
 
+    // Equal layers are taken one at a time. A run of several has no value of its own, and there are very many of them.
     bool splitOverlaps(const Match& match) {
+        constexpr int kShortestLayer = 8;
+        constexpr int kLongestRunOfShorter = 64;
         std::set<int> lengths;
         for (size_t i = 1; i < match.starts.size(); ++i)
             if (const int distance = match.starts[i] - match.starts[i - 1]; distance < match.length)
-                lengths.insert({distance, match.length});
+                lengths.insert(distance);
+        if (!lengths.empty() && *lengths.begin() < kShortestLayer && match.length <= kLongestRunOfShorter)
+            lengths.insert(match.length);
         for (const int length : lengths) {
             Match apart{length};
             for (const int start : match.starts)

@@ -80,6 +80,21 @@ private slots:
         QVERIFY(cli("run m.onnx --random --backend cpu-bfloat16").json["relative_error"].isDouble());
     }
 
+    void ipuReportsWhetherOrNotTheModelFits() {
+        const QJsonDocument report = cli("ipu m.onnx --chip gc2 --ipus 2 --training --remedies -o placed.onnx").json;
+        QVERIFY(report["fits"].toBool() && report["cycles"]["compute"].toInt() > 0);
+        QCOMPARE(report["ipus"][1]["tile_bytes"].toArray().size(), 1216);
+        QVERIFY(report["remedies"][0]["fullest"]["bytes"].toInt() > 0);
+        QCOMPARE(cli("ipu placed.onnx").json["cycles"], report["cycles"]);
+        QCOMPARE(cli("run placed.onnx --random --backend ipu --float16").status, 0);
+
+        const Outcome tooLarge = cli("ipu m.onnx --dim batch=1000000000");
+        QVERIFY(tooLarge.status == 0 && !tooLarge.json["fits"].toBool(true));
+        QVERIFY(cli("run m.onnx --random --backend ipu --dim batch=1000000000").messages.contains("too much"));
+        for (const char* usage : {"ipu m.onnx --ipus 17", "ipu m.onnx --chip z80", "run m.onnx --random --ipus 2"})
+            QCOMPARE(cli(usage).status, 2);
+    }
+
     void scheduleGivesTheOrderAndItsPeak() {
         const QJsonDocument plan = cli("schedule m.onnx --no-inplace --dim batch=64").json;
         QCOMPARE(plan["order"].toArray(), (QJsonArray{"dense", "same", "act"}));

@@ -1,11 +1,13 @@
-#include "engine/graph/annotations.h"
+#include "engine/autodiff/recompute.h"
 #include "engine/graph/queries.h"
+#include "engine/ipu/placement.h"
 #include "engine/onnx/model_file.h"
 #include "engine/outline/call_ordering.h"
 #include "engine/outline/enclosing.h"
 #include "engine/outline/inlining.h"
 #include "engine/outline/outlining.h"
 #include "engine/outline/sequence_matcher.h"
+#include "engine/shapes/inference.h"
 #include "tests/engine/random_graphs.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
@@ -67,6 +69,18 @@ Snapshot twoLayers() {
         m1 = MatMul(x, w1) s1 = Mul(m1, k1) t1 = Tanh(s1) h = Add(t1, x)
         k2 = Constant<value = float {0.5}>()
         m2 = MatMul(h, w2) s2 = Mul(m2, k2) t2 = Tanh(s2) y = Add(t2, h) })");
+}
+
+// "3@0,4" is a match of length 3 that starts at 0 and 4.
+QString textOf(const std::vector<SequenceMatch>& matches) {
+    QStringList found;
+    for (const SequenceMatch& match : matches) {
+        QStringList starts;
+        for (const int start : match.starts)
+            starts << QString::number(start);
+        found << QString("%1@%2").arg(match.length).arg(starts.join(','));
+    }
+    return found.join(' ');
 }
 
 // "0>2:1" joins the first result of op 0 to operand 1 of op 2, and "3.1>4:2" the second result of op 3.
@@ -235,14 +249,79 @@ private slots:
         QFETCH(QString, values);
         QFETCH(QString, edges);
         QFETCH(int, threshold);
-        QStringList found;
-        for (const SequenceMatch& match : matchSequence(sequenceOf(letters, values, edges), threshold)) {
-            QStringList starts;
-            for (const int start : match.starts)
-                starts << QString::number(start);
-            found << QString("%1@%2").arg(match.length).arg(starts.join(','));
+        QTEST(textOf(matchSequence(sequenceOf(letters, values, edges), threshold)), "expected");
+    }
+
+    // The cases and their toy score are those of PopART's own tests.
+    void pruningKeepsTheBestPartOfEachMatch() {
+        const RunScores toy = [](int begin, int longest) {
+            std::vector<double> scores;
+            for (int length = 1; length <= longest; ++length)
+                scores.push_back(length % 3 + length / 1e3 + begin / 1e6);
+            return scores;
+        };
+        const auto pruned = [&](const std::vector<SequenceItem>& items, double threshold) {
+            return textOf(pruneMatches(items, matchSequence(items, -1), threshold, toy));
+        };
+        QCOMPARE(pruned(sequenceOf("aaabcdbcd", "", "3>5:0 6>8:0 3.1>4:2 6.1>7:2"), -1), "2@4,7 1@0,1,2");
+        QCOMPARE(pruned(sequenceOf("abcabcffffff", "", ""), 15), "2@1,4 2@7,10");
+    }
+
+    void anOpThatCostsMoreToCopyThanItIsWorthStaysOutside() {
+        std::vector<SequenceItem> items;
+        for (const int first : {0, 2}) {
+            items.push_back({0, 1000, {{.tensor = 10 + first, .bytes = 100}}});
+            items.push_back(
+                {1, 0.1, {{0, first, first, 0, 100}, {.slot = 1, .tensor = 20 + first, .bytes = 1'000'000}}});
         }
-        QTEST(found.join(' '), "expected");
+        const std::vector<SequenceMatch> matches = matchSequence(items, 1);
+        QCOMPARE(textOf(matches), "2@0,2");
+        QCOMPARE(textOf(pruneMatches(items, matches, 1, worthLessCopies(items))), "1@0,2");
+    }
+
+    void noMatchCrossesAContextOrPartsATransferFromWhatItOverlaps() {
+        std::vector<SequenceItem> items = sequenceOf("abcdabcd", "", "");
+        items[7].context = 1;
+        QCOMPARE(textOf(matchSequence(items, 15)), "3@0,4");
+        items = sequenceOf("abcxabcy", "", "");
+        items[2].overlapped = items[6].overlapped = 1;
+        QCOMPARE(textOf(matchSequence(items, 0)), "2@0,4");
+    }
+
+    void aCallTakesOverPlacementAndRecomputingAndHandsThemBack() {
+        Snapshot model = twoLayers();
+        const std::vector<OpId> second = producers(*model, {"m2", "s2", "t2", "y"});
+        model = markRecomputed(orFail(ipu::placeOnIpu(model, second, 1)), second, true);
+        model = orFail(ipu::setMemoryProportion(model, producers(*model, {"m1", "m2"}), 0.2));
+        const Snapshot outlined = outlinedWhole(model);
+        QCOMPARE(outlined->functions.size(), 1);
+        for (const Snapshot& snapshot : {outlined, orFail(inlineAll(reopened(outlined)))}) {
+            for (const auto& [result, isMarked] : {std::pair("h", false), std::pair("y", true)}) {
+                const Op& op = (*snapshot)[producerOf(*snapshot, result)];
+                QCOMPARE(placementOf(op).ipu == 1, isMarked);
+                QCOMPARE(annotationsOf(op).recomputes.has_value(), isMarked);
+            }
+        }
+        const Snapshot flat = orFail(inlineAll(outlined));
+        QCOMPARE(placementOf((*flat)[producerOf(*flat, "m2")]), (IpuPlacement{1, 0.2}));
+    }
+
+    void noCallSpansIpusOrARecomputeBoundary() {
+        const Snapshot plain = twoLayers();
+        const auto ops = [&](std::initializer_list<const char*> results) { return producers(*plain, results); };
+        const Snapshot sharded =
+            orFail(ipu::placeOnIpu(orFail(ipu::placeOnIpu(plain, ops({"m1"}), 0)), ops({"s1"}), 1));
+        const Snapshot marked = markRecomputed(plain, ops({"m1"}), true);
+        QVERIFY(outlineSelection(sharded, ops({"m1", "s1"}), "f").error().message.contains("different IPUs"));
+        QVERIFY(outlineSelection(marked, ops({"m1", "s1"}), "f").error().message.contains("recomputed"));
+        const auto deviceBlocks = [](const Snapshot& model) {
+            return findDeviceRepeats(*model, model->mainGraph, inferShapes(*model), 1).blocks.size();
+        };
+        QVERIFY(deviceBlocks(plain) > 0);
+        for (const Snapshot& model : {sharded, marked}) {
+            QVERIFY(outlinedWhole(model)->functions.empty());
+            QCOMPARE(deviceBlocks(model), 0);
+        }
     }
 };
 
