@@ -32,7 +32,7 @@ PICTURES = {
     ),
     "compare": ("transformer_block", "dark", ["? gelu", "r", "= relu", "ctrl+d"]),
     "training": ("mlp", "light", ["F6"]),
-    "lesson": ("lesson_backpropagation", "light", ["ctrl+F5", *["ctrl+Next"] * 3, *["F10"] * 9]),
+    "lesson": ("lesson_backpropagation", "light", ["F12", *["ctrl+Next"] * 3, *["F10"] * 9]),
 }
 
 

@@ -88,6 +88,14 @@ private slots:
         QCOMPARE(joined(std::vector(lacking.begin(), lacking.end())), "");
     }
 
+    void noTwoCommandsShareAKey() {
+        const User user;
+        std::set<QKeySequence> taken;
+        for (const QAction* action : user.window.findChild<ui::Commands*>()->actions())
+            for (const QKeySequence& key : action->shortcuts())
+                QVERIFY2(taken.insert(key).second, qPrintable(key.toString()));
+    }
+
     void everyPanelFitsALaptopsScreen() {
         User user;
         user.window.workspace().openExample(allExamples()[1]);

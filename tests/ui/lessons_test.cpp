@@ -61,23 +61,6 @@ public:
 class LessonsTest : public QObject {
     Q_OBJECT
 private slots:
-    void backpropagationByHand() {
-        Student student("Backpropagation by hand");
-        student.take([&] { student.pressUntilDone(Qt::Key_F10); });
-        student.take([&] { student.press(Qt::Key_B, Qt::ControlModifier | Qt::ShiftModifier); });
-        student.answer("-1");
-        student.take([&] { student.pressUntilDone(Qt::Key_F10); });
-        student.answer("0.6");
-        student.take([&] { student.command("Update Weights Once"); });
-        student.take([&] {
-            student.pick("add");
-            student.addAfterSelection("relu");
-            student.find("name:b");
-            student.fill("value", "-2");
-        });
-        QVERIFY(student.isLast());
-    }
-
     void shapesAndBroadcasting() {
         Student student("Shapes and broadcasting");
         student.take([&] { student.click(student.titleOf("marks")); });
@@ -94,6 +77,24 @@ private slots:
             student.addAfterSelection("Transpose");
         });
         student.take([&] { student.preview("add_bonus"); });
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void backpropagationByHand() {
+        Student student("Backpropagation by hand");
+        student.take([&] { student.pressUntilDone(Qt::Key_F10); });
+        student.take([&] { student.press(Qt::Key_B, Qt::ControlModifier | Qt::ShiftModifier); });
+        student.answer("-1");
+        student.take([&] { student.pressUntilDone(Qt::Key_F10); });
+        student.answer("0,6");
+        student.take([&] { student.command("Update Weights Once"); });
+        student.take([&] {
+            student.pick("add");
+            student.addAfterSelection("Relu");
+            student.pick("b");
+            student.fill("value", "-2");
+            student.pressUntilDone(Qt::Key_F10);
+        });
         QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
     }
 
@@ -222,13 +223,13 @@ private slots:
         Student teacher("Shapes and broadcasting");
         const ui::Form& inspector = teacher.window.workspace().current()->inspector();
         const int usual = teacher.control<QLabel>("Task")->fontMetrics().height();
-        teacher.press(Qt::Key_F5, Qt::ControlModifier);
+        teacher.press(Qt::Key_F12);
         QVERIFY(teacher.window.isFullScreen() && !inspector.isVisible());
         QVERIFY(teacher.control<QLabel>("Task")->fontMetrics().height() > 1.25 * usual);
         for (int step = 0; step < 2; ++step)
             teacher.press(Qt::Key_PageDown, Qt::ControlModifier);
         QVERIFY(inspector.isVisible());
-        teacher.press(Qt::Key_F5, Qt::ControlModifier);
+        teacher.press(Qt::Key_F12);
         QVERIFY(!teacher.window.isFullScreen() && teacher.control<QTabWidget>("Side panels"));
         QCOMPARE(teacher.control<QLabel>("Task")->fontMetrics().height(), usual);
     }

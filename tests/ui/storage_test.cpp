@@ -62,6 +62,28 @@ private slots:
         QTRY_VERIFY_WITH_TIMEOUT(onlyDraft().empty(), kPatience);
     }
 
+    void aCrashJustAfterASaveBringsNoOldDraftBack() {
+        const QTemporaryDir kept;
+        const fs::path leftBehind = kept.filePath("draft").toStdString();
+        const QString path = kept.filePath("m.onnx");
+        orFail(writeModel(*parse(kGraph), path.toStdString()));
+        {
+            User user;
+            user.open(path);
+            user.addAt({120, 200}, "neg");
+            QTRY_COMPARE_WITH_TIMEOUT(opsOfDraft(), "Relu Neg", kPatience);
+            const fs::path folder = onlyDraft().parent_path();
+            fs::copy(folder, leftBehind);
+            user.press(Qt::Key_S, Qt::ControlModifier);
+            fs::copy(folder / "saving", leftBehind);
+        }
+        fs::copy(leftBehind, draftsFolder() / "crashed");
+        User user;
+        user.window.workspace().restoreDrafts();
+        user.settle();
+        QVERIFY(user.window.workspace().views().empty() && onlyDraft().empty());
+    }
+
     void offersToReloadAFileThatHasChanged() {
         User user;
         user.openGraph(kGraph);

@@ -198,8 +198,10 @@ void Document::changePerspective(const std::function<void(Perspective&)>& change
 }
 
 void Document::save(const QString& path, const std::function<void()>& onSaved) {
+    m_storage->beginSave(snapshot());
     m_writer.start([this, path, onSaved, model = snapshot(), control = m_storage->control()](const Job& job) {
         job.deliver([this, path, onSaved, model, notices = saveAndCheck(model, path, control)] {
+            m_storage->endSave();
             if (!notices)
                 return refuse(notices.error());
             m_path = path;

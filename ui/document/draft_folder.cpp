@@ -14,6 +14,7 @@ namespace {
 
 constexpr const char* kModel = "draft.onnx";
 constexpr const char* kAbout = "about.json";
+constexpr const char* kSaving = "saving";
 
 QDir allDrafts() {
     return {QStandardPaths::writableLocation(QStandardPaths::GenericStateLocation) + "/tensorloom/drafts"};
@@ -54,12 +55,13 @@ Result<void> DraftFolder::write(const Draft& draft, WeightPlaces& places) {
     if (!lock() || !QDir().mkpath(m_path))
         return failure("The folder {} cannot be made.", m_path.toStdString());
     QFile::setPermissions(m_path, QFile::ReadOwner | QFile::WriteOwner | QFile::ExeOwner);
-    const QJsonObject about{{"title", draft.title},
+    const QJsonObject facts{{"title", draft.title},
                             {"path", draft.path},
+                            {"taken", draft.taken.toMSecsSinceEpoch()},
                             {"inode", static_cast<qint64>(draft.stamp.inode)},
                             {"size", static_cast<qint64>(draft.stamp.size)},
                             {"modified", static_cast<qint64>(draft.stamp.modified)}};
-    return writeFile(file(kAbout), QJsonDocument(about).toJson().toStdString()).and_then([&] {
+    return writeFile(file(kAbout), QJsonDocument(facts).toJson().toStdString()).and_then([&] {
         return writeDraft(*draft.model, file(kModel), places);
     });
 }
@@ -70,13 +72,41 @@ Result<Draft> DraftFolder::read() const {
         return failure("{}: {}", file(kModel), opened.error().message);
     Model model = *opened->model;
     model.storedTypesMayBeStale = true;
-    QFile json(m_path + "/" + kAbout);
-    const QJsonObject about = QJsonDocument::fromJson(json.open(QFile::ReadOnly) ? json.readAll() : "").object();
-    return Draft{
+    const QJsonObject facts = about();
+    Draft draft{
         std::make_shared<const Model>(std::move(model)),
-        about["title"].toString("untitled"),
-        about["path"].toString(),
-        {static_cast<uint64_t>(about["inode"].toInteger()), about["size"].toInteger(), about["modified"].toInteger()}};
+        facts["title"].toString("untitled"),
+        facts["path"].toString(),
+        {static_cast<uint64_t>(facts["inode"].toInteger()), facts["size"].toInteger(), facts["modified"].toInteger()}};
+    if (startOfSaveOf(draft.path).isValid())
+        draft.stamp = FileStamp::of(draft.path.toStdString());
+    return draft;
+}
+
+QJsonObject DraftFolder::about() const {
+    QFile json(m_path + "/" + kAbout);
+    return QJsonDocument::fromJson(json.open(QFile::ReadOnly) ? json.readAll() : "").object();
+}
+
+void DraftFolder::noteSaving(const QDateTime& start) const {
+    if (QFile note(m_path + "/" + kSaving); note.open(QFile::ReadWrite))
+        note.write(start.toString(Qt::ISODateWithMs).toUtf8());
+}
+
+QDateTime DraftFolder::startOfSaveOf(const QString& path) const {
+    constexpr int kClockTick = 20; // milliseconds by which a file's time may lag
+    constexpr int kLongestSilence = 2;
+    QFile note(m_path + "/" + kSaving);
+    const QDateTime start = QDateTime::fromString(note.open(QFile::ReadOnly) ? note.readAll() : "", Qt::ISODateWithMs);
+    const QDateTime written = QFileInfo(path).lastModified();
+    const bool isOurs = start.isValid() && written.isValid() && start <= written.addMSecs(kClockTick) &&
+                        written <= QFileInfo(note).lastModified().addSecs(kLongestSilence);
+    return isOurs ? start : QDateTime();
+}
+
+bool DraftFolder::isOvertaken() const {
+    const QDateTime start = startOfSaveOf(about()["path"].toString());
+    return start.isValid() && about()["taken"].toInteger() < start.toMSecsSinceEpoch();
 }
 
 void DraftFolder::withdraw() const {

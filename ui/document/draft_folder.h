@@ -2,11 +2,14 @@
 
 #include "engine/onnx/weight_files.h"
 
+#include <QDateTime>
 #include <QLockFile>
 #include <QString>
 
 #include <memory>
 #include <vector>
+
+class QJsonObject;
 
 namespace tensorloom::ui {
 
@@ -16,6 +19,7 @@ struct Draft {
     QString title;
     QString path;    // empty if it was never saved
     FileStamp stamp; // of that file
+    QDateTime taken = QDateTime::currentDateTimeUtc();
 };
 
 // Where one document keeps its draft, in the user's state folder. It is locked while this object lives, so a folder
@@ -30,12 +34,20 @@ public:
 
     Result<void> write(const Draft& draft, WeightPlaces& places);
     Result<Draft> read() const;
+    // A crash may fall between a save and the end of its draft. This says that a save which began at `start` is still
+    // going on, so that its file can later be told from another program's. Safe in any thread.
+    void noteSaving(const QDateTime& start) const;
+    // Whether such a save has put all of the draft's work in the document's file.
+    bool isOvertaken() const;
     // Leaves the weights, which later drafts may refer to.
     void withdraw() const;
     void remove();
 
 private:
     bool lock();
+    QJsonObject about() const;
+    // Invalid unless that save wrote the file as it now is.
+    QDateTime startOfSaveOf(const QString& path) const;
     std::string file(const char* name) const;
 
     QString m_path;

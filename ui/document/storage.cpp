@@ -9,6 +9,8 @@ Storage::Storage(Document& document) : m_document(document), m_folder(std::make_
     m_accepted = m_seen = stampOnDisk();
     // Asking is cheap and, unlike a file watcher, also works on network drives and after a file is replaced.
     connect(&m_timer, &QTimer::timeout, this, [this] {
+        if (m_saving)
+            m_folder->noteSaving(m_saveStart);
         keepDraft();
         lookAtFiles();
     });
@@ -37,12 +39,21 @@ FileStamp Storage::stampOnDisk() const {
     return FileStamp::of(m_document.path().toStdString());
 }
 
+void Storage::beginSave(const Snapshot& model) {
+    m_saving = model;
+    m_saveStart = QDateTime::currentDateTimeUtc();
+    m_folder->noteSaving(m_saveStart);
+}
+
 void Storage::acceptFile() {
     m_accepted = m_seen = stampOnDisk();
     // The last draft may refer to weights in the file that was just replaced.
     m_drafter.cancel();
-    m_drafter.start([folder = m_folder](const Job&) { folder->withdraw(); });
     m_drafted = nullptr;
+    if (m_document.isModified())
+        keepDraft();
+    else
+        m_drafter.start([folder = m_folder](const Job&) { folder->withdraw(); });
 }
 
 bool Storage::wouldOverwriteOthersWork() const {
@@ -58,7 +69,7 @@ void Storage::adopt(std::shared_ptr<DraftFolder> folder, const FileStamp& stamp)
 
 void Storage::keepDraft() {
     const Snapshot wanted = m_document.isModified() ? m_document.snapshot() : nullptr;
-    if (wanted == m_drafted || m_drafter.isBusy())
+    if (wanted == m_drafted || (wanted && wanted == m_saving) || m_drafter.isBusy())
         return;
     m_drafted = wanted;
     m_drafter.start([this, folder = m_folder,

@@ -23,6 +23,9 @@ public:
     WriteControl control();
     void stopWriting();
 
+    // Around a save of `model`, whatever its outcome.
+    void beginSave(const Snapshot& model);
+    void endSave() { m_saving = nullptr; }
     // Takes the document's file as it now is for our own.
     void acceptFile();
     bool wouldOverwriteOthersWork() const;
@@ -46,6 +49,8 @@ private:
     bool m_hasToldOfWeights = false;
     std::shared_ptr<DraftFolder> m_folder;
     Snapshot m_drafted; // null while there is no draft
+    Snapshot m_saving;
+    QDateTime m_saveStart;
     bool m_isFailing = false;
     QTimer m_timer;
     Worker m_drafter;

@@ -50,7 +50,7 @@ constexpr Command kLesson[] = {
      Needs::Document, goBy<1>, nullptr, hasStepAt<1>},
     {"lesson.previous", "Previous Step of the Lesson", "Ctrl+PgUp", "Read the step before this one again",
      Needs::Document, goBy<-1>, nullptr, hasStepAt<-1>},
-    {"lesson.present", "Presentation Mode", "Ctrl+F5", "Fill the screen, with large type and no spare panels",
+    {"lesson.present", "Presentation Mode", "F12", "Fill the screen, with large type and no spare panels",
      Needs::Nothing, [](Workspace& w) { w.setPresenting(!w.isPresenting()); }, nullptr, nullptr,
      [](const Workspace& w) { return w.isPresenting(); }},
     {"lesson.add", "-Add Lesson Step…", "", "Write a step after this one; the first makes this model a lesson",

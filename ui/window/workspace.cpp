@@ -4,6 +4,7 @@
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/storage.h"
 #include "ui/lessons/lesson_panel.h"
+#include "ui/theme/theme.h"
 #include "ui/widgets/controls.h"
 #include "ui/window/welcome_page.h"
 
@@ -40,6 +41,7 @@ void Workspace::showWelcome() {
 void Workspace::setPresenting(bool isPresenting) {
     if (std::exchange(m_isPresenting, isPresenting) == isPresenting)
         return;
+    useColourSafeFamilies(isPresenting);
     window()->setWindowState(window()->windowState().setFlag(Qt::WindowFullScreen, isPresenting));
     for (DocumentView* view : m_views)
         view->setPresenting(isPresenting);
@@ -121,6 +123,10 @@ void Workspace::reload(DocumentView& view) {
 
 void Workspace::restoreDrafts() {
     for (const std::shared_ptr<DraftFolder>& draft : DraftFolder::abandoned()) {
+        if (draft->isOvertaken()) {
+            draft->remove();
+            continue;
+        }
         m_opener.start([this, draft](const Job& job) {
             job.deliver([this, draft, restored = draft->read()] {
                 if (!restored) {
