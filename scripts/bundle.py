@@ -24,7 +24,8 @@ PLUGINS = [
     "imageformats/*.so",
 ]
 FONTS = ["Ubuntu-R.ttf", "Ubuntu-B.ttf", "Ubuntu-RI.ttf", "UbuntuMono-R.ttf", "UbuntuMono-B.ttf", "DejaVuSans.ttf"]
-COMPILED_IN = {"cli11", "eigen", "libhwy", "libonnx", "nlohmann_json"}
+# No file of these is copied: they are compiled in or, like freetype, hold the licence of another.
+ALSO_CREDITED = {"cli11", "eigen", "freetype", "libhwy", "libonnx", "nlohmann_json"}
 
 
 def output_of(*command: str | Path) -> str:
@@ -44,15 +45,17 @@ def copy_licences(taken: set[Path], folder: Path) -> None:
     rows = ["| Package | Version | Licence |", "| --- | --- | --- |"]
     for record in sorted(ENVIRONMENT.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
-        if package["name"] not in COMPILED_IN and names.isdisjoint(package["files"]):
+        if package["name"] not in ALSO_CREDITED and names.isdisjoint(package["files"]):
             continue
         unpacked = Path(package["extracted_package_dir"])
-        texts = [unpacked / "info/licenses", *(ENVIRONMENT / "share/licenses").glob(package["name"])]
-        for source in filter(Path.is_dir, texts):
+        installed = {(ENVIRONMENT / name).parent for name in package["files"] if name.startswith("share/licenses/")}
+        for source in filter(Path.is_dir, [unpacked / "info/licenses", *installed]):
             shutil.copytree(source, folder / package["name"], dirs_exist_ok=True)
         if not unpacked.is_dir():
             raise SystemExit(f"The licence of {package['name']} was in {unpacked}. Remove {ENVIRONMENT} and try again.")
         rows.append(f"| {package['name']} | {package['version']} | {package.get('license', '')} |")
+    for text in Path("/usr/share/common-licenses").glob("GPL-3"):  # GCC's exception and the LGPL build on it
+        shutil.copy(text, folder)
     preface = "These are conda-forge's builds. Each has its sources and recipe in its feedstock there."
     (folder / "README.md").write_text("\n".join(["# Bundled packages", "", preface, "", *rows, ""]))
 
