@@ -52,7 +52,7 @@ Snapshot shapesLesson() {
          .words = "Two sizes fit if they are equal, or if one of them is 1. Attendance has one number for each "
                   "student, but from the right its 4 meets the 3 tests, so Mul is red.\n\nSelect attendance, and "
                   "change its shape in the inspector so that it is a column.",
-         .highlights = {"weigh", "attendance"},
+         .highlights = {"attendance"},
          .panel = "Inspector",
          .check = {Sound},
          .afterword = "As 4×1, its 4 meets the students, and its 1 stretches over the tests."},
@@ -91,7 +91,7 @@ Snapshot backpropagationLesson() {
     model = orFail(setTrainingSetup(model, {.optimiser = TrainingSetup::Optimiser::Sgd, .rate = 0.05, .momentum = 0}));
     const std::vector<LessonStep> steps = {
         {.title = "Forwards",
-         .words = "This graph predicts z = w·x + b, and its loss is (z − y)². Here x = 2, w = 0.5, b = −0.5 and "
+         .words = "This graph predicts z = w·x + b, and its loss is (z − y)².\n\nx = 2, w = 0.5, b = −0.5, "
                   "y = 1.\n\nPress F10 to run one op at a time, until the loss stands on its wire. Shift+F10 steps "
                   "back.",
          .panel = "Debug",

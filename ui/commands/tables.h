@@ -20,9 +20,8 @@ std::span<const Command> debugCommands();
 
 // A menu lists its commands in this order.
 inline constexpr std::array kCommandTables{
-    fileCommands,     editCommands,     selectCommands,   viewCommands,    graphCommands,
-    functionCommands, scheduleCommands, trainingCommands, profileCommands, lessonCommands,
-    debugCommands,
+    fileCommands,     editCommands,     selectCommands,  viewCommands,   graphCommands, functionCommands,
+    scheduleCommands, trainingCommands, profileCommands, lessonCommands, debugCommands,
 };
 
 } // namespace tensorloom::ui

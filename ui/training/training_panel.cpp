@@ -86,7 +86,7 @@ QLayout* TrainingPanel::makeHeader() {
 QTabWidget* TrainingPanel::makeResults() {
     m_results = new QTabWidget;
     m_results->setAccessibleName("What the model has learned");
-    m_results->setMinimumWidth(230);
+    m_results->setUsesScrollButtons(false);
     const auto add = [&](QWidget* page, const QString& title, const QString& tip) {
         m_results->setTabToolTip(m_results->addTab(page, title), tip);
     };
