@@ -127,7 +127,7 @@ bool MappedFile::hasChanged() const {
 }
 
 void MappedFile::release(std::string_view part) const {
-    char* first = pageOf(part.data());
+    char* first = pageOf(std::to_address(part.begin()));
     ::madvise(first, std::to_address(part.end()) - first, MADV_DONTNEED);
 }
 

@@ -44,12 +44,30 @@ uint32_t bfloat16Bits(float value) {
     return value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
-void packPairs(const float* source, std::span<const int64_t> offsets, float* pairs, int64_t stride) {
-    for (size_t term = 0; term < offsets.size(); term += 2, pairs += stride) {
-        const uint32_t second = term + 1 < offsets.size() ? bfloat16Bits(source[offsets[term + 1]]) : 0;
-        *pairs = std::bit_cast<float>(bfloat16Bits(source[offsets[term]]) | second << 16);
+// Rounds one block of terms of a left matrix's rows.
+class RowRounder {
+public:
+    explicit RowRounder(std::span<const int64_t> terms) : m_terms(terms) {
+        for (int64_t term = 1; term <= std::ssize(terms); ++term)
+            if (term == std::ssize(terms) || terms[term] != terms[term - 1] + 1)
+                m_runEnds[m_runs++] = term;
     }
-}
+
+    // The pairs stay valid until `slot` is used again.
+    const float* rounded(const float* row, int slot) {
+        for (int64_t run = 0, term = 0; m_runs > 1 && run < m_runs; term = m_runEnds[run++])
+            std::copy_n(row + m_terms[term], m_runEnds[run] - term, m_gathered.data() + term);
+        roundToPairs(m_runs > 1 ? m_gathered.data() : row + m_terms.front(), std::ssize(m_terms), m_pairs[slot].data());
+        return m_pairs[slot].data();
+    }
+
+private:
+    std::span<const int64_t> m_terms;
+    int64_t m_runs = 0; // of terms that lie side by side
+    std::array<int64_t, kMostBlockDepth> m_runEnds;
+    std::array<float, kMostBlockDepth> m_gathered;
+    alignas(64) std::array<std::array<float, kMostBlockDepth / 2>, kStripRows> m_pairs;
+};
 
 void activateStrip(const Activation& activation, const Strip& strip) {
     const int rowsAtOnce = strip.columns == strip.resultStride ? strip.rowCount : 1;
@@ -59,16 +77,19 @@ void activateStrip(const Activation& activation, const Strip& strip) {
     }
 }
 
-// Of `threads`, how many to split the rows among. The slowest thread's sums count, and so does what it must read.
-int64_t threadsAlongRows(int64_t threads, int64_t rows, int64_t panels, int64_t width) {
+// Of `threads`, how many to split the rows among. The slowest thread's sums count, and so do the weights that it reads.
+// The steps before and after are split by rows as a rule, so a split by columns also moves tensors between cores.
+int64_t threadsAlongRows(int64_t threads, int64_t rows, int64_t depth, int64_t panels, int64_t width) {
     constexpr int64_t kCostOfReading = 8;
+    constexpr int64_t kCostOfMoving = 16;
     std::pair<int64_t, int64_t> best{INT64_MAX, 1};
     for (int64_t along = 1; along <= threads; ++along) {
         if (threads % along != 0)
             continue;
         const int64_t height = partsOf(rows, along);
         const int64_t breadth = partsOf(panels, threads / along) * width;
-        best = std::min(best, {height * breadth + kCostOfReading * (height + breadth), along});
+        const int64_t moved = height * (depth + breadth) / depth * (threads - along) / threads;
+        best = std::min(best, {height * breadth + kCostOfReading * breadth + kCostOfMoving * moved, along});
     }
     return best.second;
 }
@@ -125,8 +146,12 @@ void PackedMatrix::packPanel(const float* source, std::span<const int64_t> depth
     if (filled < width)
         std::fill_n(panel, linesAt(firstTerm) * width, 0.0F);
     if (m_termsPerFloat == 2) {
-        for (int64_t at = 0; at < filled; ++at)
-            packPairs(source + at * columnStride, offsets, panel + at, width);
+        for (size_t term = 0; term < offsets.size(); term += 2, panel += width)
+            for (int64_t at = 0; at < filled; ++at) {
+                const float* from = source + at * columnStride;
+                const uint32_t second = term + 1 < offsets.size() ? bfloat16Bits(from[offsets[term + 1]]) : 0;
+                panel[at] = std::bit_cast<float>(bfloat16Bits(from[offsets[term]]) | second << 16);
+            }
         return;
     }
     for (const int64_t offset : offsets) {
@@ -144,14 +169,15 @@ void PackedMatrix::multiply(const Product& product) const {
     const int64_t rows = std::ssize(product.rowOffsets);
     const int64_t panels = m_paddedColumns / m_panelWidth;
     const int64_t threads = workerCount();
-    const int64_t down = threadsAlongRows(threads, rows, panels, m_panelWidth);
+    const int64_t down = threadsAlongRows(threads, rows, m_depth, panels, m_panelWidth);
     const int64_t across = threads / down;
     const auto columnAt = [&](int64_t part) { return std::min(panels * part / across * m_panelWidth, m_columns); };
     const int64_t cost = rows * m_columns / threads * partsOf(m_depth, 8);
+    // Each task rounds its rows to bfloat16 anew, so there they are as wide as can be.
+    const int64_t leastTasks = threads > 1 && m_termsPerFloat == 1 ? kTasksToShareOut : 1;
     forTasksOfShares(threads, cost, [&](int64_t, int64_t share, int64_t task) {
         return multiplyTask(product, {rows * (share / across) / down, rows * (share / across + 1) / down},
-                            {columnAt(share % across), columnAt(share % across + 1)},
-                            threads > 1 ? kTasksToShareOut : 1, task);
+                            {columnAt(share % across), columnAt(share % across + 1)}, leastTasks, task);
     });
 }
 
@@ -163,7 +189,8 @@ bool PackedMatrix::multiplyTask(const Product& product, IndexRange rows, IndexRa
         std::max(partsOf(rows.size(), kMostBlockRows),
                  std::min(partsOf(leastTasks, partsOf(columns.size(), m_panelWidth)), rows.size() / kLeastTaskRows));
     const int64_t height = evenPart(rows.size(), partsOf(rows.size(), bands), kStripRows);
-    const int64_t widest = std::min(kBlockFloats / m_blockDepth, partsOf(columns.size(), partsOf(leastTasks, bands)));
+    const int64_t widest =
+        std::min(kBlockFloats * m_termsPerFloat / m_blockDepth, partsOf(columns.size(), partsOf(leastTasks, bands)));
     const int64_t breadth = evenPart(columns.size(), widest, m_panelWidth);
     const int64_t row = rows.begin + task / partsOf(columns.size(), breadth) * height;
     const int64_t column = columns.begin + task % partsOf(columns.size(), breadth) * breadth;
@@ -200,7 +227,7 @@ void PackedMatrix::multiplyBlock(const Product& product, const Block& block, con
                 .ahead = next,
                 .aheadStep = std::min(kCacheLineFloats, partsOf(4 * m_panelWidth, strips))};
     const float* addend = isFirst ? epilogue.residual : product.result;
-    std::array<std::array<float, kMostBlockDepth / 2>, kStripRows> pairs;
+    RowRounder rounder(strip.holdsPairs ? terms : terms.first(0));
 
     for (int64_t row = block.rows.begin; row < block.rows.end; row += strip.rowCount) {
         // One or two rows alone would wait for their own sums, so the last seven or eight are halved.
@@ -209,7 +236,7 @@ void PackedMatrix::multiplyBlock(const Product& product, const Block& block, con
         for (int index = 0; index < strip.rowCount; ++index) {
             strip.rows[index] = product.left + product.rowOffsets[row + index];
             if (strip.holdsPairs)
-                packPairs(std::exchange(strip.rows[index], pairs[index].data()), terms, pairs[index].data(), 1);
+                strip.rows[index] = rounder.rounded(strip.rows[index], index);
         }
         const int64_t place = row * product.resultStride + block.columns.begin;
         strip.result = product.result + place;

@@ -111,7 +111,7 @@ HWY_NOINLINE HWY_FLATTEN void multiplyPanels(const Strip& strip, int64_t first, 
         const float* line = strip.panels + first * strip.depth;
         const float* ahead = strip.ahead + first * strip.depth;
         const int64_t* offset = strip.depthOffsets;
-        for (const int64_t* const last = offset + (kHoldsPairs ? 0 : strip.depth / 4 * 4); offset != last;) {
+        for (const int64_t* const last = offset + strip.depth / 4 * 4; offset != last;) {
             __builtin_prefetch(ahead, 0, 2);
             ahead += aheadStep;
             TENSORLOOM_UNROLLED for (int term = 0; term < 4; ++term) {
@@ -159,8 +159,17 @@ int64_t widthOfPanels() {
     return kPanelWidth;
 }
 
-bool multipliesPairs() {
-    return HWY_NATIVE_DOT_BF16 != 0;
+HWY_FLATTEN void roundPairs(const float* source, int64_t count, float* pairs) {
+    const hn::Repartition<hwy::bfloat16_t, Floats> halves;
+    const auto store = [=](int64_t at, Vector first, Vector second) HWY_ATTR {
+        hn::StoreU(hn::BitCast(kFloats, hn::OrderedDemote2To(halves, first, second)), kFloats, pairs + at / 2);
+    };
+    int64_t at = 0;
+    for (; at + 2 * kLanes <= count; at += 2 * kLanes)
+        store(at, WholeVector::load(source + at), WholeVector::load(source + at + kLanes));
+    if (at < count)
+        store(at, hn::LoadN(kFloats, source + at, count - at),
+              at + kLanes < count ? hn::LoadN(kFloats, source + at + kLanes, count - at - kLanes) : all(0));
 }
 
 } // namespace
@@ -172,7 +181,7 @@ namespace tensorloom {
 
 HWY_EXPORT(multiplyAnyStrip);
 HWY_EXPORT(widthOfPanels);
-HWY_EXPORT(multipliesPairs);
+HWY_EXPORT(roundPairs);
 
 void multiplyStrip(const Strip& strip) {
     HWY_DYNAMIC_DISPATCH(multiplyAnyStrip)(strip);
@@ -182,8 +191,8 @@ int64_t panelWidth() {
     return HWY_DYNAMIC_DISPATCH(widthOfPanels)();
 }
 
-bool hasBFloat16Instructions() {
-    return HWY_DYNAMIC_DISPATCH(multipliesPairs)();
+void roundToPairs(const float* source, int64_t count, float* pairs) {
+    HWY_DYNAMIC_DISPATCH(roundPairs)(source, count, pairs);
 }
 
 } // namespace tensorloom

@@ -34,6 +34,7 @@ struct Strip {
 
 int64_t panelWidth();
 void multiplyStrip(const Strip& strip);
-bool hasBFloat16Instructions();
+// Rounds to bfloat16, two to each float of `pairs`, which is filled up with zeros to a whole number of vectors.
+void roundToPairs(const float* source, int64_t count, float* pairs);
 
 } // namespace tensorloom

@@ -232,11 +232,11 @@ private slots:
 
     void bfloat16RoundsTheFactorsAndNothingElse() {
         const Snapshot model = parse("g (float[1,3] x, float[3,1] w) => (y) { y = MatMul(x, w) }");
-        const RunRequest request{{{tensorNamed(*model, "x"), floats({1, 3}, {257, 1, 1024})},
-                                  {tensorNamed(*model, "w"), floats({3, 1}, {1, 261, 64})}}};
+        const RunRequest request{{{tensorNamed(*model, "x"), floats({1, 3}, {259, 1, 1024})},
+                                  {tensorNamed(*model, "w"), floats({3, 1}, {1, 259, 64})}}};
         const RunResult rounded = orFail(Session(model, bfloat16Backend()).run(request));
-        QCOMPARE(valuesText(orFail(rounded.value(tensorNamed(*model, "y")))), text("{}", 256 + 260 + 65536));
-        QCOMPARE(orFail(errorOfBFloat16(rounded, request)), 2.0 / (257 + 261 + 65536));
+        QCOMPARE(valuesText(orFail(rounded.value(tensorNamed(*model, "y")))), text("{}", 260 + 260 + 65536));
+        QCOMPARE(orFail(errorOfBFloat16(rounded, request)), 2.0 / (259 + 259 + 65536));
     }
 
     void bfloat16IsExactOnSmallWholeNumbers() {

@@ -82,6 +82,14 @@ const float* Builder::constantFloats(const View& view) {
     return reinterpret_cast<const float*>(buffer.tensor ? m_borrowed[view.buffer].bytes() : buffer.data) + view.offset;
 }
 
+void Builder::loadConstantsOf(const Routine::Step& step) {
+    for (const View& view : step.views) {
+        Routine::Buffer* buffer = view ? &m_routine.buffers[view.buffer] : nullptr;
+        if (buffer && buffer->kind == BufferKind::Constant && !buffer->owner)
+            buffer->hold(std::make_shared<const Array>(m_graph.constant(buffer->tensor)));
+    }
+}
+
 // So a model's weights are never in memory twice.
 void Builder::dropWhatWasOnlyPacked(size_t firstBuffer, size_t firstStep) {
     for (const int buffer : std::views::keys(m_borrowed))
@@ -92,7 +100,7 @@ void Builder::dropWhatWasOnlyPacked(size_t firstBuffer, size_t firstStep) {
         const auto usesIt = [&](const Routine::Step& step) {
             return std::ranges::contains(step.views, static_cast<int>(index), &View::buffer);
         };
-        if (m_routine.buffers[index].owner &&
+        if (!m_routine.buffers[index].tensor && m_routine.buffers[index].owner &&
             std::ranges::none_of(std::span(m_routine.steps).subspan(firstStep), usesIt))
             m_routine.buffers[index] = {};
     }
@@ -152,16 +160,18 @@ void Builder::lower(const Node& node) {
                                    lowerPool,  lowerReduction, lowerRows,    lowerGradient};
         if (!m_graph.isFixed(node) || !std::ranges::any_of(lowerings, succeeds))
             lowerToOwnKernel(*this, node);
+        if (m_routine.steps.size() > firstStep)
+            for (const OpId op : node.origins)
+                m_routine.steps.back().about.multiplyAdds += program.shapes.multiplyAdds[op.index].number().value_or(0);
+        for (const TensorId tensor : node.results)
+            if (tensor && m_graph.isWanted(tensor) && m_graph.isFixed(tensor) && !m_graph.isGiven(tensor))
+                keepOutput(tensor);
+        for (const Routine::Step& step : std::span(m_routine.steps).subspan(firstStep))
+            loadConstantsOf(step);
     });
     if (!lowered)
         throw Error(problemAt(*program.model, node.op.id, lowered.error().message));
     dropWhatWasOnlyPacked(firstBuffer, firstStep);
-    for (const OpId op : node.origins)
-        if (m_routine.steps.size() > firstStep)
-            m_routine.steps.back().about.multiplyAdds += program.shapes.multiplyAdds[op.index].number().value_or(0);
-    for (const TensorId tensor : node.results)
-        if (tensor && m_graph.isWanted(tensor) && m_graph.isFixed(tensor) && !m_graph.isGiven(tensor))
-            keepOutput(tensor);
 
     std::vector<OpId> origins = node.origins;
     std::ranges::sort(origins, {}, [&](OpId op) { return m_ranks[op.index]; });
@@ -184,19 +194,9 @@ void Builder::keepOutput(TensorId tensor) {
     m_routine.outputs[tensor] = output;
 }
 
-// Constants that steps read as they stand are loaded now. Those that were packed, or only led to others, are let go.
+// Constants that were only packed, or only led to others, are let go.
 void Builder::finish() {
     const Program& program = m_graph.program();
-    for (const Routine::Step& step : m_routine.steps)
-        for (const View& view : step.views) {
-            Routine::Buffer* buffer = view ? &m_routine.buffers[view.buffer] : nullptr;
-            if (!buffer || buffer->kind != BufferKind::Constant || buffer->owner)
-                continue;
-            const Result<Array> loaded = attempt([&] { return m_graph.constant(buffer->tensor); });
-            if (!loaded)
-                throw Error(problemAt(*program.model, step.about.mainOp, loaded.error().message));
-            buffer->hold(std::make_shared<const Array>(*loaded));
-        }
     for (const TensorId tensor : program.wanted)
         if (m_graph.isConstant(tensor) && (*program.model)[tensor].data)
             m_routine.slots.values[tensor.index] = m_graph.constant(tensor);

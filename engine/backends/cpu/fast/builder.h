@@ -48,6 +48,7 @@ public:
 private:
     float* memoryForWeights(int64_t floats);
     void keepOutput(TensorId tensor);
+    void loadConstantsOf(const Routine::Step& step);
     void dropWhatWasOnlyPacked(size_t firstBuffer, size_t firstStep);
 
     const NodeGraph& m_graph;

@@ -215,8 +215,8 @@ bool lowerAttention(Builder& builder, const Node& node) {
     views.push_back(builder.result(node.result(), order));
     kernel.result = {views.back(), shape};
     kernel.softmax = node.softmax;
-    kernel.keyForm = {kernel.keys.rows, kernel.keys.columns, builder.precision()};
-    kernel.valueForm = {kernel.values.rows, kernel.values.columns, builder.precision()};
+    kernel.keyForm = {kernel.keys.rows, kernel.keys.columns, Precision::Float32};
+    kernel.valueForm = {kernel.values.rows, kernel.values.columns, Precision::Float32};
     kernel.workers = std::min(workerCount(), std::ssize(kernel.queries.starts));
     kernel.scoreStride = (kernel.keys.columns + 15) / 16 * 16;
     kernel.scoreOffsets = {offsetsOf({kQueriesAtOnce}, {kernel.scoreStride}), offsetsOf({kernel.keys.columns}, {1})};
