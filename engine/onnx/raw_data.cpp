@@ -77,7 +77,7 @@ private:
             size += pieces[slot].size() + length;
             pending = rest.data();
         }
-        return size + add({pending, rest.data()});
+        return size + add({pending, std::to_address(rest.begin())});
     }
 
     // The contents of a field that has a length.

@@ -29,7 +29,7 @@ std::string contentsOf(const std::string& projectPath) {
 std::string asFile(const char* name, std::string_view bytes) {
     static const QTemporaryDir kFolder;
     QFile file(kFolder.filePath(name));
-    if (!file.open(QFile::WriteOnly) || file.write(bytes.data(), std::ssize(bytes)) != std::ssize(bytes))
+    if (!file.open(QFile::WriteOnly) || file.write(QByteArray(QByteArrayView(bytes))) != std::ssize(bytes))
         fail("{} cannot be written.", name);
     return file.fileName().toStdString();
 }
