@@ -102,6 +102,7 @@ private slots:
     void aTeacherWalksThroughBackpropagation() {
         Reader user;
         user.openOneNeuron();
+        user.command("Presentation Mode");
         for (const auto& [wire, value] : {std::pair{"m", "1"}, {"z", "0.5"}, {"d", "-0.5"}, {"loss", "0.25"}}) {
             QCOMPARE(user.onWire(wire), "");
             user.step();
@@ -110,6 +111,7 @@ private slots:
         user.press(Qt::Key_F10, Qt::ShiftModifier);
         QCOMPARE(user.onWire("loss"), "");
         QCOMPARE(user.words("Formulas"), "d = z - y = 0.5 - 1 = -0.5");
+        QVERIFY(user.control<QLabel>("Formulas")->font().pixelSize() >= 18);
         user.step();
 
         const std::vector<QRectF> places = placesOfBoxes(user);

@@ -168,7 +168,7 @@ QLayout* DebugPanel::makeHeader() {
 QWidget* DebugPanel::makeStory() {
     m_title = makeParagraph("Current op", "strong");
     m_problem = makeParagraph("Why it stopped", "problem");
-    m_formulas = makeParagraph("Formulas", "code");
+    m_formulas = makeParagraph("Formulas", "equations");
     m_notes = makeParagraph("Notes", "muted");
     m_remedies = makeRow(
         {makeButton(

@@ -56,9 +56,9 @@ public:
         connect(&document, &Document::modelChanged, this, &ValuesPanel::refill);
         connect(&document.runner(), &Runner::inputsChanged, this, &ValuesPanel::refill);
         connect(&document.runner(), &Runner::finished, this, [this] {
-            const bool hadValue = current().value.has_value();
+            const bool wasOnAResult = current().value.has_value() && !current().input;
             refill();
-            if (!hadValue || m_document.runner().outcome()->isPreview)
+            if (!wasOnAResult || m_document.runner().outcome()->isPreview)
                 m_list->setCurrentItem(m_list->topLevelItem(0));
         });
         refill();

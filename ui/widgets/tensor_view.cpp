@@ -196,7 +196,7 @@ void TensorView::showMode() {
 }
 
 void TensorView::listClasses() {
-    const int64_t classes = debug::classCountOf(m_whole);
+    const int64_t classes = std::max<int64_t>(1, debug::classCountOf(m_whole));
     m_classes->clear();
     for (const debug::RankedClass& ranked : debug::topClasses(m_slice.array, kTopClasses)) {
         const int64_t index = m_slice.indexInWhole(ranked.index) % classes;
