@@ -93,7 +93,7 @@ private slots:
         std::set<QKeySequence> taken;
         for (const QAction* action : user.window.findChild<ui::Commands*>()->actions())
             for (const QKeySequence& key : action->shortcuts())
-                QVERIFY2(taken.insert(key).second, qPrintable(key.toString()));
+                QVERIFY2(key.isEmpty() || taken.insert(key).second, qPrintable(key.toString()));
     }
 
     void everyPanelFitsALaptopsScreen() {

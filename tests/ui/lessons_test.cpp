@@ -224,13 +224,13 @@ private slots:
         const ui::Form& inspector = teacher.window.workspace().current()->inspector();
         const int usual = teacher.control<QLabel>("Task")->fontMetrics().height();
         teacher.press(Qt::Key_F12);
-        QVERIFY(teacher.window.isFullScreen() && !inspector.isVisible());
+        QVERIFY(teacher.window.workspace().isPresenting() && !inspector.isVisible());
         QVERIFY(teacher.control<QLabel>("Task")->fontMetrics().height() > 1.25 * usual);
         for (int step = 0; step < 2; ++step)
             teacher.press(Qt::Key_PageDown, Qt::ControlModifier);
         QVERIFY(inspector.isVisible());
         teacher.press(Qt::Key_F12);
-        QVERIFY(!teacher.window.isFullScreen() && teacher.control<QTabWidget>("Side panels"));
+        QVERIFY(!teacher.window.workspace().isPresenting() && teacher.control<QTabWidget>("Side panels"));
         QCOMPARE(teacher.control<QLabel>("Task")->fontMetrics().height(), usual);
     }
 };
