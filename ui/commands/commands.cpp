@@ -98,9 +98,10 @@ void Commands::resetKeys() {
     loadKeys();
 }
 
-// Every control has its own use for Tab and Enter, so they are commands only on the canvas.
+// Every control has its own use for Tab and Enter, so they are commands only on the canvas. The list of an open
+// combo box takes Enter from this very event.
 bool Commands::eventFilter(QObject* watched, QEvent* event) {
-    if (event->type() != QEvent::ShortcutOverride || !watched->isWidgetType() ||
+    if (event->type() != QEvent::ShortcutOverride || !watched->isWidgetType() || QApplication::activePopupWidget() ||
         qobject_cast<Canvas*>(QApplication::focusWidget()))
         return false;
     const auto* press = static_cast<QKeyEvent*>(event);
