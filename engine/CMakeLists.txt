@@ -20,11 +20,17 @@ foreach(target engine engine_onnx engine_compute)
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=cheap>)
 endforeach()
 
-# The engine has no resource system, so the bundled data set is compiled in.
-file(READ training/data/digits.csv.gz digits HEX)
-string(REGEX REPLACE "(..)" "0x\\1," digits "${digits}")
-file(CONFIGURE OUTPUT embedded/digits.csv.gz.inc CONTENT "${digits}")
-set_source_files_properties(training/built_in_data.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+# The engine has no resource system, so `source` compiles `data` in, as the bytes that NAME.inc lists.
+function(tensorloom_embed data source)
+  file(READ ${data} bytes HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  cmake_path(GET data FILENAME name)
+  file(CONFIGURE OUTPUT embedded/${name}.inc CONTENT "${bytes}")
+  set_source_files_properties(${source} PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${data})
+endfunction()
+tensorloom_embed(training/data/digits.csv.gz training/built_in_data.cpp)
+tensorloom_embed(export/popart/session.py export/popart/script.cpp)
 
 # What is installed: the API's one header, and a library that shows nothing else of the engine.
 file(CONFIGURE OUTPUT api.cpp CONTENT "")

@@ -3,6 +3,7 @@
 #include "app/cli/commands.h"
 #include "engine/base/platform.h"
 #include "engine/export/dot.h"
+#include "engine/export/popart/popart_export.h"
 #include "engine/export/save.h"
 #include "engine/outline/inlining.h"
 #include "engine/outline/outlining.h"
@@ -20,6 +21,7 @@ struct RewriteFlags {
     std::vector<std::string> outputs;
     bool inlines = false;
     bool isForDevice = false;
+    bool isForPopart = false;
     double threshold = 1;
 };
 
@@ -28,6 +30,8 @@ void reportWritten(const Call& call, const RewriteFlags& flags, Result<Notices> 
     for (const Diagnostic& notice : orFail(std::move(written)))
         printMessage("note: " + notice.text());
     Json json{{"written", flags.output.string()}};
+    if (flags.isForPopart)
+        json["script"] = popartScriptPath(flags.output).string();
     if (rewritten)
         json.update({{"ops_before", storedOpCount(*call.model)},
                      {"ops", storedOpCount(*rewritten)},
@@ -46,6 +50,8 @@ void convert(const Call& call, const RewriteFlags& flags) {
 }
 
 void exportPlain(const Call& call, const RewriteFlags& flags) {
+    if (flags.isForPopart)
+        return reportWritten(call, flags, exportForPopart(call.model, flags.output, {call.sizes}));
     reportWritten(call, flags,
                   exportModel(flags.inlines ? orFail(inlineAll(call.model)) : call.model, flags.output, flags.opset));
 }
@@ -106,6 +112,9 @@ void addRewriteCommands(CLI::App& app) {
     CLI::App* exporting = add("export", "Write a checked, sorted model without editor state", exportPlain);
     exporting->add_option("--opset", flags->opset, "Convert to this opset");
     exporting->add_flag("--inline", flags->inlines, "Expand calls, for runtimes that lack functions");
+    exporting
+        ->add_flag("--popart", flags->isForPopart, "Lower it for PopART at fixed sizes, and write a script beside it")
+        ->excludes("--opset");
     add("simplify", "Fold constants, and remove identities, duplicates and unused ops", simplifyModel);
     CLI::App* extraction = add("extract", "Write the part between some tensors as a model of its own", extractPart);
     extraction->add_option("--inputs", flags->inputs, "Where the part starts; at the model's inputs by default")

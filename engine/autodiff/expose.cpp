@@ -34,34 +34,9 @@ std::optional<Terms> lowered(OpTerms& op, const Rule* rule) {
     const Op& record = *op.resolved().op;
     if (rule && rule->lower)
         return rule->lower(op);
-    if (record.is("If") || record.is("Loop"))
+    if (record.is("If") || record.is("Loop") || op.body("callee"))
         return unrolled(op);
     return takenFromSequence(op);
-}
-
-void replaceResults(Builder& builder, const ResolvedOp& op, const Terms& terms) {
-    ModelEdit& edit = builder.edit();
-    edit.setResults(op.id, {});
-    for (size_t index = 0; index < op.op->results.size(); ++index) {
-        const TensorId result = op.op->results[index];
-        if (!result)
-            continue;
-        const Tensor made = edit.model()[terms[index].id];
-        const bool isSpare = terms[index].id.index >= op.model->tensors.capacity() && made.producer.op &&
-                             made.readers.empty() && std::ranges::count(terms, terms[index].id, &Term::id) == 1;
-        if (isSpare) {
-            edit.setResult(made.producer.op, made.producer.index, result);
-            edit.removeTensor(terms[index].id);
-        } else {
-            edit.addOp(op.op->graph,
-                       {.type = "Identity",
-                        .operands = {terms[index].id},
-                        .results = {result},
-                        .annotations = builder.site.annotations},
-                       op.id);
-        }
-    }
-    edit.removeOp(op.id);
 }
 
 bool rewrite(const ResolvedOp& op, const Shapes& shapes, Builder& builder) {
@@ -124,6 +99,31 @@ bool isAlwaysTrue(const OpTerms& loop, const Graph& body) {
 
 } // namespace
 
+void replaceResults(Builder& builder, const ResolvedOp& op, const Terms& terms) {
+    ModelEdit& edit = builder.edit();
+    edit.setResults(op.id, {});
+    for (size_t index = 0; index < op.op->results.size(); ++index) {
+        const TensorId result = op.op->results[index];
+        if (!result)
+            continue;
+        const Tensor made = edit.model()[terms[index].id];
+        const bool isSpare = terms[index].id.index >= op.model->tensors.capacity() && made.producer.op &&
+                             made.readers.empty() && std::ranges::count(terms, terms[index].id, &Term::id) == 1;
+        if (isSpare) {
+            edit.setResult(made.producer.op, made.producer.index, result);
+            edit.removeTensor(terms[index].id);
+        } else {
+            edit.addOp(op.op->graph,
+                       {.type = "Identity",
+                        .operands = {terms[index].id},
+                        .results = {result},
+                        .annotations = builder.site.annotations},
+                       op.id);
+        }
+    }
+    edit.removeOp(op.id);
+}
+
 Terms inlinedBody(OpTerms& op, GraphId body, const Terms& inputs) {
     const Model& model = *op.resolved().model;
     Builder& builder = op.builder();
@@ -143,6 +143,12 @@ Terms inlinedBody(OpTerms& op, GraphId body, const Terms& inputs) {
 }
 
 std::optional<Terms> unrolled(OpTerms& op) {
+    if (const GraphId callee = op.body("callee")) {
+        Terms operands;
+        for (int index = 0; index < op.operandCount(); ++index)
+            operands.push_back(op.x(index));
+        return inlinedBody(op, callee, operands);
+    }
     const std::optional<Shape> first = op.knownIntegers(0);
     if (!first)
         return std::nullopt;

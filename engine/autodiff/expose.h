@@ -17,11 +17,18 @@ Exposed expose(Snapshot model, const GradientRequest& request);
 
 // The rest are its steps. Each returns the terms that stand for the op's results, or nothing where it cannot.
 
-// An If whose condition is known, as its branch; a Loop with a known trip count, as that many copies of its body.
+// An If whose condition is known, as its branch; a Loop with a known trip count, as that many copies of its body;
+// PopART's Call, as its callee.
 std::optional<Terms> unrolled(OpTerms& op);
 
 // What SequenceAt, ConcatFromSequence or OptionalGetElement gives, made from the tensors that went in.
 std::optional<Terms> takenFromSequence(OpTerms& op);
+
+// Makes the terms give the op's results, which keep their ids, and removes the op.
+void replaceResults(Builder& builder, const ResolvedOp& op, const Terms& terms);
+
+// The terms of an Einsum's operands and last that of its result, with one letter for each axis.
+std::vector<std::string> einsumTerms(const OpTerms& op);
 
 // A copy of a body beside the op, on these inputs. Returns its outputs.
 Terms inlinedBody(OpTerms& op, GraphId body, const Terms& inputs);

@@ -3,6 +3,7 @@
 #include "engine/graph/annotations.h"
 
 #include <array>
+#include <ranges>
 #include <unordered_set>
 
 namespace tensorloom {
@@ -149,9 +150,10 @@ Stored constantOf(const Model& model, TensorId tensor) {
     if (!record || !record->producer.op)
         return record ? record->data : nullptr;
     const Op& producer = model[record->producer.op];
-    const bool isPlain =
-        producer.is("Constant") && producer.attributes.size() == 1 && producer.attributes[0].reference.empty();
-    return isPlain ? valueOfConstantOp(producer.attributes[0]) : nullptr;
+    auto own =
+        producer.attributes | std::views::filter([](const Attribute& each) { return !each.name.starts_with("__"); });
+    const bool isPlain = producer.is("Constant") && std::ranges::distance(own) == 1 && own.front().reference.empty();
+    return isPlain ? valueOfConstantOp(own.front()) : nullptr;
 }
 
 bool isParameter(const Model& model, TensorId tensor) {

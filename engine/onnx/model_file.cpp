@@ -5,6 +5,7 @@
 #include "engine/onnx/editor_state.h"
 #include "engine/onnx/encodings.h"
 #include "engine/onnx/external_weights.h"
+#include "engine/onnx/placement_attributes.h"
 #include "engine/onnx/raw_data.h"
 #include "engine/onnx/weight_files.h"
 
@@ -50,6 +51,8 @@ OpenedModel decodeModel(std::string_view bytes, Encoding encoding, ExternalFiles
     std::vector<Diagnostic> notices;
     if (const auto state = findEditorState(proto); state != proto.metadata_props().end())
         notices = applyEditorState(state->value(), model);
+    else
+        readPlacementAttributes(model);
     return {std::make_shared<const Model>(std::move(model)), std::move(notices)};
 }
 
@@ -57,6 +60,8 @@ void writeEditorState(const Model& model, bool keepsIt, onnx::ModelProto& proto)
     const auto entry = findEditorState(proto);
     const bool hadState = entry != proto.metadata_props().end();
     if (keepsIt && hadState && isFromLaterVersion(entry->value()))
+        return;
+    if (!hadState && attributesImplyEditorState(model))
         return;
     if (const auto state = keepsIt ? encodeEditorState(model) : std::nullopt) {
         auto& written = hadState ? *entry : *proto.add_metadata_props();

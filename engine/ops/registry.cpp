@@ -18,7 +18,7 @@ std::vector<OpDef> gatherOps() {
           ops::indexingOps,    ops::selectionOps,     ops::sourceOps,      ops::castOps,         ops::quantisationOps,
           ops::controlFlowOps, ops::sequenceOps,      ops::signalOps,      ops::resizeOps,       ops::samplingOps,
           ops::detectionOps,   ops::textOps,          ops::classicalMlOps, ops::treeEnsembleOps, ops::fusedOps,
-          ops::gradientOps})
+          ops::gradientOps,    ops::graphcoreOps})
         std::ranges::copy(family(), std::back_inserter(all));
     return all;
 }

@@ -13,7 +13,7 @@ namespace tensorloom::test {
 Snapshot parse(const std::string& graph, int64_t opset) {
     std::string imports = text(R"("": {})", opset);
     for (const auto& [domain, version] :
-         {std::pair{"local", 1}, {"com.microsoft", 1}, {"ai.onnx.ml", 3}, {"tensorloom", 1}})
+         {std::pair{"local", 1}, {"com.microsoft", 1}, {"ai.onnx.ml", 3}, {"tensorloom", 1}, {"ai.graphcore", 1}})
         if (graph.contains(std::string(domain) + "."))
             imports += text(R"(, "{}": {})", domain, version);
     return orFail(parseModel(text("<ir_version: 10, opset_import: [{}]>\n{}", imports, graph)));

@@ -14,6 +14,7 @@
 #include "ui/dialogs/keys_dialog.h"
 #include "ui/document/clipboard.h"
 #include "ui/document/navigation.h"
+#include "ui/ipu/popart_dialog.h"
 #include "ui/schedule/schedule_panel.h"
 #include "ui/theme/theme.h"
 #include "ui/window/workspace.h"
@@ -111,6 +112,8 @@ constexpr Command kFile[] = {
      [](Workspace& w) { w.save(*w.current(), true); }},
     {"file.export", "Export ONNX…", "Ctrl+E", "Write a checked, plain model at any opset", Needs::Document,
      [](Workspace& w) { askToExport(w.current(), documentIn(w)); }, "export"},
+    {"file.popart", "Export for PopART…", "", "Write the model and a script for Graphcore's runtime", Needs::Document,
+     [](Workspace& w) { askToExportForPopart(w.current(), documentIn(w)); }},
     {"file.picture", "Export Picture…", "Ctrl+Shift+E", "Write the whole graph as SVG, PNG, PDF or DOT",
      Needs::Document, [](Workspace& w) { askToExportPicture(w.current(), documentIn(w)); }, nullptr, hasScene},
     {"file.merge", "-Merge Model In…", "", "Add the graph of another file to this one", Needs::Document,

@@ -72,13 +72,31 @@ QTabBar* makeTabs(Workspace& workspace) {
     return tabs;
 }
 
+// Those that have to be looked for are added once they are found.
+void addDevices(QComboBox* chooser) {
+    auto* seeker = new Worker;
+    seeker->setParent(chooser);
+    chooser->setSizeAdjustPolicy(QComboBox::AdjustToContents);
+    for (const auto& [index, entry] : std::views::enumerate(allBackends())) {
+        const auto add = [chooser, index, label = qs(entry.label)] {
+            chooser->addItem(label, static_cast<int>(index));
+        };
+        if (!entry.isPresent)
+            add();
+        else
+            seeker->start([add, isPresent = entry.isPresent](const Job& job) {
+                if (isPresent(job.stop()))
+                    job.deliver(add);
+            });
+    }
+}
+
 QComboBox* makeBackendChooser(Workspace& workspace) {
     auto* chooser = new QComboBox;
     nameControl(chooser, "Device", "What runs and trains the model");
-    for (const BackendEntry& entry : allBackends())
-        chooser->addItem(qs(entry.label));
-    QObject::connect(chooser, &QComboBox::activated, &workspace, [&workspace](int index) {
-        workspace.current()->document().runner().setBackend(allBackends()[index]);
+    addDevices(chooser);
+    QObject::connect(chooser, &QComboBox::activated, &workspace, [chooser, &workspace] {
+        workspace.current()->document().runner().setBackend(allBackends()[chooser->currentData().toInt()]);
     });
     const auto follow = [chooser, &workspace] {
         chooser->setEnabled(workspace.current() != nullptr);

@@ -197,7 +197,7 @@ void iterate(Chain& op) {
 } // namespace
 
 std::vector<Rule> controlFlowRules() {
-    return {{"If", branch}, {"Loop", iterate}, {"Scan", iterate}};
+    return {{"If", branch}, {"Loop", iterate}, {"Scan", iterate}, {"ai.graphcore.Detach", [](Chain&) {}, 0}};
 }
 
 } // namespace tensorloom::autodiff

@@ -1,6 +1,6 @@
 // Matrix products and Einsum.
 
-#include "engine/autodiff/rule.h"
+#include "engine/autodiff/expose.h"
 
 namespace tensorloom::autodiff {
 namespace {
@@ -63,35 +63,6 @@ void matrixProduct(Chain& op) {
     }
 }
 
-// One letter for each axis of each operand, and last those of the result.
-std::vector<std::string> spelledOut(const Chain& op) {
-    std::string equation = op.string("equation");
-    std::erase(equation, ' ');
-    const size_t arrow = equation.find("->");
-    const std::string left = equation.substr(0, arrow);
-    auto terms = left | std::views::split(',') | std::ranges::to<std::vector<std::string>>();
-    terms.resize(op.operandCount());
-    std::string spare;
-    std::string implied = "...";
-    for (const char letter : std::string_view("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")) {
-        if (!equation.contains(letter))
-            spare += letter;
-        else if (std::ranges::count(left, letter) == 1)
-            implied += letter;
-    }
-    terms.push_back(arrow == std::string::npos ? implied : equation.substr(arrow + 2));
-    for (int index = 0; index < std::ssize(terms); ++index) {
-        std::string& term = terms[index];
-        if (const size_t dots = term.find("..."); dots != std::string::npos) {
-            const size_t count = (index < op.operandCount() ? op.x(index) : op.y()).rank() + 3 - term.size();
-            if (count > spare.size())
-                fail("Its gradient needs a letter for each axis, and there are too few.");
-            term.replace(dots, 3, spare.substr(spare.size() - count));
-        }
-    }
-    return terms;
-}
-
 // 1 where the positions along two axes of `x` are equal, in a shape that broadcasts against it.
 Term diagonalOf(const Term& x, int64_t first, int64_t second) {
     const auto along = [&](int64_t axis) { return unsqueeze(positions(x.size(axis)), axesFrom(1, x.rank() - axis)); };
@@ -126,7 +97,7 @@ Term einsumGradient(const Chain& op, std::vector<std::string> terms, int operand
 }
 
 void einsum(Chain& op) {
-    const std::vector<std::string> terms = spelledOut(op);
+    const std::vector<std::string> terms = einsumTerms(op);
     for (int index = 0; index < op.operandCount(); ++index)
         if (op.needs(index))
             op.add(index, einsumGradient(op, terms, index));
@@ -146,6 +117,34 @@ Terms lowerFusedProduct(OpTerms& op) {
 }
 
 } // namespace
+
+std::vector<std::string> einsumTerms(const OpTerms& op) {
+    std::string equation = op.string("equation");
+    std::erase(equation, ' ');
+    const size_t arrow = equation.find("->");
+    const std::string left = equation.substr(0, arrow);
+    auto terms = left | std::views::split(',') | std::ranges::to<std::vector<std::string>>();
+    terms.resize(op.operandCount());
+    std::string spare;
+    std::string implied = "...";
+    for (const char letter : std::string_view("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")) {
+        if (!equation.contains(letter))
+            spare += letter;
+        else if (std::ranges::count(left, letter) == 1)
+            implied += letter;
+    }
+    terms.push_back(arrow == std::string::npos ? implied : equation.substr(arrow + 2));
+    for (int index = 0; index < std::ssize(terms); ++index) {
+        std::string& term = terms[index];
+        if (const size_t dots = term.find("..."); dots != std::string::npos) {
+            const size_t count = (index < op.operandCount() ? op.x(index) : op.y()).rank() + 3 - term.size();
+            if (count > spare.size())
+                fail("Its gradient needs a letter for each axis, and there are too few.");
+            term.replace(dots, 3, spare.substr(spare.size() - count));
+        }
+    }
+    return terms;
+}
 
 std::vector<Rule> productRules() {
     return {

@@ -17,6 +17,7 @@ std::vector<OpDef> convolutionOps();
 std::vector<OpDef> detectionOps();
 std::vector<OpDef> einsumOps();
 std::vector<OpDef> fusedOps();
+std::vector<OpDef> graphcoreOps();
 std::vector<OpDef> indexingOps();
 std::vector<OpDef> joiningOps();
 std::vector<OpDef> linearOps();

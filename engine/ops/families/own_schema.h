@@ -6,6 +6,8 @@
 
 namespace tensorloom::ops {
 
+inline constexpr std::string_view kGraphcoreDomain = "ai.graphcore";
+
 // A name that ends in ? is optional. All ports share one floating-point type.
 std::vector<PortSchema> ports(std::initializer_list<std::string_view> names);
 AttributeSchema withDefault(std::string name, std::string description, AttributeValue value);

@@ -5,13 +5,15 @@
 #include "engine/tensor/convert.h"
 
 #include <numeric>
+#include <ranges>
 
 namespace tensorloom::ops {
 namespace {
 
 Stored valueOf(const OpView& op) {
     const auto attributes = op.resolved().attributes();
-    Stored value = attributes.size() == 1 ? valueOfConstantOp(attributes.front()) : nullptr;
+    auto own = attributes | std::views::filter([](const Attribute& each) { return !each.name.starts_with("__"); });
+    Stored value = std::ranges::distance(own) == 1 ? valueOfConstantOp(own.front()) : nullptr;
     if (!value)
         fail("It needs exactly one attribute, which holds its value.");
     if (!value->problem().empty())

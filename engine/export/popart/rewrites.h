@@ -1,0 +1,24 @@
+#pragma once
+
+#include "engine/autodiff/rule.h"
+
+namespace tensorloom::popart {
+
+// The op's results in terms of ops that PopART has, or that are nearer to those. Nothing where there is no such
+// rewrite or no need for one. Operands and results must be tensors of fixed sizes.
+std::optional<autodiff::Terms> rewritten(autodiff::OpTerms& op);
+
+// The parts of rewritten() that have files of their own.
+using Rewrite = std::pair<std::string_view, std::optional<autodiff::Terms> (*)(autodiff::OpTerms&)>;
+std::vector<Rewrite> indexingRewrites();
+std::vector<Rewrite> quantisationRewrites();
+
+inline Shape fixedShape(const autodiff::Term& term) {
+    return term.facts().type.shape().value_or(Shape{});
+}
+
+inline autodiff::Term reshaped(const autodiff::Term& term, const Shape& shape) {
+    return reshape(term, term.integers(shape));
+}
+
+} // namespace tensorloom::popart

@@ -1,0 +1,88 @@
+#include "engine/onnx/placement_attributes.h"
+
+#include "engine/graph/ipu_settings.h"
+#include "engine/graph/queries.h"
+#include "engine/onnx/editor_state.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tensorloom {
+namespace {
+
+constexpr int64_t kMostStages = 1 << 16;
+
+bool isPlaced(const Op& op) {
+    return std::ranges::any_of(op.attributes, isPlacementAttribute);
+}
+
+template <class T>
+const T* valueOf(const Op& op, std::string_view name) {
+    const Attribute* attribute = findAttribute(op.attributes, name);
+    return attribute ? std::get_if<T>(&attribute->value) : nullptr;
+}
+
+std::optional<int> indexBelow(int64_t end, const Op& op, std::string_view name) {
+    const auto* index = valueOf<int64_t>(op, name);
+    return index && *index >= 0 && *index < end ? std::optional(static_cast<int>(*index)) : std::nullopt;
+}
+
+void read(const Op& op, OpAnnotations& marks) {
+    IpuPlacement placement{.ipu = indexBelow(IpuSettings::kMostIpus, op, kIpuAttribute)};
+    if (const auto* share = valueOf<float>(op, kMemoryAttribute); share && *share > 0 && *share <= 1)
+        placement.memoryProportion = std::stod(text("{}", *share)); // 0.3, and not 0.30000001
+    if (const auto* partials = valueOf<std::string>(op, kPartialsAttribute))
+        placement.hasHalfPartials = lowerCase(*partials) == "half";
+    if (placement != IpuPlacement{})
+        marks.placement = std::make_shared<const IpuPlacement>(placement);
+    marks.stage = indexBelow(kMostStages, op, kStageAttribute);
+    marks.phase = indexBelow(kMostStages, op, kPhaseAttribute);
+    if (const auto* priority = valueOf<float>(op, kPriorityAttribute); priority && std::isfinite(*priority))
+        marks.priority = *priority;
+    if (const auto* how = valueOf<int64_t>(op, kRecomputeAttribute); how && (*how == kCheckpoint || *how == kRecompute))
+        marks.recomputes = *how == kRecompute;
+}
+
+} // namespace
+
+bool isPlacementAttribute(const Attribute& attribute) {
+    constexpr std::array kNames{kIpuAttribute,      kStageAttribute,  kPhaseAttribute,   kRecomputeAttribute,
+                                kPriorityAttribute, kMemoryAttribute, kPartialsAttribute};
+    return attribute.name.starts_with("__") && std::ranges::contains(kNames, attribute.name);
+}
+
+void readPlacementAttributes(Model& model) {
+    IpuSettings settings;
+    for (const OpId id : model.main().ops) {
+        if (!isPlaced(model[id]))
+            continue;
+        Op& op = model.ops.change(id);
+        annotate(op, [&](OpAnnotations& marks) { read(op, marks); });
+        settings.ipus = std::max(settings.ipus, placementOf(op).ipu.value_or(0) + 1);
+        if (annotationsOf(op).stage > 0)
+            settings.execution = IpuSettings::Execution::Pipelined;
+        if (annotationsOf(op).phase > 0)
+            settings.execution = IpuSettings::Execution::Phased;
+    }
+    if (settings != IpuSettings{})
+        annotate(model, [&](ModelAnnotations& notes) { notes.ipu = std::make_shared<const IpuSettings>(settings); });
+}
+
+bool attributesImplyEditorState(const Model& model) {
+    if (std::ranges::none_of(model.main().ops, [&](OpId op) { return isPlaced(model[op]); }))
+        return false;
+    Model implied = model;
+    implied.annotations = nullptr;
+    for (const GraphId graph : allGraphs(model)) {
+        for (const OpId op : model[graph].ops) {
+            implied.ops.change(op).annotations = nullptr;
+            implied.ops.change(op).created = 0;
+        }
+        for (const TensorId tensor : tensorsOf(model, graph))
+            implied.tensors.change(tensor).annotations = nullptr;
+    }
+    readPlacementAttributes(implied);
+    return encodeEditorState(implied) == encodeEditorState(model);
+}
+
+} // namespace tensorloom
