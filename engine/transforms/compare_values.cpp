@@ -90,6 +90,26 @@ Result<std::vector<ValueDifference>> compareValues(const Snapshot& before, const
     });
 }
 
+Result<std::vector<ValueDifference>> compareWithCpu(const Snapshot& model, const Backend& device, Values given,
+                                                    const CompareOptions& options) {
+    return attempt([&] {
+        if (model->main().outputs.empty())
+            fail("The model has no outputs to compare.");
+        std::erase_if(given, [&](const auto& entry) {
+            return !model->tensors.find(entry.first) || !(*model)[entry.first].isInput;
+        });
+        const RunRequest request{orFail(withRandomInputs(*model, std::move(given), options.sizes, options.seed))};
+        const RunControl control{.stop = options.stop, .seed = options.seed};
+        const RunResult theirs = orFail(Session(model, device).run(request, control));
+        const RunResult ours = orFail(Session(model, cpuBackend()).run(request, control));
+        std::vector<ValueDifference> differences;
+        for (const Declaration& output : model->main().outputs)
+            measure(orFail(ours.value(output.tensor)), orFail(theirs.value(output.tensor)),
+                    differences.emplace_back(TensorPair{output.tensor, output.tensor}));
+        return differences;
+    });
+}
+
 std::vector<TensorPair> comparableTensors(const Model& before, const Model& after, const Diff& diff) {
     std::vector<TensorPair> pairs = diff.tensors;
     for (const Declaration& ours : before.main().outputs) {

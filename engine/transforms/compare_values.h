@@ -28,6 +28,10 @@ Result<std::vector<ValueDifference>> compareValues(const Snapshot& before, const
                                                    std::span<const TensorPair> pairs,
                                                    const CompareOptions& options = {});
 
+// Runs the model on the CPU and on `device`, and compares its outputs. Inputs that are not `given` are random.
+Result<std::vector<ValueDifference>> compareWithCpu(const Snapshot& model, const Backend& device, Values given,
+                                                    const CompareOptions& options = {});
+
 // The pairs of a diff, and then the outputs that share a name although different ops make them.
 std::vector<TensorPair> comparableTensors(const Model& before, const Model& after, const Diff& diff);
 

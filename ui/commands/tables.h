@@ -17,11 +17,12 @@ std::span<const Command> scheduleCommands();
 std::span<const Command> trainingCommands();
 std::span<const Command> profileCommands();
 std::span<const Command> debugCommands();
+std::span<const Command> ipuCommands();
 
 // A menu lists its commands in this order.
 inline constexpr std::array kCommandTables{
     fileCommands,     editCommands,     selectCommands,  viewCommands,   graphCommands, functionCommands,
-    scheduleCommands, trainingCommands, profileCommands, lessonCommands, debugCommands,
+    scheduleCommands, trainingCommands, profileCommands, lessonCommands, debugCommands, ipuCommands,
 };
 
 } // namespace tensorloom::ui

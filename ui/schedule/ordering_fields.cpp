@@ -3,24 +3,11 @@
 #include "engine/graph/queries.h"
 #include "engine/schedule/rules.h"
 #include "ui/panels/inspector/sheet.h"
+#include "ui/panels/inspector/typed_number.h"
 #include "ui/schedule/order_overlay.h"
-
-#include <charconv>
 
 namespace tensorloom::ui {
 namespace {
-
-template <class Number>
-std::optional<Number> numberIn(const std::string& typed) {
-    const std::string digits = qs(typed).trimmed().toStdString();
-    if (digits.empty())
-        return std::nullopt;
-    Number number{};
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-    if (error != std::errc() || end != digits.data() + digits.size())
-        fail("'{}' is not a {}.", digits, std::is_integral_v<Number> ? "whole number" : "number");
-    return number;
-}
 
 template <class Number>
 void addNumber(Sheet& sheet, const std::vector<OpId>& ops, const QString& label, const QString& tip,

@@ -4,6 +4,7 @@
 #include "ui/canvas/minimap.h"
 #include "ui/debug/debug_panel.h"
 #include "ui/debug/debugger.h"
+#include "ui/ipu/ipu_panel.h"
 #include "ui/lessons/lesson_panel.h"
 #include "ui/panels/panels.h"
 #include "ui/profile/profile_panel.h"
@@ -113,6 +114,7 @@ QWidget* DocumentView::makeBottomPanels() {
     });
     addPanel(m_bottom, new TrainingPanel(*m_document), "Training", "The data, the settings and the curves of training");
     addPanel(m_bottom, new ProfilePanel(*m_document), "Profile", "Where a run on the CPU spends its time");
+    addPanel(m_bottom, new IpuPanel(*m_document), "IPU", "Whether the model fits on IPUs, and what to change");
     addPanel(m_bottom, makeSymbolsPanel(*m_document), "Symbols", "The named sizes, with their ranges and values",
              &m_document->analysis(),
              [](const Analysis& analysis) { return analysis.shapes()->shapes.symbols.size(); });

@@ -23,7 +23,7 @@ MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*
     setAcceptDrops(true);
     setWindowTitle("Tensorloom");
     for (const QString menu : {"&File", "&Edit", "&Select", "&View", "&Graph", "F&unction", "&Arrange", "S&chedule",
-                               "&Run", "&Debug", "&Train", "&Lesson", "&Help"})
+                               "&Run", "&Debug", "&Train", "&IPU", "&Lesson", "&Help"})
         m_commands->fillMenu(menuBar()->addMenu(menu), menu.toLower().remove('&').toStdString());
     setCentralWidget(new QWidget);
     auto* column = new QVBoxLayout(centralWidget());
@@ -67,7 +67,7 @@ void MainWindow::showContextMenu(QPoint global) {
         {"graph.output", "graph.input", "run.preview", "graph.importWeights", "graph.exportWeights"},
         {"select.upstream", "select.downstream", "select.occurrences", "view.enter", "graph.extract"},
         {"debug.breakpoint", "debug.watch", "debug.selection"},
-        {"train.loss", "train.stop", "train.recompute"},
+        {"train.loss", "train.stop", "train.recompute", "ipu.place"},
         {"function.group", "function.ungroup", "function.detach"},
         {"arrange.note", "arrange.frame", "schedule.pin", "help.op"},
         {"edit.dissolve", "edit.delete"}};

@@ -8,6 +8,7 @@
 #include "engine/graph/queries.h"
 #include "ui/document/captions.h"
 #include "ui/document/navigation.h"
+#include "ui/ipu/placing.h"
 #include "ui/panels/inspector/sheet.h"
 #include "ui/schedule/ordering_fields.h"
 #include "ui/training/training_fields.h"
@@ -203,6 +204,7 @@ void describeOp(Sheet& sheet, OpId id) {
     addCost(sheet, id);
     describeOrdering(sheet, {id});
     describeGradientsOf(sheet, {id});
+    describePlacement(sheet, {id});
     for (int index = 0; index < op.operands.size(); ++index)
         if (const TensorId weights = op.operands[index];
             weights && model[weights].data && model[weights].data->size() > 8) {

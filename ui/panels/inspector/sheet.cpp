@@ -5,6 +5,7 @@
 #include "engine/graph/queries.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/captions.h"
+#include "ui/ipu/placing.h"
 #include "ui/panels/panels.h"
 #include "ui/schedule/ordering_fields.h"
 #include "ui/training/training_fields.h"
@@ -44,6 +45,7 @@ void describeSelection(Sheet& sheet) {
         sheet.figure(qs(type), withSeparators(-count));
     describeOrdering(sheet, ops);
     describeGradientsOf(sheet, ops);
+    describePlacement(sheet, ops);
 }
 
 } // namespace
