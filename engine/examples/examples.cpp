@@ -70,6 +70,8 @@ constexpr Example kLessons[] = {
     {"lesson_recomputation", "Recomputation", "Trade work for memory in the backward pass", recomputationLesson},
     {"lesson_outlining", "Outlining", "Store a repeated block once, and edit it once",
      [] { return outliningLesson(residualNetwork()); }},
+    {"lesson_ipu", "Fitting an IPU", "Find the tile that is over, and make room on it",
+     [] { return ipuLesson(residualNetwork()); }},
 };
 
 } // namespace

@@ -16,5 +16,6 @@ Snapshot cnnLesson();
 Snapshot orderLesson();
 Snapshot recomputationLesson();
 Snapshot outliningLesson(const Snapshot& residualNetwork);
+Snapshot ipuLesson(const Snapshot& residualNetwork);
 
 } // namespace tensorloom

@@ -237,7 +237,7 @@ private slots:
         user.clickOn("Memory over time", 0.01, 0.5);
         QCOMPARE(user.estimator().step(), 0);
         user.press(Qt::Key_Right);
-        QVERIFY(user.list("Tile contents").headerItem()->text(0).endsWith("at step 2"));
+        QVERIFY(user.list("Tile contents").headerItem()->text(0).endsWith("step 2"));
 
         const std::map<OpId, int> automatic = user.report().ipuOf;
         user.command("Keep This Placement");
@@ -254,12 +254,12 @@ private slots:
         user.press(Qt::Key_Home);
         user.click(user.titleOf("m4"));
         user.choose("runs on", "IPU 1 (new)");
-        user.fill("own memory share", "0.2");
+        user.fill("own proportion", "0.2");
         user.choose("own partial sums", "float16");
         QCOMPARE(placementOf(user.model()[producerOf(user.model(), "m4")]), (IpuPlacement{1, 0.2, true}));
         QCOMPARE(user.document().history().count(), 3);
         QVERIFY(!user.estimator().report()); // nobody has looked
-        user.fill("own memory share", "7");
+        user.fill("own proportion", "7");
         QVERIFY(user.message().contains("0 to 1"));
     }
 

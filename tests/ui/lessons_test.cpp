@@ -1,11 +1,13 @@
 #include "tests/ui/user.h"
 #include "ui/document/overlays.h"
+#include "ui/ipu/ipu_panel.h"
 #include "ui/lessons/lesson_panel.h"
 
 #include <QComboBox>
 #include <QLineEdit>
 #include <QPlainTextEdit>
 #include <QTabWidget>
+#include <QTreeWidget>
 
 namespace tensorloom::test {
 namespace {
@@ -180,6 +182,32 @@ private slots:
             student.press(Qt::Key_U);
         });
         student.take([&] { student.command("Inline All"); });
+        QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
+    }
+
+    void fittingAnIpu() {
+        Student student("Fitting an IPU");
+        const auto report = [&] { return student.window.findChild<ui::IpuPanel*>()->estimator().report(); };
+        QVERIFY(!report()->verdict.fits());
+        student.answer(student.control<QTreeWidget>("Tile contents")->topLevelItem(0)->text(0));
+        student.take([&] { student.clickRow("Tile contents", "stem_out"); });
+        const ipu::Cycles cycles = report()->verdict.cycles;
+        QVERIFY(cycles.sync < std::min(cycles.compute, cycles.exchange));
+        student.answer("sync");
+        student.take([&] {
+            student.command("IPU Remedies");
+            student.clickControl("Store as float16");
+            student.clickControl("Halve the slice of the batch");
+        });
+
+        student.clickControl("Settings");
+        for (const char* setting : {"IPUs", "execution"})
+            QTest::keyClick(student.control<QComboBox>(setting), Qt::Key_Down);
+        student.fill("micro-batches", "2");
+        const double withFew = report()->pipeline.utilisation;
+        student.fill("micro-batches", "16");
+        QVERIFY(withFew > 0 && report()->pipeline.utilisation > withFew);
+        student.fill("Answer", "16");
         QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
     }
 

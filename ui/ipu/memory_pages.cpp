@@ -71,9 +71,8 @@ void listContents(QTreeWidget* list, QLabel* split, const ipu::Report& report, i
     }
     if (list->topLevelItemCount() > 0)
         list->topLevelItem(0)->setExpanded(true);
-    list->setHeaderLabels({qs(text("On {}, {}", tileName(report, tile),
-                                   step ? text("at step {}", withSeparators(*step + 1)) : "at its peak")),
-                           "Estimate"});
+    list->setHeaderLabels(
+        {qs(step ? text("At step {}", withSeparators(*step + 1)) : text("Peak of tile {}", tile.tile)), "Estimate"});
     split->setText(qs(text("{} always live + {} temporary", bytesText(bytesByLife[0]), bytesText(bytesByLife[1]))));
     split->setToolTip(plainTip(split->text()));
 }
@@ -136,21 +135,36 @@ QWidget* makeFullestTiles(Estimator& estimator) {
     return list;
 }
 
+// The list of the fullest tiles gives way where the others would be too narrow to read.
+class TilesPage : public QWidget {
+public:
+    explicit TilesPage(Estimator& estimator) : m_fullest(makeFullestTiles(estimator)) {
+        auto* plots = new QVBoxLayout;
+        plots->addWidget(makeTileMap(estimator), 1);
+        plots->addWidget(makeTileHistogram(estimator));
+        auto* row = new QHBoxLayout(this);
+        row->setContentsMargins(4, 0, 0, 0);
+        row->setSpacing(0);
+        row->addLayout(plots, 1);
+        row->addSpacing(8);
+        row->addWidget(m_fullest);
+        row->addWidget(makeContents(estimator, false), 1);
+    }
+
+protected:
+    void resizeEvent(QResizeEvent*) override {
+        constexpr int kWidthOfAll = 660;
+        m_fullest->setVisible(width() >= kWidthOfAll);
+    }
+
+private:
+    QWidget* m_fullest;
+};
+
 } // namespace
 
 QWidget* makeTilesPage(Estimator& estimator) {
-    auto* plots = new QVBoxLayout;
-    plots->addWidget(makeTileMap(estimator), 1);
-    plots->addWidget(makeTileHistogram(estimator));
-    auto* page = new QWidget;
-    auto* row = new QHBoxLayout(page);
-    row->setContentsMargins(4, 0, 0, 0);
-    row->setSpacing(0);
-    row->addLayout(plots, 1);
-    row->addSpacing(8);
-    row->addWidget(makeFullestTiles(estimator));
-    row->addWidget(makeContents(estimator, false), 1);
-    return page;
+    return new TilesPage(estimator);
 }
 
 QWidget* makeMemoryPage(Estimator& estimator) {

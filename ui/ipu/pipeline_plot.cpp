@@ -91,8 +91,9 @@ private:
             if (!box.rect.contains(pixel))
                 continue;
             const ipu::Pipeline::Stage& stage = pipeline().stages[box.stage];
-            return text("Stage {}, micro-batch {}: an estimated {}\n{}", box.stage, box.microBatch + 1,
-                        counted(stage.cycles, "cycle"),
+            const bool turns = report().settings.isTraining && box.stage == std::ssize(pipeline().stages) / 2;
+            return text("Stage {}{}, micro-batch {}: an estimated {}\n{}", box.stage,
+                        turns ? ", forward and backward" : "", box.microBatch + 1, counted(stage.cycles, "cycle"),
                         stage.stashDepth == 0 ? "No stash"
                                               : text("Its stash is {} deep, and takes {}", stage.stashDepth,
                                                      bytesText(stage.stashBytes)));

@@ -42,11 +42,12 @@ void describePlans(Sheet& sheet, const std::vector<OpId>& products) {
     static const QStringList kPartials{"as set for all", "float32", "float16"};
     const auto share = sharedBy(sheet.model, products, &IpuPlacement::memoryProportion);
     sheet
-        .editable(Field::Kind::Text, "own memory share", share && *share ? text("{}", **share) : "",
-                  "How much of a tile this product's temporaries may take, from 0 to 1",
-                  [products](const Snapshot& model, const std::string& typed) {
-                      return ipu::setMemoryProportion(model, products, numberIn<double>(typed));
-                  })
+        .editable(
+            Field::Kind::Text, "own proportion", share && *share ? text("{}", **share) : "",
+            "The available-memory proportion: how much of a tile this product's temporaries may take, from 0 to 1",
+            [products](const Snapshot& model, const std::string& typed) {
+                return ipu::setMemoryProportion(model, products, numberIn<double>(typed));
+            })
         .placeholder = share ? QString::number(ipuSettingsOf(sheet.model).memoryProportion) : "several";
 
     const auto isHalf = sharedBy(sheet.model, products, &IpuPlacement::hasHalfPartials);

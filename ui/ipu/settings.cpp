@@ -49,7 +49,7 @@ std::span<const IpuSetting> allIpuSettings() {
         choice("", "IPUs", &S::ipus, countsOfIpus(), "The IPUs of all replicas together", 1),
         choice("", "mode", &S::isTraining, {"Inference", "Training"},
                "Estimate a forward run, or a training step with the Training panel's loss and optimiser"),
-        number("Memory", "memory share", &S::memoryProportion,
+        number("Memory", "proportion", &S::memoryProportion,
                "The available-memory proportion: how much of a tile one product's temporaries may take"),
         choice("Memory", "partial sums", &S::partials, {"float32", "float16"},
                "The type in which products of float16 operands are summed"),

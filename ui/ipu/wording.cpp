@@ -25,7 +25,7 @@ std::string ownChoicesText(const Model& model) {
         if (placement.ipu)
             choices.push_back(text("IPU {}", *placement.ipu));
         if (placement.memoryProportion)
-            choices.push_back(text("memory share {}", *placement.memoryProportion));
+            choices.push_back(text("memory proportion {}", *placement.memoryProportion));
         if (placement.hasHalfPartials)
             choices.push_back(text("partial sums in {}", *placement.hasHalfPartials ? "float16" : "float32"));
         if (!choices.empty())

@@ -1,6 +1,7 @@
 #include "ui/lessons/student_work.h"
 
 #include "ui/debug/debugger.h"
+#include "ui/ipu/ipu_panel.h"
 #include "ui/training/backward_report.h"
 #include "ui/training/training_panel.h"
 #include "ui/window/document_view.h"
@@ -10,6 +11,10 @@ namespace {
 
 TrainingRun& trainingIn(const DocumentView& view) {
     return view.findChild<TrainingPanel*>()->run();
+}
+
+Estimator& estimatorIn(const DocumentView& view) {
+    return view.findChild<IpuPanel*>()->estimator();
 }
 
 std::optional<int64_t> peakOf(const Document& document) {
@@ -53,6 +58,8 @@ StudentWork workIn(const DocumentView& view, const LessonStep& step) {
     if (const TrainingRun& run = trainingIn(view);
         run.state() != TrainingRun::State::Running && run.progress().evaluation)
         work.accuracy = run.progress().evaluation->score.accuracy.value_or(0);
+    if (const Estimator& estimator = estimatorIn(view); estimator.report() && estimator.isCurrent())
+        work.fitsOnIpus = estimator.report()->verdict.fits();
     return work;
 }
 
@@ -63,6 +70,7 @@ void watchWork(const DocumentView& view, QObject* listener, const std::function<
     for (const auto signal : {&Analysis::shapesChanged, &Analysis::scheduleChanged})
         QObject::connect(&document.analysis(), signal, listener, changed);
     QObject::connect(&document.runner(), &Runner::finished, listener, changed);
+    QObject::connect(&estimatorIn(view), &Estimator::reportChanged, listener, changed);
     QObject::connect(&trainingIn(view), &TrainingRun::changed, listener, changed);
 }
 
