@@ -3,6 +3,8 @@
 #include "engine/training/table_text.h"
 
 #include <cmath>
+#include <ranges>
+#include <utility>
 
 namespace tensorloom {
 namespace {

@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <ranges>
 
 namespace tensorloom {
 namespace {

@@ -21,6 +21,10 @@ extern "C" [[gnu::no_sanitize("address", "undefined")]] void __wrap___sanitizer_
     ++edgeCounts[reinterpret_cast<uintptr_t>(__builtin_return_address(0)) * 0x9E3779B97F4A7C15 >> 47];
 }
 
+// GCC also reports comparisons of floats, which libFuzzer does not take.
+extern "C" void __sanitizer_cov_trace_cmpf(float, float) {}
+extern "C" void __sanitizer_cov_trace_cmpd(double, double) {}
+
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     constexpr std::string_view kFlag = "--reader=";
     const std::string_view first = *argc > 2 ? (*argv)[1] : "";
