@@ -1,10 +1,10 @@
 // find and diff
 
 #include "app/cli/commands.h"
+#include "engine/backends/compare_values.h"
 #include "engine/graph/queries.h"
 #include "engine/search/occurrences.h"
 #include "engine/search/search.h"
-#include "engine/transforms/compare_values.h"
 
 namespace tensorloom::cli {
 namespace {

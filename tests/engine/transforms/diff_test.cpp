@@ -1,6 +1,6 @@
+#include "engine/backends/compare_values.h"
 #include "engine/graph/model_edit.h"
 #include "engine/graph/queries.h"
-#include "engine/transforms/compare_values.h"
 #include "engine/transforms/diff.h"
 #include "tests/engine/random_graphs.h"
 #include "tests/support/graphs.h"

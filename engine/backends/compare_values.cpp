@@ -1,4 +1,4 @@
-#include "engine/transforms/compare_values.h"
+#include "engine/backends/compare_values.h"
 
 #include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
