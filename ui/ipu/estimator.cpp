@@ -2,6 +2,8 @@
 
 #include "ui/document/document.h"
 
+#include <ranges>
+
 namespace tensorloom::ui {
 namespace {
 
@@ -68,10 +70,10 @@ void Estimator::resetBaseline() {
 void Estimator::tryRemedies() {
     if (!isCurrent() || m_trier.isBusy())
         return;
-    for (size_t index = 0; index < m_trials.size(); ++index) {
-        if (m_trials[index].outcome)
+    for (const auto& [index, trial] : std::views::enumerate(m_trials)) {
+        if (trial.outcome)
             continue;
-        m_trier.start([this, index, report = m_report, remedy = m_trials[index].remedy](const Job& job) {
+        m_trier.start([this, index, report = m_report, remedy = trial.remedy](const Job& job) {
             const Result<ipu::Verdict> outcome =
                 ipu::tryRemedy(*report, remedy, job.stop()).transform([](const ipu::Report& r) { return r.verdict; });
             job.deliver([this, index, outcome] {
