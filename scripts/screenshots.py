@@ -31,8 +31,10 @@ PICTURES = {
         ],
     ),
     "compare": ("transformer_block", "dark", ["? gelu", "r", "= relu", "ctrl+d"]),
+    "ipu": ("lesson_ipu", "dark", ["> IPU Remedies"]),
+    "profile": ("residual_cnn", "dark", ["ctrl+F5"]),
     "training": ("mlp", "light", ["F6"]),
-    "lesson": ("lesson_backpropagation", "light", ["F12", *["ctrl+Next"] * 3, *["F10"] * 9]),
+    "lesson": ("lesson_backpropagation", "light", ["F12", *["ctrl+Next"] * 3, *["F10"] * 8]),
 }
 
 

@@ -7,6 +7,7 @@
 
 #include <QComboBox>
 #include <QCursor>
+#include <QEvent>
 #include <QHBoxLayout>
 #include <QLabel>
 #include <QLineEdit>
@@ -28,6 +29,23 @@ QLabel* wrappedLabel(const char* role) {
     label->setMinimumWidth(40);
     return label;
 }
+
+// Markup holds its colours, so it has to be written again for another theme.
+class ThemeWatcher : public QObject {
+public:
+    ThemeWatcher(QWidget* widget, std::function<void()> changed) : QObject(widget), m_changed(std::move(changed)) {
+        widget->installEventFilter(this);
+    }
+
+    bool eventFilter(QObject*, QEvent* event) override {
+        if (event->type() == QEvent::StyleChange)
+            m_changed();
+        return false;
+    }
+
+private:
+    std::function<void()> m_changed;
+};
 
 // Each size is a link, so that hovering tells which one is meant.
 QString typeMarkup(const Field& field) {
@@ -172,6 +190,7 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
     label->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     if (row->field.kind == Field::Kind::Type) {
         label->setTextFormat(Qt::RichText);
+        new ThemeWatcher(label, [row, label] { label->setText(typeMarkup(row->field)); });
         connect(label, &QLabel::linkHovered, label, [row, label](const QString& link) {
             label->setToolTip(plainTip(link.isEmpty() ? row->field.tip : row->field.explain(link.toInt())));
             if (!link.isEmpty())
