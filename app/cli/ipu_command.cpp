@@ -34,6 +34,7 @@ Json toJson(const ipu::Report& report, bool listsSteps) {
     json["unsupported"] = Json::array();
     for (const Diagnostic& problem : report.unsupported)
         json["unsupported"].push_back(problem.text());
+    json["mixing"] = report.mixing | std::views::transform(&Diagnostic::text) | std::ranges::to<std::vector>();
     // Replicas are alike, and each is listed.
     for (int replica = 0; replica < report.settings.replicas; ++replica)
         for (const ipu::Ipu& device : report.ipus)

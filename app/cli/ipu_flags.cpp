@@ -1,6 +1,8 @@
 #include "app/cli/ipu_flags.h"
 
+#include "engine/ipu/batches.h"
 #include "engine/ipu/placement.h"
+#include "engine/ipu/report.h"
 
 namespace tensorloom::cli {
 namespace {
@@ -73,6 +75,16 @@ Snapshot IpuFlags::appliedTo(const Snapshot& model, std::string_view backend) co
     if (!m_changes.empty() && backend != "ipu")
         throw CLI::ValidationError("IPU settings need --backend ipu.");
     return appliedTo(model);
+}
+
+void noteMixingOps(const Snapshot& model, const Bindings& sizes, bool isTraining) {
+    IpuSettings settings = ipuSettingsOf(*model);
+    settings.isTraining = isTraining;
+    if (ipu::sliceCount(settings) == 1)
+        return;
+    if (const Result<ipu::Report> report = ipu::makeReport(model, {sizes, settings}))
+        for (const Diagnostic& problem : report->mixing)
+            printMessage("note: " + problem.text());
 }
 
 } // namespace tensorloom::cli

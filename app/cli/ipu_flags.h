@@ -26,4 +26,7 @@ private:
     std::vector<std::function<void(IpuSettings&)>> m_changes;
 };
 
+// Prints a note on each op whose values change because the model's IPU settings cut the batch.
+void noteMixingOps(const Snapshot& model, const Bindings& sizes, bool isTraining);
+
 } // namespace tensorloom::cli

@@ -82,7 +82,10 @@ const Backend& backendOf(const RunFlags& flags) {
 }
 
 Session startSession(const Call& call, const RunFlags& flags) {
-    return {flags.ipu.appliedTo(call.model, flags.backend), backendOf(flags)};
+    const Snapshot model = flags.ipu.appliedTo(call.model, flags.backend);
+    if (flags.backend == "ipu")
+        noteMixingOps(model, call.sizes, false);
+    return {model, backendOf(flags)};
 }
 
 void writeOutputs(const RunResult& result, const RunFlags& flags) {

@@ -132,6 +132,8 @@ void train(const Call& call, const TrainingFlags& flags) {
     const DataSet data = orFail(loadData(setup.data, folder));
     const Backend& backend = *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend;
     const std::unique_ptr<Trainer> trainer = orFail(Trainer::make(model, data, backend, flags.threads));
+    if (flags.backend == "ipu")
+        noteMixingOps(model, call.sizes, true);
     if (!data.reading.empty())
         printMessage("note: " + data.reading);
     for (const std::string& warning : trainer->task()->warnings)

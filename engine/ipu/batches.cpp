@@ -22,6 +22,9 @@ Reduction reductionOf(const Op& op) {
     return op.is("ReduceMean") ? Reduction::Mean : Reduction::Other;
 }
 
+constexpr std::string_view kAlongAnAxis[] = {"Softmax",         "LogSoftmax",         "Hardmax",
+                                             "LpNormalization", "LayerNormalization", "RMSNormalization"};
+
 int64_t outerCount(const Shape& shape, int axis) {
     return elementCount(std::span(shape).first(axis));
 }
@@ -96,6 +99,53 @@ bool BatchAxes::isSum(TensorId tensor) const {
 bool BatchAxes::isLossASum() const {
     const std::vector<TensorId> losses = markedLosses(*m_model);
     return !losses.empty() && std::ranges::all_of(losses, [&](TensorId loss) { return of(loss) || isSum(loss); });
+}
+
+bool BatchAxes::mixesAlongItsAxis(const ResolvedOp& resolved) const {
+    const Op& op = *resolved.op;
+    const std::optional<int> batchAxis = op.operand(0) ? of(op.operand(0)) : std::nullopt;
+    if (!batchAxis || !resolved.schema)
+        return false;
+    const OpView view(resolved);
+    const auto isBatchAxis = [&](int64_t axis) {
+        return axis == *batchAxis || axis + std::ssize(*m_shapes.type(op.operand(0)).dims) == *batchAxis;
+    };
+    if (op.is("BatchNormalization"))
+        return view.flag("training_mode");
+    if (op.is("MeanVarianceNormalization"))
+        return std::ranges::any_of(view.integers("axes"), isBatchAxis);
+    if (op.is("CumSum") || op.is("CumProd")) {
+        const Stored axis = op.operand(1) ? constantOf(*m_model, op.operand(1)) : nullptr;
+        return axis && axis->size() == 1 && isBatchAxis(orFail(axis->load()).toVector<int64_t>().front());
+    }
+    return std::ranges::contains(kAlongAnAxis, op.type) && isBatchAxis(view.integer("axis"));
+}
+
+std::vector<Diagnostic> BatchAxes::mixingOps(std::span<const OpId> order) const {
+    const Model& model = *m_model;
+    const auto hasBatch = [&](TensorId tensor) { return tensor && of(tensor); };
+    OpResolver resolver(model, model.mainGraph);
+    std::unordered_set<TensorId> pooled; // made from all the examples' elements, and without their axis
+    std::vector<Diagnostic> found;
+    for (const OpId id : order) {
+        const Op& op = model[id];
+        if (annotationsOf(op).role != OpRole::Forward || reductionOf(op) == Reduction::Size)
+            continue;
+        const std::vector<TensorId> reads = readsOf(model, id);
+        const bool readsPooled = std::ranges::any_of(reads, [&](TensorId read) { return pooled.contains(read); });
+        if (!std::ranges::any_of(op.results, hasBatch)) {
+            if (readsPooled || (op.type.starts_with("Reduce") && hasBatch(op.operand(0))))
+                for (const TensorId result : op.results)
+                    if (result && m_shapes.type(result).dims)
+                        pooled.insert(result);
+        } else if (readsPooled || mixesAlongItsAxis(resolver.resolve(id))) {
+            found.push_back(problemAt(model, id,
+                                      "It mixes examples, and sees one slice of the batch at a time. So its values "
+                                      "differ from those for the whole batch.",
+                                      Severity::Warning));
+        }
+    }
+    return found;
 }
 
 Array sliceOf(const Array& whole, int axis, int64_t first, int64_t count) {

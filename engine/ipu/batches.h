@@ -3,6 +3,7 @@
 // How a batch is cut into slices, and how their results come together again.
 
 #include "engine/graph/ipu_settings.h"
+#include "engine/ops/op_view.h"
 #include "engine/shapes/inference.h"
 
 namespace tensorloom::ipu {
@@ -29,7 +30,12 @@ public:
     bool isSum(TensorId tensor) const;
     bool isLossASum() const;
 
+    // Warnings on the forward ops that let one example change another's values, which cutting the batch would alter.
+    std::vector<Diagnostic> mixingOps(std::span<const OpId> order) const;
+
 private:
+    bool mixesAlongItsAxis(const ResolvedOp& resolved) const;
+
     Snapshot m_model;
     Shapes m_shapes;
     std::vector<std::string> m_symbols;

@@ -31,6 +31,14 @@ PreviewSizes sizesOf(const Model& model, const IpuSettings& settings, const std:
     return sizes;
 }
 
+std::vector<Diagnostic> mixingOpsOf(const DeviceProgram& program) {
+    std::vector<OpId> order;
+    for (const Task& task : program.tasks)
+        if (!task.isTransfer())
+            order.push_back(task.op);
+    return BatchAxes(program.model).mixingOps(order);
+}
+
 // Leads from the program's ops and tensors back to the drawn ones.
 class Origins {
 public:
@@ -65,8 +73,9 @@ void referToDrawn(Report& report, const DeviceProgram& program, const Origins& o
         step.op = origins.of(step.op);
     for (Crossing& crossing : report.crossings)
         crossing.tensor = origins.of(crossing.tensor);
-    for (Diagnostic& problem : report.unsupported)
-        problem.op = origins.of(problem.op);
+    for (std::vector<Diagnostic>* problems : {&report.unsupported, &report.mixing})
+        for (Diagnostic& problem : *problems)
+            problem.op = origins.of(problem.op);
     for (const Task& task : program.tasks)
         if (const OpId op = origins.of(task.op);
             op && task.isOnDevice() && !task.isTransfer() && (op == task.op || task.role == OpRole::Forward))
@@ -100,7 +109,8 @@ Result<Report> makeReport(const Snapshot& model, const ReportOptions& options) {
         const int64_t sliceSize = ceilDiv(examples, sliceCount(settings));
 
         Source source{model, {.bindings = sizes.values, .stop = options.stop}, {}, {}, settings};
-        if (!batch.empty() && sliceSize < examples)
+        const bool isCut = !batch.empty() && sliceSize < examples;
+        if (isCut)
             for (const BatchAxes axes(model); const std::string& symbol : axes.symbols())
                 source.sizes.bindings[symbol] = sliceSize;
         TrainingStep step;
@@ -115,6 +125,8 @@ Result<Report> makeReport(const Snapshot& model, const ReportOptions& options) {
         const DeviceProgram program = compileProgram(std::move(source));
 
         Report report = accountFor(program);
+        if (isCut)
+            report.mixing = mixingOpsOf(program);
         referToDrawn(report, program, Origins(*model, program, std::move(step.gradients.expandedFrom)));
         report.model = model;
         report.settings = settings;

@@ -163,6 +163,8 @@ struct Report {
 
     // Ops that the IPU cannot run, or whose sizes depend on data. The figures leave out their work.
     std::vector<Diagnostic> unsupported;
+    // Ops whose values change because the batch is cut into slices.
+    std::vector<Diagnostic> mixing;
     Bindings sizes;                // of the whole batch
     std::set<std::string> assumed; // the symbols that nobody has bound
     std::string batchSymbol;       // empty where the batch is a fixed number

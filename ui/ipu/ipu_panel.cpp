@@ -128,7 +128,7 @@ void IpuPanel::addPages() {
     add(makePipelinePage, "Pipeline", "Micro-batches on their way through the IPUs, and the copies between them");
     add(makeRemediesPage, "Remedies", "Changes that may make room, each with its effect");
     add(makeOutputsPage, "Outputs", "Compare the outputs with the CPU's");
-    add(makeWarningsPage, "", "Warnings: sizes that are assumed, and ops that an IPU cannot run");
+    add(makeWarningsPage, "", "Warnings: assumed sizes, and ops that an IPU cannot run or that mix examples");
     connect(m_tabs, &QTabBar::currentChanged, m_pages, &QStackedWidget::setCurrentIndex);
 }
 

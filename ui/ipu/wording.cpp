@@ -88,6 +88,7 @@ std::vector<Diagnostic> warningsOf(const ipu::Report& report) {
             warnings.push_back(
                 {text("It has no value, so {} is assumed. Give it one in the Symbols panel.", value), name});
     warnings.append_range(report.unsupported);
+    warnings.append_range(report.mixing);
     return warnings;
 }
 

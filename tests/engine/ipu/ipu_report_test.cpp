@@ -57,6 +57,26 @@ private slots:
         QCOMPARE(TileShares::linear(chip, 540'000, 4).most(), 368 * 4);
     }
 
+    void namesTheOpsThatMixTheExamplesOfACutBatch() {
+        const IpuSettings cut{.microBatches = 2};
+        const auto graphWith = [](const std::string& ops) {
+            return parse(
+                text("g (float[batch,4] x) => (y) <int64[1] rows = {{0}}, int64[1] columns = {{1}}> {{ {} }}", ops));
+        };
+        for (const char* ops : {"y = Softmax <axis = 0> (x)", "y = LogSoftmax <axis = -2> (x)", "y = CumSum(x, rows)",
+                                "m = ReduceMean(x, rows) n = Neg(m) y = Add(x, n)"}) {
+            const Snapshot model = graphWith(ops);
+            const Report report = reportOf(model, cut);
+            QCOMPARE(report.mixing.size(), 1);
+            QCOMPARE(report.mixing.front().op, producerOf(*model, "y"));
+            QVERIFY(reportOf(model, {}, kLargeBatch).mixing.empty());
+        }
+        for (const char* ops : {"y = Softmax(x)", "y = ReduceMean(x)", "m = ReduceMean(x, columns) y = Sub(x, m)",
+                                "s = Shape(x) y = Reshape(x, s)"})
+            QVERIFY2(reportOf(graphWith(ops), cut).mixing.empty(), ops);
+        QVERIFY(reportOf(convolutionalNetwork(), {.isTraining = true, .microBatches = 2}).mixing.empty());
+    }
+
     void bytesSentEqualBytesReceivedInEachExchange() {
         for (const IpuSettings& settings : variedSettings()) {
             const Report report = reportOf(convolutionalNetwork(), settings, {{"batch", 16}});
