@@ -145,6 +145,17 @@ private slots:
         QVERIFY(computeTheSame(model, newer));
     }
 
+    void dropoutGoesBelowOpset12OnlyOutOfTrainingMode() {
+        const auto lowered = [](const std::string& flag) {
+            return changeOpset(
+                parse(text("g (float[2] x) => (float[2] y) <float r = {{0.5}}, {}> {{ y = Dropout(x, r, t) }}", flag)),
+                11);
+        };
+        QCOMPARE(opTypes(*orFail(lowered("bool t = {0}"))), "Dropout");
+        QCOMPARE(opTypes(*orFail(lowered("bool[0] t = {}"))), "Dropout");
+        QVERIFY(lowered("bool t = {1}").error().text().contains("training mode"));
+    }
+
     void anOpThatTheOpsetLacksIsNamed() {
         const auto older = changeOpset(parse("g (float[2,2] x) => (float[2,2] y) { [upper] y = Trilu(x) }"), 11);
         QCOMPARE(older.error().text(), "Trilu 'upper': Opset 11 has no Trilu.");
