@@ -120,6 +120,7 @@ private slots:
         user.showPage("2");
         QCOMPARE(user.list("IPU warnings").topLevelItemCount(), 2);
         QCOMPARE(user.list("IPU warnings").topLevelItem(0)->text(0), "batch");
+        QVERIFY(user.list("IPU warnings").topLevelItem(1)->text(1).endsWith("leave out its work."));
         user.clickRow("IPU warnings", user.list("IPU warnings").topLevelItem(1)->text(0));
         QCOMPARE(user.selectedOps(), "odd");
         QCOMPARE(user.overlay().ops.at(producerOf(user.model(), "odd")).label, "not on an IPU");

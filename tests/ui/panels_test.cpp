@@ -3,6 +3,7 @@
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
 #include "ui/schedule/schedule_panel.h"
+#include "ui/widgets/elided_label.h"
 
 #include <QCoreApplication>
 #include <QEvent>
@@ -43,6 +44,33 @@ private slots:
             user.window.workspace().current()->schedulePanel().timeline().chart().opArea().topLeft().toPoint() +
                 QPoint(8, 8));
         QCOMPARE(user.control<QLineEdit>("name")->text(), "stem");
+    }
+
+    void theSidePanelsMakeRoomAndComeBackForARename() {
+        User user;
+        user.openGraph("g (float[2] x) => (float[2] y) { [relu] y = Relu(x) }");
+        user.click(user.titleOf("relu"));
+        user.press(Qt::Key_F4);
+        QCOMPARE(user.canvas().width(), user.window.width());
+        user.press(Qt::Key_F2);
+        QVERIFY(user.window.workspace().current()->inspector().isVisible());
+    }
+
+    void aCommandIsFoundBySomeOfItsWords() {
+        User user;
+        user.openGraph("g (float[2] x) => (float[2] y) { y = Relu(x) }");
+        user.command("panels hide");
+        QVERIFY(user.window.workspace().current()->areSidesHidden());
+    }
+
+    void aNarrowLabelNeverShowsPartOfAFigure() {
+        ui::ElidedLabel label;
+        label.setText("Peak 1,256 KiB  ·  arena");
+        for (int width = 60; width < 300; ++width) {
+            label.resize(width, 20);
+            const QString shown = label.shownText();
+            QVERIFY2(shown == "Peak…" || shown.startsWith("Peak 1,256 KiB"), qPrintable(shown));
+        }
     }
 
     void aSymbolsValueSetsTheScheduleWithinItsRange() {

@@ -144,14 +144,20 @@ void Commands::openSearch() const {
 }
 
 std::vector<Match> Commands::search(const QString& query) const {
+    const auto hasEveryWord = [words = query.split(' ')](const QString& name) {
+        return std::ranges::all_of(words,
+                                   [&](const QString& word) { return name.contains(word, Qt::CaseInsensitive); });
+    };
     std::vector<Match> matches;
     for (const auto& [command, action] : m_actions)
-        if (action->isEnabled() && action->text().contains(query, Qt::CaseInsensitive))
+        if (action->isEnabled() && hasEveryWord(action->text()))
             matches.push_back({action->text(), action->statusTip(),
                                iconNamed(command->icon ? command->icon : "command"), [action] { action->trigger(); },
                                action->shortcut().toString(QKeySequence::NativeText)});
-    std::ranges::stable_partition(
-        matches, [&](const Match& match) { return match.title.startsWith(query, Qt::CaseInsensitive); });
+    std::ranges::stable_sort(matches, std::greater(), [&](const Match& match) {
+        return std::pair(match.title.startsWith(query, Qt::CaseInsensitive),
+                         match.title.contains(query, Qt::CaseInsensitive));
+    });
     if (m_workspace.current())
         matches.append_range(findInGraph(m_workspace.current()->document(), query));
     return matches;

@@ -161,7 +161,10 @@ constexpr Command kEdit[] = {
     {"edit.bypass", "Bypass", "Ctrl+B; M", "Lead the flow around the selected ops, or through them again", Needs::Ops,
      [](Workspace& w) { bypassSelection(documentIn(w)); }},
     {"edit.rename", "Rename", "F2", "Type a new name in the inspector", Needs::OnePart,
-     [](Workspace& w) { w.current()->inspector().startTyping(); }},
+     [](Workspace& w) {
+         w.current()->setSidesHidden(false);
+         w.current()->inspector().startTyping();
+     }},
 
     {"edit.delete", "-Delete", "Del; Backspace", "Remove the selection", Needs::Selection,
      [](Workspace& w) { editSelection(w, "Delete", removeParts); }, "delete"},
@@ -214,6 +217,9 @@ constexpr Command kView[] = {
          documentIn(w).changePerspective([](Perspective& next) { next.drawsTensors = !next.drawsTensors; });
      },
      nullptr, nullptr, [](const Workspace& w) { return documentIn(w).perspective().drawsTensors; }},
+    {"view.hideSides", "Hide Side Panels", "F4", "Leave the window's whole width to the graph and the bottom panels",
+     Needs::Document, [](Workspace& w) { w.current()->setSidesHidden(!w.current()->areSidesHidden()); }, nullptr,
+     nullptr, [](const Workspace& w) { return w.current()->areSidesHidden(); }},
     {"view.nextTab", "-Next Tab", "Ctrl+Tab", "Bring the next model to the front", Needs::Document,
      [](Workspace& w) { showNeighbouringTab(w, 1); }},
     {"view.previousTab", "Previous Tab", "Ctrl+Shift+Tab", "Bring the previous model to the front", Needs::Document,

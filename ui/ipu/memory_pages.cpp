@@ -111,7 +111,7 @@ QWidget* makeFullestTiles(Estimator& estimator) {
     followReport(list, estimator, {&Estimator::reportChanged}, [list, tiles](const ipu::Report& report) {
         const bool hasMany = report.ipus.size() > 1;
         list->clear();
-        list->setFixedWidth(hasMany ? 200 : 168);
+        list->setFixedWidth(hasMany ? 212 : 180);
         *tiles = ipu::fullestTiles(report, kFullestTiles);
         for (const ipu::TileId id : *tiles) {
             const int64_t bytes = report.tile(id).bytes;
@@ -145,10 +145,10 @@ public:
         auto* row = new QHBoxLayout(this);
         row->setContentsMargins(4, 0, 0, 0);
         row->setSpacing(0);
-        row->addLayout(plots, 1);
+        row->addLayout(plots, 2);
         row->addSpacing(8);
         row->addWidget(m_fullest);
-        row->addWidget(makeContents(estimator, false), 1);
+        row->addWidget(makeContents(estimator, false), 3);
     }
 
 protected:
@@ -172,7 +172,7 @@ QWidget* makeMemoryPage(Estimator& estimator) {
     auto* row = new QHBoxLayout(page);
     row->setContentsMargins(4, 0, 0, 0);
     row->setSpacing(0);
-    row->addWidget(makeMemoryPlot(estimator), 5);
+    row->addWidget(makeMemoryPlot(estimator), 4);
     row->addWidget(makeContents(estimator, true), 3);
     return page;
 }

@@ -103,9 +103,7 @@ QWidget* makeWarningsPage(Estimator& estimator) {
         list->clear();
         const std::vector<Diagnostic> warnings = warningsOf(report);
         for (const Diagnostic& warning : warnings | std::views::take(kMostIpuRows))
-            addIpuRow(list->invisibleRootItem(),
-                      {warning.subject, warning.message + (warning.op ? " The figures leave out its work." : "")},
-                      warning.op, 2)
+            addIpuRow(list->invisibleRootItem(), {warning.subject, warning.message}, warning.op, 2)
                 ->setIcon(0, iconNamed("warning", &Theme::warning));
     });
     return list;

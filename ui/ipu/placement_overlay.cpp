@@ -6,6 +6,8 @@
 namespace tensorloom::ui {
 namespace {
 
+constexpr size_t kMostKeys = 4; // more would cover the graph, whose ops name their IPU anyway
+
 Overlay::OpMark markOf(const std::set<int>& ipus) {
     if (ipus.empty())
         return {};
@@ -23,6 +25,9 @@ Overlay placementOverlay(const std::shared_ptr<const ipu::Report>& report) {
         std::vector<Overlay::OpMark> marks;
         for (int index = 0; index < std::ssize(report->ipus); ++index)
             marks.push_back(markOf({index}));
+        if (marks.size() <= kMostKeys)
+            for (const Overlay::OpMark& mark : marks)
+                overlay.legend.push_back({mark.tint, mark.label});
         for (const auto& [op, index] : report->ipuOf)
             overlay.ops[op] = marks[index];
         overlay.markOfGroup = [report](std::span<const OpId> ops) {

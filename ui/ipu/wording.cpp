@@ -87,7 +87,8 @@ std::vector<Diagnostic> warningsOf(const ipu::Report& report) {
         if (report.assumed.contains(name))
             warnings.push_back(
                 {text("It has no value, so {} is assumed. Give it one in the Symbols panel.", value), name});
-    warnings.append_range(report.unsupported);
+    for (const Diagnostic& problem : report.unsupported)
+        warnings.emplace_back(problem).message += " The figures leave out its work.";
     warnings.append_range(report.mixing);
     return warnings;
 }

@@ -150,7 +150,7 @@ void SchedulePanel::refresh() {
     m_summary->setToolTip(plainTip(m_summary->text()));
     const int64_t unknown = schedule ? std::ssize(schedule->plan->unknownSizes) : 0;
     m_unknown->setVisible(unknown > 0);
-    m_unknown->setText(qs(counted(unknown, "unknown size")));
+    m_unknown->setText(qs(text("{} unknown", withSeparators(unknown))));
     m_search->setText(isSearching ? "Stop" : "Improve");
     m_search->setToolTip(isSearching ? "Stop, and keep the best order so far (Esc)"
                                      : "Search for an order with a lower peak, and for a smaller arena");

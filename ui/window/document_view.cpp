@@ -156,12 +156,23 @@ void DocumentView::setPresenting(bool isPresenting) {
     m_canvas->setMagnification(isPresenting ? 1.5 : 1);
 }
 
+void DocumentView::setSidesHidden(bool areHidden) {
+    m_areSidesHidden = areHidden;
+    showSides();
+}
+
+void DocumentView::showSides() {
+    const LessonStep* step = m_lesson->step();
+    const bool isBare = m_isPresenting || m_areSidesHidden;
+    m_inspector->setVisible(!isBare || (step && step->panel == "Inspector"));
+    m_side->setVisible(!isBare);
+    m_side->parentWidget()->setVisible(!isBare || step);
+}
+
 void DocumentView::followLesson() {
     const LessonStep* step = m_lesson->step();
     m_lesson->setMinimumWidth(m_isPresenting ? 380 : 300);
-    m_inspector->setVisible(!m_isPresenting || (step && step->panel == "Inspector"));
-    m_side->setVisible(!m_isPresenting);
-    m_side->parentWidget()->setVisible(!m_isPresenting || step);
+    showSides();
     m_bottom->setVisible(!m_isPresenting || !step);
     for (QWidget* panel : panels())
         if (step && panel->windowTitle() == qs(step->panel))

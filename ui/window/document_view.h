@@ -33,11 +33,15 @@ public:
     QStringList panelTitles() const;
     // Draws larger, and hides the panels that the lesson's step does not ask for.
     void setPresenting(bool isPresenting);
+    // Hidden, they leave the window's whole width to the graph and the bottom panels. A lesson stays.
+    void setSidesHidden(bool areHidden);
+    bool areSidesHidden() const { return m_areSidesHidden; }
 
 private:
     QWidget* makeSidePanels();
     QWidget* makeBottomPanels();
     std::vector<QWidget*> panels() const;
+    void showSides();
     void followLesson();
 
     std::unique_ptr<Document> m_document;
@@ -45,6 +49,7 @@ private:
     Form* m_inspector;
     LessonPanel* m_lesson = nullptr;
     bool m_isPresenting = false;
+    bool m_areSidesHidden = false;
     QTabWidget* m_side = nullptr;
     QTabWidget* m_bottom = nullptr;
     SchedulePanel* m_schedule = nullptr;
