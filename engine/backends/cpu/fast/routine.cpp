@@ -4,7 +4,6 @@
 #include "engine/compute/workers.h"
 #include "engine/schedule/arena.h"
 
-#include <atomic>
 #include <chrono>
 
 namespace tensorloom::cpu {
@@ -21,7 +20,7 @@ constexpr size_t kMostSpares = 3;
 void takeOutputMemory(Buffer& buffer) {
     const auto unheld = std::ranges::find(buffer.spares, 1, [](const auto& spare) { return spare.use_count(); });
     if (unheld != buffer.spares.end()) {
-        std::atomic_thread_fence(std::memory_order_acquire);
+        std::shared_ptr(*unheld).reset(); // unlike use_count(), this synchronises with the thread that let go last
         return buffer.hold(*unheld);
     }
     if (buffer.spares.size() == kMostSpares)
