@@ -3,6 +3,10 @@ tensorloom_sources(onnx_sources onnx)
 add_library(engine_onnx OBJECT ${onnx_sources})
 target_link_libraries(engine_onnx PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json)
 target_precompile_headers(engine_onnx PRIVATE ${TENSORLOOM_STANDARD_HEADERS} <onnx/onnx_pb.h>)
+if(TENSORLOOM_SANITIZES_THREADS)
+  # Protobuf would add a member to each message, which the prebuilt libonnx lacks.
+  target_compile_options(engine_onnx PRIVATE -fno-sanitize=thread)
+endif()
 
 tensorloom_sources(compute_sources compute)
 add_library(engine_compute OBJECT ${compute_sources})

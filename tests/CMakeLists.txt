@@ -4,6 +4,13 @@ add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/grap
 target_link_libraries(test_support PUBLIC engine Qt6::Test rapidcheck)
 set_source_files_properties(support/suites.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLOOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+set(environment QT_QPA_PLATFORM=offscreen OMP_WAIT_POLICY=passive)
+if(TENSORLOOM_SANITIZES_THREADS)
+  # That sanitizer can follow neither OpenMP's threads nor those that Qt paints with.
+  list(APPEND environment OMP_THREAD_LIMIT=1 QT_NO_GUI_THREADPOOL=1
+       TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/thread_sanitizer.supp)
+endif()
+
 # One executable for all suites under the given folders; each NAME_test.cpp is one CTest test.
 function(tensorloom_test_program target)
   tensorloom_sources(sources ${ARGN})
@@ -20,7 +27,7 @@ function(tensorloom_test_program target)
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM suite)
     add_test(NAME ${suite} COMMAND ${target} ${suite})
-    set_tests_properties(${suite} PROPERTIES TIMEOUT 600 ENVIRONMENT "QT_QPA_PLATFORM=offscreen;OMP_WAIT_POLICY=passive")
+    set_tests_properties(${suite} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
   endforeach()
 endfunction()
 

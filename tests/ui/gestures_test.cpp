@@ -19,8 +19,12 @@ public:
     void act() {
         if (QWidget* popup = QApplication::activePopupWidget(); popup || QApplication::activeModalWidget())
             return answer(popup ? popup : QApplication::activeModalWidget());
-        if (!m_user.window.workspace().current())
-            return m_user.window.workspace().openExample(pick(allExamples()));
+        if (ui::Workspace& workspace = m_user.window.workspace(); !workspace.current()) {
+            workspace.openExample(pick(allExamples()));
+            // A slow build would otherwise spend all its gestures on asking again.
+            QVERIFY(QTest::qWaitFor([&] { return !workspace.isOpening(); }, 60'000));
+            return;
+        }
         switch (below(12)) {
         case 0:
         case 1: return QTest::mouseClick(&m_user.canvas(), Qt::LeftButton, modifier(), spot());

@@ -52,7 +52,9 @@ void updateTabs(QTabBar* tabs, Workspace& workspace) {
                                }));
         }
         const Document& document = views[index - 1]->document();
-        tabs->setTabText(index, withoutMnemonics(document.title()) + (document.isModified() ? " •" : ""));
+        const QString title = withoutMnemonics(document.title()) + (document.isModified() ? " •" : "");
+        if (title != tabs->tabText(index)) // setting it lays out every tab again
+            tabs->setTabText(index, title);
         tabs->setTabToolTip(index, plainTip(document.path().isEmpty() ? "Not yet saved" : document.path()));
     }
     tabs->setCurrentIndex(workspace.currentIndex());
