@@ -7,6 +7,7 @@
 #include <QJsonDocument>
 #include <QJsonObject>
 #include <QStandardPaths>
+#include <QTimeZone>
 #include <QUuid>
 
 namespace tensorloom::ui {
@@ -98,9 +99,9 @@ QDateTime DraftFolder::startOfSaveOf(const QString& path) const {
     constexpr int kLongestSilence = 2;
     QFile note(m_path + "/" + kSaving);
     const QDateTime start = QDateTime::fromString(note.open(QFile::ReadOnly) ? note.readAll() : "", Qt::ISODateWithMs);
-    const QDateTime written = QFileInfo(path).lastModified();
+    const QDateTime written = QFileInfo(path).lastModified(QTimeZone::UTC);
     const bool isOurs = start.isValid() && written.isValid() && start <= written.addMSecs(kClockTick) &&
-                        written <= QFileInfo(note).lastModified().addSecs(kLongestSilence);
+                        written <= QFileInfo(note).lastModified(QTimeZone::UTC).addSecs(kLongestSilence);
     return isOurs ? start : QDateTime();
 }
 
