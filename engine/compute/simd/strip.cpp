@@ -34,7 +34,13 @@ HWY_INLINE Vector addProduct(Vector a, Vector b, Vector sum) {
         return hn::MulAdd(hn::PromoteEvenTo(kFloats, x), hn::PromoteEvenTo(kFloats, y), sum);
 #endif
     } else {
+#if HWY_TARGET == HWY_AVX2
+        // With 16 registers, GCC moves the sums from one to another unless told where they stay. That costs 8%.
+        asm volatile("vfmadd231ps %1, %2, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+        return sum;
+#else
         return hn::MulAdd(a, b, sum);
+#endif
     }
 }
 
