@@ -13,7 +13,6 @@
 #include "ui/document/overlays.h"
 
 #include <QComboBox>
-#include <QDropEvent>
 #include <QMimeData>
 #include <QPainter>
 #include <QTableView>
@@ -61,11 +60,7 @@ public:
     void drop(const QString& path, QPoint pixel) {
         QMimeData dragged;
         dragged.setUrls({QUrl::fromLocalFile(path)});
-        QDragEnterEvent entering(QPointF(pixel), Qt::CopyAction, &dragged, Qt::LeftButton, {});
-        QApplication::sendEvent(&canvas(), &entering);
-        QDropEvent dropping(pixel, Qt::CopyAction, &dragged, Qt::LeftButton, {});
-        QApplication::sendEvent(&canvas(), &dropping);
-        settle();
+        dropOnCanvas(dragged, pixel);
     }
 
     void dropArray(const Array& array, const std::string& input) {

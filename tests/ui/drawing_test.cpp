@@ -63,6 +63,18 @@ private slots:
         QVERIFY(std::ranges::max(ours.values<float>()) > 0);
     }
 
+    void anOpFromThePaletteDroppedOnAWireJoinsIt() {
+        User user;
+        user.openGraph(kChain);
+        user.fill("Filter ops", "sigmoid");
+        user.press(Qt::Key_Z, Qt::ControlModifier);
+        const auto* palette = user.control<QTreeWidget>("Ops");
+        const std::unique_ptr<QMimeData> dragged(palette->model()->mimeData({palette->currentIndex()}));
+        user.dropOnCanvas(*dragged, user.wireAfter("a"));
+        QCOMPARE(opTypes(user.model()), "Relu Sigmoid Tanh Neg");
+        QCOMPARE(problemsOf(user.model()), "");
+    }
+
     void aChainHangsFromTheBoxThatWasPlacedAndMakesRoom() {
         User user;
         user.press(Qt::Key_N, Qt::ControlModifier);

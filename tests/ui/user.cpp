@@ -7,6 +7,7 @@
 
 #include <QApplication>
 #include <QCoreApplication>
+#include <QDropEvent>
 #include <QFileDialog>
 #include <QLineEdit>
 #include <QMenu>
@@ -151,6 +152,14 @@ void User::drag(QPoint from, QPoint to, Qt::KeyboardModifiers modifiers, Qt::Mou
     QTest::mouseMove(&canvas(), (from + to) / 2);
     QTest::mouseMove(&canvas(), to);
     QTest::mouseRelease(&canvas(), button, modifiers, to);
+    settle();
+}
+
+void User::dropOnCanvas(const QMimeData& dragged, QPoint pixel) {
+    QDragEnterEvent entering(QPointF(pixel), Qt::CopyAction, &dragged, Qt::LeftButton, {});
+    QApplication::sendEvent(&canvas(), &entering);
+    QDropEvent dropping(pixel, Qt::CopyAction, &dragged, Qt::LeftButton, {});
+    QApplication::sendEvent(&canvas(), &dropping);
     settle();
 }
 

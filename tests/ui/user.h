@@ -9,6 +9,7 @@
 #include "ui/window/workspace.h"
 
 #include <QApplication>
+#include <QMimeData>
 #include <QPoint>
 #include <QString>
 #include <QTemporaryDir>
@@ -53,6 +54,7 @@ public:
     void click(QPoint pixel, Qt::KeyboardModifiers modifiers = {});
     void doubleClick(QPoint pixel);
     void drag(QPoint from, QPoint to, Qt::KeyboardModifiers modifiers = {}, Qt::MouseButton button = Qt::LeftButton);
+    void dropOnCanvas(const QMimeData& dragged, QPoint pixel);
     void addAt(QPoint pixel, const QString& recipe);
     void addAfterSelection(const QString& recipe);
 
