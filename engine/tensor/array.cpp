@@ -9,10 +9,23 @@
 namespace tensorloom {
 namespace {
 
-constexpr std::align_val_t kAlignment{64};
+constexpr size_t kAlignment = 64;
+constexpr size_t kLargeBytes = 64 << 10;
 
 // Leaves room to multiply by an element's size, and for sums of strides.
 constexpr int64_t kMostElements = int64_t{1} << 56;
+
+// glibc's aligned allocation cannot reuse a freed block of the same size, so repeating it grows the heap. Large blocks
+// are therefore aligned here. Small ones keep their exact bounds, which the address sanitizer checks.
+std::shared_ptr<void> alignedMemory(size_t bytes) {
+    if (bytes < kLargeBytes)
+        return {::operator new(std::max<size_t>(bytes, 1), std::align_val_t{kAlignment}),
+                [](void* data) { ::operator delete(data, std::align_val_t{kAlignment}); }};
+    size_t room = bytes + kAlignment;
+    const std::shared_ptr<void> block(::operator new(room), [](void* data) { ::operator delete(data); });
+    void* first = block.get();
+    return {block, std::align(kAlignment, bytes, first, room)};
+}
 
 } // namespace
 
@@ -52,8 +65,9 @@ Array::Array(ElementType type, Shape shape) : m_type(type), m_shape(std::move(sh
         m_data = reinterpret_cast<std::byte*>(strings->data());
         m_owner = strings;
     } else {
-        m_data = static_cast<std::byte*>(::operator new(std::max<int64_t>(byteSize(), 1), kAlignment));
-        m_owner = std::shared_ptr<void>(m_data, [](void* data) { ::operator delete(data, kAlignment); });
+        const std::shared_ptr<void> memory = alignedMemory(byteSize());
+        m_data = static_cast<std::byte*>(memory.get());
+        m_owner = memory;
         if (MemoryMeter* meter = MemoryMeter::current())
             m_owner = meter->charge(std::move(m_owner), byteSize());
     }

@@ -45,6 +45,14 @@ class TensorTest : public QObject {
     Q_OBJECT
 
 private slots:
+    void arraysOfAnySizeStartOnACacheLine() {
+        for (const int64_t bytes : {1, 100, 65'535, 65'536, 65'537, 1'000'003}) {
+            const Array array = Array::zeros(ElementType::UInt8, {bytes});
+            QCOMPARE(reinterpret_cast<uintptr_t>(array.bytes()) % 64, 0);
+            QCOMPARE(std::ranges::count(array.values<uint8_t>(), 0), bytes);
+        }
+    }
+
     void nestedDivisionsBecomeOne() {
         Dim size = Dim::symbol("height");
         for (int stage = 0; stage < 5; ++stage)
