@@ -22,9 +22,9 @@ std::shared_ptr<void> alignedMemory(size_t bytes) {
         return {::operator new(std::max<size_t>(bytes, 1), std::align_val_t{kAlignment}),
                 [](void* data) { ::operator delete(data, std::align_val_t{kAlignment}); }};
     size_t room = bytes + kAlignment;
-    const std::shared_ptr<void> block(::operator new(room), [](void* data) { ::operator delete(data); });
+    std::shared_ptr<void> block(::operator new(room), [](void* data) { ::operator delete(data); });
     void* first = block.get();
-    return {block, std::align(kAlignment, bytes, first, room)};
+    return {std::move(block), std::align(kAlignment, bytes, first, room)};
 }
 
 } // namespace
