@@ -1,7 +1,9 @@
 #include "engine/compute/backward.h"
 
+#include "engine/base/parallel.h"
 #include "engine/compute/onednn.h"
 
+#include <cmath>
 #include <utility>
 
 namespace tensorloom {
@@ -205,17 +207,59 @@ BackwardKernel batchNormGradient(int64_t rows, int64_t columns, float epsilon) {
     });
 }
 
-BackwardKernel layerNormGradient(int64_t rows, int64_t columns, float epsilon, bool isCentred) {
+BackwardKernel layerNormGradient(int64_t rows, int64_t columns, float epsilon) {
     return built([&](Sequence& sequence) {
         const memory::desc data = onednn::rowMajor({rows, columns});
         const memory::desc statistics = onednn::rowMajor({rows});
-        const auto flags = isCentred ? withParameters() : withParameters() | dnnl::normalization_flags::rms_norm;
-        const dnnl::layer_normalization_forward::primitive_desc forward(
-            engine(), prop_kind::forward_training, data, data, statistics, epsilon, flags, withSharedScratch());
-        const dnnl::layer_normalization_backward::primitive_desc backward(
-            engine(), prop_kind::backward, data, data, data, statistics, epsilon, flags, forward, withSharedScratch());
+        const dnnl::layer_normalization_forward::primitive_desc forward(engine(), prop_kind::forward_training, data,
+                                                                        data, statistics, epsilon, withParameters(),
+                                                                        withSharedScratch());
+        const dnnl::layer_normalization_backward::primitive_desc backward(engine(), prop_kind::backward, data, data,
+                                                                          data, statistics, epsilon, withParameters(),
+                                                                          forward, withSharedScratch());
         addNorm(sequence, forward, backward, rows, columns);
     });
+}
+
+// oneDNN's primitive gives a wrong dX with its rms_norm flag, so this one is written out.
+BackwardKernel rmsNormGradient(int64_t rows, int64_t columns, float epsilon) {
+    const auto run = [=](std::span<void* const> arguments) {
+        const auto at = [&](size_t index) { return static_cast<float*>(arguments[index]); };
+        const float* x = at(0);
+        const float* scale = at(1);
+        const float* seed = at(2);
+        float* inverseRms = at(6);
+        parallelFor(rows, 4 * columns, [&](int64_t begin, int64_t end) {
+            for (int64_t row = begin; row < end; ++row) {
+                const int64_t first = row * columns;
+                float squares = 0;
+                float overlap = 0;
+#pragma omp simd reduction(+ : squares, overlap)
+                for (int64_t column = 0; column < columns; ++column) {
+                    squares += x[first + column] * x[first + column];
+                    overlap += x[first + column] * seed[first + column] * scale[column];
+                }
+                const float inverse = inverseRms[row] = 1 / std::sqrt(squares / static_cast<float>(columns) + epsilon);
+                const float along = overlap * inverse * inverse / static_cast<float>(columns);
+                for (int64_t column = 0; column < columns; ++column)
+                    at(3)[first + column] =
+                        inverse * (seed[first + column] * scale[column] - x[first + column] * along);
+            }
+        });
+        parallelFor(columns, 2 * rows, [&](int64_t begin, int64_t end) {
+            float* ofScale = at(4);
+            float* ofBias = at(5);
+            std::fill(ofScale + begin, ofScale + end, 0.0F);
+            std::fill(ofBias + begin, ofBias + end, 0.0F);
+            for (int64_t row = 0; row < rows; ++row) {
+                for (int64_t column = begin; column < end; ++column) {
+                    ofScale[column] += seed[row * columns + column] * x[row * columns + column] * inverseRms[row];
+                    ofBias[column] += seed[row * columns + column];
+                }
+            }
+        });
+    };
+    return {rows * static_cast<int64_t>(sizeof(float)), run};
 }
 
 } // namespace tensorloom

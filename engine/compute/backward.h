@@ -28,6 +28,7 @@ BackwardKernel averagePoolGradient(const ConvolutionProblem& problem, bool count
 // Of a matrix that is normalised down its columns, or along its rows. The arguments are X, scale, dY, dX, dScale,
 // dBias.
 BackwardKernel batchNormGradient(int64_t rows, int64_t columns, float epsilon);
-BackwardKernel layerNormGradient(int64_t rows, int64_t columns, float epsilon, bool isCentred);
+BackwardKernel layerNormGradient(int64_t rows, int64_t columns, float epsilon);
+BackwardKernel rmsNormGradient(int64_t rows, int64_t columns, float epsilon);
 
 } // namespace tensorloom

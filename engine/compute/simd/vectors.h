@@ -50,9 +50,9 @@ HWY_INLINE void forVectors(int64_t count, const Work& work) {
         work(at, PartVector{static_cast<size_t>(count - at)});
 }
 
-// NaN stays NaN, since x86 answers with the second operand.
+// NaN stays NaN. What Min and Max make of it differs between processors.
 HWY_INLINE Vector clamped(Vector x, Vector low, Vector high) {
-    return hn::Min(high, hn::Max(low, x));
+    return hn::IfThenElse(x < low, low, hn::IfThenElse(x > high, high, x));
 }
 
 HWY_INLINE Vector larger(Vector a, Vector b) {

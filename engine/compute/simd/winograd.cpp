@@ -2,6 +2,7 @@
 
 #include "engine/compute/workers.h"
 
+#include <atomic>
 #include <numeric>
 
 // clang-format off
@@ -81,34 +82,37 @@ HWY_FLATTEN void spreadTile(const float* const* pixels, int64_t channels, float*
     });
 }
 
-// A place is -1 where the tile hangs over the edge.
+// A place is -1 where the tile hangs over the edge. Returns whether all sums are finite.
 template <int kSide>
-HWY_FLATTEN void collectTile(const float* points, int64_t filters, const Epilogue& epilogue, const int64_t* places,
+HWY_FLATTEN bool collectTile(const float* points, int64_t filters, const Epilogue& epilogue, const int64_t* places,
                              float* result) {
     const Vector low = all(epilogue.activation.low());
     const Vector high = all(epilogue.activation.high());
     const float* residual = epilogue.residual;
+    Vector zeroOrNaN = all(0);
     forVectors(filters, [&](int64_t at, auto lanes) HWY_ATTR {
         const Vector bias = epilogue.bias ? lanes.load(epilogue.bias + at) : all(0);
         transformSquare<kSide + 2, kSide>([=](int point) HWY_ATTR { return lanes.load(points + point * filters + at); },
                                           [](const Line<kSide + 2>& line) HWY_ATTR { return collected(line); },
-                                          [=](int pixel, Vector sum) HWY_ATTR {
+                                          [=, &zeroOrNaN](int pixel, Vector sum) HWY_ATTR {
                                               if (places[pixel] < 0)
                                                   return;
+                                              zeroOrNaN = hn::MulAdd(sum, all(0), zeroOrNaN);
                                               if (residual)
                                                   sum += lanes.load(residual + places[pixel] + at);
                                               lanes.store(clamped(sum + bias, low, high), result + places[pixel] + at);
                                           });
     });
+    return hn::AllFalse(kFloats, hn::IsNaN(zeroOrNaN));
 }
 
 void spreadAnyTile(int64_t side, const float* const* pixels, int64_t channels, float* points) {
     (side == 2 ? spreadTile<2> : spreadTile<4>)(pixels, channels, points);
 }
 
-void collectAnyTile(int64_t side, const float* points, int64_t filters, const Epilogue& epilogue, const int64_t* places,
+bool collectAnyTile(int64_t side, const float* points, int64_t filters, const Epilogue& epilogue, const int64_t* places,
                     float* result) {
-    (side == 2 ? collectTile<2> : collectTile<4>)(points, filters, epilogue, places, result);
+    return (side == 2 ? collectTile<2> : collectTile<4>)(points, filters, epilogue, places, result);
 }
 
 } // namespace
@@ -205,10 +209,11 @@ void WinogradConvolution::pack(const float* weights, float* packed) const {
     });
 }
 
-void WinogradConvolution::run(const float* source, float* packed, const Epilogue& epilogue, float* scratch,
+bool WinogradConvolution::run(const float* source, float* packed, const Epilogue& epilogue, float* scratch,
                               float* result) const {
     const int64_t channels = m_window.channels;
     float* sums = scratch + m_tilesAtOnce * m_sourceStride;
+    std::atomic<bool> isFinite = true;
     for (int64_t first = 0; first < m_tiles; first += m_tilesAtOnce) {
         const int64_t tiles = std::min(m_tilesAtOnce, m_tiles - first);
         const auto spread = [&](int64_t begin, int64_t end) {
@@ -236,8 +241,9 @@ void WinogradConvolution::run(const float* source, float* packed, const Epilogue
                 const auto places = std::span(pixels).first(m_tileSide * m_tileSide);
                 for (int64_t& place : places)
                     place *= m_filters;
-                HWY_DYNAMIC_DISPATCH(collectAnyTile)
-                (m_tileSide, sums + tile * m_sumStride, m_filters, epilogue, places.data(), result);
+                if (!HWY_DYNAMIC_DISPATCH(collectAnyTile)(m_tileSide, sums + tile * m_sumStride, m_filters, epilogue,
+                                                          places.data(), result))
+                    isFinite = false;
                 for (const int64_t place : places)
                     if (place >= 0 && epilogue.activation.needsOwnPass())
                         activate(epilogue.activation, result + place, result + place, m_filters);
@@ -247,6 +253,7 @@ void WinogradConvolution::run(const float* source, float* packed, const Epilogue
         forItemsOfWorkers(workerCount(), m_points, tiles * channels * m_filters, multiply);
         parallelFor(tiles, m_sumStride, std::cref(collect));
     }
+    return isFinite;
 }
 
 } // namespace tensorloom

@@ -19,7 +19,9 @@ public:
 
     // From ONNX's row-major weights.
     void pack(const float* weights, float* packed) const;
-    void run(const float* source, float* packed, const Epilogue& epilogue, float* scratch, float* result) const;
+    // Returns false where it has met a NaN or an infinity, which it spreads over the whole tile.
+    [[nodiscard]] bool run(const float* source, float* packed, const Epilogue& epilogue, float* scratch,
+                           float* result) const;
 
 private:
     ImageWindow m_window;

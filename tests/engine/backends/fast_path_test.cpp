@@ -266,6 +266,37 @@ private slots:
         QCOMPARE(events[1]["ts"].toDouble(), events[0]["dur"].toDouble());
         QCOMPARE(events[0]["args"]["ops"].toArray().size(), 2);
     }
+
+    void aNaNOrAnInfinityReachesOnlyTheWindowsThatHoldIt() {
+        const Snapshot open = parse("g (float[1,19,45,47] x, float[24,19,3,3] w) => (y) { y = Conv(x, w) }");
+        Values given = orFail(withRandomInputs(*open));
+        const TensorId x = tensorNamed(*open, "x");
+        ModelEdit edit(open);
+        edit.setData(tensorNamed(*open, "w"), store(given.extract(tensorNamed(*open, "w")).mapped().array()));
+        const Snapshot model = edit.finish();
+        QVERIFY(stepsOf(model).contains("Winograd"));
+        Session session(model, cpuBackend());
+        for (const float spoiled : {NAN, INFINITY, 0.0F}) {
+            Array image = given[x].array().copy();
+            image.writable<float>()[20 * 47 + 21] = spoiled;
+            const Array y = orFail(orFail(session.run({{{x, image}}})).value(tensorNamed(*model, "y"))).array();
+            QCOMPARE(std::ranges::count_if(y.values<float>(), [](float value) { return !std::isfinite(value); }),
+                     spoiled == 0 ? 0 : 24 * 3 * 3);
+        }
+    }
+
+    void reluKeepsANaNOnEveryInstructionSet() {
+        const auto restore = qScopeGuard([] { hwy::DisableTargets(0); });
+        const Snapshot model =
+            parse("g (float[1,3] x) => (y, z) <float[3,1] w = {1, 1, 1}> { y = Relu(x) p = MatMul(x, w) z = Relu(p) }");
+        for (const int64_t betterTargets : {int64_t{0}, int64_t{HWY_AVX2 - 1}, int64_t{2 * HWY_AVX2 - 1}}) {
+            hwy::DisableTargets(betterTargets);
+            const RunResult result =
+                orFail(Session(model, cpuBackend()).run({{{tensorNamed(*model, "x"), floats({1, 3}, {-1, NAN, 2})}}}));
+            QVERIFY(isClose(orFail(result.value(tensorNamed(*model, "y"))).array(), floats({1, 3}, {0, NAN, 2})));
+            QVERIFY(isClose(orFail(result.value(tensorNamed(*model, "z"))).array(), floats({1, 1}, {NAN})));
+        }
+    }
 };
 
 const bool kRegistered = registerSuite<FastPathTest>();

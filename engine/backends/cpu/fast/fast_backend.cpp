@@ -50,6 +50,8 @@ public:
         }
         try {
             return attempt([&] { return runFast(given, control); });
+        } catch (const cpu::UnsuitedValues&) {
+            return runOpByOp(given, control);
         } catch (const cpu::UnforeseenShape&) {
             m_isRuledOut = true;
             m_routine.reset();

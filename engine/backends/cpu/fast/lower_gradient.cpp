@@ -72,8 +72,8 @@ bool lowerNormGradient(Builder& builder, const Node& node, bool isOfBatch) {
     const int64_t columns =
         isOfBatch ? shape[1] : elementCount(std::span(shape).subspan(normalAxis(op.integer("axis"), rank)));
     const int64_t rows = elementCount(shape) / columns;
-    BackwardKernel kernel = isOfBatch ? batchNormGradient(rows, columns, op.number("epsilon"))
-                                      : layerNormGradient(rows, columns, op.number("epsilon"), op.flag("centred"));
+    const auto make = isOfBatch ? batchNormGradient : op.flag("centred") ? layerNormGradient : rmsNormGradient;
+    BackwardKernel kernel = make(rows, columns, op.number("epsilon"));
     if (!kernel)
         return false;
     const Shape order = isOfBatch ? channelsLastOrder(rank) : rowMajorOrder(rank);

@@ -91,7 +91,8 @@ void addWinograd(Builder& builder, const WinogradConvolution& convolution, const
         "Winograd convolution",
         {step.left, step.bias, step.residual, builder.scratch(convolution.scratchFloats()), step.result},
         [=, activation = step.activation](const Arguments& at) {
-            convolution.run(at[0], packed, {at[1], at[2], activation}, at[3], at[4]);
+            if (!convolution.run(at[0], packed, {at[1], at[2], activation}, at[3], at[4]))
+                throw UnsuitedValues{};
         },
         floats);
 }

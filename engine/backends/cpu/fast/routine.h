@@ -20,6 +20,8 @@ using Kernel = std::function<void(const Arguments&)>;
 
 // Thrown where an op's result is not of the shape that inference gave, as a body's stated types can make it.
 struct UnforeseenShape {};
+// Thrown where a step's algorithm is not right for the values of this run.
+struct UnsuitedValues {};
 
 // A program as the fast path runs it: kernels over buffers, with all decided that sizes and constants allow.
 struct Routine {
@@ -49,7 +51,7 @@ struct Routine {
 
     // Gives each buffer of the arena a place, for the steps from its first use to its last.
     void placeBuffers();
-    // Throws Error and UnforeseenShape.
+    // Throws Error, UnforeseenShape and UnsuitedValues.
     Values run(const Values& given, const RunControl& control);
     // Of a row-major view.
     Array arrayOf(const View& view) const;
