@@ -1,5 +1,7 @@
 #include "engine/compute/onednn.h"
 
+#include "engine/tensor/memory_meter.h"
+
 #include <array>
 
 namespace tensorloom::onednn {
@@ -30,8 +32,10 @@ memory wrap(const memory::desc& layout, const void* data) {
 memory scratch(const memory::desc& layout, Scratch slot) {
     thread_local std::array<Array, 3> buffers;
     Array& buffer = buffers[static_cast<size_t>(slot)];
-    if (const auto bytes = static_cast<int64_t>(layout.get_size()); bytes > buffer.size())
+    if (const auto bytes = static_cast<int64_t>(layout.get_size()); bytes > buffer.size()) {
+        const MemoryMeter::Scope outlastsTheRun(nullptr);
         buffer = Array(ElementType::UInt8, {bytes});
+    }
     return wrap(layout, buffer.bytes());
 }
 

@@ -1,5 +1,7 @@
 #include "engine/tensor/stored_array.h"
 
+#include "engine/tensor/memory_meter.h"
+
 namespace tensorloom {
 
 StoredArray::StoredArray(Array array)
@@ -11,6 +13,7 @@ StoredArray::StoredArray(ElementType type, Shape shape, std::function<Array()> d
       m_encoding(std::move(encoding)), m_problem(std::move(problem)) {}
 
 const Result<Array>& StoredArray::load() const {
+    const MemoryMeter::Scope weightsDoNotCount(nullptr);
     if (m_decode)
         std::call_once(m_once, [this] { m_array = m_problem.empty() ? attempt(m_decode) : failure("{}", m_problem); });
     return m_array;

@@ -150,7 +150,6 @@ const Value& GraphRunner::valueOf(TensorId tensor) {
     Value& value = m_slots.values[tensor.index];
     const Tensor& record = m_model[tensor];
     if (value.kind() == Value::Kind::None && record.data) {
-        const MemoryMeter::Scope weightsDoNotCount(nullptr);
         const Result<Array>& loaded = record.data->load();
         if (!loaded)
             fail("The weights '{}' cannot be read. {}", record.name, loaded.error().text());
