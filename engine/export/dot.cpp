@@ -10,10 +10,21 @@
 namespace tensorloom {
 namespace {
 
+// Graphviz 2.42 rejects 16 KB of a quoted string without a backslash, and nobody reads so much in a box.
+std::string shortened(std::string name) {
+    constexpr size_t kMostBytes = 1000;
+    if (name.size() <= kMostBytes)
+        return name;
+    size_t end = kMostBytes;
+    while ((name[end] & 0xC0) == 0x80)
+        --end;
+    return name.substr(0, end) + "…";
+}
+
 // For a quoted label, in which Graphviz gives a meaning to backslashes and to HTML's entities.
 std::string escaped(std::string_view name) {
     std::string result;
-    for (const char letter : validUtf8(name)) {
+    for (const char letter : shortened(validUtf8(name))) {
         if (letter == '"' || letter == '\\')
             result += {'\\', letter};
         else if (letter == '&')

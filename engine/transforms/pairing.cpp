@@ -12,6 +12,31 @@
 namespace tensorloom {
 namespace {
 
+bool marksQuantisation(const Op& op) {
+    return op.type == "QuantizeLinear" || op.type == "DequantizeLinear";
+}
+
+// What an op reads, seen through a quantiser's ops on the wire. Those ops themselves see what is there.
+TensorId operandOf(const Model& model, const Op& op, size_t index) {
+    TensorId tensor = op.operand(index);
+    for (const std::string_view type : {"DequantizeLinear", "QuantizeLinear"})
+        if (const OpId maker = tensor && !marksQuantisation(op) ? model[tensor].producer.op : OpId{};
+            maker && model[maker].type == type && model[maker].operand(0))
+            tensor = model[maker].operand(0);
+    return tensor;
+}
+
+// Likewise downstream, with the quantiser's ops among them.
+std::vector<Port> readersOf(const Model& model, TensorId tensor) {
+    std::vector<Port> readers = model[tensor].readers;
+    for (size_t step = 0, first = 0; step < 2; ++step)
+        for (const size_t end = readers.size(); first < end; ++first)
+            if (const Op& op = model[readers[first].op];
+                readers[first].index == 0 && marksQuantisation(op) && op.result(0))
+                readers.append_range(model[op.result(0)].readers);
+    return readers;
+}
+
 class Pairer {
 public:
     Pairer(const Model& before, const Model& after) : m_before(before), m_after(after) {}
@@ -90,8 +115,15 @@ private:
         return ops;
     }
 
+    bool allOperands(const Op& a, const Op& b, const auto& agree) const {
+        return a.operands.size() == b.operands.size() &&
+               std::ranges::all_of(std::views::iota(size_t{0}, a.operands.size()), [&](size_t index) {
+                   return agree(operandOf(m_before, a, index), operandOf(m_after, b, index));
+               });
+    }
+
     bool haveSameOperandNames(const Op& a, const Op& b) const {
-        return std::ranges::equal(a.operands, b.operands, [&](TensorId x, TensorId y) {
+        return allOperands(a, b, [&](TensorId x, TensorId y) {
             return !x || !y || isLiteral(m_before, x) || m_before[x].name == m_after[y].name;
         });
     }
@@ -122,7 +154,7 @@ private:
     }
 
     bool readCounterparts(const Op& a, const Op& b) const {
-        return std::ranges::equal(a.operands, b.operands, [&](TensorId x, TensorId y) {
+        return allOperands(a, b, [&](TensorId x, TensorId y) {
             if (!x || !y || isLiteral(m_before, x))
                 return !x == !y && (!y || isLiteral(m_after, y));
             return m_pairing.tensors.contains(x) && m_pairing.tensors.at(x) == y;
@@ -133,28 +165,31 @@ private:
     // projections of attention, the choice waits for evidence from below, or falls to the first at the very end.
     void pairByOperands(OpId id, bool needsProof) {
         const Op& op = m_before[id];
-        const auto anchor =
-            std::ranges::find_if(op.operands, [&](TensorId operand) { return m_pairing.tensors.contains(operand); });
-        if (anchor == op.operands.end() || m_pairing.ops.contains(id))
+        int place = 0;
+        while (place < std::ssize(op.operands) && !m_pairing.tensors.contains(operandOf(m_before, op, place)))
+            ++place;
+        if (place == std::ssize(op.operands) || m_pairing.ops.contains(id))
             return;
-        const std::vector<Port>& readers = m_after[m_pairing.tensors[*anchor]].readers;
-        if (needsProof && readers.size() > kMostCandidates)
+        const TensorId anchor = operandOf(m_before, op, place);
+        if (needsProof && m_after[m_pairing.tensors[anchor]].readers.size() > kMostCandidates)
             return;
+        const std::vector<Port> readers = readersOf(m_after, m_pairing.tensors[anchor]);
         std::vector<OpId> alike;
         std::vector<OpId> others;
         for (auto reader = readers.begin(); reader != readers.end() && alike.size() < 2; ++reader)
-            if (reader->index == anchor - op.operands.begin() && areFree(id, reader->op) &&
+            if (reader->index == place && areFree(id, reader->op) &&
+                marksQuantisation(op) == marksQuantisation(m_after[reader->op]) &&
                 readCounterparts(op, m_after[reader->op]))
                 (m_after[reader->op].type == op.type ? alike : others).push_back(reader->op);
-        if (!alike.empty() && (!needsProof || (alike.size() == 1 && !hasTwin(id, *anchor))))
+        if (!alike.empty() && (!needsProof || (alike.size() == 1 && !hasTwin(id, anchor))))
             pairOps(id, alike[0], true);
-        else if (!needsProof && others.size() == 1 && m_before[*anchor].readers.size() == readers.size() &&
-                 !hasRival(id, *anchor, others[0]))
+        else if (!needsProof && others.size() == 1 && readersOf(m_before, anchor).size() == readers.size() &&
+                 !hasRival(id, anchor, others[0]))
             pairOps(id, others[0], false);
     }
 
     bool hasTwin(OpId id, TensorId operand) const {
-        return std::ranges::any_of(m_before[operand].readers, [&](Port reader) {
+        return std::ranges::any_of(readersOf(m_before, operand), [&](Port reader) {
             return reader.op != id && !m_pairing.ops.contains(reader.op) &&
                    m_before[reader.op].type == m_before[id].type;
         });
@@ -162,7 +197,7 @@ private:
 
     // Whether another unpaired reader has a better claim to `candidate`.
     bool hasRival(OpId id, TensorId operand, OpId candidate) const {
-        return std::ranges::any_of(m_before[operand].readers, [&](Port reader) {
+        return std::ranges::any_of(readersOf(m_before, operand), [&](Port reader) {
             return reader.op != id && !m_pairing.ops.contains(reader.op) &&
                    m_before[reader.op].type == m_after[candidate].type;
         });
@@ -171,7 +206,7 @@ private:
     void spread() {
         while (!m_downwards.empty() || !m_upwards.empty() || !m_outputs.empty()) {
             if (!m_downwards.empty()) {
-                for (const Port reader : m_before[m_downwards.front()].readers)
+                for (const Port reader : readersOf(m_before, m_downwards.front()))
                     pairByOperands(reader.op, true);
                 m_downwards.pop_front();
             } else if (!m_upwards.empty()) {
@@ -179,8 +214,11 @@ private:
                 const Op& b = m_after[m_pairing.ops[m_upwards.front()]];
                 m_upwards.pop_front();
                 for (size_t index = 0; index < a.operands.size(); ++index)
-                    if (a.operand(index) && b.operand(index))
+                    if (a.operand(index) && b.operand(index)) {
                         pairOps(m_before[a.operand(index)].producer.op, m_after[b.operand(index)].producer.op, true);
+                        pairOps(m_before[operandOf(m_before, a, index)].producer.op,
+                                m_after[operandOf(m_after, b, index)].producer.op, true);
+                    }
             } else {
                 pairOps(m_outputs.front().first, m_outputs.front().second, true);
                 m_outputs.pop_front();

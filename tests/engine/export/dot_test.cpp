@@ -35,6 +35,15 @@ private slots:
         QVERIFY(dot.waitForFinished());
         QVERIFY(dot.readAllStandardOutput().contains(">a&quot;];&lt;b&gt;\\N&amp;lt;\\</text>"));
     }
+
+    void aVeryLongNameIsCutBetweenLetters() {
+        const Snapshot plain = parse("g (float[2] x) => (float[2] y) { y = Relu(x) }");
+        ModelEdit edit(plain);
+        edit.renameOp(producerOf(*plain, "y"), "a" + QString("ä").repeated(20000).toStdString());
+        const std::string dot = dotText(*edit.finish(), plain->mainGraph);
+        QCOMPARE_LT(dot.size(), 16000);
+        QVERIFY(dot.contains("ä…"));
+    }
 };
 
 const bool kRegistered = registerSuite<DotTest>();

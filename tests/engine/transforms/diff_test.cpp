@@ -92,6 +92,16 @@ private slots:
         QVERIFY(std::abs(differences[1].largest - 0.5) < 1e-6);
         QVERIFY(!differences[2].isWithin(1e-3));
     }
+
+    void opsArePairedThroughAQuantisersOps() {
+        const Snapshot quantised = parse(R"(g (float[2] x) => (float[2] y) <float s = {0.1}> {
+            q1 = QuantizeLinear(x, s) d1 = DequantizeLinear(q1, s) p = Sin(d1)
+            q2 = QuantizeLinear(p, s) d2 = DequantizeLinear(q2, s) r = Cos(d2)
+            q3 = QuantizeLinear(r, s) y = DequantizeLinear(q3, s) })");
+        const Diff found = diff(*parse("g (float[2] x) => (float[2] y) { a = Sin(x) y = Cos(a) }"), *quantised);
+        QVERIFY(found.removed.empty());
+        QCOMPARE(found.added.size(), 6);
+    }
 };
 
 const bool kRegistered = registerSuite<DiffTest>();
