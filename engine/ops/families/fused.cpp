@@ -91,30 +91,42 @@ void evaluateFusedMatMul(KernelContext& op) {
     });
 }
 
-// The ops that turn `sum` into `y`.
-std::string activationText(const OpView& op, const std::vector<float>& parameters) {
+// The ops that turn `sum` into `y`. A parameter is asked for by its name and by its place among the activation's.
+std::string activationText(const OpView& op,
+                           const std::function<std::optional<float>(const std::string&, size_t)>& parameter) {
     if (op.string("activation").empty())
         return "y = Identity(sum)";
-    const std::string name = op.choice("activation", {"Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "Clip",
-                                                      "Elu", "Selu", "Softplus", "Softsign", "ThresholdedRelu"});
-    if (name == "Clip" && parameters.size() != 2)
-        fail("The activation Clip needs its two limits as parameters, and has {}.", parameters.size());
-    if (name == "Clip")
-        return text("low = Constant <value_float = {}> () high = Constant <value_float = {}> () "
-                    "least = CastLike(low, sum) most = CastLike(high, sum) y = Clip(sum, least, most)",
-                    literal(parameters[0]), literal(parameters[1]));
-    const OpSchema& schema = *findSchema({}, name, kNewDocumentOpset);
+    const std::string name = op.choice(
+        "activation", {"Relu", "Tanh", "Sigmoid", "LeakyRelu", "HardSigmoid", "HardSwish", "Clip", "Elu", "Celu",
+                       "Selu", "Softplus", "Softsign", "ThresholdedRelu", "ScaledTanh", "ParametricSoftplus"});
+    if (name == "Clip" || name == "ScaledTanh" || name == "ParametricSoftplus") {
+        if (!parameter("alpha", 0) || !parameter("beta", 1))
+            fail("The activation {} needs two parameters.", name);
+        return text("first = Constant <value_float = {}> () second = Constant <value_float = {}> () "
+                    "alpha = CastLike(first, sum) beta = CastLike(second, sum) {}",
+                    literal(*parameter("alpha", 0)), literal(*parameter("beta", 1)),
+                    name == "Clip" ? "y = Clip(sum, alpha, beta)"
+                                   : text("scaled = Mul(sum, beta) bent = {}(scaled) y = Mul(bent, alpha)",
+                                          name == "ScaledTanh" ? "Tanh" : "Softplus"));
+    }
     std::vector<std::string> attributes;
-    for (size_t i = 0; i < std::min(parameters.size(), schema.attributes.size()); ++i)
-        attributes.push_back(text("{} = {}", schema.attributes[i].name, literal(parameters[i])));
+    for (const auto& [place, attribute] : std::views::enumerate(findSchema({}, name, kNewDocumentOpset)->attributes))
+        if (const std::optional<float> value = parameter(attribute.name, place))
+            attributes.push_back(text("{} = {}", attribute.name, literal(*value)));
     return text("y = {} {} (sum)", name, attributes.empty() ? "" : "<" + joined(attributes) + ">");
 }
 
+std::string convActivationText(const OpView& op) {
+    const std::vector<float> parameters = op.numbers("activation_params");
+    return activationText(op, [&](const std::string&, size_t place) {
+        return place < parameters.size() ? std::optional(parameters[place]) : std::nullopt;
+    });
+}
+
 std::string fusedGemmBody(const OpView& op) {
-    std::vector<float> parameters;
-    for (const std::string_view name : {"activation_alpha", "activation_beta", "activation_gamma"})
-        if (op.hasAttribute(name))
-            parameters.push_back(op.number(name));
+    const auto parameters = [&](const std::string& name, size_t) {
+        return op.hasAttribute("activation_" + name) ? std::optional(op.number("activation_" + name)) : std::nullopt;
+    };
     return text("g (a, b, c) => (y) {{ sum = Gemm <alpha = {}, beta = {}, transA = {}, transB = {}> (a, b{}) {} }}",
                 literal(op.number("alpha")), literal(op.number("beta")), op.integer("transA"), op.integer("transB"),
                 op.has(2) ? ", c" : "", activationText(op, parameters));
@@ -131,12 +143,11 @@ std::string fusedConvBody(const OpView& op) {
         if (!op.integers(name).empty())
             attributes += text(", {} = [{}]", name, joined(Array::list(op.integers(name)).toVector<std::string>()));
     return text("g (x, w, b, z) => (y) {{ {} = Conv <{}> (x, w{}) {} {} }}", op.has(3) ? "filtered" : "sum", attributes,
-                op.has(2) ? ", b" : "", op.has(3) ? "sum = Add(filtered, z)" : "",
-                activationText(op, op.numbers("activation_params")));
+                op.has(2) ? ", b" : "", op.has(3) ? "sum = Add(filtered, z)" : "", convActivationText(op));
 }
 
 void inferFusedConv(ShapeContext& op) {
-    activationText(op, op.numbers("activation_params"));
+    convActivationText(op);
     inferConvolution(op, 1, 2);
     op.requireDims(3, op.resultDims(0));
 }
@@ -220,8 +231,7 @@ std::vector<OpDef> fusedOps() {
                    .summary = "A Gemm and its activation.",
                    .infer = inferFusedGemm,
                    .multiplyAdds = matrixProductCost,
-                   .body = fusedGemmBody,
-                   .missing = "The activations ScaledTanh and ParametricSoftplus, which ONNX has dropped."},
+                   .body = fusedGemmBody},
                   ports({"A", "B", "C?"}), gemmAttributes()),
         described({.name = "FusedConv",
                    .family = OpFamily::Layer,

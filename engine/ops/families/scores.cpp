@@ -72,14 +72,15 @@ void inferClassifier(ShapeContext& op) {
 
 void finishClassifier(KernelContext& op) {
     const Array labels = classLabels(op);
+    const bool answersYesOrNo = labels.size() == 1;
     const PostTransform transform = postTransformOf(op);
     Shape winners(op.resultShape(0)[0]);
     for (int64_t row = 0; row < std::ssize(winners); ++row) {
         const std::span<double> scores = op.out<double>(1).subspan(row * labels.size(), labels.size());
-        winners[row] = std::ranges::max_element(scores) - scores.begin();
+        winners[row] = answersYesOrNo ? int64_t{scores[0] > 0} : std::ranges::max_element(scores) - scores.begin();
         applyPostTransform(transform, scores);
     }
-    op.setResult(0, take(labels, 0, winners));
+    op.setResult(0, answersYesOrNo ? Array::list(winners).as(labels.type()) : take(labels, 0, winners));
 }
 
 } // namespace tensorloom::ops
