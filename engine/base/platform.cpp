@@ -4,9 +4,11 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <clocale>
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
@@ -46,6 +48,40 @@ char* pageOf(const char* address) {
 
 std::string pathToDescriptor(int descriptor) {
     return text("/proc/self/fd/{}", descriptor);
+}
+
+constexpr const char* kAccessList = "system.posix_acl_access";
+
+// `read` is getxattr() or listxattr(), less the buffer.
+template <class Read>
+std::optional<std::string> attributeBytes(const Read& read) {
+    std::string bytes(std::max<ssize_t>(read(nullptr, 0), 0), '\0');
+    const ssize_t size = read(bytes.data(), bytes.size());
+    return size < 0 ? std::nullopt : std::optional(bytes.substr(0, size));
+}
+
+bool copyAttribute(const fs::path& from, const char* name, int descriptor) {
+    const auto value =
+        attributeBytes([&](char* buffer, size_t size) { return ::getxattr(from.c_str(), name, buffer, size); });
+    return value && ::fsetxattr(descriptor, name, value->data(), value->size(), 0) == 0;
+}
+
+void copyAttributes(const fs::path& from, int descriptor) {
+    const std::string names =
+        attributeBytes([&](char* buffer, size_t size) { return ::listxattr(from.c_str(), buffer, size); }).value_or("");
+    for (const auto name : names | std::views::split('\0'))
+        if (!name.empty() && std::string_view(name) != kAccessList)
+            copyAttribute(from, name.data(), descriptor);
+}
+
+// As far as this user may. What the old group could do never passes to another group.
+void copyAccess(const fs::path& from, const struct stat& status, int descriptor) {
+    const bool keepsGroup = ::fchown(descriptor, status.st_uid, status.st_gid) == 0 ||
+                            ::fchown(descriptor, static_cast<uid_t>(-1), status.st_gid) == 0;
+    if (!keepsGroup || !copyAttribute(from, kAccessList, descriptor))
+        ::fremovexattr(descriptor, kAccessList); // which the folder may have handed down
+    const mode_t mode = status.st_mode & 0777;
+    ::fchmod(descriptor, keepsGroup ? mode : (mode & 0707) | (mode & mode << 3 & 0070));
 }
 
 } // namespace
@@ -131,10 +167,16 @@ void MappedFile::release(std::string_view part) const {
     ::madvise(first, std::to_address(part.end()) - first, MADV_DONTNEED);
 }
 
-AtomicFile::AtomicFile(const fs::path& target) : m_target(target) {
+fs::path behindLinks(fs::path path) {
+    constexpr int kMostLinks = 40;
     std::error_code ignored;
-    if (fs::is_symlink(target, ignored) && fs::exists(target, ignored))
-        m_target = fs::canonical(target, ignored);
+    for (int step = 0; step < kMostLinks && fs::is_symlink(path, ignored); ++step)
+        path = path.parent_path() / fs::read_symlink(path, ignored);
+    return path;
+}
+
+AtomicFile::AtomicFile(const fs::path& target, const fs::path& belongsTo) : m_target(behindLinks(target)) {
+    std::error_code ignored;
     struct stat former{};
     const bool exists = ::stat(m_target.c_str(), &former) == 0;
     if (exists && !S_ISREG(former.st_mode))
@@ -143,19 +185,24 @@ AtomicFile::AtomicFile(const fs::path& target) : m_target(target) {
     if (exists && ((former.st_mode & 0222) == 0 || ::access(m_target.c_str(), W_OK) != 0))
         throw Error({.message = "It cannot be written: it is read-only.", .subject = target.string()});
 
+    const fs::path& pattern = exists ? m_target : belongsTo;
+    const bool hasPattern = exists || ::stat(belongsTo.c_str(), &former) == 0;
+    const mode_t firstMode = hasPattern ? 0600 : 0666;
     static std::atomic<int> serial = 0;
     const fs::path folder = fs::absolute(m_target, ignored).parent_path();
     m_temporary = folder / text(".tensorloom-{}-{}.part", ::getpid(), serial++);
     // A file without a name leaves nothing behind when the process is killed. Not every file system has them.
     if (fs::exists("/proc/self/fd", ignored))
-        m_descriptor = ::open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+        m_descriptor = ::open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, firstMode);
     m_hasName = m_descriptor < 0;
     if (m_hasName)
-        m_descriptor = ::open(m_temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        m_descriptor = ::open(m_temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, firstMode);
     if (m_descriptor < 0)
         failWriting();
     if (exists)
-        ::fchmod(m_descriptor, former.st_mode & 0777);
+        copyAttributes(m_target, m_descriptor);
+    if (hasPattern)
+        copyAccess(pattern, former, m_descriptor);
 }
 
 AtomicFile::~AtomicFile() {
@@ -195,12 +242,25 @@ void AtomicFile::failWriting() const {
     throw Error({.message = text("It cannot be written: {}.", lastError()), .subject = m_target.string()});
 }
 
+Result<void> checkWritable(const fs::path& path) {
+    return attempt([&] { const AtomicFile trial(path); });
+}
+
 Result<void> writeFile(const fs::path& path, std::string_view bytes) {
     return attempt([&] {
         AtomicFile file(path);
         file.write(bytes);
         file.commit();
     });
+}
+
+PlainNumbers::PlainNumbers() {
+    static auto* const kPlain = ::newlocale(LC_ALL_MASK, "C", nullptr);
+    m_former = ::uselocale(kPlain);
+}
+
+PlainNumbers::~PlainNumbers() {
+    ::uselocale(static_cast<locale_t>(m_former));
 }
 
 void preferLargePages(const void* memory, int64_t bytes) {

@@ -57,7 +57,9 @@ private:
 // Where the target is a link, the file behind it is replaced; a read-only one is not. Failures throw Error.
 class AtomicFile {
 public:
-    explicit AtomicFile(const std::filesystem::path& target);
+    // The new file has the old one's owner, permissions and extended attributes. Where there is no old one, it is open
+    // to those who can use `belongsTo`, if that exists.
+    explicit AtomicFile(const std::filesystem::path& target, const std::filesystem::path& belongsTo = {});
     AtomicFile(const AtomicFile&) = delete;
     AtomicFile& operator=(const AtomicFile&) = delete;
     ~AtomicFile();
@@ -74,7 +76,26 @@ private:
     bool m_hasName = false;
 };
 
+// Where a chain of symbolic links ends, whether or not a file is there.
+std::filesystem::path behindLinks(std::filesystem::path path);
+
+// For work that is to end in that file, so that it can be refused before it starts.
+Result<void> checkWritable(const std::filesystem::path& path);
+
 Result<void> writeFile(const std::filesystem::path& path, std::string_view bytes);
+
+// While it lives, this thread reads and writes numbers with a decimal point, whatever the program's locale. libonnx
+// parses with the C library.
+class PlainNumbers {
+public:
+    PlainNumbers();
+    PlainNumbers(const PlainNumbers&) = delete;
+    PlainNumbers& operator=(const PlainNumbers&) = delete;
+    ~PlainNumbers();
+
+private:
+    void* m_former;
+};
 
 // Asks for memory that has not been touched yet to come in large pages, which are faster to get and to read.
 void preferLargePages(const void* memory, int64_t bytes);

@@ -3,7 +3,8 @@
 namespace tensorloom {
 namespace {
 
-constexpr int64_t kAlignment = 64;
+constexpr int64_t kCacheLine = 64;
+constexpr int64_t kPage = 4096; // runtimes map only what starts on one
 constexpr size_t kBytesAtOnce = size_t{16} << 20;
 
 } // namespace
@@ -45,11 +46,13 @@ void Copier::advance(const HeldBytes& source, std::string_view done) {
 
 void append(std::vector<PlacedTensor>& layout, const WrittenTensor& tensor) {
     const int64_t end = layout.empty() ? 0 : layout.back().offset + std::ssize(layout.back().tensor->bytes.view);
-    layout.push_back({&tensor, (end + kAlignment - 1) / kAlignment * kAlignment});
+    const int64_t alignment = std::ssize(tensor.bytes.view) >= kPage ? kPage : kCacheLine;
+    layout.push_back({&tensor, (end + alignment - 1) / alignment * alignment});
 }
 
-void writeDataFile(const std::filesystem::path& path, std::span<const PlacedTensor> layout, Copier& copier) {
-    AtomicFile file(path);
+void writeDataFile(const std::filesystem::path& path, std::span<const PlacedTensor> layout, Copier& copier,
+                   const std::filesystem::path& model) {
+    AtomicFile file(path, model);
     int64_t written = 0;
     for (const auto& [tensor, offset] : layout) {
         file.write(std::string(offset - written, '\0'));

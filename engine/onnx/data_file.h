@@ -32,7 +32,9 @@ struct PlacedTensor {
 
 // Appends a tensor at the next aligned offset.
 void append(std::vector<PlacedTensor>& layout, const WrittenTensor& tensor);
-void writeDataFile(const std::filesystem::path& path, std::span<const PlacedTensor> layout, Copier& copier);
+// It is as private as `model`, where that exists.
+void writeDataFile(const std::filesystem::path& path, std::span<const PlacedTensor> layout, Copier& copier,
+                   const std::filesystem::path& model = {});
 // Notes where the tensors of a file that was just written lie.
 void remember(std::span<const PlacedTensor> layout, const std::filesystem::path& path, bool isDataFile,
               WeightPlaces& places);

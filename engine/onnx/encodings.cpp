@@ -1,6 +1,7 @@
 #include "engine/onnx/encodings.h"
 
 #include "engine/base/limits.h"
+#include "engine/base/platform.h"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/tokenizer.h>
@@ -131,6 +132,7 @@ void checkBrackets(std::string_view source) {
 
 void decodeOnnxText(std::string_view bytes, onnx::ModelProto& proto) {
     checkBrackets(bytes);
+    const PlainNumbers numbers;
     std::string problem;
     try {
         const auto status = onnx::OnnxParser::Parse(proto, std::string(bytes).c_str());

@@ -34,9 +34,9 @@ bool outgrowsProtobuf(std::span<const WrittenTensor> tensors, int64_t bytes) {
 
 } // namespace
 
-ExternalWeights::ExternalWeights(std::span<const WrittenTensor> tensors, fs::path model, int64_t hollowBytes,
+ExternalWeights::ExternalWeights(std::span<const WrittenTensor> tensors, const fs::path& model, int64_t hollowBytes,
                                  WeightPlaces* places)
-    : m_model(std::move(model)), m_places(places) {
+    : m_model(behindLinks(model)), m_linkFolder(model.parent_path()), m_places(places) {
     const bool movesOut = outgrowsProtobuf(tensors, hollowBytes);
     for (const WrittenTensor& tensor : tensors) {
         const auto& file = tensor.bytes.file;
@@ -65,15 +65,24 @@ ExternalWeights::~ExternalWeights() {
 bool ExternalWeights::isInPlace(const WrittenTensor& tensor) const {
     if (!tensor.isExternal())
         return false;
-    const fs::path path = m_model.parent_path() / tensor.data->encoding()->location;
+    const std::string& location = tensor.data->encoding()->location;
+    const fs::path path = m_model.parent_path() / location;
     std::error_code ignored;
     return FileStamp::of(path).inode == tensor.bytes.file->stamp().inode &&
-           fs::equivalent(path, tensor.bytes.file->path(), ignored);
+           fs::equivalent(path, tensor.bytes.file->path(), ignored) && !isHidden(location);
+}
+
+// Opened by a link, the model looks beside the link first.
+bool ExternalWeights::isHidden(const std::string& location) const {
+    std::error_code ignored;
+    return fs::exists(m_linkFolder / location, ignored) &&
+           !fs::equivalent(m_linkFolder / location, m_model.parent_path() / location, ignored);
 }
 
 bool ExternalWeights::pointAtEarlierCopy(const WrittenTensor& tensor) const {
     const WeightPlaces::Place place = m_places ? m_places->find(tensor.data) : WeightPlaces::Place{};
-    if (!place.isDataFile || !place.file->isAt(m_model.parent_path() / place.file->path().filename()))
+    if (!place.isDataFile || !place.file->isAt(m_model.parent_path() / place.file->path().filename()) ||
+        isHidden(place.file->path().filename()))
         return false;
     pointAt(tensor, place.file->path().filename().string(), place.offset);
     return true;
@@ -93,8 +102,10 @@ void ExternalWeights::write(Copier& copier) {
     for (int number = 0; !m_layout.empty(); ++number) {
         const std::string location = m_model.filename().string() + (number == 0 ? ".data" : text(".{}.data", number));
         const fs::path path = m_model.parent_path() / location;
+        if (isHidden(location))
+            continue;
         if (std::error_code ignored; !fs::exists(fs::symlink_status(path, ignored))) {
-            writeDataFile(path, m_layout, copier);
+            writeDataFile(path, m_layout, copier, m_model);
             m_made = path;
         } else if (!holdsLayout(path, copier)) {
             continue;

@@ -12,7 +12,7 @@ namespace tensorloom {
 class ExternalWeights {
 public:
     // `hollowBytes` is the size of the model without `tensors`.
-    ExternalWeights(std::span<const WrittenTensor> tensors, std::filesystem::path model, int64_t hollowBytes,
+    ExternalWeights(std::span<const WrittenTensor> tensors, const std::filesystem::path& model, int64_t hollowBytes,
                     WeightPlaces* places);
     ExternalWeights(const ExternalWeights&) = delete;
     ExternalWeights& operator=(const ExternalWeights&) = delete;
@@ -30,10 +30,12 @@ public:
 
 private:
     bool isInPlace(const WrittenTensor& tensor) const;
+    bool isHidden(const std::string& location) const;
     bool pointAtEarlierCopy(const WrittenTensor& tensor) const;
     bool holdsLayout(const std::filesystem::path& path, Copier& copier) const;
 
-    std::filesystem::path m_model;
+    std::filesystem::path m_model; // behind any links
+    std::filesystem::path m_linkFolder;
     WeightPlaces* m_places;
     std::vector<PlacedTensor> m_layout;
     std::string m_loss;

@@ -85,6 +85,7 @@ void runChecker(const onnx::ModelProto& proto, std::span<const WrittenTensor> te
         setAside.emplace_back(tensor, std::move(empty));
     }
     try {
+        const PlainNumbers numbers;
         onnx::checker::check_model(proto);
     } catch (const std::exception& error) {
         std::string message = error.what();

@@ -1,5 +1,6 @@
 #include "engine/onnx/schema.h"
 
+#include "engine/base/platform.h"
 #include "engine/onnx/proto.h"
 
 #include <onnx/defs/schema.h>
@@ -20,6 +21,7 @@ std::string canonical(std::string_view domain) {
 }
 
 const onnx::OpSchema* findOriginal(std::string_view domain, std::string_view type, int64_t opset) {
+    const PlainNumbers numbers; // the first call parses the definitions of ops
     return onnx::OpSchemaRegistry::Schema(std::string(type), static_cast<int>(std::clamp<int64_t>(opset, 0, INT32_MAX)),
                                           canonical(domain));
 }
@@ -179,6 +181,7 @@ const OpSchema* findOnnxSchema(std::string_view domain, std::string_view type, i
 }
 
 std::vector<const OpSchema*> newestSchemas(std::string_view domain) {
+    const PlainNumbers numbers;
     std::vector<const OpSchema*> schemas;
     for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas())
         if (schema.domain() == canonical(domain))
@@ -199,6 +202,7 @@ int64_t irVersionFor(int64_t opset) {
 
 Snapshot onnxBodyOf(const OpSchema& schema, int64_t opset, const Op& op, std::span<const Attribute> attributes,
                     std::span<const ValueType> operands) {
+    const PlainNumbers numbers;
     onnx::NodeProto call;
     call.set_op_type(op.type);
     for (const ValueType& operand : operands)

@@ -84,12 +84,17 @@ std::string sizeProblem(ElementType type, const Shape& shape, int64_t held) {
 std::string locateExternal(const onnx::TensorProto& proto, int64_t needed, ExternalFiles& files,
                            FileEncoding& encoding) {
     int64_t offset = 0;
+    int64_t length = 0; // which stands for as much as is needed
     for (const auto& entry : proto.external_data()) {
-        if (entry.key() == "offset" &&
-            std::from_chars(entry.value().data(), entry.value().data() + entry.value().size(), offset).ec !=
-                std::errc{})
-            offset = -1;
+        int64_t* number = entry.key() == "offset" ? &offset : entry.key() == "length" ? &length : nullptr;
+        const char* end = entry.value().data() + entry.value().size();
+        if (number && std::from_chars(entry.value().data(), end, *number) != std::from_chars_result{end})
+            return text("Its {} in '{}' is \"{}\", which is no whole number.", entry.key(), encoding.location,
+                        entry.value());
     }
+    if (length != 0 && length != needed)
+        return text("Its shape takes {}, but its length in '{}' is given as {}.", counted(needed, "byte"),
+                    encoding.location, length);
     const auto& file = files.open(encoding.location);
     if (!file)
         return file.error().message;

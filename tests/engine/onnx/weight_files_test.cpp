@@ -183,6 +183,34 @@ private slots:
         QVERIFY(again == whole);
         QVERIFY(!withoutRawData(whole.substr(0, 2000)));
     }
+
+    void weightsAreAsPrivateAsTheirModel() {
+        const fs::perms owners = fs::perms::owner_read | fs::perms::owner_write;
+        orFail(writeFile(path("b/m.onnx"), ""));
+        fs::permissions(path("b/m.onnx"), owners);
+        orFail(saveModel(m_model, path("b/m.onnx")));
+        QVERIFY(fs::status(path("b/m.onnx")).permissions() == owners);
+        QVERIFY(fs::status(path("b/m.onnx.data")).permissions() == owners);
+    }
+
+    void savingThroughALinkPutsTheWeightsBesideItsTarget() {
+        fs::create_directory(path("c"));
+        fs::create_symlink("../b/real.onnx", path("c/link.onnx"));
+        orFail(saveModel(m_model, path("c/link.onnx")));
+        QVERIFY(fs::is_symlink(path("c/link.onnx")));
+        QCOMPARE(filesIn("b"), "real.onnx real.onnx.data");
+        QCOMPARE(largestOf(opened("b/real.onnx")), "3");
+        QCOMPARE(largestOf(opened("c/link.onnx")), "3");
+    }
+
+    void aLengthThatTheShapeContradictsIsNamed() {
+        orFail(writeFile(path("a/short.textproto"),
+                         "ir_version: 10 opset_import { version: 21 } graph { name: 'g' node { input: 'w' output: 'y'"
+                         " op_type: 'ReduceMax' } output { name: 'y' } initializer { name: 'w' dims: 4 data_type: 1"
+                         " data_location: EXTERNAL external_data { key: 'location' value: 'w.data' }"
+                         " external_data { key: 'length' value: '8' } } }"));
+        QVERIFY(largestOf(opened("a/short.textproto")).contains("its length in 'w.data' is given as 8"));
+    }
 };
 
 const bool kRegistered = registerSuite<WeightFilesTest>();
