@@ -1,9 +1,12 @@
 #include "app/cli/commands.h"
 
+#include "engine/base/platform.h"
+#include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
 #include "engine/shapes/input_types.h"
 #include "engine/shapes/symbols.h"
+#include "engine/training/data_paths.h"
 
 #include <charconv>
 #include <iostream>
@@ -35,6 +38,25 @@ std::string printable(std::string line) {
     return line;
 }
 
+// So that no work is done whose result could not be kept.
+void requireWritableOutputs(const CLI::App& command) {
+    const auto pathOf = [&](const char* flag) -> std::optional<std::filesystem::path> {
+        const CLI::Option* option = command.get_option_no_throw(flag);
+        return option && *option ? std::optional(option->results().back()) : std::nullopt;
+    };
+    for (const char* flag : {"--output", "--trace", "--csv"})
+        if (const auto path = pathOf(flag))
+            orFail(checkWritable(*path));
+    if (std::optional<std::filesystem::path> folder = pathOf("--output-dir")) {
+        // It is made where it is missing, so the first of its parents that exists has to take a new entry.
+        std::filesystem::path entry = *folder / "output_0";
+        for (std::error_code ignored;
+             entry.has_parent_path() && !std::filesystem::exists(entry.parent_path(), ignored);)
+            entry = entry.parent_path();
+        orFail(checkWritable(entry));
+    }
+}
+
 } // namespace
 
 CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& summary,
@@ -51,7 +73,8 @@ CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& 
     command.add_option("--dim", flags->sizes, "Give a symbol a value; may be repeated")
         ->type_name("NAME=N")
         ->allow_extra_args(false);
-    command.callback([flags, run = std::move(run)] {
+    command.callback([flags, &command, run = std::move(run)] {
+        requireWritableOutputs(command);
         Call call{.sizes = readBindings(flags->sizes), .wantsJson = flags->wantsJson, .path = flags->path};
         call.model = open(flags->path);
         if (const auto allowed = checkBindings({.symbols = readInputTypes(*call.model).symbols}, call.sizes); !allowed)
@@ -67,6 +90,10 @@ Snapshot open(const std::filesystem::path& path) {
     for (const Diagnostic& notice : opened.notices)
         printMessage("note: " + notice.text());
     return opened.model;
+}
+
+Result<Notices> saveFor(const Call& call, const Snapshot& model, const std::filesystem::path& path) {
+    return saveModel(withDataPathsFrom(model, call.path.parent_path(), path.parent_path()), path);
 }
 
 TensorId tensorNamed(const Model& model, const std::string& name) {

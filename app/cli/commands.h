@@ -26,6 +26,8 @@ CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& 
 
 // Prints the file's notices.
 Snapshot open(const std::filesystem::path& path);
+// Saves what has been made of the call's model, whose path to its data then starts at the new folder.
+Result<std::vector<Diagnostic>> saveFor(const Call& call, const Snapshot& model, const std::filesystem::path& path);
 TensorId tensorNamed(const Model& model, const std::string& name);
 
 // Shapes with every symbol of the inputs bound. Says on standard error which values are assumed.

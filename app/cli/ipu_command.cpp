@@ -87,7 +87,7 @@ void reportOnIpus(const Call& call, const ReportFlags& flags) {
         }
     }
     if (!flags.output.empty()) {
-        const Notices notices = orFail(saveModel(model, flags.output));
+        const Notices notices = orFail(saveFor(call, model, flags.output));
         for (const Diagnostic& notice : notices)
             printMessage("note: " + notice.text());
         json["written"] = flags.output.string();

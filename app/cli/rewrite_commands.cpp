@@ -46,7 +46,7 @@ void reportWritten(const Call& call, const RewriteFlags& flags, Result<Notices> 
 }
 
 void convert(const Call& call, const RewriteFlags& flags) {
-    reportWritten(call, flags, saveModel(call.model, flags.output));
+    reportWritten(call, flags, saveFor(call, call.model, flags.output));
 }
 
 void exportPlain(const Call& call, const RewriteFlags& flags) {
@@ -58,7 +58,7 @@ void exportPlain(const Call& call, const RewriteFlags& flags) {
 
 void simplifyModel(const Call& call, const RewriteFlags& flags) {
     const Snapshot simple = orFail(simplify(call.model));
-    reportWritten(call, flags, saveModel(simple, flags.output), simple);
+    reportWritten(call, flags, saveFor(call, simple, flags.output), simple);
 }
 
 void extractPart(const Call& call, const RewriteFlags& flags) {
@@ -72,7 +72,7 @@ void extractPart(const Call& call, const RewriteFlags& flags) {
     for (const Declaration& output : outputs.empty() ? call.model->main().outputs : std::vector<Declaration>{})
         outputs.push_back(output.tensor);
     const Snapshot part = orFail(extract(call.model, tensors(flags.inputs), outputs));
-    reportWritten(call, flags, saveModel(part, flags.output), part);
+    reportWritten(call, flags, saveFor(call, part, flags.output), part);
 }
 
 void outline(const Call& call, const RewriteFlags& flags) {
@@ -84,12 +84,12 @@ void outline(const Call& call, const RewriteFlags& flags) {
             : findRepeats(model, model.mainGraph,
                           {.leastSaving = static_cast<int>(std::ceil(flags.threshold)), .shapes = &shapes});
     const Snapshot outlined = orFail(outlineRepeats(call.model, repeats));
-    reportWritten(call, flags, saveModel(outlined, flags.output), outlined);
+    reportWritten(call, flags, saveFor(call, outlined, flags.output), outlined);
 }
 
 void inlineFunctions(const Call& call, const RewriteFlags& flags) {
     const Snapshot inlined = orFail(inlineAll(call.model));
-    reportWritten(call, flags, saveModel(inlined, flags.output), inlined);
+    reportWritten(call, flags, saveFor(call, inlined, flags.output), inlined);
 }
 
 void dot(const Call& call, const RewriteFlags& flags) {

@@ -3,10 +3,14 @@
 #include "app/cli/commands.h"
 #include "app/cli/ipu_flags.h"
 #include "engine/backends/backends.h"
+#include "engine/base/interruption.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
+#include "engine/training/data_paths.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/trainer.h"
+
+#include <iostream>
 
 namespace tensorloom::cli {
 namespace {
@@ -113,23 +117,13 @@ std::string scoreText(const Score& score) {
     return text("loss {:.4f}{}", score.loss, score.accuracy ? text(", accuracy {:.2f}%", *score.accuracy * 100) : "");
 }
 
-// A path that is saved in a model starts at the model's folder.
-DataSource rebased(DataSource source, const std::filesystem::path& from, const std::filesystem::path& to) {
-    for (std::string* name : {&source.name, &source.targets})
-        if (std::error_code error; !name->empty() && !isBuiltInData(*name) &&
-                                   std::filesystem::exists(from / *name, error) &&
-                                   std::filesystem::path(*name).is_relative())
-            *name = std::filesystem::proximate(from / *name, std::filesystem::absolute(to / "."), error).string();
-    return source;
-}
-
 void train(const Call& call, const TrainingFlags& flags) {
     const Snapshot model = flags.ipu.appliedTo(withSetup(call, flags), flags.backend);
-    TrainingSetup setup = trainingSetupOf(*model);
+    const TrainingSetup setup = trainingSetupOf(*model);
     if (setup.data.name.empty())
         throw CLI::ValidationError("The model names no data set, so --data is needed.");
     const std::filesystem::path folder = flags.data ? std::filesystem::path() : call.path.parent_path();
-    const DataSet data = orFail(loadData(setup.data, folder));
+    const DataSet data = orFail(loadData(setup.data, folder, inputNamesOf(*model)));
     const Backend& backend = *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend;
     const std::unique_ptr<Trainer> trainer = orFail(Trainer::make(model, data, backend, flags.threads));
     if (flags.backend == "ipu")
@@ -142,8 +136,10 @@ void train(const Call& call, const TrainingFlags& flags) {
         printLine(text("{}; {} held out.", describe(data), withSeparators(std::ssize(trainer->task()->heldOut))));
 
     Json epochs = Json::array();
-    while (!trainer->isDone()) {
-        orFail(trainer->step());
+    const Interruption interruption;
+    Result<Score> step;
+    while (step && !trainer->isDone() && !interruption.token().stop_requested()) {
+        step = trainer->step(interruption.token());
         if (trainer->epochs().size() == epochs.size())
             continue;
         const EpochReport& epoch = trainer->epochs().back();
@@ -154,13 +150,28 @@ void train(const Call& call, const TrainingFlags& flags) {
             printLine(text("epoch {}: {}{} ({:.2f} s)", epochs.size(), scoreText(epoch.training),
                            epoch.heldOut ? "; held out: " + scoreText(*epoch.heldOut) : "", epoch.seconds));
     }
-    setup.data = rebased(setup.data, folder, flags.output.parent_path());
-    printNotices(saveModel(trainer->applyTo(orFail(setTrainingSetup(model, setup))), flags.output));
+    const bool isInterrupted = !trainer->isDone() && interruption.token().stop_requested();
+    if (!trainer->hasStepped() && !trainer->divergence()) {
+        interruption.resume();
+        orFail(step);
+    }
+    printNotices(saveModel(withDataPathsFrom(trainer->learned().appliedTo(model), folder, flags.output.parent_path()),
+                           flags.output));
     if (call.wantsJson)
         printJson({{"written", flags.output.string()},
                    {"examples", data.size()},
                    {"epochs", epochs},
-                   {"diverged", trainer->divergence().has_value()}});
+                   {"diverged", trainer->divergence().has_value()},
+                   {"interrupted", isInterrupted}});
+    const std::string kept =
+        text("The weights after {:.2f} epochs are in {}.", trainer->epochsDone(), flags.output.string());
+    if (isInterrupted) {
+        printMessage("Training was interrupted. " + kept);
+        std::cout.flush();
+        interruption.resume();
+    }
+    if (!step)
+        fail("{} {}", step.error().text(), kept);
     if (trainer->divergence())
         fail("{} They are in {}.", trainer->divergence()->message, flags.output.string());
 }

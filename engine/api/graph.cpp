@@ -48,7 +48,7 @@ std::vector<Epoch> trainOn(GraphState& graph, const DataSet& data, const Trainin
     const auto trainer = orFail(Trainer::make(orFail(setTrainingSetup(graph.snapshot(), setup)), data, cpuBackend()));
     while (!trainer->isDone())
         orFail(trainer->step());
-    graph.reset(trainer->applyTo(graph.snapshot()));
+    graph.reset(trainer->learned().appliedTo(graph.snapshot()));
     if (trainer->divergence())
         fail("{}", trainer->divergence()->message);
     std::vector<Epoch> epochs;
@@ -192,7 +192,8 @@ std::vector<Array> Graph::evaluate(const std::vector<Tensor>& wanted, const std:
 }
 
 std::vector<Epoch> Graph::train(const std::string& data, const TrainingOptions& options) {
-    return guarded([&] { return trainOn(*m_state, orFail(loadData({data})), options); });
+    return guarded(
+        [&] { return trainOn(*m_state, orFail(loadData({data}, {}, inputNamesOf(*m_state->snapshot()))), options); });
 }
 
 std::vector<Epoch> Graph::train(const Array& inputs, const Array& targets, const TrainingOptions& options) {

@@ -43,6 +43,14 @@ std::vector<TensorId> Activity::differentiableReads(OpId id) const {
     const Op& op = m_model[id];
     const Rule* rule = findRule(op);
     std::vector<TensorId> reads = capturedBy(m_model, id);
+    const auto takesGradient = [&](Port reader) {
+        const Rule* inner = findRule(m_model[reader.op]);
+        return reader.op != id && enclosingOpIn(m_model, reader.op, op.graph) == id &&
+               (!inner || inner->passes(reader.index));
+    };
+    std::erase_if(reads, [&](TensorId captured) {
+        return std::ranges::none_of(m_model[captured].readers, takesGradient) && !isOutput(m_model, captured);
+    });
     for (int index = 0; index < std::ssize(op.operands); ++index)
         if (op.operands[index] && (!rule || rule->passes(index)))
             reads.push_back(op.operands[index]);

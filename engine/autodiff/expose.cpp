@@ -6,7 +6,6 @@
 #include "engine/graph/queries.h"
 #include "engine/ops/expansion.h"
 #include "engine/outline/inlining.h"
-#include "engine/transforms/change_opset.h"
 #include "engine/transforms/write_out.h"
 
 namespace tensorloom::autodiff {
@@ -143,12 +142,8 @@ Terms inlinedBody(OpTerms& op, GraphId body, const Terms& inputs) {
 }
 
 std::optional<Terms> unrolled(OpTerms& op) {
-    if (const GraphId callee = op.body("callee")) {
-        Terms operands;
-        for (int index = 0; index < op.operandCount(); ++index)
-            operands.push_back(op.x(index));
-        return inlinedBody(op, callee, operands);
-    }
+    if (const GraphId callee = op.body("callee"))
+        return inlinedBody(op, callee, op.operands());
     const std::optional<Shape> first = op.knownIntegers(0);
     if (!first)
         return std::nullopt;
@@ -179,7 +174,7 @@ std::optional<Terms> unrolled(OpTerms& op) {
 }
 
 Exposed expose(Snapshot model, const GradientRequest& request) {
-    model = orFail(changeOpset(model, std::max(opsetVersion(model->opsets), kNewDocumentOpset)));
+    model = orFail(changeOpsetInliningIfNeeded(model, std::max(opsetVersion(model->opsets), kNewDocumentOpset)));
     for (;;) {
         Shapes shapes = inferShapes(*model);
         requireSoundPath(*model, shapes, request);

@@ -143,7 +143,7 @@ public:
             };
             best = std::move(rank(other) < rank(best) ? other : best);
         }
-        return {best.model, {best.repeated, plain.peak, best.peak, plain.work, best.work}};
+        return {best.model, {best.repeated, plain.peak, best.peak, plain.work, best.work, m_step}};
     }
 
 private:

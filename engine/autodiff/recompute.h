@@ -14,6 +14,7 @@ struct Recomputation {
     int64_t peakBytes = 0;
     int64_t multiplyAddsBefore = 0;
     int64_t multiplyAdds = 0;
+    Snapshot stepBefore; // for whoever shows another order
 };
 
 // One sentence on the bytes saved and the work added.

@@ -24,11 +24,12 @@ RuleIndex& ruleIndex() {
     return index;
 }
 
-// For sizes that may or may not turn out to be 1, the axes are chosen as the graph runs.
+// For sizes that may or may not turn out to be 1, the axes are chosen as the graph runs. An added axis keeps their list
+// from being empty, for which ONNX Runtime sums a tensor without elements over all axes.
 Term summedWhereOne(const Term& gradient, const Term& target) {
-    const Term isOne = call("Equal", {target.shape(), target.integer(1)});
+    const Term isOne = call("Equal", {join({target.integers({1}), target.shape()}), target.integer(1)});
     const Term axes = reshape(call("NonZero", {isOne}), target.integers({-1}));
-    return reshape(call("ReduceSum", {gradient, axes}, {whole("noop_with_empty_axes", 1)}), target.shape());
+    return reshapeLike(call("ReduceSum", {unsqueeze(gradient, {0}), axes}), target);
 }
 
 } // namespace
@@ -36,6 +37,13 @@ Term summedWhereOne(const Term& gradient, const Term& target) {
 Term OpTerms::term(TensorId tensor) const {
     const auto copy = m_copies.find(tensor);
     return m_builder.term(copy == m_copies.end() ? tensor : copy->second);
+}
+
+Terms OpTerms::operands() const {
+    Terms all;
+    for (int index = 0; index < operandCount(); ++index)
+        all.push_back(x(index));
+    return all;
 }
 
 std::optional<Shape> OpTerms::knownIntegers(int operand) const {

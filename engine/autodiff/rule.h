@@ -18,6 +18,7 @@ public:
     Builder& builder() const { return m_builder; }
     Term term(TensorId tensor) const;
     Term x(int operand = 0) const { return term(resolved().op->operand(operand)); }
+    Terms operands() const;
     Term y(int result = 0) const { return term(resolved().op->result(result)); }
 
     // The elements of an operand that inference knows; nothing for one that is left out.

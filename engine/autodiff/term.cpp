@@ -55,7 +55,8 @@ Term Term::sizes(int64_t first, int64_t end) const {
     if (facts().type.dims)
         if (const auto known = toShape(std::span(dims()).subspan(first, std::min(end, rank()) - first)))
             return integers(*known);
-    return part(shape(), 0, first, end);
+    // Where ONNX Runtime does not know the rank, it takes a Slice of the shape to be empty.
+    return end == first + 1 ? call("Gather", {shape(), integers({first})}) : part(shape(), 0, first, end);
 }
 
 Builder::Builder(ModelEdit& edit, const Shapes& shapes)
@@ -222,6 +223,9 @@ Term concat(const Terms& parts, int64_t axis) {
 
 Term reshape(const Term& x, const Term& shape) {
     return call("Reshape", {x, shape});
+}
+Term reshapeLike(const Term& x, const Term& other) {
+    return call("Reshape", {x, other.shape()}, {whole("allowzero", 1)});
 }
 Term expand(const Term& x, const Term& shape) {
     return call("Expand", {x, shape});

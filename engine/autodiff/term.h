@@ -112,6 +112,8 @@ Term cast(const Term& x, ElementType element);
 Term join(const Terms& lists);
 Term concat(const Terms& parts, int64_t axis);
 Term reshape(const Term& x, const Term& shape);
+// Also where that has a size of 0, which reshape() takes to mean "as before".
+Term reshapeLike(const Term& x, const Term& other);
 Term expand(const Term& x, const Term& shape);
 Term filled(const Term& shape, ElementType element, double value);
 Term zerosLike(const Term& x);

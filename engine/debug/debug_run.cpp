@@ -198,6 +198,7 @@ Result<DebugRun> runForDebugging(const Snapshot& model, const DebugRequest& requ
                               .order = request.order,
                               .mostBytes = request.mostBytes,
                               .focus = request.focus,
+                              .seed = request.seed,
                               .stop = stop};
         if (earlier)
             options.earlier.push_back(&earlier->forward);

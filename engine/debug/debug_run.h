@@ -24,6 +24,7 @@ struct DebugRequest {
     int64_t mostBytes = 0;
     int focus = 0; // of the forward and of the backward recording; see RecordOptions
     int backwardFocus = 0;
+    uint64_t seed = 0; // of random ops
 };
 
 // The backward pass, told by the drawn ops.

@@ -3,11 +3,14 @@
 #include "engine/edits/extraction.h"
 #include "engine/edits/precision.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/weight_uses.h"
 
 #include <cmath>
 
 namespace tensorloom::debug {
 namespace {
+
+constexpr float kLargestHalf = 65504;
 
 const BackwardRun& backwardOf(const DebugRun& run) {
     if (run.backwardProblem)
@@ -46,7 +49,40 @@ double errorOf(const Sample& ours, const Sample& exact) {
     return scale > 0 ? largest / scale : largest;
 }
 
+// What a clamped weight was is lost. Twice the limit stands in for it, so that its readers show an error.
+Snapshot twinOf(const Snapshot& model) {
+    ModelEdit edit(orFail(widenHalves(model)));
+    for (const TensorId tensor : clampedWeights(*model)) {
+        Array wide = orFail(constantOf(*model, tensor)->load()).as(ElementType::Float32);
+        for (float& value : wide.writable<float>())
+            value *= std::abs(value) == kLargestHalf ? 2 : 1;
+        if (const OpId constant = (*model)[tensor].producer.op)
+            edit.setAttribute(constant, "value", store(wide));
+        else
+            edit.setData(tensor, store(wide));
+    }
+    return edit.finish();
+}
+
 } // namespace
+
+std::vector<TensorId> clampedWeights(const Model& model) {
+    std::vector<TensorId> clamped;
+    for (const GraphId graph : allGraphs(model)) {
+        for (const TensorId tensor : tensorsOf(model, graph)) {
+            const Stored data = constantOf(model, tensor);
+            if (!data || data->type() != ElementType::Float16 || onlyConfigures(model, tensor) || !data->load())
+                continue;
+            const std::vector<float> values = data->load()->toVector<float>();
+            const bool isMask = !isParameter(model, tensor) && std::ranges::all_of(values, [](float value) {
+                return value == 0 || value == -kLargestHalf;
+            });
+            if (!isMask && std::ranges::any_of(values, [](float value) { return std::abs(value) == kLargestHalf; }))
+                clamped.push_back(tensor);
+        }
+    }
+    return clamped;
+}
 
 Result<Nudge> nudge(const DebugRun& run, TensorId tensor, int64_t element, const std::stop_token& stop) {
     return attempt([&] {
@@ -66,8 +102,11 @@ Result<Nudge> nudge(const DebugRun& run, TensorId tensor, int64_t element, const
                        1);
         tried.after = numberAt(moved, element);
 
-        RecordOptions options{
-            .given = backward.recording.given, .wanted = {loss}, .earlier = {&backward.recording}, .stop = stop};
+        RecordOptions options{.given = backward.recording.given,
+                              .wanted = {loss},
+                              .earlier = {&backward.recording},
+                              .seed = run.request.seed,
+                              .stop = stop};
         options.given[tensor] = moved;
         const Recording again = orFail(record(backward.step.model(), options));
         if (again.problem)
@@ -99,7 +138,8 @@ Result<Snapshot> descend(const DebugRun& run, double rate) {
 Result<std::vector<double>> errorsAgainstFloat32(const DebugRun& run, const std::stop_token& stop) {
     return attempt([&] {
         const Recording& ours = run.forward;
-        RecordOptions options{.mostBytes = run.request.mostBytes, .focus = run.request.focus, .stop = stop};
+        RecordOptions options{
+            .mostBytes = run.request.mostBytes, .focus = run.request.focus, .seed = run.request.seed, .stop = stop};
         for (const auto& [tensor, value] : ours.given)
             options.given[tensor] = isHalf(value.element()) && value.kind() == Value::Kind::Tensor
                                         ? value.array().as(ElementType::Float32)
@@ -109,7 +149,7 @@ Result<std::vector<double>> errorsAgainstFloat32(const DebugRun& run, const std:
             std::ranges::copy_if(run.model()[ours.steps[step].op].results, std::back_inserter(options.wanted),
                                  [](TensorId result) { return bool(result); });
         }
-        const Recording twin = orFail(record(orFail(widenHalves(ours.model)), options));
+        const Recording twin = orFail(record(twinOf(ours.model), options));
         if (twin.problem && !ours.problem)
             fail("The float32 twin cannot run. {}", twin.problem->text());
         std::vector<double> errors(ours.size(), std::numeric_limits<double>::quiet_NaN());
@@ -137,6 +177,8 @@ Result<Snapshot> makeReproducer(const Snapshot& model, const Parts& parts, const
                                                      sample == samples.end() ? nullptr : sample->second, "value")));
             annotate(edit.change(input.tensor), [](TensorAnnotations& notes) { notes.trainable = false; });
         }
+        // ONNX Runtime 1.26 crashes on a float16 input that has a default.
+        edit.setInputs(part->mainGraph, {});
         annotate(edit.changeModel(), [](ModelAnnotations& notes) { notes.lesson = nullptr; });
         return edit.finish();
     });

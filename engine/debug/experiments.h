@@ -24,11 +24,14 @@ Result<Nudge> nudge(const DebugRun& run, TensorId tensor, int64_t element, const
 // One step of plain gradient descent on the run's model.
 Result<Snapshot> descend(const DebugRun& run, double rate);
 
+// The float16 weights that reach ±65,504, which is where converters clamp larger ones. A mask's do not count.
+std::vector<TensorId> clampedWeights(const Model& model);
+
 // Runs a float32 twin of the model on the same inputs. For each forward step: the largest difference from the twin,
 // as a share of the twin's largest magnitude. It is NaN where a value was dropped, or the twin took another way.
 Result<std::vector<double>> errorsAgainstFloat32(const DebugRun& run, const std::stop_token& stop = {});
 
-// The ops among `parts` as a model of their own, whose inputs default to what `samples` has for them.
+// The ops among `parts` as a model of their own, which holds as constants what `samples` has for their operands.
 Result<Snapshot> makeReproducer(const Snapshot& model, const Parts& parts, const CallPath& calls,
                                 const Samples& samples);
 // The same for the ops that compute the gradients of those.

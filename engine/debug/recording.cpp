@@ -321,7 +321,7 @@ Result<Recording> record(const Snapshot& snapshot, const RecordOptions& options)
                     if (model[read].data && !recording.frames[0].sources.contains(read) &&
                         !options.stop.stop_requested())
                         addSource(recording, read, runner.valueOf(read), options);
-            runner.run({.stop = options.stop, .observer = &recorder}, 0);
+            runner.run({.stop = options.stop, .observer = &recorder}, options.seed);
         });
         if (options.stop.stop_requested())
             fail("The run was cancelled.");

@@ -70,6 +70,7 @@ struct RecordOptions {
     // memory where it is 0.
     int64_t mostBytes = 0;
     int focus = 0;
+    uint64_t seed = 0; // of random ops
     std::stop_token stop;
 };
 

@@ -1,9 +1,11 @@
 #include "engine/edits/fixes.h"
 
 #include "engine/edits/building.h"
+#include "engine/edits/free_batch.h"
 #include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
-#include "engine/graph/literals.h"
+#include "engine/graph/dependencies.h"
+#include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 
 namespace tensorloom {
@@ -36,38 +38,6 @@ bool areEqual(const Dim& a, const Dim& b) {
 
 bool differ(const Dim& a, const Dim& b) {
     return equal(a, b) == Truth::No;
-}
-
-// The constant target of a Reshape, where it starts with a number and the operand's first size may be another.
-std::optional<Shape> fixedBatchOf(const Model& model, const Shapes& shapes, OpId op) {
-    const TensorId shape = model[op].operand(1);
-    const Stored stored = model[op].is("Reshape") && shape ? literalValue(model, shape) : nullptr;
-    if (!stored || stored->type() != ElementType::Int64 || stored->size() < 2 || !stored->load())
-        return {};
-    Shape target = stored->load()->toVector<int64_t>();
-    const Dims dims = dimsOf(model, shapes, {op, 0});
-    if (target[0] < 1 || dims.empty() || !dims[0].isKnown() || dims[0] == target[0])
-        return {};
-    return target;
-}
-
-std::optional<Fix> freeBatchFor(const Model& model, const Shapes& shapes, OpId op) {
-    std::optional<Shape> target = fixedBatchOf(model, shapes, op);
-    if (!target)
-        return {};
-    const bool hasWildcard = std::ranges::contains(*target, -1);
-    const std::optional<int64_t> count = product(dimsOf(model, shapes, {op, 0})).number();
-    const std::optional<int64_t> rest = product(toDims(std::span(*target).subspan(1))).number();
-    const Dims dims = dimsOf(model, shapes, {op, 0});
-    if (count ? rest && *rest != 0 && *count % *rest != 0 : dims[0].number().has_value())
-        return {};
-    (*target)[0] = hasWildcard ? 0 : -1;
-    return Fix{"Free the batch size", [op, freed = Array::list(*target)](const Snapshot& present) {
-                   return edited(present, [&](ModelEdit& edit) {
-                       requireExisting(*present, Part::of(op));
-                       setOperandConstant(edit, {op, 1}, freed);
-                   });
-               }};
 }
 
 // For a matrix that is the wrong way round, and for an image with its channels last.
@@ -174,10 +144,22 @@ Result<Snapshot> fixAll(const Snapshot& start, const std::string& label, const s
         for (Snapshot before; model != before && !stop.stop_requested();) {
             before = model;
             const Shapes shapes = inferShapes(*before, {.stop = stop});
+            std::unordered_map<OpId, const Diagnostic*> problems;
             for (const Diagnostic& problem : shapes.problems)
-                if (const std::optional<Fix> fix = fixFor(*before, shapes, problem);
-                    fix && fix->label == label && mended.insert(problem.op).second)
+                problems.emplace(problem.op, &problem);
+            // What follows a mended op has other shapes now, and waits for the next round.
+            std::unordered_set<OpId> outdated;
+            for (const OpId op : sortedOps(*before, before->mainGraph)) {
+                const auto isOutdated = [&](TensorId read) { return outdated.contains((*before)[read].producer.op); };
+                if (std::ranges::any_of(readsOf(*before, op), isOutdated)) {
+                    outdated.insert(op);
+                } else if (const std::optional<Fix> fix =
+                               problems.contains(op) ? fixFor(*before, shapes, *problems[op]) : std::nullopt;
+                           fix && fix->label == label && mended.insert(op).second) {
                     model = orFail(fix->apply(model).and_then(followInputs));
+                    outdated.insert(op);
+                }
+            }
         }
         return model;
     });

@@ -42,6 +42,34 @@ void addCast(ModelEdit& edit, OpId beside, TensorId from, TensorId to, ElementTy
                beside);
 }
 
+// Casts beside the chosen ops, or among them, that lead from float32 to float32: directly or by way of half precision.
+// An earlier edit of their neighbours leaves such.
+void dropCastsAround(ModelEdit& edit, const std::set<OpId>& chosen, const Shapes& shapes,
+                     const std::set<TensorId>& widened) {
+    const Model& model = edit.model();
+    const auto isWide = [&](TensorId tensor) {
+        return widened.contains(tensor) || shapes.type(tensor).element == ElementType::Float32;
+    };
+    const auto isCast = [&](OpId op) { return op && model[op].is("Cast") && model[op].operand(0); };
+    const auto isUnused = [&](TensorId tensor) { return model[tensor].readers.empty() && !isOutput(model, tensor); };
+    edit.tidy();
+    for (const OpId id : std::vector(model[model[*chosen.begin()].graph].ops)) {
+        if (!model.ops.find(id) || !isCast(id) || !isWide(model[id].result(0)))
+            continue;
+        const TensorId result = model[id].result(0);
+        const TensorId operand = model[id].operand(0);
+        const OpId narrowing =
+            !isWide(operand) && isHalf(shapes.type(operand).element) ? model[operand].producer.op : OpId{};
+        const TensorId source = isCast(narrowing) ? model[narrowing].operand(0) : operand;
+        if (!isWide(source) || isOutput(model, result) || !(widened.contains(source) || widened.contains(result)))
+            continue;
+        edit.replaceTensor(result, source);
+        edit.removeOp(id);
+        if (source != operand && isUnused(operand))
+            edit.removeOp(narrowing);
+    }
+}
+
 } // namespace
 
 bool isHalf(ElementType type) {
@@ -104,6 +132,7 @@ Result<Snapshot> keepInFloat32(const Snapshot& snapshot, std::span<const OpId> o
         }
         if (wide.empty())
             fail("None of the selected ops computes in float16 or bfloat16.");
+        dropCastsAround(edit, chosen, shapes, wide | std::views::values | std::ranges::to<std::set>());
     });
 }
 

@@ -5,6 +5,8 @@
 #include "engine/edits/layers.h"
 #include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
+#include "engine/lessons/lesson_edits.h"
+#include "engine/onnx/named_tensors.h"
 
 #include <ranges>
 
@@ -110,6 +112,8 @@ Result<Snapshot> renameOp(const Snapshot& model, OpId op, const std::string& nam
             fail("Another op is already named '{}'.", name);
         requireNoTag(*model, name);
         edit.renameOp(op, name);
+        if ((*model)[op].graph == model->mainGraph && !(*model)[op].name.empty())
+            followRenaming(edit, (*model)[op].name, displayName(edit.model(), op));
     });
 }
 
@@ -122,6 +126,10 @@ Result<Snapshot> renameTensor(const Snapshot& model, TensorId tensor, const std:
             fail("Another tensor is already named '{}'.", name);
         requireNoTag(*model, name);
         edit.renameTensor(tensor, name);
+        const Tensor& former = (*model)[tensor];
+        edit.change(former.graph).unmodelled = withTensorRenamed((*model)[former.graph], former.name, name);
+        if (former.graph == model->mainGraph && !findOp(*model, former.graph, former.name))
+            followRenaming(edit, former.name, name);
     });
 }
 

@@ -82,7 +82,7 @@ std::vector<Recipe> makeRecipes() {
     return recipes;
 }
 
-// Lower is better.
+// Lower is better. A deprecated op comes after all others, so that its successor is found first.
 std::optional<int> matchRank(const Recipe& recipe, const std::string& query) {
     const std::string name = lowerCase(recipe.name);
     const std::string synonyms = text(" {} ", recipe.synonyms);
@@ -90,7 +90,11 @@ std::optional<int> matchRank(const Recipe& recipe, const std::string& query) {
                           name.starts_with(query), synonyms.contains(" " + query),
                           name.contains(query),    lowerCase(recipe.summary).contains(query)};
     const bool* first = std::ranges::find(ranks, true);
-    return first == std::end(ranks) ? std::nullopt : std::optional<int>(2 * (first - ranks) + !recipe.isCommon);
+    if (first == std::end(ranks))
+        return std::nullopt;
+    const OpSchema* newest = recipe.type.empty() ? nullptr : findSchema(recipe.domain, recipe.type, newestOpset());
+    const bool isDeprecated = newest && newest->isDeprecated;
+    return 2 * (first - ranks + (isDeprecated ? std::ssize(ranks) : 0)) + !recipe.isCommon;
 }
 
 } // namespace

@@ -1,8 +1,11 @@
 #include "engine/export/save.h"
 
+#include "engine/export/fixed_values.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/model_edit.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/placement_attributes.h"
+#include "engine/outline/inlining.h"
 #include "engine/shapes/stored_types.h"
 #include "engine/transforms/change_opset.h"
 #include "engine/transforms/write_out.h"
@@ -26,7 +29,25 @@ Snapshot tidied(const Snapshot& model) {
     return edit.finish();
 }
 
+// Of a model that came with PopART's attributes.
+Snapshot withCurrentPlacement(const Snapshot& model) {
+    ModelEdit edit(model);
+    for (const OpId op : model->main().ops)
+        if (std::ranges::any_of((*model)[op].attributes, isPlacementAttribute))
+            edit.change(op).attributes = attributesFollowingMarks((*model)[op]);
+    return edit.finish();
+}
+
 } // namespace
+
+Result<Notices> writeChecked(const Snapshot& model, const std::filesystem::path& path, const WriteControl& control) {
+    const Snapshot tidy = tidied(model);
+    const Shapes shapes = inferShapes(*tidy);
+    if (const Diagnostic* error = shapes.firstError())
+        return std::unexpected(*error);
+    return writeModel(*withCurrentTypes(tidy, shapes), path,
+                      {.keepsEditorState = false, .runsChecker = true, .control = control});
+}
 
 Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& path, const WriteControl& control) {
     return writeModel(model->storedTypesMayBeStale ? *withCurrentTypes(model, inferShapes(*model)) : *model, path,
@@ -38,13 +59,23 @@ Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& 
     return attempt([&] {
         if (model->main().outputs.empty())
             fail("The model has no outputs, so there is nothing to export.");
-        const Snapshot standard = orFail(withStandardOps(model));
-        const Snapshot plain = tidied(opset ? orFail(changeOpset(standard, *opset)) : standard);
-        const Shapes shapes = inferShapes(*plain);
-        if (const Diagnostic* error = shapes.firstError())
-            throw Error(*error);
-        return orFail(writeModel(*withCurrentTypes(plain, shapes), path,
-                                 {.keepsEditorState = false, .runsChecker = true, .control = control}));
+        Notices notices;
+        Snapshot plain = withFixedValuesAsDefaults(orFail(withStandardOps(model)));
+        for (const Declaration& input : model->main().inputs)
+            if (!(*plain)[input.tensor].isInput)
+                notices.push_back(problemAt(*model, input.tensor,
+                                            "Its fixed value is built in, so it is no longer an input.",
+                                            Severity::Warning));
+        if (opset) {
+            plain = withOldestIrVersion(orFail(changeOpsetInliningIfNeeded(plain, *opset)));
+            if (plain->functions.size() < model->functions.size())
+                notices.push_back({.message = text("The calls are inlined, since opset {} has no way to say the "
+                                                   "functions for all of them.",
+                                                   *opset),
+                                   .severity = Severity::Warning});
+        }
+        notices.append_range(orFail(writeChecked(withCurrentPlacement(plain), path, control)));
+        return notices;
     });
 }
 

@@ -13,6 +13,11 @@ using Notices = std::vector<Diagnostic>;
 Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& path, const WriteControl& control = {});
 
 // Writes a checked, sorted model without editor state, or refuses with the first error.
+Result<Notices> writeChecked(const Snapshot& model, const std::filesystem::path& path,
+                             const WriteControl& control = {});
+
+// Likewise, after saying in plain ONNX what other runtimes would miss: our own ops, fixed values and changed
+// placements.
 Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& path, std::optional<int64_t> opset = {},
                             const WriteControl& control = {});
 

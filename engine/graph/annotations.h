@@ -42,6 +42,7 @@ struct CallOrigin {
 struct IpuPlacement;
 struct IpuSettings;
 struct Lesson;
+struct SavedView;
 struct TrainingSetup;
 
 // The part of a training step that an op belongs to.
@@ -82,7 +83,7 @@ struct TensorAnnotations {
     std::optional<Initialiser> initialiser;
     std::optional<bool> isLoss;            // several add up
     std::optional<bool> stopsGradient;     // none flows through it to what lies upstream
-    std::vector<std::string> labels;       // the names of the classes along its last axis
+    std::vector<std::string> labels;       // the names of the classes, or of the features, along its last axis
     std::optional<std::string> fixedValue; // of an input, as typed; runs that are given none broadcast it
 };
 
@@ -109,6 +110,7 @@ struct ModelAnnotations {
     std::shared_ptr<const TrainingSetup> training;
     std::shared_ptr<const IpuSettings> ipu;
     std::shared_ptr<const Lesson> lesson;
+    std::shared_ptr<const SavedView> view;
 };
 
 // The annotations of an op, tensor or model; the defaults where it has none.

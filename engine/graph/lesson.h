@@ -27,7 +27,7 @@ struct LessonStep {
     bool operator==(const LessonStep&) const = default;
 };
 
-// Steps that guide a student through a document. How far a student has come is not saved.
+// Steps that guide a student through a document.
 struct Lesson {
     std::string title;
     std::vector<LessonStep> steps;

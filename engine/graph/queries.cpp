@@ -1,49 +1,12 @@
 #include "engine/graph/queries.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/weight_uses.h"
 
-#include <array>
 #include <ranges>
 #include <unordered_set>
 
 namespace tensorloom {
-namespace {
-
-// Operands from `first` on are statistics or settings, which training leaves alone.
-struct FixedOperands {
-    std::string_view type;
-    int first;
-};
-
-constexpr auto kFixedOperands = std::to_array<FixedOperands>({
-    {"BatchNormalization", 3},
-    {"QuantizeLinear", 1},
-    {"DequantizeLinear", 1},
-    {"QLinearConv", 0},
-    {"QLinearMatMul", 0},
-    {"Resize", 1},
-    {"Upsample", 1},
-    {"Clip", 1},
-    {"Pad", 1},
-    {"Dropout", 1},
-    {"Range", 0},
-    {"OneHot", 0},
-    {"NonMaxSuppression", 2},
-    {"RotaryEmbedding", 1},
-    {"CastLike", 1},
-    {"STFT", 1},
-    {"MelWeightMatrix", 0},
-    {"NegativeLogLikelihoodLoss", 2},
-    {"SoftmaxCrossEntropyLoss", 2},
-});
-
-bool onlyConfigures(const Model& model, Port reader) {
-    return std::ranges::any_of(kFixedOperands, [&](const FixedOperands& fixed) {
-        return reader.index >= fixed.first && model[reader.op].is(fixed.type);
-    });
-}
-
-} // namespace
 
 std::string describe(const Model& model, OpId op) {
     const Op& record = model[op];
@@ -162,10 +125,7 @@ bool isParameter(const Model& model, TensorId tensor) {
         return false;
     if (const auto chosen = annotationsOf(record).trainable)
         return *chosen;
-    if (record.data->shape().empty())
-        return false;
-    return record.readers.empty() ||
-           !std::ranges::all_of(record.readers, [&](Port reader) { return onlyConfigures(model, reader); });
+    return !record.data->shape().empty() && !onlyConfigures(model, tensor);
 }
 
 std::vector<GraphId> bodiesOf(const Op& op) {

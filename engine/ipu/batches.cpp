@@ -1,29 +1,16 @@
 #include "engine/ipu/batches.h"
 
 #include "engine/autodiff/gradients.h"
+#include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
-#include "engine/shapes/input_types.h"
+#include "engine/ipu/example_flow.h"
+#include "engine/outline/inlining.h"
+#include "engine/shapes/batch.h"
+#include "engine/training/setup_edits.h"
+#include "engine/training/training_step.h"
 
 namespace tensorloom::ipu {
 namespace {
-
-enum class Reduction { Mean, Sum, Size, Other };
-
-// Of an op that reads the examples' axis, and whose result has none.
-Reduction reductionOf(const Op& op) {
-    if (op.is("Shape") || op.is("Size"))
-        return Reduction::Size;
-    if (op.is("SoftmaxCrossEntropyLoss") || op.is("NegativeLogLikelihoodLoss")) {
-        const Attribute* reduction = findAttribute(op.attributes, "reduction");
-        return reduction && reduction->value == AttributeValue(std::string("sum")) ? Reduction::Sum : Reduction::Mean;
-    }
-    if (op.is("ReduceSum") || op.is("ReduceL1") || op.is("ReduceSumSquare"))
-        return Reduction::Sum;
-    return op.is("ReduceMean") ? Reduction::Mean : Reduction::Other;
-}
-
-constexpr std::string_view kAlongAnAxis[] = {"Softmax",         "LogSoftmax",         "Hardmax",
-                                             "LpNormalization", "LayerNormalization", "RMSNormalization"};
 
 int64_t outerCount(const Shape& shape, int axis) {
     return elementCount(std::span(shape).first(axis));
@@ -33,21 +20,32 @@ int64_t innerCount(const Shape& shape, int axis) {
     return elementCount(std::span(shape).subspan(axis + 1));
 }
 
-} // namespace
-
-std::string batchSymbolOf(const Model& model) {
-    const InputTypes inputs = readInputTypes(model);
-    for (const SymbolInfo& symbol : inputs.symbols)
-        if (lowerCase(symbol.name).contains("batch"))
-            return symbol.name;
-    for (const auto& [input, type] : std::views::zip(model.main().inputs, inputs.types))
-        if (!model[input.tensor].data)
-            return type.dims && !type.dims->empty() ? type.dims->front().symbolName().value_or("") : "";
-    return "";
+// An op that takes only some sizes of the batch, such as one whose weights have a row for each example. Whatever the
+// size or divisor that it needs, one of these three is not it.
+std::optional<Diagnostic> opThatRefusesSlices(const Model& model, std::span<const std::string> symbols,
+                                              std::span<const TensorId> wanted) {
+    const auto needed = opsBetween(model, model.mainGraph, {}, wanted) | std::ranges::to<std::set>();
+    for (const int64_t size : {1, 2, 3}) {
+        ShapeOptions options;
+        for (const std::string& symbol : symbols)
+            options.bindings[symbol] = size;
+        for (const Diagnostic& problem : inferShapes(model, options).problems)
+            if (problem.severity == Severity::Error && needed.contains(problem.op))
+                return problemAt(
+                    model, problem.op,
+                    "It takes only some sizes of the batch, so that is not cut: each slice is a whole one.",
+                    Severity::Warning);
+    }
+    return std::nullopt;
 }
 
-BatchAxes::BatchAxes(Snapshot model) : m_model(std::move(model)), m_shapes(inferShapes(*m_model)) {
-    if (std::string batch = batchSymbolOf(*m_model); !batch.empty())
+} // namespace
+
+BatchAxes::BatchAxes(const Snapshot& drawn, std::span<const TensorId> wanted) {
+    const Snapshot flat = orFail(inlineAll(drawn));
+    const Model& model = *flat;
+    m_shapes = inferShapes(model);
+    if (std::string batch = batchSymbolOf(model, m_shapes.symbols); !batch.empty())
         m_symbols.push_back(std::move(batch));
     for (size_t known = 0; known < m_symbols.size(); ++known)
         for (const Equality& equality : m_shapes.equalities)
@@ -56,6 +54,40 @@ BatchAxes::BatchAxes(Snapshot model) : m_model(std::move(model)), m_shapes(infer
                 if (const auto name = other.symbolName();
                     name && side.symbolName() == m_symbols[known] && !std::ranges::contains(m_symbols, *name))
                     m_symbols.push_back(*name);
+
+    const ExampleFlow flow(model, m_shapes, m_symbols, wanted);
+    m_mixing = flow.mixing();
+    if (m_mixing.empty() && !m_symbols.empty() && !m_shapes.firstError())
+        if (const std::optional<Diagnostic> refusing = opThatRefusesSlices(model, m_symbols, wanted))
+            m_mixing.push_back(*refusing);
+    m_isProvedSeparable = m_mixing.empty() && flow.isProvedSeparable();
+    const std::map<OpId, OpId> calls = m_mixing.empty() ? std::map<OpId, OpId>() : originsOf(*drawn, model);
+    for (Diagnostic& problem : m_mixing)
+        problem.op = calls.contains(problem.op) ? calls.at(problem.op) : problem.op;
+    const std::vector<TensorId> losses = markedLosses(model);
+    m_isLossASum =
+        !losses.empty() && std::ranges::all_of(losses, [&](TensorId loss) { return of(loss) || flow.isSum(loss); });
+    for (const TensorId tensor : wanted) {
+        const OpId maker = model[tensor].producer.op;
+        if (maker && annotationsOf(model[maker]).role == OpRole::Gradient ? m_isLossASum : flow.isSum(tensor))
+            m_sums.insert(tensor);
+    }
+}
+
+BatchAxes BatchAxes::ofWhole(const Snapshot& model, bool isTraining) {
+    TrainingStep step;
+    if (isTraining) {
+        TrainingSetup setup = trainingSetupOf(*model);
+        setup.memoryBudget.reset();
+        step = orFail(makeTrainingStep(orFail(setTrainingSetup(model, setup))));
+    }
+    const Snapshot& whole = isTraining ? step.model() : model;
+    BatchAxes axes(whole, whole->main().outputs | std::views::transform(&Declaration::tensor) |
+                              std::ranges::to<std::vector>());
+    for (Diagnostic& problem : axes.m_mixing)
+        if (!model->ops.find(problem.op))
+            problem.op = step.gradients.expandedFrom[problem.op];
+    return axes;
 }
 
 std::optional<int> BatchAxes::of(TensorId tensor) const {
@@ -65,87 +97,6 @@ std::optional<int> BatchAxes::of(TensorId tensor) const {
             if (std::ranges::contains(m_symbols, symbol))
                 return axis;
     return std::nullopt;
-}
-
-bool BatchAxes::isSum(TensorId tensor) const {
-    const Model& model = *m_model;
-    if (const OpId maker = model[tensor].producer.op; maker && annotationsOf(model[maker]).role == OpRole::Gradient)
-        return isLossASum();
-    std::set<Reduction> found;
-    std::unordered_set<OpId> seen;
-    for (std::vector pending{tensor}; !pending.empty();) {
-        const OpId op = model[pending.back()].producer.op;
-        pending.pop_back();
-        if (!op || !seen.insert(op).second)
-            continue;
-        const std::vector<TensorId> reads = readsOf(model, op);
-        if (std::ranges::any_of(reads, [&](TensorId read) { return of(read).has_value(); }))
-            found.insert(reductionOf(model[op]));
-        else
-            pending.append_range(reads);
-    }
-    // A sum that meets the batch's size is taken to be divided by it.
-    const bool isSum = found.contains(Reduction::Sum) && !found.contains(Reduction::Size);
-    if (found.contains(Reduction::Other) || found == std::set{Reduction::Size} ||
-        (isSum && found.contains(Reduction::Mean)))
-        throw Error(
-            problemAt(model, tensor,
-                      text("It has no axis '{}', and is neither a mean nor a sum over it, so the batch cannot be "
-                           "cut into replicas, micro-batches or serial slices.",
-                           m_symbols.front())));
-    return isSum;
-}
-
-bool BatchAxes::isLossASum() const {
-    const std::vector<TensorId> losses = markedLosses(*m_model);
-    return !losses.empty() && std::ranges::all_of(losses, [&](TensorId loss) { return of(loss) || isSum(loss); });
-}
-
-bool BatchAxes::mixesAlongItsAxis(const ResolvedOp& resolved) const {
-    const Op& op = *resolved.op;
-    const std::optional<int> batchAxis = op.operand(0) ? of(op.operand(0)) : std::nullopt;
-    if (!batchAxis || !resolved.schema)
-        return false;
-    const OpView view(resolved);
-    const auto isBatchAxis = [&](int64_t axis) {
-        return axis == *batchAxis || axis + std::ssize(*m_shapes.type(op.operand(0)).dims) == *batchAxis;
-    };
-    if (op.is("BatchNormalization"))
-        return view.flag("training_mode");
-    if (op.is("MeanVarianceNormalization"))
-        return std::ranges::any_of(view.integers("axes"), isBatchAxis);
-    if (op.is("CumSum") || op.is("CumProd")) {
-        const Stored axis = op.operand(1) ? constantOf(*m_model, op.operand(1)) : nullptr;
-        return axis && axis->size() == 1 && isBatchAxis(orFail(axis->load()).toVector<int64_t>().front());
-    }
-    return std::ranges::contains(kAlongAnAxis, op.type) && isBatchAxis(view.integer("axis"));
-}
-
-std::vector<Diagnostic> BatchAxes::mixingOps(std::span<const OpId> order) const {
-    const Model& model = *m_model;
-    const auto hasBatch = [&](TensorId tensor) { return tensor && of(tensor); };
-    OpResolver resolver(model, model.mainGraph);
-    std::unordered_set<TensorId> pooled; // made from all the examples' elements, and without their axis
-    std::vector<Diagnostic> found;
-    for (const OpId id : order) {
-        const Op& op = model[id];
-        if (annotationsOf(op).role != OpRole::Forward || reductionOf(op) == Reduction::Size)
-            continue;
-        const std::vector<TensorId> reads = readsOf(model, id);
-        const bool readsPooled = std::ranges::any_of(reads, [&](TensorId read) { return pooled.contains(read); });
-        if (!std::ranges::any_of(op.results, hasBatch)) {
-            if (readsPooled || (op.type.starts_with("Reduce") && hasBatch(op.operand(0))))
-                for (const TensorId result : op.results)
-                    if (result && m_shapes.type(result).dims)
-                        pooled.insert(result);
-        } else if (readsPooled || mixesAlongItsAxis(resolver.resolve(id))) {
-            found.push_back(problemAt(model, id,
-                                      "It mixes examples, and sees one slice of the batch at a time. So its values "
-                                      "differ from those for the whole batch.",
-                                      Severity::Warning));
-        }
-    }
-    return found;
 }
 
 Array sliceOf(const Array& whole, int axis, int64_t first, int64_t count) {

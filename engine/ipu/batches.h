@@ -3,7 +3,6 @@
 // How a batch is cut into slices, and how their results come together again.
 
 #include "engine/graph/ipu_settings.h"
-#include "engine/ops/op_view.h"
 #include "engine/shapes/inference.h"
 
 namespace tensorloom::ipu {
@@ -13,32 +12,32 @@ inline int64_t sliceCount(const IpuSettings& settings) {
     return int64_t{settings.replicas} * settings.microBatches * settings.batchSerialisation;
 }
 
-// The inputs' symbol that has "batch" in its name, or else the first input's first axis. Empty where that is fixed.
-std::string batchSymbolOf(const Model& model);
-
-// Knows the examples' axis in each tensor of a model.
+// Knows the examples' axis in each tensor of a model, and whether what it gives for `wanted` allows cutting the batch.
 class BatchAxes {
 public:
-    explicit BatchAxes(Snapshot model);
+    BatchAxes(const Snapshot& model, std::span<const TensorId> wanted);
+    // For its outputs or, in training, for the step that it is trained by.
+    static BatchAxes ofWhole(const Snapshot& model, bool isTraining);
 
     // The batch's symbol, and then those that the graph makes equal to it. Empty where the batch is fixed.
     const std::vector<std::string>& symbols() const { return m_symbols; }
     std::optional<int> of(TensorId tensor) const;
 
-    // For a tensor without that axis: whether it is a sum over the examples, and not their mean. A gradient is what its
-    // loss is. Throws Error where it is neither, since the slices' results then do not give the whole batch's.
-    bool isSum(TensorId tensor) const;
-    bool isLossASum() const;
-
-    // Warnings on the forward ops that let one example change another's values, which cutting the batch would alter.
-    std::vector<Diagnostic> mixingOps(std::span<const OpId> order) const;
+    // See ExampleFlow. The warnings are on ops of the model that was given.
+    const std::vector<Diagnostic>& mixing() const { return m_mixing; }
+    bool isProvedSeparable() const { return m_isProvedSeparable; }
+    // For a tensor without the examples' axis: whether it is their sum, and not their mean. A gradient is what its loss
+    // is.
+    bool isSum(TensorId tensor) const { return m_sums.contains(tensor); }
+    bool isLossASum() const { return m_isLossASum; }
 
 private:
-    bool mixesAlongItsAxis(const ResolvedOp& resolved) const;
-
-    Snapshot m_model;
     Shapes m_shapes;
     std::vector<std::string> m_symbols;
+    std::vector<Diagnostic> m_mixing;
+    std::set<TensorId> m_sums;
+    bool m_isProvedSeparable = false;
+    bool m_isLossASum = false;
 };
 
 Array sliceOf(const Array& whole, int axis, int64_t first, int64_t count);

@@ -39,12 +39,18 @@ struct Batch {
     std::optional<BatchAxes> axes; // only where it is cut
     int64_t examples = 1;
     int64_t slices = 1;
+    std::string whyWhole; // where the settings ask for slices
 
+    Batch() = default;
     explicit Batch(const Program& program) {
         const int64_t wished = sliceCount(ipuSettingsOf(*program.model));
         if (wished == 1)
             return;
-        BatchAxes found(program.model);
+        BatchAxes found(program.model, program.wanted);
+        if (!found.mixing().empty()) {
+            whyWhole = found.mixing().front().text();
+            return;
+        }
         for (const TensorId tensor : program.given)
             if (const auto axis = found.of(tensor); axis && program.shapes.type(tensor).isTensor())
                 examples = std::max(examples, (*program.shapes.type(tensor).shape())[*axis]);
@@ -84,13 +90,17 @@ Source sourceOf(const Program& program, const Batch& batch) {
     return source;
 }
 
+void requireFit(const DeviceProgram& program, const Batch& batch) {
+    if (const Verdict verdict = accountFor(program).verdict; !verdict.fits())
+        fail("{} {}{}The IPU report shows what fills the tile, and what would help.", describe(verdict), batch.whyWhole,
+             batch.whyWhole.empty() ? "" : " ");
+}
+
 class IpuExecutable final : public Executable {
 public:
-    explicit IpuExecutable(std::shared_ptr<const Program> program)
-        : m_source(std::move(program)), m_batch(*m_source), m_program(compileProgram(sourceOf(*m_source, m_batch))),
-          m_machine(m_program), m_otherGroups(otherGroupsOf(m_source->model)) {
-        if (const Verdict verdict = accountFor(m_program).verdict; !verdict.fits())
-            fail("{} The IPU report shows what fills the tile, and what would help.", describe(verdict));
+    IpuExecutable(std::shared_ptr<const Program> program, Batch batch, DeviceProgram compiled)
+        : m_source(std::move(program)), m_batch(std::move(batch)), m_program(std::move(compiled)), m_machine(m_program),
+          m_otherGroups(otherGroupsOf(m_source->model)) {
         for (const auto& [index, task] : std::views::enumerate(m_program.tasks)) {
             const size_t stage = m_program.isPipelined() ? task.stage : 0;
             m_stages.resize(std::max(m_stages.size(), stage + 1));
@@ -217,22 +227,16 @@ private:
                 runTasks(run, m_stages[stage], slices[slot - stage]);
     }
 
-    // All replicas of a group would compute the same, so one does. Their running statistics are averaged.
+    // All replicas of a group would compute the same, so one does.
     void update(Run& run, int group, std::vector<Replica>& replicas, Values host) {
         Replica& kept = replicas.front();
         Slice slice{&kept, std::move(host), 1, run.control.seed};
-        const auto combined = [&](TensorId tensor, double factor, const auto& valueIn) {
+        for (const auto& [tensor, ipu] : m_gradientHomes) {
             Array sum;
             for (const Replica& replica : replicas)
-                sum = withAdded(sum, valueIn(replica), factor);
-            return sum.as(m_program.shapes.type(tensor).element);
-        };
-        for (const auto& [tensor, ipu] : m_gradientHomes)
-            slice.onIpus[{tensor, ipu}] =
-                combined(tensor, 1, [&](const Replica& replica) { return replica.gradients.at(tensor); });
-        for (auto& [tensor, value] : kept.nextWeights)
-            value = combined(tensor, 1.0 / static_cast<double>(replicas.size()),
-                             [&](const Replica& replica) { return replica.nextWeights.at(tensor).array(); });
+                sum = withAdded(sum, replica.gradients.at(tensor), 1);
+            slice.onIpus[{tensor, ipu}] = sum.as(m_program.shapes.type(tensor).element);
+        }
         runTasks(run, m_update, slice);
 
         for (const TensorId tensor : m_program.wanted) {
@@ -292,8 +296,17 @@ private:
 class IpuBackend final : public Backend {
 public:
     Result<std::unique_ptr<Executable>> compile(std::shared_ptr<const Program> program) const override {
-        return attempt(
-            [&]() -> std::unique_ptr<Executable> { return std::make_unique<IpuExecutable>(std::move(program)); });
+        return attempt([&]() -> std::unique_ptr<Executable> {
+            Batch batch(*program);
+            DeviceProgram compiled = compileProgram(sourceOf(*program, batch));
+            requireFit(compiled, batch);
+            // The memory is that of slices, as in the report, but values must not rest on a guess.
+            if (batch.axes && !batch.axes->isProvedSeparable()) {
+                batch = {};
+                compiled = compileProgram(sourceOf(*program, batch));
+            }
+            return std::make_unique<IpuExecutable>(std::move(program), std::move(batch), std::move(compiled));
+        });
     }
 };
 

@@ -49,7 +49,11 @@ Product convolutionOf(const OpView& op, Form form, const Shape& first, const Sha
     product.isConvolution = true;
     product.isPlanar = filters.size() > 3;
     product.sumsPositions = form == Form::FilterGradient;
-    (form == Form::Transposed ? product.spreading : product.stride) = strides;
+    // Where the kernel is wider than the image, most taps of a transposed convolution meet its padding.
+    if (form == Form::Transposed)
+        product.spreading = std::max(strides, elementCount(spatial(result)) / elementCount(spatial(first)));
+    else
+        product.stride = strides;
     const Shape& outer = product.sumsPositions ? second : result;
     product.rows = outer[0] * elementCount(spatial(outer));
     product.depth = first[1] / product.groups * product.taps;

@@ -142,6 +142,12 @@ private:
     bool folds(const ResolvedOp& op, const Task& task) {
         if (!op.def || op.def->isRandom || !bodiesOf(*op.op).empty())
             return false;
+        // A gradient adds up over the slices, even where it depends only on their size.
+        const auto isUpdate = [&](Port reader) { return annotationsOf(m_model[reader.op]).role == OpRole::Update; };
+        if (task.role == OpRole::Gradient && std::ranges::any_of(op.op->results, [&](TensorId result) {
+                return result && std::ranges::any_of(m_model[result].readers, isUpdate);
+            }))
+            return false;
         if (op.op->is("Constant") ||
             ((op.op->is("Shape") || op.op->is("Size")) && m_program.shapes.type(op.op->operand(0)).shape()))
             return true;

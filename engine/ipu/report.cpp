@@ -5,6 +5,8 @@
 #include "engine/ipu/accounts.h"
 #include "engine/ipu/batches.h"
 #include "engine/ipu/placement.h"
+#include "engine/shapes/batch.h"
+#include "engine/shapes/input_types.h"
 #include "engine/shapes/symbols.h"
 #include "engine/training/training_step.h"
 
@@ -18,25 +20,17 @@ int64_t totalOf(std::span<const TileShares> lists) {
 }
 
 // A batch that nobody has chosen is the set-up's in training, and at least one example for each slice.
-PreviewSizes sizesOf(const Model& model, const IpuSettings& settings, const std::string& batch,
+PreviewSizes sizesOf(const Model& model, bool isTraining, int64_t slices, const std::string& batch,
                      const ReportOptions& options) {
     const Shapes symbolic = inferShapes(model, {.stop = options.stop});
     PreviewSizes sizes = previewSizes(model, symbolic, options.sizes);
-    const int64_t least = std::max(settings.isTraining ? trainingSetupOf(model).batch : 1, sliceCount(settings));
+    const int64_t least = std::max(isTraining ? trainingSetupOf(model).batch : 1, slices);
     if (!sizes.assumed.contains(batch) || sizes.values.at(batch) >= least)
         return sizes;
     Bindings chosen = options.sizes;
     chosen[batch] = least;
     sizes.values = previewSizes(model, symbolic, chosen).values;
     return sizes;
-}
-
-std::vector<Diagnostic> mixingOpsOf(const DeviceProgram& program) {
-    std::vector<OpId> order;
-    for (const Task& task : program.tasks)
-        if (!task.isTransfer())
-            order.push_back(task.op);
-    return BatchAxes(program.model).mixingOps(order);
 }
 
 // Leads from the program's ops and tensors back to the drawn ones.
@@ -73,9 +67,8 @@ void referToDrawn(Report& report, const DeviceProgram& program, const Origins& o
         step.op = origins.of(step.op);
     for (Crossing& crossing : report.crossings)
         crossing.tensor = origins.of(crossing.tensor);
-    for (std::vector<Diagnostic>* problems : {&report.unsupported, &report.mixing})
-        for (Diagnostic& problem : *problems)
-            problem.op = origins.of(problem.op);
+    for (Diagnostic& problem : report.unsupported)
+        problem.op = origins.of(problem.op);
     for (const Task& task : program.tasks)
         if (const OpId op = origins.of(task.op);
             op && task.isOnDevice() && !task.isTransfer() && (op == task.op || task.role == OpRole::Forward))
@@ -103,16 +96,18 @@ Result<Report> makeReport(const Snapshot& model, const ReportOptions& options) {
     return attempt([&] {
         const IpuSettings settings = options.settings.value_or(ipuSettingsOf(*model));
         orFail(checkSettings(settings));
-        const std::string batch = batchSymbolOf(*model);
-        PreviewSizes sizes = sizesOf(*model, settings, batch, options);
-        const int64_t examples = sizes.values.contains(batch) ? sizes.values.at(batch) : sliceCount(settings);
-        const int64_t sliceSize = ceilDiv(examples, sliceCount(settings));
+        const std::string batch = batchSymbolOf(*model, readInputTypes(*model).symbols);
+        const std::optional<BatchAxes> axes = !batch.empty() && sliceCount(settings) > 1
+                                                  ? std::optional(BatchAxes::ofWhole(model, settings.isTraining))
+                                                  : std::nullopt;
+        const bool isCut = axes && axes->mixing().empty();
+        PreviewSizes sizes = sizesOf(*model, settings.isTraining, isCut ? sliceCount(settings) : 1, batch, options);
+        const int64_t wholeBatch = sizes.values.contains(batch) ? sizes.values.at(batch) : 1;
+        const int64_t sliceSize = isCut ? ceilDiv(wholeBatch, sliceCount(settings)) : wholeBatch;
 
         Source source{model, {.bindings = sizes.values, .stop = options.stop}, {}, {}, settings};
-        const bool isCut = !batch.empty() && sliceSize < examples;
-        if (isCut)
-            for (const BatchAxes axes(model); const std::string& symbol : axes.symbols())
-                source.sizes.bindings[symbol] = sliceSize;
+        for (const std::string& symbol : isCut ? axes->symbols() : std::vector<std::string>())
+            source.sizes.bindings[symbol] = sliceSize;
         TrainingStep step;
         if (settings.isTraining) {
             step = orFail(makeTrainingStep(model, {.sizes = source.sizes.bindings, .stop = options.stop}));
@@ -125,8 +120,8 @@ Result<Report> makeReport(const Snapshot& model, const ReportOptions& options) {
         const DeviceProgram program = compileProgram(std::move(source));
 
         Report report = accountFor(program);
-        if (isCut)
-            report.mixing = mixingOpsOf(program);
+        if (axes)
+            report.mixing = axes->mixing();
         referToDrawn(report, program, Origins(*model, program, std::move(step.gradients.expandedFrom)));
         report.model = model;
         report.settings = settings;
@@ -134,7 +129,7 @@ Result<Report> makeReport(const Snapshot& model, const ReportOptions& options) {
         report.assumed = std::move(sizes.assumed);
         report.batchSymbol = batch;
         report.sliceSize = sliceSize;
-        report.verdict.examples = examples;
+        report.verdict.examples = isCut ? wholeBatch : wholeBatch * sliceCount(settings);
         return report;
     });
 }

@@ -163,7 +163,7 @@ struct Report {
 
     // Ops that the IPU cannot run, or whose sizes depend on data. The figures leave out their work.
     std::vector<Diagnostic> unsupported;
-    // Ops whose values change because the batch is cut into slices.
+    // Ops that mix the examples. Where there are any, each slice is a whole batch.
     std::vector<Diagnostic> mixing;
     Bindings sizes;                // of the whole batch
     std::set<std::string> assumed; // the symbols that nobody has bound

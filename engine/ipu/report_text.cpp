@@ -75,7 +75,7 @@ std::string reportText(const Report& report) {
     for (const Diagnostic& problem : report.unsupported)
         lines.push_back("Left out: " + problem.text());
     for (const Diagnostic& problem : report.mixing)
-        lines.push_back("Warning: " + problem.text());
+        lines.push_back("Whole batches: " + problem.text());
     addTiles(lines, report);
     if (!report.pipeline.stages.empty())
         addPipeline(lines, report.pipeline);

@@ -25,6 +25,7 @@ struct Pin {
     TensorId tensor; // nothing for an operand that is not yet wired
     int index = -1;  // of the op's operand or result; -1 on other boxes, and for what an op's bodies read
     Point at;
+    bool isSpare = false; // for one more of a list of operands
 };
 
 // An operand that is written inside its op: weights, or the value of a Constant op.

@@ -196,6 +196,16 @@ private:
         return known->second;
     }
 
+    // The operands of an op with a body have to go with that body's inputs.
+    bool takesAList(const Op& op) {
+        const auto [known, isNew] = m_takesAList.try_emplace(op.domain + ':' + op.type, false);
+        if (const OpSchema* schema = isNew && op.isStandard() && bodiesOf(op).empty()
+                                         ? findOnnxSchema({}, op.type, opsetVersion(opsetsAt(m_model, m_graph)))
+                                         : nullptr)
+            known->second = schema->operands.size() == 1 && schema->operands[0].arity == PortSchema::Arity::Variadic;
+        return known->second;
+    }
+
     void wireOperands(OpId id) {
         const Op& op = m_model[id];
         const int box = m_diagram.boxOf(id);
@@ -206,6 +216,8 @@ private:
             else if (index < required)
                 m_diagram.boxes[box].inputs.push_back({.index = index});
         }
+        if (required > 0 && std::ssize(op.operands) >= required && op.operands.back() && takesAList(op))
+            m_diagram.boxes[box].inputs.push_back({.index = static_cast<int>(op.operands.size()), .isSpare = true});
         if (!bodiesOf(op).empty())
             for (const TensorId captured : capturedBy(m_model, id))
                 wireOperand(box, captured, {{}, -1});
@@ -257,6 +269,7 @@ private:
     std::set<std::pair<int, TensorId>> m_foldedInputs;
     std::set<TensorId> m_outputs;
     std::unordered_map<std::string, int> m_requiredOperands; // by domain and type
+    std::unordered_map<std::string, bool> m_takesAList;
 };
 
 } // namespace

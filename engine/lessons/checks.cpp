@@ -42,10 +42,20 @@ std::string squeezed(std::string_view words) {
     return letters;
 }
 
-bool isSameAnswer(const std::string& given, std::string_view right) {
+// Without the quotes around it, and the marks that end a sentence.
+std::string bare(std::string_view words) {
+    constexpr std::string_view kMarks = " \t.!?\"'";
+    words = words.substr(0, words.find_last_not_of(kMarks) + 1);
+    return std::string(words.substr(std::min(words.find_first_not_of(" \t\"'"), words.size())));
+}
+
+// Words may be followed by a reason, as in "No, it is not linear".
+bool isSameAnswer(const std::string& typed, std::string_view right) {
+    const std::string given = bare(typed);
     const auto numbers = numbersIn(std::string(right));
     if (!numbers)
-        return squeezed(given) == squeezed(right);
+        return squeezed(given) == squeezed(bare(right)) ||
+               (!given.empty() && squeezed(bare(given.substr(0, given.find_first_of(",.;:!")))) == squeezed(right));
     std::vector<std::string> readings(3, given);
     if (numbers->size() == 1) { // then a comma marks decimals or thousands
         std::ranges::replace(readings[1], ',', '.');

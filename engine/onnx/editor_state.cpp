@@ -5,6 +5,8 @@
 #include "engine/graph/lesson.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/training_setup.h"
+#include "engine/onnx/state_keys.h"
+#include "engine/onnx/view_state.h"
 
 #include <nlohmann/json.hpp>
 
@@ -220,31 +222,6 @@ void fromJson(const Json& json, T& value) {
     }
 }
 
-// JSON holds only UTF-8, and names may be any bytes.
-std::string keyOf(std::string_view name) {
-    std::string key;
-    for (const char letter : name)
-        key += letter == '%' || (letter & 0x80) != 0 ? text("%{:02X}", static_cast<unsigned char>(letter))
-                                                     : std::string(1, letter);
-    return key;
-}
-
-std::string keyOf(const Model& model, OpId op) {
-    for (const TensorId result : model[op].results)
-        if (result)
-            return keyOf(model[result].name);
-    return "%" + keyOf(model[op].name);
-}
-
-std::string keyOf(const Model& model, GraphId graph) {
-    if (const OpId owner = model[graph].owner) {
-        const auto holder = std::ranges::find(model[owner].attributes, AttributeValue(graph), &Attribute::value);
-        return text("{}/{}/{}", keyOf(model, model[owner].graph), keyOf(model, owner), keyOf(holder->name));
-    }
-    const Function* function = enclosingFunction(model, graph);
-    return function ? keyOf(text("{}:{}:{}", function->domain, function->name, function->overload)) : "main";
-}
-
 // Unwired outputs have boxes too.
 std::vector<TensorId> annotatableTensors(const Model& model, GraphId graph) {
     std::vector<TensorId> tensors = tensorsOf(model, graph);
@@ -408,6 +385,8 @@ Diagnostic notice(std::string message) {
 std::optional<std::string> encodeEditorState(const Model& model) {
     Json state = toJson(annotationsOf(model));
     encodeOrdering(model, state);
+    if (Json view = encodeView(model); !view.is_null())
+        state["view"] = std::move(view);
     for (const GraphId graph : allGraphs(model))
         if (Json json = encodeGraph(model, graph); !json.is_null())
             state["graphs"][keyOf(model, graph)] = std::move(json);
@@ -430,6 +409,7 @@ std::vector<Diagnostic> applyEditorState(std::string_view json, Model& model) {
         Model annotated = model;
         annotate(annotated, [&](ModelAnnotations& annotations) { fromJson(state, annotations); });
         int64_t dropped = applyOrdering(state, annotated);
+        applyView(state["view"], annotated);
         Json& graphs = state["graphs"];
         for (const GraphId graph : allGraphs(model))
             if (const std::string key = keyOf(model, graph); graphs.contains(key))

@@ -3,6 +3,7 @@
 #include "engine/graph/ipu_settings.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/editor_state.h"
+#include "engine/onnx/proto.h"
 
 #include <algorithm>
 #include <cmath>
@@ -66,6 +67,52 @@ void readPlacementAttributes(Model& model) {
     }
     if (settings != IpuSettings{})
         annotate(model, [&](ModelAnnotations& notes) { notes.ipu = std::make_shared<const IpuSettings>(settings); });
+}
+
+std::vector<Attribute> attributesFollowingMarks(const Op& op) {
+    Op stated = op;
+    stated.annotations = nullptr;
+    annotate(stated, [&](OpAnnotations& marks) { read(op, marks); });
+    std::vector<Attribute> attributes = op.attributes;
+    const auto follow = [&](std::string_view name, const auto& before, const auto& now, const auto& asValue) {
+        const auto attribute = std::ranges::find(attributes, name, &Attribute::name);
+        if (attribute == attributes.end() || before == now)
+            return;
+        if (now)
+            attribute->value = asValue(*now);
+        else
+            attributes.erase(attribute);
+    };
+    const auto whole = [](int number) { return int64_t{number}; };
+    const auto real = [](double number) { return static_cast<float>(number); };
+    const OpAnnotations& before = annotationsOf(stated);
+    const OpAnnotations& now = annotationsOf(op);
+    follow(kIpuAttribute, placementOf(stated).ipu, placementOf(op).ipu, whole);
+    follow(kMemoryAttribute, placementOf(stated).memoryProportion, placementOf(op).memoryProportion, real);
+    follow(kPartialsAttribute, placementOf(stated).hasHalfPartials, placementOf(op).hasHalfPartials,
+           [](bool isHalf) { return std::string(isHalf ? "half" : "float"); });
+    follow(kStageAttribute, before.stage, now.stage, whole);
+    follow(kPhaseAttribute, before.phase, now.phase, whole);
+    follow(kPriorityAttribute, before.priority, now.priority, real);
+    follow(kRecomputeAttribute, before.recomputes, now.recomputes,
+           [](bool recomputes) { return int64_t{recomputes ? kRecompute : kCheckpoint}; });
+    return attributes;
+}
+
+void setReplicaGroups(Model& model, std::span<const std::string> weights, int replicasInAGroup) {
+    constexpr int kConsecutive = 1;
+    onnx::ModelProto proto;
+    proto.set_producer_name("tensorloom");
+    proto.set_producer_version(TENSORLOOM_VERSION);
+    for (const std::string& name : weights) {
+        for (const auto& [key, value] :
+             {std::pair{"__comm_group_type/", kConsecutive}, {"__comm_group_size/", replicasInAGroup}}) {
+            auto& entry = *proto.add_metadata_props();
+            entry.set_key(key + name);
+            entry.set_value(std::to_string(value));
+        }
+    }
+    model.unmodelled = std::make_shared<const Unmodelled>(proto.SerializeAsString());
 }
 
 bool attributesImplyEditorState(const Model& model) {

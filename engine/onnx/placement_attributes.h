@@ -24,6 +24,12 @@ bool isPlacementAttribute(const Attribute& attribute);
 // A value of the wrong type or out of range is ignored.
 void readPlacementAttributes(Model& model);
 
+// The op's attributes, with those above brought up to date where its marks have changed since they were read.
+std::vector<Attribute> attributesFollowingMarks(const Op& op);
+
+// Says in the model's metadata that so many consecutive replicas share each of these weights.
+void setReplicaGroups(Model& model, std::span<const std::string> weights, int replicasInAGroup);
+
 // Whether readPlacementAttributes() would give back all that the editor knows of the model.
 bool attributesImplyEditorState(const Model& model);
 

@@ -20,9 +20,7 @@ int64_t VersionChange::rank(int index) const {
 
 Array VersionChange::constant(int index) const {
     const Stored own = constantOf(*resolved().model, operand(index));
-    // Inside a function, inferred facts hold for one call only.
-    const Stored known =
-        own || enclosingFunction(*resolved().model, resolved().op->graph) ? own : facts(index).constant;
+    const Stored known = own ? own : facts(index).constant;
     if (!known)
         fail("Opset {} needs {} to be a constant.", m_target, operandName(index));
     return orFail(known->load());
@@ -107,12 +105,10 @@ void VersionChange::attributeBecomesOperand(int64_t since, std::string_view name
     if (risesTo(since) && hasAttribute(name)) {
         const Attribute& attribute = *findAttribute(resolved().attributes(), name);
         Array array = orFail(valueOfConstantOp(attribute)->load());
+        if (array.rank() == 0 && type == ElementType::Undefined && !facts(0).type.isKnown())
+            fail("Opset {} needs the element type of {} to be known.", m_target, operandName(0));
         if (array.rank() == 0)
-            array = array
-                        .as(type != ElementType::Undefined ? type
-                            : facts(0).type.isKnown()      ? facts(0).type.element
-                                                           : array.type())
-                        .reshaped(std::move(shape));
+            array = array.as(type != ElementType::Undefined ? type : facts(0).type.element).reshaped(std::move(shape));
         setOperand(index, addConstant(array, name));
         removeAttribute(name);
     }

@@ -4,6 +4,7 @@
 #include "engine/graph/literals.h"
 #include "engine/graph/op_copier.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/weight_uses.h"
 #include "engine/onnx/schema.h"
 #include "engine/ops/facts.h"
 #include "engine/ops/op_def.h"
@@ -133,8 +134,11 @@ private:
     std::optional<Array> commonConstant(const Column& column) const {
         std::optional<Array> common;
         for (const TensorId tensor : column) {
-            const Stored value =
-                m_model[tensor].isInput || isParameter(m_model, tensor) ? nullptr : constantOf(m_model, tensor);
+            const Tensor& record = m_model[tensor];
+            const bool mayChange = record.isInput || isParameter(m_model, tensor) ||
+                                   isRunningStatistic(m_model, tensor) ||
+                                   (record.data && annotationsOf(record).trainable.has_value());
+            const Stored value = mayChange ? nullptr : constantOf(m_model, tensor);
             if (!value || value->size() > kSmallTensorElements || !value->load() ||
                 (common && *common != *value->load()))
                 return std::nullopt;
@@ -180,11 +184,12 @@ private:
 
         TensorMap tensors;
         const std::vector<TensorId> reads = readsOf(m_model, original);
+        std::vector<TensorId> innerReads;
         for (size_t slot = 0; slot < reads.size(); ++slot) {
             const auto inner = m_inner.find(readAt(place, slot));
             if (inner == m_inner.end())
                 fail("These ops cannot become a function, because they form a cycle or are wired differently.");
-            tensors[reads[slot]] = inner->second;
+            innerReads.push_back(tensors[reads[slot]] = inner->second);
         }
         for (size_t index = 0; index < m_model[original].results.size(); ++index) {
             const Column column = across(place, [&](OpId op) { return m_model[op].result(index); });
@@ -208,6 +213,11 @@ private:
                     });
                 op.unmodelled = m_instances.size() == 1 ? op.unmodelled : Unmodelled{}; // it may name a module
             }).copyOp(original, m_graph, tensors);
+        // The first instance may read one tensor twice where another reads two.
+        std::vector<TensorId> operands = m_model[original].operands;
+        for (auto read = innerReads.begin(); TensorId& operand : operands)
+            operand = operand ? *read++ : operand;
+        m_edit.setOperands(copy, operands);
         rememberOp(place, copy);
         return copy;
     }
@@ -221,6 +231,8 @@ private:
         }
         if (isNeeded)
             m_outputs.push_back(column);
+        if (const std::optional<bool> stops = annotationsOf(m_model[column.front()]).stopsGradient)
+            annotate(m_edit.change(inner), [&](TensorAnnotations& notes) { notes.stopsGradient = stops; });
         return inner;
     }
 

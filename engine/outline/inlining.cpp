@@ -50,8 +50,13 @@ public:
             importDomain(m_edit, m_call.graph, opset);
 
         TensorMap tensors;
-        for (size_t index = 0; index < graph.inputs.size(); ++index)
-            tensors[graph.inputs[index].tensor] = m_call.operand(index);
+        std::vector<std::pair<TensorId, TensorId>> detached; // operands that the function stops the gradient at
+        for (size_t index = 0; index < graph.inputs.size(); ++index) {
+            const TensorId inner = graph.inputs[index].tensor;
+            tensors[inner] = m_call.operand(index);
+            if (m_call.operand(index) && stopsGradient(inner))
+                detached.emplace_back(m_call.operand(index), tensors[inner] = addStandIn(inner));
+        }
         std::vector<std::pair<TensorId, TensorId>> handedOn; // outputs that are inputs, or that are returned twice
         for (size_t index = 0; index < m_call.results.size(); ++index) {
             const TensorId inner = graph.outputs[index].tensor;
@@ -61,21 +66,33 @@ public:
         }
         for (const TensorId inner : tensorsOf(m_before, m_function.graph))
             if (!tensors.contains(inner) && !m_before[inner].data)
-                tensors[inner] =
-                    m_edit.addTensor(m_call.graph, m_names.tensorName(m_edit, outerName(m_before[inner].name)));
+                tensors[inner] = addStandIn(inner);
+        for (const auto& [inner, outer] : tensors)
+            if (outer && stopsGradient(inner))
+                annotate(m_edit.change(outer), [](TensorAnnotations& notes) { notes.stopsGradient = true; });
 
         m_edit.setResults(m_id, {});
-        std::vector<OpId> ops = OpCopier(m_edit, m_before, [this](Op& op, OpId) {
-                                    adjust(op);
-                                }).copyContents(m_function.graph, m_call.graph, tensors, m_id);
+        std::vector<OpId> ops;
+        const auto addIdentity = [&](TensorId from, TensorId to) {
+            ops.push_back(m_edit.addOp(m_call.graph, {.type = "Identity", .operands = {from}, .results = {to}}, m_id));
+        };
+        for (const auto& [operand, standIn] : detached)
+            addIdentity(operand, standIn);
+        OpCopier copier(m_edit, m_before, [this](Op& op, OpId) { adjust(op); });
+        ops.append_range(copier.copyContents(m_function.graph, m_call.graph, tensors, m_id));
         for (const auto& [inner, result] : handedOn)
-            ops.push_back(m_edit.addOp(
-                m_call.graph, {.type = "Identity", .operands = {tensors.at(inner)}, .results = {result}}, m_id));
+            addIdentity(tensors.at(inner), result);
         m_edit.removeOp(m_id);
         return ops;
     }
 
 private:
+    bool stopsGradient(TensorId inner) const { return annotationsOf(m_before[inner]).stopsGradient.value_or(false); }
+
+    TensorId addStandIn(TensorId inner) {
+        return m_edit.addTensor(m_call.graph, m_names.tensorName(m_edit, outerName(m_before[inner].name)));
+    }
+
     std::string scoped(const std::string& name) const {
         return displayName(m_before, m_id) + (name.starts_with('/') ? "" : "/") + name;
     }
@@ -228,6 +245,16 @@ Result<Inlined> inlineCalls(const Snapshot& original, std::span<const OpId> ops)
         inlined.model = edit.finish();
         return inlined;
     });
+}
+
+Result<Snapshot> changeOpsetInliningIfNeeded(const Snapshot& model, int64_t opset) {
+    Result<Snapshot> changed = changeOpset(model, opset);
+    const Op* culprit = changed ? nullptr : model->ops.find(changed.error().op);
+    if (!culprit || !(enclosingFunction(*model, culprit->graph) || calledFunction(*model, *culprit)))
+        return changed;
+    const Result<Snapshot> flat =
+        inlineAll(model).and_then([&](const Snapshot& inlined) { return changeOpset(inlined, opset); });
+    return flat ? flat : changed;
 }
 
 Result<Snapshot> inlineAll(const Snapshot& original) {

@@ -19,4 +19,7 @@ Result<Inlined> inlineCalls(const Snapshot& model, std::span<const OpId> calls);
 // Expands every call, at every depth, and removes all functions.
 Result<Snapshot> inlineAll(const Snapshot& model);
 
+// Where a function cannot say the same for all its calls at that opset, the calls are expanded first.
+Result<Snapshot> changeOpsetInliningIfNeeded(const Snapshot& model, int64_t opset);
+
 } // namespace tensorloom

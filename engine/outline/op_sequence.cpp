@@ -13,6 +13,7 @@
 
 #include "engine/outline/op_sequence.h"
 
+#include "engine/graph/annotations.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/shapes/inference.h"
@@ -207,7 +208,7 @@ std::string labelOf(const Model& model, const Op& op, const Shapes* shapes) {
         addType(operand);
     }
     for (const TensorId result : op.results) {
-        label += result ? 'r' : '_';
+        label += !result ? '_' : annotationsOf(model[result]).stopsGradient.value_or(false) ? 's' : 'r';
         addType(result);
     }
     return op.attributes.empty() ? label : label + ':' + attributesKey(op.attributes);

@@ -1,5 +1,6 @@
 #include "engine/outline/region.h"
 
+#include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
@@ -40,7 +41,8 @@ bool leavesRegion(const Model& model, const std::unordered_set<OpId>& ops, Tenso
     const auto isRead = [&](TensorId sibling) { return sibling && !model[sibling].readers.empty(); };
     const bool isLooseEnd =
         tensor.producer.index == 0 && std::ranges::none_of(model[tensor.producer.op].results, isRead);
-    return isLooseEnd || std::ranges::any_of(tensor.readers, isOutside) || isOutput(model, result);
+    return isLooseEnd || annotationsOf(tensor).isLoss.value_or(false) ||
+           std::ranges::any_of(tensor.readers, isOutside) || isOutput(model, result);
 }
 
 Region regionOf(const Model& model, std::span<const OpId> selection) {

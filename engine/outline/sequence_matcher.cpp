@@ -414,8 +414,10 @@ Repeats findDeviceRepeats(const Model& model, GraphId graph, const Shapes& shape
         const int place = static_cast<int>(items.size());
         if (place > 0 && whyNotOneCall(model, std::array{repeats.order[place - 1], id}))
             ++context;
-        SequenceItem& item =
-            items.emplace_back(symbols.try_emplace(deviceLabelOf(op, shapes), place).first->second, deviceValueOf(op));
+        std::string label = deviceLabelOf(op, shapes);
+        for (const TensorId result : op.results)
+            label += result && annotationsOf(model[result]).stopsGradient.value_or(false) ? 's' : 'r';
+        SequenceItem& item = items.emplace_back(symbols.try_emplace(label, place).first->second, deviceValueOf(op));
         item.context = context;
         for (const TensorId read : readsOf(model, id)) {
             const auto producer = places.find(model[read].producer.op);

@@ -2,6 +2,7 @@
 
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/weight_uses.h"
 
 namespace tensorloom {
 namespace {
@@ -13,7 +14,7 @@ int64_t bytesInFile(const StoredArray& data) {
 void addLiteral(const Model& model, TensorId tensor, Cost& cost) {
     if (const Stored data = constantOf(model, tensor)) {
         cost.weightBytes += bytesInFile(*data);
-        cost.parameters += isParameter(model, tensor) ? data->size() : 0;
+        cost.parameters += parameterCount(model, tensor);
     }
 }
 

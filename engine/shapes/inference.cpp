@@ -7,6 +7,7 @@
 #include "engine/graph/queries.h"
 #include "engine/graph/structure_check.h"
 #include "engine/ops/expansion.h"
+#include "engine/shapes/batch.h"
 #include "engine/shapes/inner_memory.h"
 #include "engine/shapes/input_types.h"
 #include "engine/shapes/small_values.h"
@@ -82,7 +83,7 @@ private:
     std::vector<TensorId> m_given;
     std::map<GraphId, std::vector<OpId>> m_orders;
     std::unordered_map<TensorId, const ValueType*> m_storedTypes;
-    std::vector<std::pair<TensorId, Facts>> m_factsOnCallPath;
+    std::unordered_map<TensorId, Facts> m_factsOfCalls; // of the wanted call, or common to all
     std::vector<std::pair<OpId, Dim>> m_workOnCallPath;
 };
 
@@ -117,11 +118,13 @@ Shapes Inference::run() {
         if (!m_options.stop.stop_requested())
             visit(scope, op);
 
-    for (auto& [tensor, facts] : m_factsOnCallPath)
+    for (auto& [tensor, facts] : m_factsOfCalls)
         m_shapes.facts[tensor.index] = std::move(facts);
     for (auto& [op, work] : m_workOnCallPath)
         m_shapes.multiplyAdds[op.index] = std::move(work);
     m_symbols.finish(m_model, m_shapes);
+    if (m_options.given.empty())
+        m_shapes.problems.append_range(batchProblems(m_model, m_shapes));
     if (!m_model.storedTypesMayBeStale && m_options.given.empty() && m_options.bindings.empty())
         std::ranges::move(misdeclaredOutputs(m_model, m_shapes), std::back_inserter(m_shapes.problems));
     return std::move(m_shapes);
@@ -252,10 +255,14 @@ std::vector<Facts> Inference::inferCall(const ResolvedOp& op, std::span<const Fa
     }
     Scope scope{m_model, m_shapes, OpResolver(op)};
     std::vector<Facts> results = walkInner(scope, op.function->graph, operands, m_site->work);
-    if (m_trialDepth == 0 && isOnCallPath()) {
+    if (m_trialDepth == 0 && (m_options.coversAllCalls || isOnCallPath())) {
         for (const GraphId inner : withBodies(m_model, op.function->graph)) {
-            for (const TensorId tensor : tensorsOf(m_model, inner))
-                m_factsOnCallPath.emplace_back(tensor, m_shapes[tensor]);
+            for (const TensorId tensor : tensorsOf(m_model, inner)) {
+                const auto [known, isFirst] = m_factsOfCalls.try_emplace(tensor, m_shapes[tensor]);
+                if (!isFirst)
+                    known->second =
+                        m_options.coversAllCalls ? either(known->second, m_shapes[tensor]) : m_shapes[tensor];
+            }
             for (const OpId id : m_model[inner].ops)
                 m_workOnCallPath.emplace_back(id, m_shapes.multiplyAdds[id.index]);
         }

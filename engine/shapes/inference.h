@@ -51,6 +51,7 @@ struct ShapeOptions {
     Bindings bindings;               // symbols to replace by numbers
     std::map<TensorId, Facts> given; // overrides what the graph says about these tensors
     std::vector<OpId> callPath;      // calls, outermost first, whose inner facts are wanted
+    bool coversAllCalls = false;     // inside a function, only what holds for every call is a fact
     std::stop_token stop;            // the result is incomplete once this is requested
 };
 

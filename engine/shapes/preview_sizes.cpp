@@ -1,5 +1,6 @@
 // Values for the symbols that nobody has chosen: a guess by role, moved as little as it takes for the model to run.
 
+#include "engine/edits/typed_text.h"
 #include "engine/graph/annotations.h"
 #include "engine/graph/queries.h"
 #include "engine/shapes/symbols.h"
@@ -150,18 +151,37 @@ void meetConditions(const std::vector<Condition>& conditions, const std::map<std
     }
 }
 
+// A fixed value is broadcast, so a size of 1 in it says nothing.
+Bindings sizesOfFixedValues(const Model& model, const Shapes& symbolic) {
+    Bindings sizes;
+    for (const Declaration& input : model.main().inputs) {
+        const std::optional<std::string>& typed = annotationsOf(model[input.tensor]).fixedValue;
+        const ValueType& type = symbolic.type(input.tensor);
+        if (!typed || !type.dims)
+            continue;
+        const Shape shape = attempt([&] { return Shape(readArray(*typed, type.element).shape()); }).value_or(Shape{});
+        for (const auto& [size, dim] : std::views::zip(shape | std::views::reverse, *type.dims | std::views::reverse))
+            if (size != 1 && dim.symbolName())
+                sizes.emplace(*dim.symbolName(), size);
+    }
+    return sizes;
+}
+
 } // namespace
 
 PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen) {
     PreviewSizes sizes;
     std::map<std::string, Interval> ranges;
     const auto& saved = annotationsOf(model).symbols;
+    const Bindings fixed = sizesOfFixedValues(model, symbolic);
     for (const SymbolInfo& symbol : symbolic.symbols) {
         if (symbol.op)
             continue;
         ranges[symbol.name] = symbol.range;
         if (const auto given = chosen.find(symbol.name); given != chosen.end())
             sizes.values[symbol.name] = given->second;
+        else if (const auto implied = fixed.find(symbol.name); implied != fixed.end())
+            sizes.values[symbol.name] = implied->second;
         else if (const auto found = saved.find(symbol.name); found != saved.end() && found->second.value)
             sizes.values[symbol.name] = *found->second.value;
         else

@@ -77,8 +77,10 @@ Snapshot withCurrentTypes(const Snapshot& model, const Shapes& shapes) {
             graph.storedTypes = model->storedTypesMayBeStale ? nullptr : graph.storedTypes;
             continue;
         }
+        // ONNX Runtime runs no Scan whose body leaves an output's rank open.
+        const bool completes = id == model->mainGraph || (*model)[graph.owner].is("Scan");
         for (Declaration& output : graph.outputs)
-            refresher.refresh(output, id == model->mainGraph);
+            refresher.refresh(output, completes);
         for (Declaration& input : graph.inputs)
             if (graph.owner || ((*model)[input.tensor].data && contradict(input.type, shapes.type(input.tensor))))
                 refresher.refresh(input, false);

@@ -9,9 +9,9 @@ struct PreviewSizes {
     std::set<std::string> assumed; // those that nobody chose
 };
 
-// A value for each symbol: the one in `chosen`, else the one saved in the model, else what the graph's equalities
-// imply, else a guess from its role (batch 1, image side 224, sequence 128) within its range. A guess gives way to
-// what the model can take, such as the length of its table of positions.
+// A value for each symbol: the one in `chosen`, else that of an input's fixed value, else the one saved in the model,
+// else what the graph's equalities imply, else a guess from its role (batch 1, image side 224, sequence 128) within its
+// range. A guess gives way to what the model can take, such as the length of its table of positions.
 PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen = {});
 
 // Refuses a name that is no symbol of the inputs, and a value outside its symbol's range.

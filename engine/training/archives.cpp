@@ -15,7 +15,8 @@ constexpr int kGzipWindow = MAX_WBITS + 16;
 constexpr int kRawWindow = -MAX_WBITS;
 constexpr uint64_t kSeeExtraField = UINT32_MAX;
 
-std::string inflated(std::string_view bytes, int window, int64_t room) {
+// Leaves in `bytes` what follows the stream.
+std::string inflated(std::string_view& bytes, int window, int64_t room) {
     constexpr size_t kPiece = 1 << 16;
     z_stream stream{};
     if (inflateInit2(&stream, window) != Z_OK)
@@ -39,6 +40,7 @@ std::string inflated(std::string_view bytes, int window, int64_t room) {
             fail("Unpacked, it takes more than {}, half of this machine's memory.",
                  bytesText(machineMemoryBytes() / 2));
     }
+    bytes = {bytes.data() - stream.avail_in, bytes.size() + stream.avail_in};
     return content;
 }
 
@@ -77,7 +79,11 @@ bool isGzip(std::string_view bytes) {
 }
 
 std::string gunzip(std::string_view bytes) {
-    return inflated(bytes, kGzipWindow, machineMemoryBytes() / 2);
+    std::string content = inflated(bytes, kGzipWindow, machineMemoryBytes() / 2);
+    // More members may follow, and then the zeros that fill a tape's block.
+    while (bytes.find_first_not_of('\0') != std::string_view::npos)
+        content += inflated(bytes, kGzipWindow, machineMemoryBytes() / 2 - std::ssize(content));
+    return content;
 }
 
 bool isZip(std::string_view bytes) {
@@ -96,7 +102,7 @@ std::map<std::string, std::string> unzip(std::string_view bytes) {
         uint64_t header = field(42, 4);
         widen(piece(bytes, at + 46 + name.size(), field(30, 2)), {&size, &packedSize, &header});
         const std::string_view local = piece(bytes, header, 30);
-        const std::string_view packed =
+        std::string_view packed =
             piece(bytes, header + 30 + numberAt(local, 26, 2) + numberAt(local, 28, 2), packedSize);
         packedInAll += packedSize;
         if (field(10, 2) != 0 && field(10, 2) != Z_DEFLATED)

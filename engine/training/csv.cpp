@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kRowsSampled = 50;
 constexpr size_t kLongestCellShown = 40;
+constexpr size_t kLongestSymbol = 2; // such as Co and CO
 
 int64_t numbersIn(const TableRow& row) {
     return std::ranges::count_if(row.cells, [](const std::string& cell) { return readNumber(cell).has_value(); });
@@ -36,19 +37,26 @@ bool countsColumns(const TableRow& row) {
 
 class CsvFile {
 public:
-    CsvFile(std::string_view bytes, std::string_view targets) : m_reader(bytes) {
+    CsvFile(std::string_view bytes, std::string_view targets, std::span<const std::string> inputs) : m_reader(bytes) {
         std::vector<TableRow> sample;
         for (TableRow row; sample.size() < kRowsSampled && m_reader.read(row);)
-            sample.push_back(row);
+            if (!row.mayBeRemark)
+                sample.push_back(row);
+            else if (sample.empty() && numbersIn(row) == 0) // NumPy writes the columns' names so
+                m_header = row.cells;
+        if (!m_header.empty())
+            m_header.front().erase(0, m_header.front().find_first_not_of("# "));
         m_reader.rewind();
         findStart(sample);
-        chooseColumns(sample, targets);
+        chooseColumns(sample, targets, inputs);
     }
 
     DataSet read() {
         TableRow last;
         for (TableRow row; m_reader.read(row);) {
-            if (row.line < m_firstLine || row.cells == m_header)
+            if (row.mayBeRemark && numbersIn(row) > 0)
+                m_leftOut.push_back(std::to_string(row.line));
+            if (row.line < m_firstLine || row.cells == m_header || row.mayBeRemark)
                 continue;
             readRow(row);
             std::swap(last, row);
@@ -65,10 +73,18 @@ public:
         else
             data.targets = Array::list(m_targets);
         data.reading = reading();
+        for (const size_t column : m_features)
+            if (!m_header.empty())
+                data.inputNames.push_back(m_header[column]);
         return data;
     }
 
 private:
+    struct Spelling {
+        int64_t rows = 0;
+        int64_t number = 0; // of its class
+    };
+
     struct Doubt {
         std::vector<float>* values;
         size_t index;
@@ -83,7 +99,14 @@ private:
                                                                          : text("column {}", column + 1);
         };
         const std::vector<std::string> names(std::from_range, m_features | std::views::transform(nameOf));
-        return text("The inputs are {}, in this order; the targets are in {}.", listed(names), nameOf(m_target));
+        std::string said =
+            text("The inputs are {}, in this order; the targets are in {}.", listed(names), nameOf(m_target));
+        if (!m_leftOut.empty())
+            said += text(" {} with # and a space, and so left out as remarks: {}.",
+                         counted(std::ssize(m_leftOut), "line starts", "lines start"), listed(m_leftOut));
+        if (!m_cases.empty())
+            said += text(" Some labels differ only in case: {}.", listed(m_cases));
+        return said;
     }
 
     // Leaves in `sample` only the rows of data. Above them may stand titles, and last the columns' names.
@@ -111,7 +134,8 @@ private:
         sample.erase(sample.begin(), first);
     }
 
-    void chooseColumns(const std::vector<TableRow>& sample, std::string_view targets) {
+    void chooseColumns(const std::vector<TableRow>& sample, std::string_view targets,
+                       std::span<const std::string> inputs) {
         m_width = m_header.empty() ? sample[sample.size() / 2].cells.size() : m_header.size();
         std::vector<size_t> wordColumns;
         for (size_t column = 0; column < m_width; ++column) {
@@ -120,7 +144,7 @@ private:
             };
             const auto isWord = [&](const TableRow& row) { return filled(row) && !readNumber(row.cells[column]); };
             const bool numbersRows = !m_header.empty() &&
-                                     isAmong(m_header[column], {"", "id", "index", "unnamed: 0"}) &&
+                                     isAmong(m_header[column], {"", "#", "id", "index", "unnamed: 0"}) &&
                                      (column == 0 || !m_header[column].empty());
             const bool isBlank = std::ranges::none_of(sample, filled) && (m_header.empty() || m_header[column].empty());
             if (isBlank)
@@ -134,11 +158,35 @@ private:
         if (m_features.size() < 2)
             fail("It needs a column of targets and at least one of inputs, and line {} has {}.", m_firstLine,
                  counted(std::ssize(m_features), "column"));
+        const std::vector<size_t> known = columnsNamed(inputs);
+        std::vector<size_t> others = m_features;
+        std::erase_if(others, [&](size_t column) { return std::ranges::contains(known, column); });
+        if (others.empty())
+            fail("It has the model's inputs, {}, and no column for the targets.", listed(inputs));
         m_target = !targets.empty()
                        ? statedColumn(std::string(targets))
-                       : namedTarget().value_or(wordColumns.size() == 1 ? wordColumns.front() : m_features.back());
+                       : namedTarget().value_or(wordColumns.size() == 1 ? wordColumns.front() : others.back());
+        if (targets.empty() && std::ranges::contains(known, m_target))
+            m_target = others.back();
         m_hasWordTargets = std::ranges::contains(wordColumns, m_target);
+        if (!known.empty() && !std::ranges::contains(known, m_target))
+            m_features = known;
         std::erase(m_features, m_target);
+    }
+
+    // Empty unless each name has one column.
+    std::vector<size_t> columnsNamed(std::span<const std::string> names) const {
+        std::map<std::string, std::vector<size_t>> byName;
+        for (const size_t column : m_header.empty() ? std::vector<size_t>() : m_features)
+            byName[columnKey(m_header[column])].push_back(column);
+        std::vector<size_t> columns;
+        for (const std::string& name : names) {
+            const auto found = byName.extract(columnKey(name));
+            if (!found || found.mapped().size() != 1)
+                return {};
+            columns.push_back(found.mapped().front());
+        }
+        return columns;
     }
 
     std::optional<size_t> columnNamed(const std::string& name) const {
@@ -205,7 +253,9 @@ private:
         const std::string& word = cellOf(row, m_target);
         if (isAmong(word, {"na", "n/a", "#n/a", "nan", "null", "?", "-"}))
             refuse(row.line, m_target, text("\"{}\" stands for a missing value.", word));
-        m_words.push_back(&*m_spellings.try_emplace(lowerCase(word), word).first);
+        Spelling& spelling = m_spellings[lowerCase(word)][word];
+        ++spelling.rows;
+        m_words.push_back(&spelling);
     }
 
     // 1,234 and 1.234 are read as the file's other numbers suggest. With no hint, only a point can be trusted.
@@ -223,16 +273,25 @@ private:
         }
     }
 
-    // In alphabetical order, whatever the letters' case.
-    void numberClasses(DataSet& data) const {
-        std::unordered_map<const void*, int64_t> numbers;
-        for (const auto& spelling : m_spellings) {
-            numbers[&spelling] = std::ssize(data.classNames);
-            data.classNames.push_back(spelling.second);
+    // In alphabetical order, whatever the letters' case. Only a symbol that is common in both cases is two classes.
+    void numberClasses(DataSet& data) {
+        const auto rowsOf = [](const auto& entry) { return entry.second.rows; };
+        for (auto& spellings : m_spellings | std::views::values) {
+            auto& [usual, commonest] = *std::ranges::max_element(spellings | std::views::reverse, {}, rowsOf);
+            commonest.number = std::ssize(data.classNames);
+            data.classNames.push_back(usual);
+            for (auto& [word, spelling] : spellings) {
+                if (word == usual)
+                    continue;
+                const bool isOwnClass = word.size() <= kLongestSymbol && 2 * spelling.rows >= commonest.rows;
+                spelling.number = isOwnClass ? std::ssize(data.classNames) : commonest.number;
+                if (isOwnClass)
+                    data.classNames.push_back(word);
+                m_cases.push_back(text("{} {} {}", word, isOwnClass ? "is another class than" : "counts as", usual));
+            }
         }
         data.targets = Array(ElementType::Int64, {std::ssize(m_words)});
-        std::ranges::transform(m_words, data.targets.writable<int64_t>().begin(),
-                               [&](const void* word) { return numbers[word]; });
+        std::ranges::transform(m_words, data.targets.writable<int64_t>().begin(), &Spelling::number);
     }
 
     TableReader m_reader;
@@ -246,16 +305,24 @@ private:
 
     std::vector<float> m_inputs;
     std::vector<float> m_targets;
-    std::map<std::string, std::string> m_spellings; // each class's first, by its lower case
-    std::vector<const void*> m_words;               // by row: an entry of those
+    std::map<std::string, std::map<std::string, Spelling>> m_spellings; // by their lower case
+    std::vector<const Spelling*> m_words;                               // by row
+    std::vector<std::string> m_cases;                                   // what became of each further spelling
+    std::vector<std::string> m_leftOut;                                 // lines
     std::vector<Doubt> m_doubts;
     std::set<char> m_decimalMarks;
 };
 
 } // namespace
 
-DataSet readCsv(std::string_view bytes, std::string_view targets) {
-    return CsvFile(bytes, targets).read();
+DataSet readCsv(std::string_view bytes, std::string_view targets, std::span<const std::string> inputs) {
+    return CsvFile(bytes, targets, inputs).read();
+}
+
+std::string columnKey(std::string_view name) {
+    std::string key = lowerCase(name);
+    std::erase_if(key, [](char letter) { return letter == ' ' || letter == '_'; });
+    return key;
 }
 
 } // namespace tensorloom

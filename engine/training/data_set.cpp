@@ -184,7 +184,7 @@ void checkData(const DataSet& data) {
     requireFinite(data.targets, "targets");
 }
 
-Result<DataSet> loadData(const DataSource& source, const fs::path& folder) {
+Result<DataSet> loadData(const DataSource& source, const fs::path& folder, std::span<const std::string> inputNames) {
     return attempt([&] {
         if (source.name.empty())
             fail("No data set is chosen.");
@@ -199,7 +199,7 @@ Result<DataSet> loadData(const DataSource& source, const fs::path& folder) {
                 source.targets.empty() ? std::nullopt : std::optional(folder / source.targets);
             DataSet data = isZip(bytes)                   ? fromArchive(bytes, source.targets)
                            : isNpy(bytes) || isIdx(bytes) ? fromArrays(decodeArray(bytes), path, targets)
-                                                          : readCsv(bytes, source.targets);
+                                                          : readCsv(bytes, source.targets, inputNames);
             checkData(data);
             return data;
         });

@@ -14,6 +14,7 @@ struct DataSet {
     std::vector<std::string> classNames; // where the targets were words: they are now places in this list
     int64_t heldOut = 0;                 // how many at the end the source itself sets aside; else the set-up chooses
     std::string reading;                 // of a table: which columns became the inputs, in order, and the targets
+    std::vector<std::string> inputNames; // of a table with a header
 
     int64_t size() const { return inputs.shape().front(); }
     Shape exampleShape() const { return {inputs.shape().begin() + 1, inputs.shape().end()}; }
@@ -30,7 +31,9 @@ bool isBuiltInData(std::string_view name);
 
 // A built-in set, or a .csv, .npy, .npz or IDX file, which may be gzipped. Relative paths start at `folder`.
 // The message of a failure names the file, and for a table the line and the column.
-Result<DataSet> loadData(const DataSource& source, const std::filesystem::path& folder = {});
+// A table that has a column for each of `inputNames` gives those, in that order.
+Result<DataSet> loadData(const DataSource& source, const std::filesystem::path& folder = {},
+                         std::span<const std::string> inputNames = {});
 
 // Throws Error unless there are examples, each with a target, and all their numbers are finite.
 void checkData(const DataSet& data);

@@ -8,8 +8,6 @@ namespace {
 using namespace autodiff;
 using Optimiser = TrainingSetup::Optimiser;
 
-constexpr double kSecondBeta = 0.999;
-constexpr double kEpsilon = 1e-8;
 constexpr double kAdamWDecay = 0.01;
 
 class Updates {
@@ -25,9 +23,9 @@ public:
         // Both averages start at zero, and these two factors make up for that.
         const Term before = state("steps", Array::scalar(0.0F));
         const Term steps = carry(before, before + 1);
-        const Term second = call("Sqrt", {1 - call("Pow", {steps.number(kSecondBeta), steps})});
+        const Term second = call("Sqrt", {1 - call("Pow", {steps.number(kAdamSecondBeta), steps})});
         m_stride = m_rate * second / (1 - call("Pow", {steps.number(setup.momentum), steps}));
-        m_floor = second * kEpsilon;
+        m_floor = second * kAdamEpsilon;
     }
 
     void update(TensorId parameter, TensorId gradientTensor) {
@@ -85,7 +83,7 @@ private:
     Term adapt(const Term& weights, const Term& gradient, const Term& mean, const Term& square) {
         const auto shared = [&](const Term& factor) { return cast(factor, weights.element); };
         const Term newMean = carry(mean, mean * m_setup.momentum + gradient * (1 - m_setup.momentum));
-        const Term newSquare = carry(square, square * kSecondBeta + gradient * gradient * (1 - kSecondBeta));
+        const Term newSquare = carry(square, square * kAdamSecondBeta + gradient * gradient * (1 - kAdamSecondBeta));
         const bool shrinks = m_setup.optimiser == Optimiser::AdamW && m_decay != 0;
         return (shrinks ? weights * shared(1 - m_rate * m_decay) : weights) -
                newMean / (call("Sqrt", {newSquare}) + shared(m_floor)) * shared(m_stride);

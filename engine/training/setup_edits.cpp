@@ -1,5 +1,6 @@
 #include "engine/training/setup_edits.h"
 
+#include "engine/graph/literals.h"
 #include "engine/graph/model_edit.h"
 #include "engine/graph/queries.h"
 
@@ -76,10 +77,10 @@ Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tens
 Snapshot restoreWeights(const Snapshot& model, const Model& former) {
     ModelEdit edit(model);
     bool hasChanged = false;
-    for (const TensorId id : former.main().weights) {
-        const Stored& data = former[id].data;
-        const Tensor* tensor = model->tensors.find(id);
-        if (tensor && tensor->data && tensor->data != data && tensor->data->shape() == data->shape() &&
+    for (const TensorId id : model->main().weights) {
+        const Stored data = former.tensors.find(id) ? literalValue(former, id) : nullptr;
+        const Tensor* tensor = &(*model)[id];
+        if (data && tensor->data != data && tensor->data->shape() == data->shape() &&
             tensor->data->type() == data->type()) {
             edit.setData(id, data);
             hasChanged = true;

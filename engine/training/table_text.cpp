@@ -67,18 +67,19 @@ TableReader::TableReader(std::string_view bytes) : m_text(bytes) {
     if (m_text.size() > 5 && lowerCase(m_text.substr(0, 4)) == "sep=") {
         m_separator = m_text[4];
         m_text.remove_prefix(5);
+        m_width = commonestWidth().second;
         return;
     }
     // The comma comes late, since it may be a decimal mark.
-    std::pair<int64_t, char> best{0, ','};
+    std::tuple<int64_t, char, size_t> best{0, ',', 0};
     for (const char separator : {'\t', ';', '|', ',', ' '}) {
         m_separator = separator;
-        if (const int64_t rows = attempt([&] { return evenRows(); }).value_or(0);
-            rows > best.first && (separator != ' ' || rows > 2 * best.first))
-            best = {rows, separator};
+        const auto [rows, width] = attempt([&] { return commonestWidth(); }).value_or(std::pair(0, 0));
+        if (rows > std::get<0>(best) && (separator != ' ' || rows > 2 * std::get<0>(best)))
+            best = {rows, separator, width};
         rewind();
     }
-    m_separator = best.second;
+    std::tie(std::ignore, m_separator, m_width) = best;
 }
 
 void TableReader::rewind() {
@@ -86,13 +87,16 @@ void TableReader::rewind() {
     m_line = 1;
 }
 
-int64_t TableReader::evenRows() {
-    std::map<size_t, int64_t> rowsByWidth{{0, 0}};
+// How many of the first rows have it, and the width.
+std::pair<int64_t, size_t> TableReader::commonestWidth() {
+    std::map<size_t, int64_t> rowsByWidth;
+    std::pair<int64_t, size_t> best;
     TableRow row;
     for (int sampled = 0; sampled < kRowsSampled && read(row); ++sampled)
-        if (row.cells.size() > 1)
-            ++rowsByWidth[row.cells.size()];
-    return std::ranges::max(rowsByWidth | std::views::values);
+        if (const size_t width = row.cells.size(); width > 1)
+            best = std::max(best, {++rowsByWidth[width], width});
+    rewind();
+    return best;
 }
 
 // Returns whether the row goes on.
@@ -127,17 +131,26 @@ bool TableReader::readCell(std::string& cell) {
 bool TableReader::read(TableRow& row) {
     for (row.cells.clear(); row.cells.empty() && m_at < m_text.size();) {
         row.line = m_line;
-        // #N/A and its kin are a spreadsheet's errors, and no remarks.
         const std::string_view rest = m_text.substr(m_at);
-        if (rest.starts_with('#') &&
-            (rest.size() < 3 || !std::string_view("N/ NA NU DI VA RE").contains(rest.substr(1, 2)) || rest[1] == ' ')) {
-            m_at = std::min(m_text.find_first_of("\r\n", m_at), m_text.size());
-            continue;
+        if (rest.starts_with('#')) {
+            const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+            const auto separators = static_cast<size_t>(std::ranges::count(line, m_separator));
+            const bool isProse = line.size() == 1 || line[1] == ' ' || line[1] == '#';
+            const bool isNarrow = m_width == 0 ? isProse : separators + 1 < m_width;
+            if (isNarrow || (isProse && m_separator == ' ')) {
+                m_at += line.size();
+                continue;
+            }
         }
         for (bool goesOn = true; goesOn;)
             goesOn = readCell(row.cells.emplace_back());
         while (!row.cells.empty() && row.cells.back().empty())
             row.cells.pop_back();
+        row.mayBeRemark = rest.starts_with("# ") || rest.starts_with("##");
+        if (rest.starts_with('#') && m_width > 0 && row.cells.size() != m_width &&
+            (row.mayBeRemark ||
+             std::ranges::none_of(row.cells, [](const std::string& cell) { return readNumber(cell).has_value(); })))
+            row.cells.clear();
     }
     return !row.cells.empty();
 }

@@ -13,9 +13,11 @@ namespace tensorloom {
 struct TableRow {
     int64_t line = 0;               // from 1
     std::vector<std::string> cells; // trimmed, and without empty ones at the end
+    bool mayBeRemark = false;       // it starts with # and a space, but is as wide as the table
 };
 
-// Reads UTF-8, or UTF-16 with its mark. Skips empty rows and those that start with #. Throws Error for an open quote.
+// Reads UTF-8, or UTF-16 with its mark. Skips empty rows, and remarks: lines that start with # and are not as wide as
+// the table. Throws Error for an open quote.
 class TableReader {
 public:
     // Chooses the separator that gives the first rows the most even width.
@@ -28,13 +30,14 @@ public:
 
 private:
     bool readCell(std::string& cell);
-    int64_t evenRows();
+    std::pair<int64_t, size_t> commonestWidth();
 
     std::string m_decoded;
     std::string_view m_text;
     size_t m_at = 0;
     int64_t m_line = 1;
     char m_separator = ',';
+    size_t m_width = 0; // of most rows; 0 while it is being found
 };
 
 // A number as it was typed, whose decimal mark may be a point or a comma.

@@ -5,6 +5,7 @@
 #include "engine/runtime/inputs.h"
 #include "engine/shapes/symbols.h"
 #include "engine/tensor/strided.h"
+#include "engine/training/csv.h"
 #include "engine/training/loss.h"
 #include "engine/training/setup_edits.h"
 
@@ -87,6 +88,38 @@ void fitInputs(Task& task, const Model& model, const DataSet& data) {
     task.inputs = data.inputs;
 }
 
+// A table with none of the model's columns is another data set. One with only some is most likely a mistake.
+void requireSameColumns(Task& task, const Model& model, const DataSet& data) {
+    const std::vector<std::string> known = inputNamesOf(model);
+    task.inputNames = data.inputNames;
+    if (known.empty() || std::ranges::equal(known, data.inputNames, {}, columnKey, columnKey))
+        return;
+    const auto offered = data.inputNames | std::views::transform(columnKey) | std::ranges::to<std::set>();
+    std::vector<std::string> missing = known;
+    std::erase_if(missing, [&](const std::string& name) { return offered.contains(columnKey(name)); });
+    if (missing.empty())
+        fail("The model was trained on the columns {}, and the table's cannot be matched to them: it has {}.",
+             listed(known), listed(data.inputNames));
+    if (missing.size() < known.size())
+        fail("The model was trained on the columns {}, but the table has no {}. Its inputs are {}.", listed(known),
+             listed(missing, "or"), listed(data.inputNames));
+    task.warnings.push_back(text("The model was trained on the columns {}. The data names none of them, so its inputs "
+                                 "are taken in its own order.",
+                                 listed(known)));
+}
+
+// An output as large as the input, which the targets do not fit, is the input's reconstruction.
+bool isAutoencoder(const Task& task, const Model& model, const DataSet& data, const Shape& output) {
+    const int64_t scores = elementCount(output) / output[0];
+    if (scores != data.inputs.size() / data.size() || scores == data.targets.size() / data.size() ||
+        task.loss == Loss::CrossEntropy)
+        return false;
+    const OpId squashing = squashingOpOf(model);
+    const int64_t classes = std::ssize(wholeTargets(data));
+    return task.loss != Loss::Automatic ||
+           ((!squashing || model[squashing].is("Sigmoid")) && (output.size() > 2 || scores > 2 * classes));
+}
+
 // Whole numbers that already count the model's scores keep their places; any others are ranked.
 void numberClasses(Task& task, const DataSet& data, const std::vector<int64_t>& values, int64_t scores) {
     if (std::ssize(values) > scores)
@@ -135,6 +168,14 @@ void fitTargets(Task& task, const Model& model, const DataSet& given) {
     const int64_t scores = elementCount(shape) / shape[0];
 
     task.loss = trainingSetupOf(model).loss;
+    if (isAutoencoder(task, model, given, shape)) {
+        task.reconstructs = true;
+        task.loss = task.loss == Loss::Automatic ? Loss::SquaredError : task.loss;
+        task.warnings.push_back(
+            text("The output has as many numbers as the input, so the model is trained as an "
+                 "autoencoder, to give its input back. To classify, choose the loss cross-entropy."));
+        return;
+    }
     const bool mayBeClasses =
         task.loss == Loss::CrossEntropy || (task.loss == Loss::Automatic && likely == Loss::CrossEntropy);
     const DataSet data = (mayBeClasses ? fromOneHot(given, scores) : std::nullopt).value_or(given);
@@ -157,6 +198,10 @@ void fitTargets(Task& task, const Model& model, const DataSet& given) {
             problemAt(model, output,
                       text("It has {} for each example, but the targets have {}.", counted(scores, "number"), each)));
 
+    if (const int64_t classes = std::ssize(task.classNames);
+        trainingSetupOf(model).loss == Loss::Automatic && classes > 0 && scores > classes)
+        task.warnings.push_back(text("The model is trained as a classifier, though it has {} for {}.",
+                                     counted(scores, "output"), counted(classes, "class", "classes")));
     if (const OpId squashing = squashingOpOf(model);
         squashing && task.loss == Loss::CrossEntropy && !model[squashing].is("Sigmoid"))
         task.warnings.push_back(
@@ -197,7 +242,7 @@ Array Task::inputsOf(std::span<const int64_t> examples) const {
 }
 
 Array Task::targetsOf(std::span<const int64_t> examples, const ValueType& type) const {
-    const Array batch = rowsOf(targets, examples).as(type.element);
+    const Array batch = (reconstructs ? inputsOf(examples) : rowsOf(targets, examples)).as(type.element);
     Shape shape{std::ssize(examples)};
     for (const Dim& size : type.dims.value_or(Dims{}) | std::views::drop(1))
         shape.push_back(size.number().value_or(0));
@@ -210,6 +255,7 @@ Result<Task> makeTask(const Model& model, const DataSet& data) {
         orFail(checkSetup(setup));
         checkData(data);
         Task task;
+        requireSameColumns(task, model, data);
         fitInputs(task, model, data);
         split(task, data, setup);
         task.targets = data.targets;
@@ -217,6 +263,15 @@ Result<Task> makeTask(const Model& model, const DataSet& data) {
             fitTargets(task, model, data);
         return task;
     });
+}
+
+std::vector<std::string> inputNamesOf(const Model& model) {
+    const std::vector<Declaration> inputs = openInputs(model);
+    if (inputs.empty() || !inputs.front().type.dims || inputs.front().type.dims->empty())
+        return {};
+    const std::vector<std::string>& names = annotationsOf(model[inputs.front().tensor]).labels;
+    const Dim width = product(std::span(*inputs.front().type.dims).subspan(1));
+    return width.number().value_or(std::ssize(names)) == std::ssize(names) ? names : std::vector<std::string>();
 }
 
 Result<Snapshot> useData(const Snapshot& model, const DataSource& source, const DataSet& data) {

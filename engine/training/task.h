@@ -12,6 +12,8 @@ struct Task {
     bool movesChannels = false; // the data has them last, and the model wants them first
     std::optional<int64_t> fixedBatch;
     Array inputs;
+    std::vector<std::string> inputNames;                       // of a table's columns
+    bool reconstructs = false;                                 // the targets are the inputs themselves
     Array targets;                                             // classes are numbered from 0
     std::vector<std::string> classNames;                       // empty where the targets are plain numbers
     TrainingSetup::Loss loss = TrainingSetup::Loss::Automatic; // stays so only where the model has its own
@@ -27,6 +29,9 @@ struct Task {
 
 // Follows the model's set-up. Fails, with both shapes, where the data does not suit the model.
 Result<Task> makeTask(const Model& model, const DataSet& data);
+
+// The columns that the model was trained on, in its order. Empty where it has none, or its input has changed since.
+std::vector<std::string> inputNamesOf(const Model& model);
 
 // Makes `source` the model's data. A model without inputs gets one that takes it, and a single input that does not is
 // changed to, unless some weights came from a file.

@@ -46,8 +46,10 @@ void toProbabilities(std::span<float> scores, const Op* squashing) {
 
 Result<std::unique_ptr<Trainer>> Trainer::make(const Snapshot& model, const DataSet& data, const Backend& backend,
                                                int threads) {
-    return attempt(
-        [&] { return std::unique_ptr<Trainer>(new Trainer(model, orFail(makeTask(*model, data)), backend, threads)); });
+    return attempt([&] {
+        return std::unique_ptr<Trainer>(
+            new Trainer(withOwnStatistics(model), orFail(makeTask(*model, data)), backend, threads));
+    });
 }
 
 Trainer::Trainer(const Snapshot& model, Task task, const Backend& backend, int threads)
@@ -92,9 +94,8 @@ RunResult Trainer::run(Runnable& runnable, Values given, std::vector<TensorId> w
     for (const auto& [tensor, value] : m_state)
         if (&runnable == &m_training || m_model->tensors.find(tensor))
             given[tensor] = value;
-    const uint64_t seed = uint64_t{m_setup.seed} << 32 ^ m_steps;
-    return orFail(
-        session->second.run({std::move(given), std::move(wanted)}, {.stop = stop, .threads = m_threads, .seed = seed}));
+    return orFail(session->second.run({std::move(given), std::move(wanted)},
+                                      {.stop = stop, .threads = m_threads, .seed = stepSeed()}));
 }
 
 std::vector<int64_t> Trainer::classesIn(const Array& predictions) const {
@@ -109,10 +110,12 @@ std::vector<int64_t> Trainer::classesIn(const Array& predictions) const {
 
 Result<Score> Trainer::step(const std::stop_token& stop) {
     return attempt([&] {
-        const Score score = advance(stop);
-        if (!m_divergence && std::ssize(m_order) - m_next < m_task->fixedBatch.value_or(1))
-            endEpoch();
-        return score;
+        const auto isEpochOver = [&] { return std::ssize(m_order) - m_next < m_task->fixedBatch.value_or(1); };
+        if (!isEpochOver())
+            m_lastScore = advance(stop);
+        if (!m_divergence && isEpochOver())
+            endEpoch(stop);
+        return m_lastScore;
     });
 }
 
@@ -158,9 +161,9 @@ Score Trainer::advance(const std::stop_token& stop) {
     return score;
 }
 
-void Trainer::endEpoch() {
+void Trainer::endEpoch(const std::stop_token& stop) {
     const std::vector<int64_t>& judged = m_task->heldOut.empty() ? m_task->training : m_task->heldOut;
-    Evaluation evaluation = orFail(evaluate(judged));
+    Evaluation evaluation = orFail(evaluate(judged, stop));
     if (!std::isfinite(evaluation.score.loss))
         return diverge(evaluation.score.loss,
                        batchOf(m_training, std::span(m_order).first(std::min(batchSize(), m_next))));
@@ -186,6 +189,7 @@ void Trainer::diverge(double loss, Values batch) {
         m_divergence->targets = batch.at(m_training.targets).array();
     std::erase_if(batch, [&](const auto& entry) { return !m_model->tensors.find(entry.first); });
     m_divergence->batch = std::move(batch);
+    m_divergence->seed = stepSeed();
 }
 
 // A fixed batch is filled up with repeats, whose predictions do not count.
@@ -247,17 +251,29 @@ Result<Array> Trainer::predict(const Array& inputs) {
     });
 }
 
-Snapshot Trainer::applyTo(const Snapshot& model) const {
+Learned Trainer::learned() const {
+    Learned learned{.weights = m_state};
+    std::erase_if(learned.weights, [&](const auto& entry) { return !m_model->tensors.find(entry.first); });
+    if (const TensorId output = m_training.step.predictions; output && m_task->classNames.size() > 1)
+        learned.labels[output] = m_task->classNames;
+    if (!m_task->inputNames.empty())
+        learned.labels[m_task->input] = m_task->inputNames;
+    return learned;
+}
+
+Snapshot Learned::appliedTo(const Snapshot& drawn) const {
+    const Snapshot model = withOwnStatistics(drawn);
     ModelEdit edit(model);
-    for (const auto& [id, value] : m_state) {
-        const Tensor* tensor = m_model->tensors.find(id) ? model->tensors.find(id) : nullptr;
+    for (const auto& [id, value] : weights) {
+        const Tensor* tensor = model->tensors.find(id);
         if (tensor && tensor->data && tensor->data->type() == value.element() &&
             tensor->data->shape() == value.array().shape())
             edit.setData(id, store(value.array()));
     }
-    if (const TensorId output = m_training.step.predictions;
-        m_task->classNames.size() > 1 && model->tensors.find(output) && annotationsOf((*model)[output]).labels.empty())
-        annotate(edit.change(output), [&](TensorAnnotations& notes) { notes.labels = m_task->classNames; });
+    for (const auto& [id, names] : labels)
+        if (const Tensor* tensor = model->tensors.find(id);
+            tensor && (tensor->isInput || annotationsOf(*tensor).labels.empty()))
+            annotate(edit.change(id), [&](TensorAnnotations& notes) { notes.labels = names; });
     return edit.finish();
 }
 

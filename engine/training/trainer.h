@@ -35,6 +35,16 @@ struct Divergence {
     std::string message;
     Values batch; // for the model's own inputs
     Array targets;
+    uint64_t seed = 0; // of that step's random ops
+};
+
+// What a run has reached. It stays as it is while the run goes on.
+struct Learned {
+    Values weights;
+    std::map<TensorId, std::vector<std::string>> labels; // the output's classes, and the input's columns
+
+    // `model` with these weights, wherever it still has a tensor of their id and type.
+    Snapshot appliedTo(const Snapshot& model) const;
 };
 
 // Trains one snapshot on one data set, a batch at a time. The same seed gives the same run. One thread at a time.
@@ -46,13 +56,15 @@ public:
     const std::shared_ptr<const Task>& task() const { return m_task; }
     bool isDone() const { return m_divergence || std::ssize(m_epochs) >= m_setup.epochs; }
     double epochsDone() const;
+    bool hasStepped() const { return m_steps > 0; }
     const std::vector<EpochReport>& epochs() const { return m_epochs; }
     // Once the loss is no longer finite, or has grown a thousandfold. The weights are then the last good ones.
     const std::optional<Divergence>& divergence() const { return m_divergence; }
     // Of the held-out examples, or else of all, after the last whole epoch.
     const std::optional<Evaluation>& evaluation() const { return m_evaluation; }
 
-    // Trains on the next batch and returns its score. A stop is a failure that changes nothing; any other is final.
+    // Trains on the next batch and returns its score. After a stop, the next call takes the work up again; any
+    // other failure is final.
     Result<Score> step(const std::stop_token& stop = {});
     // For the rest of the run.
     void setRateAndEpochs(double rate, int64_t epochs);
@@ -61,9 +73,7 @@ public:
     // For each row of `inputs`, the probability of each class, or the first output itself where there are no classes.
     Result<Array> predict(const Array& inputs);
 
-    // `model` with the present weights, wherever it still has a tensor of their id and type. Its first output gets the
-    // names of the classes.
-    Snapshot applyTo(const Snapshot& model) const;
+    Learned learned() const;
 
 private:
     // A step graph, with a session for each size of batch.
@@ -79,8 +89,9 @@ private:
     RunResult run(Runnable& runnable, Values given, std::vector<TensorId> wanted, const std::stop_token& stop);
     std::vector<int64_t> classesIn(const Array& predictions) const;
     Score advance(const std::stop_token& stop);
-    void endEpoch();
+    void endEpoch(const std::stop_token& stop);
     void diverge(double loss, Values batch);
+    uint64_t stepSeed() const { return uint64_t{m_setup.seed} << 32 ^ m_steps; }
     int64_t batchSize() const { return m_task->fixedBatch.value_or(m_setup.batch); }
 
     Snapshot m_model;
@@ -97,6 +108,7 @@ private:
     std::vector<int64_t> m_order;
     int64_t m_next = 0; // in that order
     uint64_t m_steps = 0;
+    Score m_lastScore;
     EpochReport m_sums;
     std::vector<EpochReport> m_epochs;
     std::optional<Evaluation> m_evaluation;

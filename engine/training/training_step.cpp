@@ -1,12 +1,13 @@
 #include "engine/training/training_step.h"
 
+#include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/weight_uses.h"
 #include "engine/outline/inlining.h"
 #include "engine/training/carried.h"
 #include "engine/training/loss.h"
 #include "engine/training/optimiser.h"
 #include "engine/training/setup_edits.h"
-#include "engine/transforms/change_opset.h"
 
 namespace tensorloom {
 namespace {
@@ -26,23 +27,16 @@ Snapshot withTrainingOpsInlined(const Snapshot& model) {
     return model;
 }
 
-// Exporters store equal weights once, and let each reader have them through an Identity.
-Stored statisticIn(const Model& model, TensorId tensor) {
-    while (model[tensor].producer.op && model[model[tensor].producer.op].is("Identity"))
-        tensor = model[model[tensor].producer.op].operand(0);
-    return model[tensor].data;
-}
-
-// A BatchNormalization whose scale is frozen keeps its statistics too.
+// A BatchNormalization whose scale is frozen keeps its statistics too. Those that share theirs update them in turn.
 void enterTrainingMode(Builder& builder, std::vector<Carried>& carried) {
     ModelEdit& edit = builder.edit();
     const Model& model = edit.model();
-    for (const OpId id : std::vector(model.main().ops)) {
+    for (const OpId id : sortedOps(model, model.mainGraph)) {
         const Op op = model[id];
         if (op.is("Dropout") && (!op.operand(2) || constantOf(model, op.operand(2))))
             edit.setOperand(id, 2, builder.constant(Array::scalar(true)).id);
         if (!op.is("BatchNormalization") || annotationsOf(model[op.operand(1)]).trainable == false ||
-            !statisticIn(model, op.operand(3)) || !statisticIn(model, op.operand(4)))
+            !model[op.operand(3)].data || !model[op.operand(4)].data)
             continue;
         edit.setAttribute(id, "training_mode", int64_t{1});
         for (const int index : {1, 2}) {
@@ -50,16 +44,21 @@ void enterTrainingMode(Builder& builder, std::vector<Carried>& carried) {
             if (!op.result(index))
                 edit.setResult(id, index,
                                edit.addTensor(op.graph, edit.uniqueTensorName(model[before].name + ".updated")));
-            if (model[before].data && !std::ranges::contains(carried, before, &Carried::before))
+            if (const auto shared = std::ranges::find(carried, before, &Carried::before); shared == carried.end())
                 carried.push_back({before, model[id].result(index)});
+            else
+                edit.setOperand(id, 2 + index, std::exchange(shared->after, model[id].result(index)));
         }
     }
 }
 
+Snapshot atNewOpset(const Snapshot& model) {
+    return orFail(changeOpsetInliningIfNeeded(model, std::max(opsetVersion(model->opsets), kNewDocumentOpset)));
+}
+
 // The forward pass up to one number, the loss.
 Snapshot withLoss(const Snapshot& drawn, const StepOptions& options, TrainingStep& step) {
-    const Snapshot flat = options.hasOptimiser ? withTrainingOpsInlined(drawn) : drawn;
-    const Snapshot model = orFail(changeOpset(flat, std::max(opsetVersion(flat->opsets), kNewDocumentOpset)));
+    const Snapshot model = atNewOpset(options.hasOptimiser ? withTrainingOpsInlined(drawn) : drawn);
     const Shapes shapes = inferShapes(*model);
     if (const Diagnostic* error = shapes.firstError())
         throw Error(*error);
@@ -94,8 +93,42 @@ Snapshot withLoss(const Snapshot& drawn, const StepOptions& options, TrainingSte
 
 } // namespace
 
-Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& options) {
+Snapshot withOwnStatistics(const Snapshot& model) {
+    std::optional<ModelEdit> edit;
+    for (const OpId id : model->main().ops) {
+        const Op& op = (*model)[id];
+        if (!op.is("Identity") || !op.operand(0) || !op.result(0) || !(*model)[op.operand(0)].data ||
+            isOutput(*model, op.result(0)) || !isRunningStatistic(*model, op.operand(0)))
+            continue;
+        if (!edit)
+            edit.emplace(model);
+        edit->setResults(id, {});
+        edit->removeOp(id);
+        edit->setData(op.result(0), (*model)[op.operand(0)].data);
+    }
+    return edit ? edit->finish() : model;
+}
+
+Result<Snapshot> inTrainingMode(const Snapshot& drawn) {
     return attempt([&] {
+        const Snapshot flat = withTrainingOpsInlined(withOwnStatistics(drawn));
+        if (std::ranges::none_of(flat->main().ops, [&](OpId op) { return behavesOtherwiseInTraining((*flat)[op]); }))
+            return drawn;
+        const Snapshot model = atNewOpset(flat);
+        const Shapes shapes = inferShapes(*model);
+        if (const Diagnostic* error = shapes.firstError())
+            throw Error(*error);
+        ModelEdit edit(model);
+        Builder builder(edit, shapes);
+        std::vector<Carried> statistics;
+        enterTrainingMode(builder, statistics);
+        return builder.finish();
+    });
+}
+
+Result<TrainingStep> makeTrainingStep(const Snapshot& drawn, const StepOptions& options) {
+    return attempt([&] {
+        const Snapshot model = options.hasOptimiser ? withOwnStatistics(drawn) : drawn;
         const TrainingSetup setup = trainingSetupOf(*model);
         orFail(checkSetup(setup));
         TrainingStep step;
@@ -138,23 +171,46 @@ std::map<TensorId, Value> firstState(const TrainingStep& step) {
 Snapshot forExport(const TrainingStep& step) {
     ModelEdit edit(step.model());
     const Model& model = edit.model();
-    const auto makeInput = [&](TensorId tensor) {
-        if (!model[tensor].isInput)
-            edit.addInput(model.mainGraph, tensor, {model[tensor].data->type(), toDims(model[tensor].data->shape())});
+    const auto cast = [&](TensorId from, TensorId to, ElementType type) {
+        edit.addOp(model.mainGraph, {.type = "Cast",
+                                     .operands = {from},
+                                     .results = {to},
+                                     .attributes = {whole("to", std::to_underlying(type))}});
     };
+    // ONNX Runtime 1.26 crashes on a float16 input that has a default, so such weights come and go as float32.
+    const auto makeInput = [&](TensorId tensor) {
+        const Tensor weights = model[tensor];
+        if (weights.isInput)
+            return tensor;
+        if (weights.data->type() == ElementType::Float16) {
+            edit.renameTensor(tensor, edit.uniqueTensorName(weights.name + ".f16"));
+            edit.setData(tensor, nullptr);
+            const TensorId wide = edit.addWeights(model.mainGraph, weights.name,
+                                                  store(orFail(weights.data->load()).as(ElementType::Float32)));
+            cast(wide, tensor, ElementType::Float16);
+            tensor = wide;
+        }
+        edit.addInput(model.mainGraph, tensor, {model[tensor].data->type(), toDims(weights.data->shape())});
+        return tensor;
+    };
+    std::vector<Declaration> outputs = model.main().outputs;
     for (const Carried& carried : step.carried) {
-        makeInput(carried.before);
-        edit.renameTensor(carried.after, edit.uniqueTensorName(model[carried.before].name + ".new"));
+        const TensorId input = makeInput(carried.before);
+        TensorId& output = std::ranges::find(outputs, carried.after, &Declaration::tensor)->tensor;
+        if (input != carried.before) {
+            output = edit.addTensor(model.mainGraph, "");
+            cast(carried.after, output, ElementType::Float32);
+        }
+        edit.renameTensor(output, edit.uniqueTensorName(model[input].name + ".new"));
     }
+    edit.setOutputs(model.mainGraph, std::move(outputs));
     if (step.rate) {
         makeInput(step.rate);
         return edit.finish();
     }
     edit.setOutputs(model.mainGraph, {{step.loss}});
-    for (const TensorId parameter : step.parameters) {
-        makeInput(parameter);
-        addGradientOutput(edit, parameter, step.gradients.of.at(parameter));
-    }
+    for (const TensorId parameter : step.parameters)
+        addGradientOutput(edit, makeInput(parameter), step.gradients.of.at(parameter));
     return edit.finish();
 }
 

@@ -36,6 +36,13 @@ struct TrainingStep {
     const Snapshot& model() const { return gradients.model; }
 };
 
+// Exporters store equal weights once, and hand them to each reader through an Identity. Running statistics are equal
+// only until training starts, so each of those Identity ops becomes weights. Tensors keep their ids.
+Snapshot withOwnStatistics(const Snapshot& model);
+
+// The forward pass as a step with the optimiser runs it. It is `model` itself where no op has a training mode.
+Result<Snapshot> inTrainingMode(const Snapshot& model);
+
 // Follows the model's TrainingSetup, or the defaults: where no tensor is marked as a loss, one is added after the
 // first output. With the optimiser, Dropout and BatchNormalization are in training mode. Ops are recomputed as their
 // marks and the set-up's memory budget say.

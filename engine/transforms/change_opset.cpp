@@ -10,6 +10,7 @@ namespace tensorloom {
 namespace {
 
 constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kAnyConstantOpset = 9;
 
 void setVersion(std::vector<Opset>& opsets, int64_t version) {
     for (Opset& opset : opsets)
@@ -63,6 +64,49 @@ void convert(const ResolvedOp& op, const Shapes& shapes, int64_t opset, ModelEdi
     }
 }
 
+// A function holds its constants as Constant ops, which before opset 9 make only floating-point numbers.
+void requireFloatConstantsInFunctions(const Model& converted, const Model& original, int64_t opset) {
+    for (const Function& function :
+         opset < kAnyConstantOpset ? std::span(converted.functions) : std::span<const Function>())
+        for (const TensorId constant : converted[function.graph].weights)
+            if (const Tensor& tensor = converted[constant]; !isFloat(tensor.data->type()) && !tensor.readers.empty())
+                throw Error(problemAt(original.ops.find(tensor.readers.front().op) ? original : converted,
+                                      tensor.readers.front().op,
+                                      text("At opset {}, a function cannot hold the {} constant that it reads.", opset,
+                                           nameOf(tensor.data->type()))));
+}
+
+int64_t irVersionOf(ElementType type) {
+    // The first element type of IR versions 9, 10 and so on, as ONNX numbers them.
+    constexpr std::array kFirstTypes{17, 21, 23, 24, 25};
+    const int64_t newer = std::ranges::upper_bound(kFirstTypes, std::to_underlying(type)) - kFirstTypes.begin();
+    return newer == 0 ? 0 : 8 + newer;
+}
+
+int64_t neededIrVersion(const Model& model) {
+    constexpr int64_t kWeightsThatAreNoInputs = 4;
+    constexpr int64_t kFunctionsAndOptionals = 8;
+    constexpr int64_t kAttributeDefaults = 9;
+    constexpr int64_t kOverloads = 10;
+    constexpr std::array<int64_t, 5> kByMlOpset{3, 6, 8, 9, 10};
+    int64_t version = std::max(kWeightsThatAreNoInputs, irVersionFor(opsetVersion(model.opsets)));
+    const auto raise = [&](int64_t least) { version = std::max(version, least); };
+    if (const int64_t classical = opsetVersion(model.opsets, "ai.onnx.ml"); classical > 0)
+        raise(kByMlOpset[std::min(classical, std::ssize(kByMlOpset)) - 1]);
+    for (const Function& function : model.functions)
+        raise(!function.overload.empty()  ? kOverloads
+              : function.defaults.empty() ? kFunctionsAndOptionals
+                                          : kAttributeDefaults);
+    for (const GraphId graph : allGraphs(model)) {
+        for (const TensorId weights : model[graph].weights)
+            raise(irVersionOf(model[weights].data->type()));
+        for (const auto* ports : {&model[graph].inputs, &model[graph].outputs})
+            for (const Declaration& port : *ports)
+                raise(std::max(irVersionOf(port.type.element), port.type.isOptional ? kFunctionsAndOptionals : 0));
+    }
+    return version;
+}
+
 } // namespace
 
 Result<Snapshot> changeOpset(const Snapshot& model, int64_t opset) {
@@ -73,7 +117,7 @@ Result<Snapshot> changeOpset(const Snapshot& model, int64_t opset) {
         return model;
 
     return attempt([&] {
-        const Shapes shapes = inferShapes(*model);
+        const Shapes shapes = inferShapes(*model, {.coversAllCalls = true});
         ModelEdit edit(model);
         edit.setOpset({}, opset);
         for (Function& function : edit.changeModel().functions)
@@ -89,6 +133,7 @@ Result<Snapshot> changeOpset(const Snapshot& model, int64_t opset) {
             }
         }
         const Snapshot converted = edit.finish();
+        requireFloatConstantsInFunctions(*converted, *model, opset);
         // What is left for the schemas to find is mostly element types that the new opset lacks.
         if (const Shapes after = inferShapes(*converted); after.firstError() && !shapes.firstError()) {
             Diagnostic error = *after.firstError();
@@ -96,8 +141,14 @@ Result<Snapshot> changeOpset(const Snapshot& model, int64_t opset) {
             error.op = model->ops.find(error.op) ? error.op : OpId{};
             throw Error(error);
         }
-        return converted;
+        return opset < opsetVersion(model->opsets) ? withOldestIrVersion(converted) : converted;
     });
+}
+
+Snapshot withOldestIrVersion(const Snapshot& model) {
+    ModelEdit edit(model);
+    edit.changeModel().irVersion = std::min(model->irVersion, neededIrVersion(*model));
+    return edit.finish();
 }
 
 } // namespace tensorloom

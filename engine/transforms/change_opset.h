@@ -8,4 +8,7 @@ namespace tensorloom {
 // Fails, naming the op, where that version cannot say what an op means.
 Result<Snapshot> changeOpset(const Snapshot& model, int64_t opset);
 
+// The oldest IR version that has all that the model uses, so that runtimes as old as its opset read it.
+Snapshot withOldestIrVersion(const Snapshot& model);
+
 } // namespace tensorloom

@@ -1,3 +1,4 @@
+#include "engine/graph/annotations.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_view.h"
 #include "engine/transforms/passes.h"
@@ -15,7 +16,7 @@ OpId foldableConv(const Pass& pass, const OpView& norm) {
         norm.flag("training_mode") || std::ranges::count(op.results, TensorId{}) + 1 < norm.resultCount();
     const Tensor& between = model[op.operand(0)];
     if (trains || !norm.flag("spatial", true) || !between.producer.op || between.graph != pass.graph ||
-        between.readers.size() != 1 || isOutput(model, op.operand(0)))
+        between.readers.size() != 1 || isOutput(model, op.operand(0)) || pass.isIrreplaceable(op.operand(0)))
         return {};
     const Op& conv = model[between.producer.op];
     const auto areConstant = [&](const Op& reader) {
@@ -57,6 +58,7 @@ void foldBatchNormalization(const Pass& pass) {
             bias[filter] = (bias[filter] - mean[filter]) * factor + shift[filter];
         }
 
+        const bool isFrozen = annotationsOf(model[conv.operand(1)]).trainable == false;
         const std::string name = displayName(model, convId);
         const TensorId between = conv.result(0);
         const TensorId result = norm.result(0);
@@ -64,6 +66,10 @@ void foldBatchNormalization(const Pass& pass) {
             convId, {conv.operand(0),
                      pass.addConstant(name + "_weights", Array::of(filters->shape(), weights).as(filters->type())),
                      pass.addConstant(name + "_bias", Array::list(bias).as(filters->type()))});
+        for (const int index : {1, 2})
+            if (isFrozen)
+                annotate(pass.edit.change(model[convId].operand(index)),
+                         [](TensorAnnotations& notes) { notes.trainable = false; });
         pass.edit.setResult(convId, 0, result);
         pass.edit.removeOp(id);
         pass.edit.removeTensor(between);

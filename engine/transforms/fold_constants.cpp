@@ -99,12 +99,25 @@ std::optional<Shape> constantTarget(const Dims& source, const Dims& result) {
 
 void foldConstants(const Pass& pass) {
     const Model& model = pass.model();
+    // Inference knows small values past the ops that must stay, so what follows those has to stay too.
+    std::unordered_set<TensorId> staying;
+    const auto stays = [&](TensorId tensor) {
+        return tensor && (staying.contains(tensor) || annotationsOf(model[tensor]).stopsGradient.value_or(false) ||
+                          (model[tensor].graph != pass.graph && pass.shapes[tensor].constant &&
+                           !pass.constant(tensor) && isFloat(pass.shapes.type(tensor).element)));
+    };
     for (const OpId id : std::vector(model[pass.graph].ops)) {
         // A resolver keeps pointers to ops, which edits move.
         const ResolvedOp op = OpResolver(model, pass.graph).resolve(id);
         const bool isConstantOutput = op.op->is("Constant") && isOutput(model, op.op->result(0));
-        if (pass.stop.stop_requested() || !op.def || !op.schema || isConstantOutput || marksQuantisation(*op.op) ||
-            !bodiesOf(*op.op).empty())
+        const bool measures = op.op->is("Shape") || op.op->is("Size");
+        if (marksQuantisation(*op.op) || (!measures && std::ranges::any_of(op.op->operands, stays))) {
+            for (const TensorId result : op.op->results)
+                if (pass.shapes[result].constant)
+                    staying.insert(result);
+            continue;
+        }
+        if (pass.stop.stop_requested() || !op.def || !op.schema || isConstantOutput || !bodiesOf(*op.op).empty())
             continue;
         std::vector<Stored> values = op.op->is("Identity") ? std::vector<Stored>{} : inferredResults(pass, *op.op);
         // An op that fails stays, since it may lie in a branch that never runs.

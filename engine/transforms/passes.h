@@ -12,10 +12,13 @@ struct Pass {
     const Shapes& shapes; // of the model as it was, so tensors made since are unknown
     GraphId graph;
     std::stop_token stop;
+    const std::set<std::string>* named = nullptr; // by parts of the file that no wire leads to
 
     const Model& model() const { return edit.model(); }
     // Null for weights that are also an input, since a run may be given others.
     Stored constant(TensorId tensor) const;
+    // Whether a mark or a name gives the tensor a meaning beyond its value, so that no equal one can stand for it.
+    bool isIrreplaceable(TensorId tensor) const;
     TensorId addConstant(const std::string& name, Array array) const;
 };
 

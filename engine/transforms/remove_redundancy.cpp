@@ -1,6 +1,8 @@
 // Ops that change nothing, and ops or constants that repeat another.
 
+#include "engine/graph/annotations.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/weight_uses.h"
 #include "engine/ops/op_view.h"
 #include "engine/transforms/passes.h"
 
@@ -39,6 +41,9 @@ TensorId unchangedOperand(const Pass& pass, const Op& op) {
     const auto isAbsentOr = [&](int operand, double value) {
         return !op.operand(operand) || isFilledWith(pass, op.operand(operand), value);
     };
+    // Training gives each BatchNormalization statistics of its own where an Identity stands between.
+    if (op.is("Identity") && first && pass.model()[first].data && isRunningStatistic(pass.model(), first))
+        return {};
     if (op.is("Identity") || (isOneOf(op, {"Concat", "Sum", "Max", "Min", "Mean"}) && op.operands.size() == 1))
         return first;
     if (op.is("Dropout") && isAbsentOr(2, 0) && isUnused(pass.model(), op.result(1)))
@@ -63,7 +68,7 @@ void skipProducer(const Pass& pass, OpId id) {
     const Model& model = pass.model();
     const Op& op = model[id];
     const OpId producer = op.operand(0) ? model[op.operand(0)].producer.op : OpId{};
-    if (!producer)
+    if (!producer || pass.isIrreplaceable(op.operand(0)))
         return;
     const Op& earlier = model[producer];
     const TensorId source = earlier.operand(0);
@@ -86,8 +91,8 @@ void bypass(const Pass& pass, TensorId result, TensorId same) {
     const Model& model = pass.model();
     if (!isOutput(model, result)) {
         pass.edit.replaceTensor(result, same);
-    } else if (const Port producer = model[same].producer;
-               producer.op && model[same].graph == pass.graph && !isOutput(model, same)) {
+    } else if (const Port producer = model[same].producer; producer.op && model[same].graph == pass.graph &&
+                                                           !isOutput(model, same) && !pass.isIrreplaceable(same)) {
         pass.edit.setResult(producer.op, producer.index, result);
         pass.edit.replaceTensor(same, result);
         pass.edit.removeTensor(same);
@@ -101,7 +106,8 @@ void mergeSmallConstants(const Pass& pass) {
     for (const TensorId tensor : model[pass.graph].weights) {
         const Stored data = pass.constant(tensor);
         if (!data || data->size() > kSmallTensorElements || data->type() == ElementType::String ||
-            isParameter(model, tensor) || isOutput(model, tensor) || !data->load())
+            isParameter(model, tensor) || isRunningStatistic(model, tensor) || pass.isIrreplaceable(tensor) ||
+            annotationsOf(model[tensor]).initialiser || isOutput(model, tensor) || !data->load())
             continue;
         std::string key = text("{} {} ", nameOf(data->type()), shapeText(data->shape()));
         key.append(reinterpret_cast<const char*>(data->load()->bytes()), data->load()->byteSize());
@@ -116,7 +122,7 @@ void removeIdentities(const Pass& pass) {
     for (const OpId id : std::vector(model[pass.graph].ops)) {
         skipProducer(pass, id);
         const TensorId result = model[id].result(0);
-        const TensorId same = result ? unchangedOperand(pass, model[id]) : TensorId{};
+        const TensorId same = result && !pass.isIrreplaceable(result) ? unchangedOperand(pass, model[id]) : TensorId{};
         if (!same)
             continue;
         bypass(pass, result, same);
@@ -141,7 +147,8 @@ void mergeDuplicates(const Pass& pass) {
             key += result ? '+' : '-';
         const OpId first = firstByKey.emplace(key + attributesKey(op.attributes), id).first->second;
         for (size_t index = 0; index < op.results.size() && first != id; ++index)
-            if (op.results[index] && !isOutput(model, op.results[index]))
+            if (op.results[index] && !isOutput(model, op.results[index]) && !pass.isIrreplaceable(op.results[index]) &&
+                !pass.isIrreplaceable(model[first].results[index]))
                 pass.edit.replaceTensor(op.results[index], model[first].results[index]);
     }
 }

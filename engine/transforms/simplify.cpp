@@ -1,7 +1,9 @@
 #include "engine/transforms/simplify.h"
 
+#include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/named_tensors.h"
 #include "engine/transforms/passes.h"
 
 namespace tensorloom {
@@ -17,17 +19,20 @@ size_t opCount(const Model& model) {
     return count;
 }
 
-void removeUnusedOps(ModelEdit& edit, GraphId graph) {
+void removeUnusedOps(ModelEdit& edit, GraphId graph, const std::set<std::string>& named, bool keepsLosses) {
     const Model& model = edit.model();
     std::vector<TensorId> outputs;
     for (const Declaration& output : model[graph].outputs)
         outputs.push_back(output.tensor);
+    for (const TensorId tensor : keepsLosses ? tensorsOf(model, graph) : std::vector<TensorId>())
+        if (annotationsOf(model[tensor]).isLoss.value_or(false))
+            outputs.push_back(tensor);
     const auto needed = opsBetween(model, graph, {}, outputs) | std::ranges::to<std::unordered_set>();
     for (const OpId op : std::vector(model[graph].ops) | std::views::reverse)
         if (!needed.contains(op))
             edit.removeOp(op);
     for (const TensorId weights : std::vector(model[graph].weights))
-        if (model[weights].readers.empty() && !isOutput(model, weights) &&
+        if (model[weights].readers.empty() && !isOutput(model, weights) && !named.contains(model[weights].name) &&
             (!model[weights].isInput || model.irVersion < kOptionalInputsIr))
             edit.removeTensor(weights);
     edit.tidy();
@@ -50,6 +55,17 @@ void removeUncalledFunctions(ModelEdit& edit) {
             edit.removeGraph(function.graph);
     std::erase_if(edit.changeModel().functions,
                   [&](const Function& function) { return !reached.contains(function.graph); });
+}
+
+Snapshot withoutUnused(const Snapshot& model, bool keepsLosses) {
+    const std::set<std::string> named = namesInUnmodelledParts(*model);
+    ModelEdit edit(model);
+    // Inner graphs first, since what they read keeps outer ops alive.
+    for (const GraphId graph : allGraphs(*model) | std::views::reverse)
+        if (edit.model().graphs.find(graph))
+            removeUnusedOps(edit, graph, named, keepsLosses);
+    removeUncalledFunctions(edit);
+    return edit.finish();
 }
 
 Snapshot prepared(const Snapshot& model) {
@@ -90,19 +106,20 @@ TensorId Pass::addConstant(const std::string& name, Array array) const {
     return edit.addWeights(graph, edit.uniqueTensorName(name), store(std::move(array)));
 }
 
+bool Pass::isIrreplaceable(TensorId tensor) const {
+    const TensorAnnotations& marks = annotationsOf(model()[tensor]);
+    return marks.isLoss.value_or(false) || marks.stopsGradient.value_or(false) ||
+           (named && named->contains(model()[tensor].name));
+}
+
 Snapshot removeUnused(const Snapshot& model) {
-    ModelEdit edit(model);
-    // Inner graphs first, since what they read keeps outer ops alive.
-    for (const GraphId graph : allGraphs(*model) | std::views::reverse)
-        if (edit.model().graphs.find(graph))
-            removeUnusedOps(edit, graph);
-    removeUncalledFunctions(edit);
-    return edit.finish();
+    return withoutUnused(model, false);
 }
 
 Result<Snapshot> simplify(const Snapshot& model, std::stop_token stop) {
     return attempt([&] {
-        Snapshot current = removeUnused(prepared(model));
+        const std::set<std::string> named = namesInUnmodelledParts(*model);
+        Snapshot current = withoutUnused(prepared(model), true);
         for (int round = 0; round < kMostRounds; ++round) {
             const Shapes shapes = shapesForAnyInput(*current, stop);
             ModelEdit edit(current);
@@ -110,12 +127,12 @@ Result<Snapshot> simplify(const Snapshot& model, std::stop_token stop) {
             for (const auto step :
                  {foldConstants, fixReshapeTargets, removeIdentities, mergeDuplicates, foldBatchNormalization}) {
                 for (const GraphId graph : withBodies(*current, current->mainGraph)) {
-                    step({edit, shapes, graph, stop});
+                    step({edit, shapes, graph, stop, &named});
                     edit.tidy();
                 }
             }
             const size_t before = opCount(*current);
-            current = removeUnused(edit.finish());
+            current = withoutUnused(edit.finish(), true);
             if (opCount(*current) == before)
                 break;
         }

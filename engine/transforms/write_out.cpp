@@ -52,7 +52,7 @@ Result<Snapshot> withStandardOps(const Snapshot& model) {
     if (opsetVersion(model->opsets, ops::kGradientDomain) == 0)
         return model;
     return attempt([&] {
-        const Shapes shapes = inferShapes(*model);
+        const Shapes shapes = inferShapes(*model, {.coversAllCalls = true});
         ModelEdit edit(model);
         for (const GraphId graph : allGraphs(*model)) {
             OpResolver resolver(*model, graph);

@@ -119,6 +119,27 @@ private slots:
         const QJsonArray values = differences["values"].toArray();
         QVERIFY(values.first()["agrees"].toBool() && !values.last()["agrees"].toBool());
     }
+
+    void longWorkChecksItsOutputFirst() {
+        const Outcome refused = cli("train m.onnx --data xor --epochs 1000000 -o absent/trained.onnx");
+        QCOMPARE(refused.status, 1);
+        QVERIFY(refused.messages.contains("absent/trained.onnx"));
+    }
+
+    void anInterruptedRunKeepsWhatItHasReached() {
+        QProcess process;
+        process.setWorkingDirectory(m_folder.path());
+        process.start(QCoreApplication::applicationDirPath() + "/tensorloom-cli",
+                      QString("train m.onnx --data xor --epochs 1000000 -o reached.onnx").split(' '));
+        QVERIFY(process.waitForReadyRead());
+        while (!process.readAllStandardOutput().contains("epoch"))
+            QVERIFY(process.waitForReadyRead());
+        process.terminate();
+        QVERIFY(process.waitForFinished());
+        QVERIFY(process.readAllStandardError().contains("interrupted"));
+        const Snapshot reached = orFail(openModel(path("reached.onnx"))).model;
+        QCOMPARE_NE(valuesText(orFail((*reached)[tensorNamed(*reached, "w")].data->load())), "1 -2");
+    }
 };
 
 const bool kRegistered = registerSuite<CliTest>();

@@ -15,6 +15,7 @@
 #include <QComboBox>
 #include <QMimeData>
 #include <QPainter>
+#include <QProcess>
 #include <QTableView>
 #include <QTreeWidget>
 
@@ -339,8 +340,84 @@ private slots:
         QCOMPARE(firstElements({1, 2, 2, 3}, {.range = ImageNet}), "[2.249, -2.036, -0.9156]");
         QCOMPARE(firstElements({1, 2, 2, 3}, {.range = Bytes, .isBgr = true}), "[51, 0, 255]");
         QCOMPARE(firstElements({3, 2, 2}, {.range = MinusOneToOne}), "[1, 1, 1]");
-        QCOMPARE(firstElements({1, 4}, {.range = Bytes}), "[95, 95, 95]");
+        QCOMPARE(firstElements({1, 4}, {.range = Bytes}), "[82, 82, 82]");
         QVERIFY(!ui::PictureLayout::of({ElementType::Float32, toDims(Shape{1, 5})}, {}));
+    }
+
+    void theReproducerOfANaNRunsInOnnxRuntime() {
+        Reader user;
+        user.openGraph(kHalfSoftmax);
+        user.dropArray(floats({2}, {100, 1}).as(ElementType::Float16), "raw");
+        user.click(user.titleOf("e"));
+        user.press(Qt::Key_L, Qt::ShiftModifier);
+        user.command("Extract Reproducer");
+        QCOMPARE(opTypes(user.model()), "Exp ReduceSum Div");
+        user.press(Qt::Key_E, Qt::ControlModifier);
+        user.clickControl("Export…");
+        user.chooseFile(user.file("reproducer.onnx"));
+        QCOMPARE(QProcess::execute("python", {ui::qs(projectFile("tests/ui/run_in_onnxruntime.py")),
+                                              user.file("reproducer.onnx"), user.file("y.npy")}),
+                 0);
+        QVERIFY(std::isnan(orFail(readValue(user.file("y.npy").toStdString())).array().toVector<float>()[0]));
+    }
+
+    void theFloat32TwinFindsClampedWeights() {
+        Reader user;
+        user.openGraph(
+            "g (float16[2] x) => (float16[2] y) <float16[2] w = {31743, 15360}> { y = Mul(x, w) }"); // 65,504 and 1
+        user.dropArray(floats({2}, {0.25, 1}).as(ElementType::Float16), "x");
+        user.step();
+        user.command("Compare with Float32");
+        QCOMPARE_GT(user.debugger().errors().at(0), 0.1);
+        QVERIFY2(user.message().contains("'w'"), qPrintable(user.message()));
+    }
+
+    void neighboursThatAreKeptInFloat32HaveNoCastsBetweenThem() {
+        Reader user;
+        user.openGraph("g (float16[2] x) => (float16[2] y) { [a] p = Exp(x) [b] q = Sqrt(p) [c] y = Log(q) }");
+        for (const char* type : {"Exp", "Log", "Sqrt"}) {
+            user.find(QString("type:") + type);
+            user.command("Keep in Float32");
+        }
+        QCOMPARE(opTypes(user.model()), "Cast Exp Sqrt Log Cast");
+    }
+
+    void openSizesFollowThePictureThatIsGiven() {
+        Reader user;
+        user.openGraph("g (float[N,3,height,width] x) => (y) { y = Relu(x) }");
+        QImage picture(60, 20, QImage::Format_RGB32);
+        picture.fill(Qt::red);
+        QVERIFY(picture.save(user.file("wide.png")));
+        user.drop(user.file("wide.png"), user.titleOf("x"));
+        user.clickControl("Run");
+        QCOMPARE(user.document().runner().outcome()->outputs.begin()->second.array().shape(), (Shape{1, 3, 20, 60}));
+        QCOMPARE(user.document().analysis().schedule()->sizes.values.at("width"), 60);
+    }
+
+    void openSizesFollowAFixedValue() {
+        Reader user;
+        user.openGraph("g (float[1,length] x) => (y) { y = Neg(x) }");
+        user.click(user.titleOf("x"));
+        user.fill("fixed value", "[[1, 2, 3]]");
+        user.press(Qt::Key_F5);
+        QVERIFY2(user.document().runner().outcome(), qPrintable(user.message()));
+        QCOMPARE(valuesText(user.document().runner().outcome()->outputs.begin()->second), "-1 -2 -3");
+        QCOMPARE(user.document().analysis().schedule()->sizes.values.at("length"), 3);
+    }
+
+    void breakpointsAndWatchesAreSaved() {
+        Reader user;
+        user.openOneNeuron();
+        user.click(user.titleOf("z"));
+        user.press(Qt::Key_F9);
+        user.click(user.titleOf("m"));
+        user.press(Qt::Key_W);
+        user.press(Qt::Key_S, Qt::ControlModifier);
+        user.press(Qt::Key_W, Qt::ControlModifier);
+        user.open(user.file("neuron.onnx"));
+        user.press(Qt::Key_F5);
+        QCOMPARE(user.selectedOps(), "z");
+        QVERIFY(user.words("Notes").startsWith("Watch: m = 1"));
     }
 };
 

@@ -305,6 +305,22 @@ private slots:
         user.type("exp");
         QVERIFY(opTypes(user.model()).contains("Exp"));
     }
+
+    void aConcatAlwaysHasAPortForOneMore() {
+        User user;
+        user.openGraph("g (float[2] a, float[2] b, float[2] c) => (y) { [join] y = Concat<axis = 0>(a, b) }");
+        QCOMPARE(user.box("join").inputs.size(), 3);
+        user.drag(user.resultPin("c"), user.operandPin("join", 2));
+        QCOMPARE(user.shapeAfter("join"), "6");
+        QCOMPARE(user.box("join").inputs.size(), 4);
+    }
+
+    void upsampleFindsResize() {
+        User user;
+        user.press(Qt::Key_N, Qt::ControlModifier);
+        user.addAt({200, 200}, "upsample");
+        QCOMPARE(opTypes(user.model()), "Resize");
+    }
 };
 
 const bool kDrawingRegistered = registerSuite<DrawingTest>();

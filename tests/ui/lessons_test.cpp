@@ -103,7 +103,7 @@ private slots:
     void exclusiveOr() {
         Student student("XOR");
         student.take([&] { student.press(Qt::Key_F6); });
-        student.answer("No");
+        student.answer("No.");
         student.take([&] {
             student.pick("hidden");
             student.addAfterSelection("Tanh");
@@ -260,6 +260,30 @@ private slots:
         teacher.press(Qt::Key_F12);
         QVERIFY(!teacher.window.workspace().isPresenting() && teacher.control<QTabWidget>("Side panels"));
         QCOMPARE(teacher.control<QLabel>("Task")->fontMetrics().height(), usual);
+    }
+
+    void aStudentGoesOnWhereTheyHaveSaved() {
+        Student student("Shapes and broadcasting");
+        student.take([&] { student.click(student.titleOf("marks")); });
+        student.answer("12");
+        const QString reached = student.textOf("Step");
+        student.press(Qt::Key_S, Qt::ControlModifier);
+        student.chooseFile(student.file("mine.onnx"));
+        student.press(Qt::Key_W, Qt::ControlModifier);
+        student.open(student.file("mine.onnx"));
+        QCOMPARE(student.textOf("Step"), reached);
+        student.press(Qt::Key_PageUp, Qt::ControlModifier);
+        QVERIFY(student.isDone());
+    }
+
+    void aLessonFollowsARenaming() {
+        Student student("Shapes and broadcasting");
+        student.press(Qt::Key_PageDown, Qt::ControlModifier);
+        student.pick("marks");
+        student.fill("name", "grades");
+        student.pick("weigh");
+        student.press(Qt::Key_PageUp, Qt::ControlModifier);
+        student.take([&] { student.pick("grades"); });
     }
 };
 

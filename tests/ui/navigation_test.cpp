@@ -89,6 +89,21 @@ private slots:
         QTest::mouseRelease(minimap, Qt::LeftButton, {}, bottom);
         QVERIFY(user.sees("t40") && !user.sees("x"));
     }
+
+    void foldsAreSaved() {
+        User user;
+        user.clickControl("Residual CNN");
+        const auto boxes = [&] { return user.canvas().scene()->diagram->boxes.size(); };
+        const size_t unfolded = boxes();
+        user.press(Qt::Key_BracketLeft, Qt::ControlModifier);
+        const size_t folded = boxes();
+        QCOMPARE_LT(folded, unfolded);
+        user.press(Qt::Key_S, Qt::ControlModifier);
+        user.chooseFile(user.file("folded.onnx"));
+        user.press(Qt::Key_W, Qt::ControlModifier);
+        user.open(user.file("folded.onnx"));
+        QCOMPARE(boxes(), folded);
+    }
 };
 
 const bool kNavigationRegistered = registerSuite<NavigationTest>();

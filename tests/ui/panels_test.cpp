@@ -5,16 +5,19 @@
 #include "ui/schedule/schedule_panel.h"
 #include "ui/widgets/elided_label.h"
 
+#include <QComboBox>
 #include <QCoreApplication>
 #include <QEvent>
 #include <QHelpEvent>
 #include <QLineEdit>
 #include <QObject>
 #include <QPoint>
+#include <QPointer>
 #include <QTableView>
 #include <QTest>
 #include <QToolTip>
 #include <QTreeWidget>
+#include <QWheelEvent>
 #include <QWidget>
 
 namespace tensorloom::test {
@@ -141,6 +144,44 @@ private slots:
         worker.start(work(2));
         QTRY_VERIFY(!worker.isBusy());
         QCOMPARE(delivered, std::vector{2});
+    }
+
+    void noWheelGestureChangesAValue() {
+        User user;
+        user.openGraph("g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> { y = Mul(x, w) }");
+        user.find("name:w");
+        QVERIFY(user.control<QComboBox>("initialiser"));
+        int turned = 0;
+        for (const char* panel : {"Inspector", "Training", "IPU", "Schedule"}) {
+            user.showPanel(panel);
+            for (const QPointer<QComboBox>& box :
+                 user.window.findChildren<QComboBox*>() | std::ranges::to<std::vector<QPointer<QComboBox>>>()) {
+                if (!box || !box->isVisible())
+                    continue;
+                const QString shown = box->currentText();
+                QWheelEvent wheel(box->rect().center(), box->mapToGlobal(box->rect().center()), {}, {0, -120}, {}, {},
+                                  Qt::NoScrollPhase, false);
+                QApplication::sendEvent(box, &wheel);
+                QCOMPARE(box->currentText(), shown);
+                ++turned;
+            }
+            user.settle();
+        }
+        QCOMPARE_GE(turned, 4);
+        QVERIFY(!user.document().isModified());
+    }
+
+    void aBannerStaysWithItsTab() {
+        User user;
+        user.press(Qt::Key_N, Qt::ControlModifier);
+        user.openGraph("g (float[2] x, float[3] z) => (y) { y = Add(x, z) }");
+        user.press(Qt::Key_F5);
+        const QString refusal = user.message();
+        QVERIFY(!refusal.isEmpty());
+        user.press(Qt::Key_Tab, Qt::ControlModifier);
+        QCOMPARE(user.message(), "");
+        user.press(Qt::Key_Tab, Qt::ControlModifier);
+        QCOMPARE(user.message(), refusal);
     }
 };
 

@@ -1,4 +1,4 @@
-"""Usage: run_in_onnxruntime.py MODEL INPUT.npy OUTPUT.npy, for a model with one input and one output."""
+"""Usage: run_in_onnxruntime.py MODEL [INPUT.npy ...] OUTPUT.npy, which gets the model's first output."""
 
 import sys
 
@@ -6,7 +6,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-model, given, wanted = sys.argv[1:]
+model, *given, wanted = sys.argv[1:]
 onnx.checker.check_model(model, full_check=True)
 session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-np.save(wanted, session.run(None, {session.get_inputs()[0].name: np.load(given)})[0])
+inputs = {port.name: np.load(path) for port, path in zip(session.get_inputs(), given, strict=True)}
+np.save(wanted, session.run(None, inputs)[0])

@@ -300,6 +300,16 @@ private slots:
         QTest::mouseRelease(&user.timeline(), Qt::LeftButton, {}, grip - QPoint(200, 0));
         QCOMPARE(user.chart().stepAt(pointer.x() - 200), under);
     }
+
+    void memoryMeasuresTheSameTheFirstTime() {
+        Engineer user;
+        user.openGraph("g (float[1,24,96,96] x, float[40,24,3,3] w) => (y) { c = Conv(x, w) y = Relu(c) }");
+        user.command("Measure Memory");
+        const std::vector<int64_t> first = user.chart().measuredBytes;
+        user.command("Measure Memory");
+        QVERIFY(!first.empty());
+        QCOMPARE(user.chart().measuredBytes, first);
+    }
 };
 
 const bool kRegistered = registerSuite<ScheduleTest>();

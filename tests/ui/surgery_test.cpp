@@ -221,6 +221,18 @@ private slots:
         user.press(Qt::Key_Y, Qt::ControlModifier);
         QCOMPARE(typeOf(user.model(), "dense.weight"), "f32 6×3");
     }
+
+    void aDynamicBatchMendsClassTokensAndReshapes() {
+        User user;
+        user.openGraph(R"(g (float[1,4,2,2] x) => (float[1,20] y)
+            <int64[3] patches = {1, 4, 4}, float[1,1,4] token = {1, 2, 3, 4}, int64[2] flat = {1, -1}> {
+            p = Reshape(x, patches) t = Concat<axis = 1>(token, p) y = Reshape(t, flat) })");
+        user.click(user.titleOf("x"));
+        user.clickControl("Make the batch dynamic");
+        QCOMPARE(problemsOf(user.model()), "");
+        QCOMPARE(run(user.document().snapshot(), {Array::zeros(ElementType::Float32, {2, 4, 2, 2})})[0].array().shape(),
+                 (Shape{2, 20}));
+    }
 };
 
 const bool kSurgeryRegistered = registerSuite<SurgeryTest>();

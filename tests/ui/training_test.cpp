@@ -11,6 +11,8 @@
 
 #include <QComboBox>
 #include <QDir>
+#include <QDirIterator>
+#include <QLineEdit>
 #include <QListWidget>
 #include <QProcess>
 #include <QTabBar>
@@ -59,6 +61,29 @@ const std::string kSmallNetwork = "g (float[N,2] x) => (float[N,2] y) <float[2,4
                                   "-1}, float[4] b = {0.5, 0.5, -0.5, 0.1},"
                                   "float[4,2] c = {0.1, -0.2, 0.3, 0.1, -0.4, 0.2, 0.1, 0.3}> "
                                   "{ [first] h = Gemm(x, a, b) [bend] t = Tanh(h) [last] y = MatMul(t, c) }";
+
+// Returns while a run that will not end by itself has learned what the drawn weights have not.
+void startEndlessRun(User& user) {
+    user.openGraph(kSmallNetwork);
+    chooseData(user, "xor");
+    user.fill("learning rate", "0.03");
+    user.fill("epochs", "100000");
+    user.press(Qt::Key_S, Qt::ControlModifier);
+    user.press(Qt::Key_F6);
+    waitUntil(user, [&] {
+        const auto& judged = runOf(user).progress().evaluation;
+        return judged && judged->score.accuracy > 0.97;
+    });
+}
+
+bool knowsXor(const Result<OpenedModel>& opened) {
+    if (!opened)
+        return false;
+    const std::vector<float> scores =
+        run(opened->model, {floats({4, 2}, {0.7, 0.7, -0.7, -0.7, 0.7, -0.7, -0.7, 0.7})})[0].array().toVector<float>();
+    const auto answer = [&](int example) { return scores[2 * example] > scores[2 * example + 1]; };
+    return answer(0) == answer(1) && answer(2) == answer(3) && answer(0) != answer(2);
+}
 
 } // namespace
 
@@ -235,6 +260,146 @@ private slots:
         QCOMPARE(user.window.workspace().views().size(), 2);
         QCOMPARE(user.model().main().outputs.size(), 3);
         QCOMPARE(problemsOf(user.model()), "");
+    }
+
+    void savingDuringARunWritesWhatItHasReached() {
+        User user;
+        startEndlessRun(user);
+        QVERIFY(!knowsXor(openModel(user.file("graph.onnx").toStdString())));
+        user.press(Qt::Key_S, Qt::ControlModifier);
+        QVERIFY(knowsXor(openModel(user.file("graph.onnx").toStdString())));
+        QCOMPARE(runOf(user).state(), State::Running);
+    }
+
+    void exportingDuringARunWritesWhatItHasReached() {
+        User user;
+        startEndlessRun(user);
+        user.press(Qt::Key_E, Qt::ControlModifier);
+        user.clickControl("Export…");
+        user.chooseFile(user.file("plain.onnx"));
+        QVERIFY(knowsXor(openModel(user.file("plain.onnx").toStdString())));
+    }
+
+    void closingDuringARunOffersToSaveIt() {
+        User user;
+        startEndlessRun(user);
+        user.press(Qt::Key_W, Qt::ControlModifier);
+        QVERIFY(QApplication::activeModalWidget());
+        user.press(Qt::Key_Return);
+        QTRY_VERIFY(user.window.workspace().views().empty());
+        QVERIFY(knowsXor(openModel(user.file("graph.onnx").toStdString())));
+    }
+
+    void aRunIsKeptAsADraft() {
+        User user;
+        startEndlessRun(user);
+        const auto isDrafted = [] {
+            QDirIterator drafts(qEnvironmentVariable("XDG_STATE_HOME"), {"draft.onnx"}, QDir::Files,
+                                QDirIterator::Subdirectories);
+            return drafts.hasNext() && knowsXor(openDraft(drafts.next().toStdString()));
+        };
+        QVERIFY(QTest::qWaitFor(isDrafted, 60'000));
+    }
+
+    void stopEndsARunAndKeepsItsWeights() {
+        User user;
+        startEndlessRun(user);
+        user.clickControl("Stop");
+        QCOMPARE(runOf(user).state(), State::Paused);
+        QVERIFY(knowsXor(OpenedModel{user.document().snapshot()}));
+        const double epochs = runOf(user).progress().epochsDone;
+        user.press(Qt::Key_F6);
+        waitUntil(user, [&] { return runOf(user).progress().epochsDone > epochs; });
+    }
+
+    void aPictureIsTheSameInputInTrainingAndInARun_data() {
+        QTest::addColumn<int>("channels");
+        QTest::newRow("grey") << 1;
+        QTest::newRow("colour") << 3;
+    }
+    void aPictureIsTheSameInputInTrainingAndInARun() {
+        QFETCH(int, channels);
+        User user;
+        QImage picture(8, 4, QImage::Format_ARGB32);
+        picture.fill(qRgba(250, 30, 90, 100));
+        picture.setPixel(0, 0, qRgba(0, 200, 0, 255));
+        for (const char* name : {"pictures/a", "pictures/b"}) {
+            QDir().mkpath(user.file(name));
+            QVERIFY(picture.save(user.file(name) + "/one.png"));
+        }
+        user.openGraph(text("g (float[N,{},4,4] x) => (y) {{ y = Flatten(x) }}", channels));
+        user.command("Choose Picture Folder");
+        user.chooseFile(user.file("pictures"));
+        waitForRest(user);
+        QMimeData dragged;
+        dragged.setUrls({QUrl::fromLocalFile(user.file("pictures/a/one.png"))});
+        user.dropOnCanvas(dragged, user.titleOf("x"));
+        user.clickControl("Run");
+        const std::vector<float> inRun =
+            user.document().runner().loadedInputs().begin()->second.array().toVector<float>();
+        for (const auto [given, trained] : std::views::zip(inRun, runOf(user).data()->inputs.toVector<float>()))
+            QCOMPARE(std::round(given * 255), trained);
+    }
+
+    void theRecomputationOfferQuotesTheOrderOnShow() {
+        User user;
+        user.openGraph(
+            R"(g (float[256,2] x) => (float[256,2] y) <float[2] w = {1, 2}, int64[2] wide = {1, 32}, int64[1] across = {1}> {
+            [scale] a = Mul(x, w) [bend] t = Tanh(a) e1 = Tile(x, wide) e2 = Tile(x, wide) e3 = Tile(x, wide)
+            r1 = ReduceMax(e1, across) r2 = ReduceMin(e2, across) r3 = ReduceSum(e3, across) y = Sum(t, r1, r2, r3) })");
+        const auto peak = [&] {
+            waitUntil(user, [&] { return user.document().planner().stage() == ui::Planner::Stage::Idle; });
+            return ui::qs(bytesText(user.document().analysis().schedule()->plan->peakBytes));
+        };
+        user.clickControl("Backward");
+        user.find("bend");
+        user.command("Recompute for the Backward Pass");
+        const QString after = peak();
+        const QString news = user.control<QLabel>("Backward pass summary")->text();
+        QVERIFY2(news.contains(after), qPrintable(news));
+    }
+
+    void aLessonFindsItsDataAfterBothHaveMoved() {
+        User teacher;
+        QDir().mkpath(teacher.file("course/data"));
+        orFail(writeFile(teacher.file("course/data/line.csv").toStdString(), "x,y\n2,5.5\n3,8\n"));
+        teacher.openGraph("g (float[N,1] x) => (float[N,1] y) <float[1] w = {1}> { y = Mul(x, w) }");
+        teacher.command("Choose Data File");
+        teacher.chooseFile(teacher.file("course/data/line.csv"));
+        waitForRest(teacher);
+        teacher.command("Add Lesson Step");
+        QTest::keyClicks(teacher.control<QLineEdit>("Step"), "Train");
+        teacher.clickControl("Keep Step");
+        teacher.press(Qt::Key_S, Qt::ControlModifier | Qt::ShiftModifier);
+        teacher.chooseFile(teacher.file("course/lesson.onnx"));
+        teacher.window.hide();
+
+        User student;
+        QVERIFY(QDir().rename(teacher.file("course"), student.file("handed out")));
+        student.open(student.file("handed out/lesson.onnx"));
+        student.press(Qt::Key_F6);
+        waitForRest(student);
+        QCOMPARE(runOf(student).state(), State::Finished);
+    }
+
+    void aFailingBatchIsReplayedInTrainingMode() {
+        User user;
+        user.openGraph(
+            R"(g (float[N,1] x) => (float[N,1] y) <float[1] s = {1}, float[1] b = {0}, float[1] m = {0}, float[1] v = {1}> {
+            y = BatchNormalization(x, s, b, m, v) })");
+        orFail(writeFile(user.file("line.csv").toStdString(), "x,y\n2,5.5\n4,8\n"));
+        user.command("Choose Data File");
+        user.chooseFile(user.file("line.csv"));
+        waitForRest(user);
+        user.fill("learning rate", "1e6");
+        user.press(Qt::Key_F6);
+        waitForRest(user);
+        user.clickControl("Load Failing Batch");
+        const ui::Debugger& debugger = ui::Debugger::of(user.document());
+        QVERIFY(debugger.run());
+        // By the batch's own statistics, x is -1 and 1. This is the mean of 2·(x - y)·x.
+        const std::optional<double> slope = debugger.numberOf({tensorNamed(user.model(), "s"), true});
+        QVERIFY(slope && std::abs(*slope + 0.5) < 1e-3);
     }
 };
 

@@ -107,7 +107,7 @@ void paintCard(QPainter& painter, const BoxMetrics& metrics, const layout::Box& 
 void paintPins(QPainter& painter, const std::vector<layout::Pin>& pins, int hovered) {
     for (int index = 0; index < pins.size(); ++index) {
         const QColor colour = index == hovered ? theme().accent : theme().muted;
-        const double radius = index == hovered ? 5.5 : pins[index].tensor ? 3 : 4;
+        const double radius = index == hovered ? 5.5 : pins[index].tensor || pins[index].isSpare ? 3 : 4;
         painter.setPen(QPen(colour, 1.4));
         painter.setBrush(pins[index].tensor ? colour : theme().canvas);
         painter.drawEllipse(toQt(pins[index].at), radius, radius);

@@ -165,7 +165,8 @@ void typeConstantIntoSelection(Canvas& canvas, const QString& begun) {
     if (index < 0 || diagram.boxes[index].op != part->op || canvas.document().isReadOnly())
         return;
     const layout::Box& box = diagram.boxes[index];
-    if (const auto empty = std::ranges::find_last(box.inputs, TensorId{}, &layout::Pin::tensor); !empty.empty())
+    const auto isMissing = [](const layout::Pin& pin) { return !pin.tensor && !pin.isSpare; };
+    if (const auto empty = std::ranges::find_last_if(box.inputs, isMissing); !empty.empty())
         openEmptyOperand(canvas, box, empty.front())->insert(begun);
 }
 

@@ -270,7 +270,7 @@ constexpr Command kGraph[] = {
      runModel, "run", [](const Workspace& w) { return !documentIn(w).runner().isBusy(); }},
     {"run.preview", "Preview Value", "V", "Show this tensor's elements; Ctrl+Shift+click does too", Needs::OneTensor,
      [](Workspace& w) { previewValue(documentIn(w), selectedTensor(w)); }},
-    {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite, or stop debugging", Needs::Document,
+    {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite, or stop training or debugging", Needs::Document,
      [](Workspace& w) {
          documentIn(w).cancel();
          Debugger::of(documentIn(w)).stop();

@@ -398,7 +398,7 @@ void DebugPanel::showTensor() {
     }
     const Tensor& tensor = m_debugger.run()->model()[probe->tensor];
     const std::vector<std::string> labels =
-        probe->isGradient ? std::vector<std::string>() : annotationsOf(tensor).labels;
+        probe->isGradient || tensor.isInput ? std::vector<std::string>() : annotationsOf(tensor).labels;
     m_view->showValue(sample->value, labels,
                       sample->spread.isFinite() ? TensorView::bestModeFor(sample->value, labels)
                                                 : TensorView::Mode::Table);

@@ -6,6 +6,7 @@
 #include "ui/document/document.h"
 #include "ui/training/backward_report.h"
 #include "ui/training/training_commands.h"
+#include "ui/widgets/controls.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -41,6 +42,8 @@ Debugger& Debugger::of(Document& document) {
 
 Debugger::Debugger(Document& document)
     : QObject(&document), m_document(document), m_backward(document.perspective().backward) {
+    m_settings.halts.breakpoints = document.view().breakpoints;
+    m_settings.watches = document.view().watches;
     document.track(m_worker, "Debugging");
     connect(&m_worker, &Worker::busyChanged, this, [this] {
         if (m_isRecording && !m_worker.isBusy()) // it was cancelled
@@ -58,6 +61,7 @@ Debugger::Debugger(Document& document)
     });
     connect(&document.runner(), &Runner::inputsChanged, this, [this] {
         m_targets.reset();
+        m_seed = 0;
         if (m_mode != Mode::Off)
             record();
     });
@@ -91,6 +95,10 @@ std::optional<debug::Probe> Debugger::spoiled() const {
 void Debugger::change(const std::function<void(Settings&)>& change) {
     const Settings before = m_settings;
     change(m_settings);
+    m_document.changeView([&](SavedView& view) {
+        view.breakpoints = m_settings.halts.breakpoints;
+        view.watches = m_settings.watches;
+    });
     m_isHiding = m_isHiding && m_settings.hidesAnswers;
     const bool changesRun = before.scope.given != m_settings.scope.given ||
                             before.scope.wanted != m_settings.scope.wanted ||
@@ -100,8 +108,9 @@ void Debugger::change(const std::function<void(Settings&)>& change) {
     refresh();
 }
 
-void Debugger::setTargets(const debug::Targets& targets) {
+void Debugger::replay(const debug::Targets& targets, uint64_t seed) {
     m_targets = targets;
+    m_seed = seed;
     if (m_mode != Mode::Off)
         record();
 }
@@ -243,7 +252,8 @@ void Debugger::record() {
                                 .hasBackward = m_document.perspective().backward != BackwardView::Hidden,
                                 .targets = m_targets,
                                 .focus = m_focus,
-                                .backwardFocus = m_backwardFocus};
+                                .backwardFocus = m_backwardFocus,
+                                .seed = m_seed};
     if (const ScheduleReport* schedule = m_document.analysis().schedule().get(); schedule && schedule->plan)
         request.order = schedule->plan->order;
     m_isRecording = false;
@@ -260,10 +270,19 @@ void Debugger::record() {
         const auto run = shareLarge(std::move(*made));
         job.deliver([this, run] { adopt(run); });
         if (compares)
-            job.deliver([this, errors = debug::errorsAgainstFloat32(*run, job.stop())] {
+            job.deliver([this, run, errors = debug::errorsAgainstFloat32(*run, job.stop()),
+                         clamped = debug::clampedWeights(run->model())] {
                 if (!errors)
                     return m_document.refuse(errors.error());
                 m_errors = *errors;
+                std::vector<std::string> names;
+                for (const TensorId weights : clamped)
+                    names.push_back("'" + run->model()[weights].name + "'");
+                if (!names.empty())
+                    m_document.refuse(
+                        {.message = text("The weights {} reach float16's limit of 65,504, so they were most "
+                                         "likely clamped. The twin takes those elements to be twice as large.",
+                                         listed(names))});
                 emit changed();
             });
     });

@@ -10,7 +10,7 @@ namespace tensorloom::ui {
 class Document;
 
 // Records a document's run off the GUI thread, keeps it up with every edit, and stands at one position of it.
-// Nothing here is saved or undone.
+// Breakpoints and watches are saved with the document; nothing here is undone.
 class Debugger : public QObject {
     Q_OBJECT
 public:
@@ -51,8 +51,8 @@ public:
 
     const Settings& settings() const { return m_settings; }
     void change(const std::function<void(Settings&)>& change);
-    // For the loss that is added to a model without one, until an input changes.
-    void setTargets(const debug::Targets& targets);
+    // The targets of the loss that is added to a model without one, and the seed of random ops, until an input changes.
+    void replay(const debug::Targets& targets, uint64_t seed);
 
     // All of these start the debugger where it is not stepping yet.
     void move(debug::Move move);
@@ -96,6 +96,7 @@ private:
     Document& m_document;
     Settings m_settings;
     std::optional<debug::Targets> m_targets;
+    uint64_t m_seed = 0;
     Mode m_mode = Mode::Off;
     std::shared_ptr<const debug::DebugRun> m_run;
     int m_position = 0;

@@ -2,7 +2,9 @@
 
 #include "engine/debug/classes.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/training_setup.h"
 #include "engine/runtime/inputs.h"
+#include "engine/shapes/inference.h"
 #include "ui/debug/debug_commands.h"
 #include "ui/debug/debugger.h"
 #include "ui/debug/picture_input.h"
@@ -45,15 +47,23 @@ void usePicture(Document& document, TensorId input, const QImage& picture, const
 }
 
 void askAboutPicture(QWidget* parent, Document& document, TensorId input, const QImage& picture,
-                     const PictureLayout& layout) {
+                     const std::vector<PictureLayout>& layouts) {
     constexpr int kPreviewSide = 132;
+    const PictureLayout& layout = layouts.front();
+    const PictureOptions usual = layout.usualOptions(!trainingSetupOf(document.model()).data.name.empty());
+    auto* size = new QComboBox;
+    nameControl(size, "Size", "The input leaves its size open");
+    for (const PictureLayout& each : layouts)
+        size->addItem(qs(text("{}×{}", each.size.width(), each.size.height())));
+    size->setEnabled(layouts.size() > 1);
     auto* fit = new QComboBox;
     nameControl(fit, "Resizing", "How the picture is brought to the input's size");
     fit->addItems({"Crop the centre", "Crop the centre, less a margin", "Stretch"});
+    fit->setCurrentIndex(std::to_underlying(usual.fit));
     auto* range = new QComboBox;
     nameControl(range, "Normalisation", "What the model was trained on");
     range->addItems({"ImageNet's mean and deviation", "0 to 1", "-1 to 1", "0 to 255"});
-    range->setCurrentIndex(std::to_underlying(layout.usualOptions().range));
+    range->setCurrentIndex(std::to_underlying(usual.range));
     range->setEnabled(isFloat(layout.element));
     auto* isBgr = new QCheckBox("Blue first (BGR)");
     nameControl(isBgr, "Blue first", "As OpenCV and Caffe order the channels");
@@ -68,14 +78,17 @@ void askAboutPicture(QWidget* parent, Document& document, TensorId input, const 
     auto* preview = new QLabel;
     nameControl(preview, "Picture", "What the model will see");
     const auto showPreview = [=] {
-        if (const Result<QImage> seen = attempt([&] { return fitted(picture, layout, chosen()); }))
+        if (const Result<QImage> seen =
+                attempt([&] { return fitted(picture, layouts[size->currentIndex()], chosen()); }))
             preview->setPixmap(QPixmap::fromImage(seen->scaled(kPreviewSide, kPreviewSide, Qt::KeepAspectRatio)));
     };
+    QObject::connect(size, &QComboBox::currentIndexChanged, preview, showPreview);
     QObject::connect(fit, &QComboBox::currentIndexChanged, preview, showPreview);
     QObject::connect(isInverted, &QCheckBox::toggled, preview, showPreview);
     showPreview();
 
     auto* form = new QFormLayout;
+    form->addRow("Size", size);
     form->addRow("Resizing", fit);
     form->addRow("Normalisation", range);
     form->addRow(QString(), isBgr);
@@ -84,10 +97,43 @@ void askAboutPicture(QWidget* parent, Document& document, TensorId input, const 
     contents->setSpacing(16);
     contents->addWidget(preview);
     contents->addLayout(form, 1);
-    askToChoose(parent, "Run on a Picture",
-                qs(text("The picture of {}×{} becomes '{}', of {}.", picture.width(), picture.height(),
-                        document.model()[input].name, shapeText(layout.shape))),
-                {{"Run", [=, &document] { usePicture(document, input, picture, layout, chosen()); }}}, contents);
+    askToChoose(
+        parent, "Run on a Picture",
+        qs(text("The picture of {}×{} becomes the input '{}'.", picture.width(), picture.height(),
+                document.model()[input].name)),
+        {{"Run", [=, &document] { usePicture(document, input, picture, layouts[size->currentIndex()], chosen()); }}},
+        contents);
+}
+
+// Where the input leaves its rows and columns open, the picture's own size comes first, and then that size cut to what
+// halves five times, as many networks need. A size that the model cannot take is left out.
+std::vector<PictureLayout> layoutsFor(const Model& model, const Declaration& input, const PictureLayout& previewed,
+                                      QSize own) {
+    constexpr int kGrain = 32;
+    const size_t rank = previewed.shape.size();
+    std::vector<PictureLayout> layouts;
+    for (const QSize size : {own, QSize(own.width() / kGrain * kGrain, own.height() / kGrain * kGrain)}) {
+        if (rank < 3 || size.isEmpty())
+            continue;
+        Shape shape = previewed.shape;
+        const size_t rows = rank - (previewed.hasChannelsLast ? 3 : 2);
+        shape[rows] = size.height();
+        shape[rows + 1] = size.width();
+        const Result<PictureLayout> layout = PictureLayout::of(input.type, {input.type.element, toDims(shape)});
+        const Result<Bindings> sizes =
+            bindSymbols(model, {{input.tensor, Array(input.type.element, shape, nullptr, nullptr)}});
+        if (layout && sizes && !std::ranges::contains(layouts, size, &PictureLayout::size) &&
+            !inferShapes(model, {.bindings = *sizes}).firstError())
+            layouts.push_back(*layout);
+    }
+    // A size that the user has set under Symbols leads.
+    const bool isChosen = std::ranges::any_of(*input.type.dims | std::views::drop(1), [&](const Dim& dim) {
+        const auto saved = annotationsOf(model).symbols.find(dim.symbolName().value_or(""));
+        return saved != annotationsOf(model).symbols.end() && saved->second.value;
+    });
+    if (!std::ranges::contains(layouts, previewed.size, &PictureLayout::size))
+        layouts.insert(isChosen ? layouts.begin() : layouts.end(), previewed);
+    return layouts;
 }
 
 void loadInputFile(QWidget* parent, Document& document, TensorId input, const QString& path) {
@@ -101,7 +147,9 @@ void loadInputFile(QWidget* parent, Document& document, TensorId input, const QS
         const ScheduleReport* schedule = document.analysis().schedule().get();
         const PictureLayout layout =
             orFail(PictureLayout::of(declared->type, schedule ? schedule->shapes->type(input) : ValueType{}));
-        askAboutPicture(parent, document, input, readPicture(path), layout);
+        const QImage picture = readPicture(path);
+        askAboutPicture(parent, document, input, picture,
+                        layoutsFor(document.model(), *declared, layout, picture.size()));
     });
     if (!asked)
         document.refuse(asked.error());

@@ -25,6 +25,12 @@ float inRange(uint8_t byte, int colour, Range range) {
     }
 }
 
+// By the weights of ITU-R BT.601, as Pillow and OpenCV have it.
+QRgb greyOf(QRgb pixel) {
+    const int luma = (299 * qRed(pixel) + 587 * qGreen(pixel) + 114 * qBlue(pixel) + 500) / 1000;
+    return qRgb(luma, luma, luma);
+}
+
 } // namespace
 
 Result<PictureLayout> PictureLayout::of(const ValueType& declared, const ValueType& sized) {
@@ -59,7 +65,9 @@ Result<PictureLayout> PictureLayout::of(const ValueType& declared, const ValueTy
     return layout;
 }
 
-PictureOptions PictureLayout::usualOptions() const {
+PictureOptions PictureLayout::usualOptions(bool isTrainedHere) const {
+    if (isTrainedHere)
+        return {.fit = Fit::Stretch, .range = isFloat(element) ? Range::ZeroToOne : Range::Bytes};
     const bool isLikeImageNet = channels == 3 && size.width() >= kUsualSide && size.width() < 2 * kUsualSide;
     return {.range = !isFloat(element) ? Range::Bytes : isLikeImageNet ? Range::ImageNet : Range::ZeroToOne};
 }
@@ -83,7 +91,7 @@ QImage fitted(const QImage& picture, const PictureLayout& layout, const PictureO
         made.invertPixels();
     for (int row = 0; row < made.height() && layout.channels == 1; ++row)
         for (QRgb& pixel : std::span(reinterpret_cast<QRgb*>(made.scanLine(row)), made.width()))
-            pixel = qRgb(qGray(pixel), qGray(pixel), qGray(pixel));
+            pixel = greyOf(pixel);
     return made;
 }
 

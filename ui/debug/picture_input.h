@@ -28,7 +28,8 @@ struct PictureLayout {
 
     // Sizes that `declared` leaves open are those of `sized`. Fails for an input that takes no picture.
     static Result<PictureLayout> of(const ValueType& declared, const ValueType& sized);
-    PictureOptions usualOptions() const;
+    // For a model that is trained here, they are how training reads its pictures.
+    PictureOptions usualOptions(bool isTrainedHere) const;
 };
 
 // The picture as the model will see it, before its range is changed.

@@ -169,7 +169,7 @@ void askToImportWeights(QWidget* parent, Document& document, TensorId weights) {
 }
 
 void askToExportWeights(QWidget* parent, Document& document, TensorId weights) {
-    const Tensor& tensor = document.model()[weights];
+    const Tensor& tensor = (*document.shown())[weights];
     askForFileToWrite(parent, "Export weights", qs(asIdentifier(tensor.name)) + ".npy", "NumPy (*.npy)",
                       [&document, name = tensor.name, data = tensor.data](const QString& path) {
                           document.writeAside(path, [=] {

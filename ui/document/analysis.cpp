@@ -25,7 +25,8 @@ void Analysis::publish(const Job& job, std::shared_ptr<const Report> report, std
 void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
     m_worker.cancel();
     m_worker.start([this, model, perspective, previous = m_scene, known = m_backward](const Job& job) {
-        const auto report = shareLarge(reportShapes(model, callPathOf(*model, perspective), job.stop()));
+        const auto report =
+            shareLarge(reportShapes(model, callPathOf(*model, perspective), perspective.sizes, job.stop()));
         publish(job, report, m_shapes, &Analysis::shapesChanged);
         const bool showsBackward = perspective.backward != BackwardView::Hidden;
         if (!showsBackward)
@@ -37,7 +38,9 @@ void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
                     &Analysis::sceneChanged);
         if (!showsBackward || job.isCancelled())
             return;
-        const auto backward = known && known->drawn == model ? known : shareLarge(reportBackward(model, job.stop()));
+        const auto backward = known && known->drawn == model && known->sizes == perspective.sizes
+                                  ? known
+                                  : shareLarge(reportBackward(model, perspective.sizes, job.stop()));
         publish(job, backward, m_backward, &Analysis::backwardChanged);
         job.deliver([this, planned = backward->shapes ? backward->shapes : report] { m_planner.plan(planned); });
     });

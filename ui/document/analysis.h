@@ -29,6 +29,7 @@ struct Perspective {
     bool drawsTensors = false;
     BackwardView backward = BackwardView::Hidden;
     int leastSaving = 1; // in ops, for a block to count as a repeat
+    Bindings sizes;      // that the loaded inputs give their symbols
 
     GraphId graphIn(const Model& model) const { return levels.empty() ? model.mainGraph : levels.back().graph; }
 };

@@ -5,6 +5,10 @@
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/outline/inlining.h"
+#include "engine/runtime/inputs.h"
+#include "engine/shapes/batch.h"
+#include "engine/shapes/input_types.h"
+#include "engine/training/data_paths.h"
 #include "ui/document/navigation.h"
 #include "ui/document/overlays.h"
 #include "ui/document/storage.h"
@@ -23,6 +27,34 @@ constexpr uint32_t kOpsFollowedAtOnce = 2000;
 Parts stillIn(const Model& model, Parts parts) {
     std::erase_if(parts, [&](const Part& part) { return !exists(model, part); });
     return parts;
+}
+
+layout::FoldState foldsOf(const SavedView& view) {
+    layout::FoldState folds{.byDefault = static_cast<layout::FoldState::Default>(view.folding)};
+    for (const SavedView::Group& group : view.groups) {
+        if (group.isFolded)
+            folds.isFolded[{group.first, group.last}] = *group.isFolded;
+        if (group.position)
+            folds.positions[{group.first, group.last}] = {group.position->x, group.position->y};
+    }
+    return folds;
+}
+
+SavedView withFolds(SavedView view, const layout::FoldState& folds) {
+    std::map<layout::GroupKey, SavedView::Group> groups;
+    for (const auto& [key, isFolded] : folds.isFolded)
+        groups[key].isFolded = isFolded;
+    for (const auto& [key, corner] : folds.positions)
+        groups[key].position = Position{corner.x, corner.y};
+    view.folding = static_cast<SavedView::Folding>(folds.byDefault);
+    view.groups.clear();
+    for (const auto& [key, group] : groups)
+        view.groups.push_back({key.first, key.last, group.isFolded, group.position});
+    return view;
+}
+
+std::filesystem::path folderOf(const QString& path) {
+    return std::filesystem::path(path.toStdString()).parent_path();
 }
 
 // Saving keeps a model with problems, and says that it has them.
@@ -54,7 +86,9 @@ private:
 
 Document::Document(Snapshot model, QString title, QString path)
     : m_state{std::move(model)}, m_saved(m_state.model), m_original(m_state.model), m_title(std::move(title)),
-      m_path(std::move(path)), m_storage(std::make_unique<Storage>(*this)), m_overlays(new Overlays) {
+      m_path(std::move(path)), m_dataFolder(folderOf(m_path)),
+      m_perspective{.folds = foldsOf(savedViewOf(this->model()))}, m_view(savedViewOf(this->model())),
+      m_storage(std::make_unique<Storage>(*this)), m_overlays(new Overlays) {
     m_overlays->setParent(this);
     const auto announceFailure = [this](const QString& message) { emit announced(message, true); };
     for (const Worker* worker : {&m_transformer, &m_writer, &m_follower}) {
@@ -67,6 +101,7 @@ Document::Document(Snapshot model, QString title, QString path)
     connect(&m_analysis, &Analysis::scheduleChanged, this, [this] { m_runner.follow(m_analysis.schedule()); });
     connect(&m_runner, &Runner::busyChanged, this, &Document::statusChanged);
     connect(&m_runner, &Runner::backendChanged, this, &Document::statusChanged);
+    connect(&m_runner, &Runner::inputsChanged, this, &Document::followLoadedInputs);
     connect(&m_runner, &Runner::failed, this, [this](const Diagnostic& problem) {
         refuse(problem);
         if (const std::optional<Part> part = partOf(this->model(), problem))
@@ -81,6 +116,54 @@ Document::~Document() {
 
 QString Document::title() const {
     return m_path.isEmpty() ? m_title : QFileInfo(m_path).fileName();
+}
+
+const Snapshot& Document::shown() const {
+    if (m_shown)
+        return m_shown;
+    m_shown = m_ongoing ? m_ongoing->reached(snapshot()) : snapshot();
+    if (const SavedView view = withFolds(m_view, m_perspective.folds); view != savedViewOf(*m_shown)) {
+        ModelEdit edit(m_shown);
+        annotate(edit.changeModel(),
+                 [&](ModelAnnotations& notes) { notes.view = std::make_shared<const SavedView>(view); });
+        m_shown = edit.finish();
+    }
+    return m_shown;
+}
+
+void Document::changeView(const std::function<void(SavedView&)>& change, bool isProgress) {
+    const SavedView before = m_view;
+    change(m_view);
+    if (m_view == before)
+        return;
+    m_shown = nullptr;
+    if (isProgress && !std::exchange(m_hasUnsavedProgress, true))
+        emit statusChanged();
+}
+
+void Document::setOngoing(std::optional<Ongoing> ongoing) {
+    m_shown = nullptr;
+    if (std::exchange(m_ongoing, std::move(ongoing)).has_value() != m_ongoing.has_value())
+        emit statusChanged();
+}
+
+void Document::stopOngoing() {
+    if (const std::optional<Ongoing> ongoing = m_ongoing)
+        ongoing->stop();
+}
+
+// A value under Symbols comes first. One example, which is what a picture is, says nothing about the batch.
+void Document::followLoadedInputs() {
+    Bindings sizes = m_runner.loadedInputs().empty()
+                         ? Bindings{}
+                         : bindSymbols(model(), m_runner.loadedInputs()).value_or(Bindings{});
+    const std::string batch = sizes.empty() ? "" : batchSymbolOf(model(), readInputTypes(model()).symbols);
+    const auto& saved = annotationsOf(model()).symbols;
+    std::erase_if(sizes, [&](const auto& size) {
+        return (size.first == batch && size.second == 1) || (saved.contains(size.first) && saved.at(size.first).value);
+    });
+    if (sizes != m_perspective.sizes)
+        changePerspective([&](Perspective& next) { next.sizes = sizes; });
 }
 
 void Document::markUnsaved() {
@@ -102,8 +185,9 @@ bool Document::applyToLooks(const QString& label, const Edit& edit) {
 }
 
 void Document::applySlowly(const QString& label, const SlowEdit& edit, const Review& review) {
-    m_transformer.start([this, label, edit, review, before = snapshot()](const Job& job) {
-        job.deliver([this, label, review, before, next = edit(before, job.stop())] {
+    m_transformer.start([this, label, edit, review, before = snapshot(),
+                         source = m_ongoing && review ? shown() : snapshot()](const Job& job) {
+        job.deliver([this, label, review, before, next = edit(source, job.stop())] {
             const auto accept = [this, label, before, next] {
                 if (snapshot() == before)
                     commitAndFollow(label, next, selection());
@@ -154,6 +238,7 @@ bool Document::commitAndFollow(const QString& label, const Result<Snapshot>& edi
 
 void Document::setState(const State& state) {
     m_state = state;
+    m_shown = nullptr;
     std::vector<Perspective::Level>& levels = m_perspective.levels;
     const auto isGone = [&](const Perspective::Level& level) {
         return !model().ops.find(level.through) ||
@@ -161,6 +246,7 @@ void Document::setState(const State& state) {
     };
     levels.erase(std::ranges::find_if(levels, isGone), levels.end());
     m_analysis.restart(snapshot(), m_perspective);
+    followLoadedInputs();
     emit modelChanged();
     emit selectionChanged();
 }
@@ -193,19 +279,23 @@ void Document::reveal(const Parts& parts) {
 
 void Document::changePerspective(const std::function<void(Perspective&)>& change) {
     change(m_perspective);
+    m_shown = nullptr;
     m_analysis.restart(snapshot(), m_perspective);
     emit statusChanged();
 }
 
 void Document::save(const QString& path, const std::function<void()>& onSaved) {
-    m_storage->beginSave(snapshot());
-    m_writer.start([this, path, onSaved, model = snapshot(), control = m_storage->control()](const Job& job) {
-        job.deliver([this, path, onSaved, model, notices = saveAndCheck(model, path, control)] {
+    m_storage->beginSave(shown());
+    const auto written = withDataPathsFrom(shown(), m_dataFolder, folderOf(path));
+    m_writer.start([this, path, onSaved, written, model = snapshot(), view = m_view, isAhead = m_ongoing.has_value(),
+                    control = m_storage->control()](const Job& job) {
+        job.deliver([=, this, notices = saveAndCheck(written, path, control)] {
             m_storage->endSave();
             if (!notices)
                 return refuse(notices.error());
             m_path = path;
-            m_saved = model;
+            m_saved = isAhead ? nullptr : model;
+            m_hasUnsavedProgress = m_hasUnsavedProgress && view != m_view;
             m_storage->acceptFile();
             announceWritten("Saved " + title() + ".", *notices);
             if (onSaved)
@@ -215,23 +305,22 @@ void Document::save(const QString& path, const std::function<void()>& onSaved) {
 }
 
 void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls) {
-    m_writer.start(
-        [this, path, opset, inlinesCalls, model = snapshot(), control = m_storage->control()](const Job& job) {
-            const auto write = [&](const Snapshot& plain) {
-                return exportModel(plain, path.toStdString(), opset, control);
-            };
-            job.deliver([this, path, notices = inlinesCalls ? inlineAll(model).and_then(write) : write(model)] {
-                if (!notices) {
-                    emit announced("Nothing was exported. " + qs(notices.error().text()), true);
-                    return;
-                }
-                if (QFileInfo(path) == QFileInfo(m_path)) {
-                    m_storage->acceptFile();
-                    markUnsaved(); // the file has lost what only the editor knows
-                }
-                announceWritten("Exported " + QFileInfo(path).fileName() + ".", *notices);
-            });
+    m_writer.start([this, path, opset, inlinesCalls, model = shown(), control = m_storage->control()](const Job& job) {
+        const auto write = [&](const Snapshot& plain) {
+            return exportModel(plain, path.toStdString(), opset, control);
+        };
+        job.deliver([this, path, notices = inlinesCalls ? inlineAll(model).and_then(write) : write(model)] {
+            if (!notices) {
+                emit announced("Nothing was exported. " + qs(notices.error().text()), true);
+                return;
+            }
+            if (QFileInfo(path) == QFileInfo(m_path)) {
+                m_storage->acceptFile();
+                markUnsaved(); // the file has lost what only the editor knows
+            }
+            announceWritten("Exported " + QFileInfo(path).fileName() + ".", *notices);
         });
+    });
 }
 
 void Document::writeAside(const QString& path, const std::function<Result<void>()>& write,
@@ -265,7 +354,7 @@ QString Document::activity() const {
 }
 
 bool Document::canCancel() const {
-    return m_runner.isBusy() || m_transformer.isBusy() || isWriting() ||
+    return m_ongoing || m_runner.isBusy() || m_transformer.isBusy() || isWriting() ||
            std::ranges::any_of(m_tracked, [](const auto& entry) { return entry.first && entry.first->isBusy(); });
 }
 
@@ -276,8 +365,9 @@ void Document::track(Worker& worker, const QString& activity) {
 }
 
 void Document::cancel() {
-    if (!m_runner.isBusy() && !m_transformer.isBusy())
+    if (!m_runner.isBusy() && !m_transformer.isBusy() && !m_ongoing)
         m_storage->stopWriting();
+    stopOngoing();
     for (const auto& [worker, name] : m_tracked)
         if (worker)
             worker->cancel();

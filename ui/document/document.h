@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/edits/parts.h"
+#include "engine/graph/saved_view.h"
 #include "ui/document/analysis.h"
 #include "ui/document/runner.h"
 #include "ui/document/worker.h"
@@ -10,6 +11,7 @@
 #include <QString>
 #include <QUndoStack>
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <stop_token>
@@ -36,8 +38,13 @@ public:
     const Model& model() const { return *m_state.model; }
     QString title() const;
     const QString& path() const { return m_path; }
-    bool isModified() const { return m_state.model != m_saved; }
+    bool isModified() const { return m_state.model != m_saved || m_ongoing || m_hasUnsavedProgress; }
     void markUnsaved();
+    // The snapshot with all that is on show but in no undo step: the weights of a training run, and the view. It is
+    // what is saved and exported, and is the same pointer until one of those changes.
+    const Snapshot& shown() const;
+    // Where the snapshots' relative path to their data starts.
+    const std::filesystem::path& dataFolder() const { return m_dataFolder; }
     // As it was opened or made.
     const Snapshot& original() const { return m_original; }
     // For a document that is only on show, and ignores edits.
@@ -64,7 +71,19 @@ public:
     GraphId graph() const { return m_perspective.graphIn(model()); }
     void changePerspective(const std::function<void(Perspective&)>& change);
 
-    // Both write the snapshot of the moment, off the GUI thread.
+    // Folds are not in it, but in the perspective. Progress in a lesson is unsaved work; the rest is not.
+    const SavedView& view() const { return m_view; }
+    void changeView(const std::function<void(SavedView&)>& change, bool isProgress = false);
+
+    // Work that changes the model as it goes, and becomes an undo step only when it ends.
+    struct Ongoing {
+        std::function<Snapshot(const Snapshot&)> reached;
+        std::function<void()> stop; // ends it at once, keeping what it has reached
+    };
+    void setOngoing(std::optional<Ongoing> ongoing);
+    void stopOngoing();
+
+    // Both write what is shown at the moment, off the GUI thread.
     void save(const QString& path, const std::function<void()>& onSaved = {});
     void exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls = false);
 
@@ -98,6 +117,8 @@ signals:
     // The title, the perspective, the activity, or whether there is unsaved work.
     void statusChanged();
     void announced(const QString& message, bool isError);
+    // Asks for a tab for a model that is made from this one.
+    void derived(const Snapshot& model, const QString& title, const std::function<void(Document&)>& onOpened);
 
 private:
     struct State {
@@ -109,6 +130,7 @@ private:
     bool commit(const QString& label, Result<Snapshot> next, const Parts& selection);
     bool commitAndFollow(const QString& label, const Result<Snapshot>& edited, const Parts& selection);
     void setState(const State& state);
+    void followLoadedInputs();
     void announceWritten(const QString& news, const std::vector<Diagnostic>& notices);
 
     State m_state;
@@ -118,7 +140,12 @@ private:
     std::weak_ptr<State> m_lastMade; // what the newest undo step leads to
     QString m_title;
     QString m_path;
+    std::filesystem::path m_dataFolder;
     Perspective m_perspective;
+    SavedView m_view;
+    bool m_hasUnsavedProgress = false;
+    std::optional<Ongoing> m_ongoing;
+    mutable Snapshot m_shown; // null until it is asked for
     QUndoStack m_history;
     std::unique_ptr<Storage> m_storage;
     Analysis m_analysis;

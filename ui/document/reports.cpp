@@ -27,12 +27,13 @@ std::optional<Part> partOf(const Model& model, const Diagnostic& problem) {
     return originOf(model, problem.tensor);
 }
 
-ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPath, const std::stop_token& stop) {
+ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPath, const Bindings& sizes,
+                         const std::stop_token& stop) {
     ShapeReport report{model, inferShapes(*model, {.callPath = callPath, .stop = stop})};
     if (stop.stop_requested())
         return report;
 
-    report.sizes = previewSizes(*model, report.shapes);
+    report.sizes = previewSizes(*model, report.shapes, sizes);
     report.cost = totalCost(*model, report.shapes);
     for (const Diagnostic& problem : report.shapes.problems) {
         if (const std::optional<Part> part = partOf(*model, problem)) {

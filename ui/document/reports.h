@@ -18,12 +18,14 @@ struct ShapeReport {
     TotalCost cost;
     std::vector<std::optional<Fix>> fixes; // by problem
     std::map<Part, int> problemByPart;     // its first error, or else its first warning
+    Snapshot withoutRecomputing;           // of a training step that recomputes
 
     const Diagnostic* problemOf(const Part& part) const;
     const Fix* fixOf(const Part& part) const;
 };
 
-ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPath, const std::stop_token& stop);
+ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPath, const Bindings& sizes,
+                         const std::stop_token& stop);
 
 // The op, or else the box of the tensor, that a problem is about.
 std::optional<Part> partOf(const Model& model, const Diagnostic& problem);

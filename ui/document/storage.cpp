@@ -1,5 +1,6 @@
 #include "ui/document/storage.h"
 
+#include "engine/training/data_paths.h"
 #include "ui/document/document.h"
 #include "ui/widgets/controls.h"
 
@@ -64,16 +65,19 @@ bool Storage::wouldOverwriteOthersWork() const {
 void Storage::adopt(std::shared_ptr<DraftFolder> folder, const FileStamp& stamp) {
     m_folder = std::move(folder);
     m_accepted = stamp;
-    m_drafted = m_document.snapshot();
+    m_drafted = m_document.shown();
 }
 
 void Storage::keepDraft() {
-    const Snapshot wanted = m_document.isModified() ? m_document.snapshot() : nullptr;
+    const Snapshot wanted = m_document.isModified() ? m_document.shown() : nullptr;
     if (wanted == m_drafted || (wanted && wanted == m_saving) || m_drafter.isBusy())
         return;
     m_drafted = wanted;
+    const std::filesystem::path home = std::filesystem::path(m_document.path().toStdString()).parent_path();
+    const Snapshot drafted =
+        wanted && !m_document.path().isEmpty() ? withDataPathsFrom(wanted, m_document.dataFolder(), home) : wanted;
     m_drafter.start([this, folder = m_folder,
-                     draft = Draft{wanted, m_document.title(), m_document.path(), m_accepted}](const Job& job) {
+                     draft = Draft{drafted, m_document.title(), m_document.path(), m_accepted}](const Job& job) {
         if (!draft.model)
             return folder->withdraw();
         job.deliver([this, written = folder->write(draft, m_places)] {

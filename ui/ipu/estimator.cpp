@@ -24,6 +24,11 @@ Estimator::Estimator(Document& document) : m_document(document) {
         estimate();
         emit stateChanged();
     });
+    connect(&document.runner(), &Runner::inputsChanged, this, [this] {
+        m_estimated = nullptr;
+        m_compiler.cancel();
+        estimate();
+    });
 }
 
 void Estimator::setActive(bool isActive) {
@@ -39,8 +44,9 @@ bool Estimator::isCurrent() const {
 void Estimator::estimate() {
     if (!m_isActive || isCurrent() || isBusy())
         return;
-    m_compiler.start([this, model = m_document.snapshot()](const Job& job) {
-        const auto made = ipu::makeReport(model, {.stop = job.stop()}).transform(shareLarge<ipu::Report>);
+    m_compiler.start([this, model = m_document.snapshot(), sizes = m_document.perspective().sizes](const Job& job) {
+        const auto made =
+            ipu::makeReport(model, {.sizes = sizes, .stop = job.stop()}).transform(shareLarge<ipu::Report>);
         job.deliver([this, model, made] { adopt(model, made); });
     });
 }

@@ -27,7 +27,8 @@ QLabel* makeParagraph(const QString& name, const char* role = "") {
 
 } // namespace
 
-LessonPanel::LessonPanel(DocumentView& view) : m_view(view) {
+LessonPanel::LessonPanel(DocumentView& view)
+    : m_view(view), m_step(std::max(view.document().view().lessonStep, 0)), m_done(view.document().view().stepsDone) {
     setObjectName("lesson");
     auto* scroller = new QScrollArea;
     scroller->setWidget(makePage());
@@ -105,8 +106,15 @@ const LessonStep* LessonPanel::step() const {
 
 void LessonPanel::followModel() {
     if (const Lesson& lesson = lessonOf(m_view.document().model()); lesson != m_lesson) {
-        m_lesson = lesson;
-        m_done.clear();
+        // A step stays done while its words do, which a renaming leaves alone.
+        const Lesson former = std::exchange(m_lesson, lesson);
+        std::erase_if(m_done, [&](int number) {
+            return number < 0 || number >= stepCount() ||
+                   (!former.steps.empty() &&
+                    (number >= std::ssize(former.steps) || former.steps[number].words != lesson.steps[number].words ||
+                     former.steps[number].check.value != lesson.steps[number].check.value ||
+                     former.steps[number].check.kind != lesson.steps[number].check.kind));
+        });
         goTo(m_step);
     }
 }
@@ -183,6 +191,17 @@ void LessonPanel::check() {
 void LessonPanel::showProgress() {
     const bool isDone = m_done.contains(m_step);
     const bool isLast = m_step + 1 == stepCount();
+    Document& document = m_view.document();
+    const bool hasSolvedAStep = std::ranges::any_of(m_done, [&](int number) {
+        return !document.view().stepsDone.contains(number) &&
+               m_lesson.steps[number].check.kind != LessonCheck::Kind::Nothing;
+    });
+    document.changeView(
+        [&](SavedView& view) {
+            view.lessonStep = m_step;
+            view.stepsDone = m_done;
+        },
+        hasSolvedAStep);
     const int64_t left = stepCount() - std::ssize(m_done);
     m_progress->setText(qs(left == 0          ? "Lesson complete"
                            : isLast && isDone ? counted(left, "step") + " skipped"

@@ -154,7 +154,8 @@ private:
     void showCurrent() {
         const Entry entry = current();
         const Tensor* tensor = entry.tensor ? m_document.model().tensors.find(entry.tensor) : nullptr;
-        const std::vector<std::string> labels = tensor ? annotationsOf(*tensor).labels : std::vector<std::string>();
+        const std::vector<std::string> labels =
+            tensor && !tensor->isInput ? annotationsOf(*tensor).labels : std::vector<std::string>();
         if (entry.value)
             m_view->showValue(*entry.value, labels, modeFor(entry, labels));
         else

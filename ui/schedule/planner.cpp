@@ -33,6 +33,14 @@ void addRivals(ScheduleReport& schedule, const std::stop_token& stop) {
     }
 }
 
+// As the timeline would show it after its short search.
+std::optional<int64_t> peakOf(const Model& other, const ScheduleReport& like, const std::stop_token& stop) {
+    const Result<Plan> plan = planSchedule(
+        other, inferShapes(other, {.bindings = like.sizes.values, .stop = stop}),
+        {.policy = like.plan->policy, .sharesBuffers = like.plan->sharesBuffers, .stop = stop, .effort = kShortEffort});
+    return plan ? std::optional(plan->peakBytes) : std::nullopt;
+}
+
 } // namespace
 
 Planner::Planner() {
@@ -44,7 +52,7 @@ Planner::Planner() {
 }
 
 void Planner::plan(const std::shared_ptr<const ShapeReport>& shapes) {
-    if (m_shapes && m_shapes->model == shapes->model)
+    if (m_shapes && m_shapes->model == shapes->model && m_shapes->sizes.values == shapes->sizes.values)
         return;
     m_shapes = shapes;
     restart();
@@ -70,6 +78,8 @@ void Planner::restart() {
             return;
         job.deliver([this] { enter(Stage::ShortSearch); });
         addRivals(schedule, job.stop());
+        if (shapes->withoutRecomputing)
+            schedule.peakWithoutRecomputing = peakOf(*shapes->withoutRecomputing, schedule, job.stop());
         publish(job, schedule);
         search(job, schedule, kShortEffort, finish);
     });

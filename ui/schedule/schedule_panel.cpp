@@ -35,17 +35,19 @@ std::string summaryOf(const ScheduleReport& schedule) {
     return joined(parts, "  ·  ");
 }
 
-std::string newsOf(const BackwardReport* backward) {
+// The peaks are those of the order on show.
+std::string newsOf(const BackwardReport* backward, const ScheduleReport* schedule) {
     if (!backward)
         return {};
     if (!backward->step)
         return "There is no backward pass. " + backward->step.error().text();
-    const Recomputation& figures = backward->step->recomputation;
+    if (!schedule || !schedule->plan || schedule->model != backward->step->model() || !schedule->peakWithoutRecomputing)
+        return {};
+    Recomputation figures = backward->step->recomputation;
+    figures.peakBytesBefore = *schedule->peakWithoutRecomputing;
+    figures.peakBytes = schedule->plan->peakBytes;
     const std::optional<int64_t> budget = trainingSetupOf(*backward->drawn).memoryBudget;
-    return figures.peakBytesBefore == 0
-               ? ""
-               : describe(figures) +
-                     (figures.peakBytes > budget.value_or(INT64_MAX) ? " The budget is out of reach." : "");
+    return describe(figures) + (figures.peakBytes > budget.value_or(INT64_MAX) ? " The budget is out of reach." : "");
 }
 
 QPushButton* makeToggle(const QString& label, const QString& tip, const std::function<void()>& onClick) {
@@ -156,7 +158,7 @@ void SchedulePanel::refresh() {
                                      : "Search for an order with a lower peak, and for a smaller arena");
     m_play->setIcon(iconNamed(m_timeline->isPlaying() ? "stop" : "run"));
     m_backward->setChecked(m_document.perspective().backward != BackwardView::Hidden);
-    m_backwardNews->setText(qs(newsOf(m_document.analysis().backward().get())));
+    m_backwardNews->setText(qs(newsOf(m_document.analysis().backward().get(), m_document.analysis().schedule().get())));
     m_backwardNews->setVisible(!m_backwardNews->text().isEmpty());
     m_arena->setChecked(chart.showsArena);
     m_compare->setChecked(chart.showsRivals);

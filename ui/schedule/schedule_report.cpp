@@ -30,7 +30,7 @@ const Lifetime* ScheduleReport::lifetimeOf(TensorId tensor) const {
 }
 
 ScheduleReport ScheduleReport::with(Result<Plan> other) const {
-    ScheduleReport report{model, shapes, sizes, std::move(other), rivals};
+    ScheduleReport report{model, shapes, sizes, std::move(other), rivals, peakWithoutRecomputing};
     if (!report.plan)
         return report;
     report.stepByOp.assign(model->ops.capacity(), -1);

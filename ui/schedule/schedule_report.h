@@ -20,7 +20,8 @@ struct ScheduleReport {
     std::shared_ptr<const Shapes> shapes; // with the symbols bound to `sizes`
     PreviewSizes sizes;
     Result<Plan> plan;
-    std::vector<Rival> rivals; // empty until they are known
+    std::vector<Rival> rivals;                     // empty until they are known
+    std::optional<int64_t> peakWithoutRecomputing; // under the same policy; likewise
 
     std::vector<int> stepByOp;         // by op index; -1 for an op that is not planned
     std::vector<int> lifetimeByTensor; // likewise

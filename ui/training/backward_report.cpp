@@ -14,12 +14,16 @@ OpId BackwardReport::drawnOpFor(OpId op) const {
     return origin != step->gradients.expandedFrom.end() ? origin->second : drawn->ops.find(op) ? op : OpId{};
 }
 
-BackwardReport reportBackward(const Snapshot& model, const std::stop_token& stop) {
+BackwardReport reportBackward(const Snapshot& model, const Bindings& sizes, const std::stop_token& stop) {
     const bool hasParameters = !parametersOf(*model).empty();
-    BackwardReport report{model,
-                          makeTrainingStep(model, {.hasOptimiser = false, .isOfAll = !hasParameters, .stop = stop})};
+    BackwardReport report{
+        model,
+        makeTrainingStep(model, {.hasOptimiser = false, .isOfAll = !hasParameters, .sizes = sizes, .stop = stop})};
+    report.sizes = sizes;
     if (report.step && !stop.stop_requested()) {
-        report.shapes = shareLarge(reportShapes(report.step->model(), {}, stop));
+        ShapeReport shapes = reportShapes(report.step->model(), {}, sizes, stop);
+        shapes.withoutRecomputing = report.step->recomputation.stepBefore;
+        report.shapes = shareLarge(std::move(shapes));
         report.relations = lossRelationsOf(*report.step->model());
     }
     return report;

@@ -1,6 +1,7 @@
 #include "ui/training/picture_folder.h"
 
 #include "engine/graph/queries.h"
+#include "ui/debug/picture_input.h"
 
 #include <QDir>
 #include <QDirIterator>
@@ -27,27 +28,19 @@ QFileInfoList classesIn(const QString& path) {
     return QDir(path).entryInfoList(QDir::Dirs | QDir::NoDotAndDotDot, QDir::Name | QDir::IgnoreCase);
 }
 
-// Channels, height and width.
-Shape shapeFor(const Model& model, const QImage& first) {
-    Shape shape{first.isGrayscale() ? 1 : 3, kUsualSide, kUsualSide};
+// Of one example, in bytes. A model that takes no picture yet is given the first one's channels.
+PictureLayout layoutFor(const Model& model, const QImage& first) {
+    const int64_t channels = first.isGrayscale() ? 1 : 3;
+    const ValueType usual{ElementType::UInt8, toDims(Shape{1, channels, kUsualSide, kUsualSide})};
     const std::vector<Declaration> inputs = fedInputs(model);
-    const Dims dims = inputs.empty() ? Dims{} : inputs.front().type.dims.value_or(Dims{});
-    for (size_t axis = 1; dims.size() == 4 && (dims[1] == 1 || dims[1] == 3) && axis < 4; ++axis)
-        shape[axis - 1] = std::max<int64_t>(dims[axis].number().value_or(shape[axis - 1]), 1);
-    return shape;
-}
-
-void storePlanes(const QImage& picture, const Shape& shape, std::span<uint8_t> planes) {
-    const QImage scaled = picture.convertToFormat(QImage::Format_RGB32)
-                              .scaled(static_cast<int>(shape[2]), static_cast<int>(shape[1]), Qt::IgnoreAspectRatio,
-                                      Qt::SmoothTransformation)
-                              .convertToFormat(shape[0] == 1 ? QImage::Format_Grayscale8 : QImage::Format_RGB888);
-    if (scaled.isNull())
-        throw std::bad_alloc();
-    for (int64_t channel = 0, at = 0; channel < shape[0]; ++channel)
-        for (int row = 0; row < shape[1]; ++row)
-            for (int column = 0; column < shape[2]; ++column)
-                planes[at++] = scaled.constScanLine(row)[column * shape[0] + channel];
+    ValueType type =
+        inputs.empty() || !inputs.front().type.dims || inputs.front().type.dims->empty() ? usual : inputs.front().type;
+    type.element = ElementType::UInt8;
+    type.dims->front() = 1;
+    if (type.dims->size() == 4 && !(*type.dims)[1].number() && !(*type.dims)[3].number())
+        (*type.dims)[1] = channels;
+    const ValueType sized{ElementType::UInt8, Dims(type.dims->size(), kUsualSide)};
+    return PictureLayout::of(type, sized).value_or(*PictureLayout::of(usual, usual));
 }
 
 } // namespace
@@ -83,14 +76,17 @@ Result<DataSet> readPictureFolder(const QString& path, const Model& model, const
         if (data.classNames.size() < 2)
             throw Error({.message = "It needs a folder of pictures for each class, and at least two.",
                          .subject = path.toStdString()});
-        const Shape shape = shapeFor(model, readPicture(paths.front()));
-        data.inputs = Array(ElementType::UInt8, {paths.size(), shape[0], shape[1], shape[2]});
+        const PictureLayout layout = layoutFor(model, readPicture(paths.front()));
+        const int64_t size = elementCount(layout.shape);
+        Shape shape = layout.shape;
+        shape.front() = paths.size();
+        data.inputs = Array(ElementType::UInt8, shape);
         data.targets = Array::list(classes);
         for (qsizetype index = 0; index < paths.size(); ++index) {
             if (stop.stop_requested())
                 fail("Reading the pictures was cancelled.");
-            storePlanes(readPicture(paths[index]), shape,
-                        data.inputs.writable<uint8_t>().subspan(index * elementCount(shape)));
+            data.inputs.copyFrom(index * size,
+                                 pictureAsInput(readPicture(paths[index]), layout, layout.usualOptions(true)), 0, size);
         }
         return data;
     });

@@ -116,7 +116,10 @@ void openStep(Workspace& workspace, bool hasOptimiser) {
     const auto make = [hasOptimiser](const Snapshot& model, const std::stop_token& stop) {
         return stepOf(model, hasOptimiser, stop).and_then([](const Snapshot& step) {
             return edited(orFail(forgetPositions(step, step->mainGraph)), [](ModelEdit& edit) {
-                annotate(edit.changeModel(), [](ModelAnnotations& notes) { notes.lesson = nullptr; });
+                annotate(edit.changeModel(), [](ModelAnnotations& notes) {
+                    notes.lesson = nullptr;
+                    notes.view = nullptr;
+                });
             });
         });
     };
@@ -135,7 +138,7 @@ void askToExportStep(Workspace& workspace) {
                           askForFileToWrite(
                               view, "Export Training Step", name, "ONNX models (*.onnx)",
                               [&document, hasOptimiser](const QString& path) {
-                                  document.writeAside(path, [model = document.snapshot(), hasOptimiser, path] {
+                                  document.writeAside(path, [model = document.shown(), hasOptimiser, path] {
                                       return attempt([&] {
                                           orFail(exportModel(orFail(stepOf(model, hasOptimiser)), path.toStdString()));
                                       });

@@ -12,6 +12,7 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QFileDialog>
+#include <QFileInfo>
 #include <QTabWidget>
 
 namespace tensorloom::ui {
@@ -134,17 +135,29 @@ void TrainingPanel::chooseDataAt(int index) {
         askForFile();
 }
 
+// Where Dropout or BatchNormalization make the step differ from the drawn model, a copy in training mode replays it.
 void TrainingPanel::replayFailingBatch() {
-    for (const auto& [input, value] : m_run.progress().divergence->batch)
-        m_document.runner().setInput(input, value);
-    Debugger& debugger = Debugger::of(m_document);
-    debugger.setTargets({m_run.progress().divergence->targets, m_run.progress().task->loss});
-    debugger.change([](Debugger::Settings& next) { next.halts.atNonFinite = true; });
-    showBackwardPass(m_document, true);
-    debugger.stop();
-    debugger.move(debug::Move::Continue);
-    emit m_document.announced("The failing batch is now the model's input, and the weights are the last good ones.",
-                              false);
+    const Result<Snapshot> trained = inTrainingMode(m_document.snapshot());
+    if (!trained)
+        return m_document.refuse(trained.error());
+    const auto replay = [&failure = *m_run.progress().divergence,
+                         loss = m_run.progress().task->loss](Document& document) {
+        for (const auto& [input, value] : failure.batch)
+            document.runner().setInput(input, value);
+        Debugger& debugger = Debugger::of(document);
+        debugger.replay({failure.targets, loss}, failure.seed);
+        debugger.change([](Debugger::Settings& next) { next.halts.atNonFinite = true; });
+        showBackwardPass(document, true);
+        debugger.stop();
+        debugger.move(debug::Move::Continue);
+        emit document.announced("The failing batch is now the model's input, and the weights are the last good ones.",
+                                false);
+    };
+    if (*trained == m_document.snapshot())
+        replay(m_document);
+    else
+        emit m_document.derived(*trained, QFileInfo(m_document.title()).completeBaseName() + " in training mode",
+                                replay);
 }
 
 void TrainingPanel::showEvent(QShowEvent*) {

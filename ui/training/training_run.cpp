@@ -10,7 +10,6 @@
 
 #include <QDeadlineTimer>
 #include <QDir>
-#include <QFileInfo>
 
 namespace tensorloom::ui {
 namespace {
@@ -93,14 +92,16 @@ TrainingRun::TrainingRun(Document& document) : m_document(document), m_seen(docu
 }
 
 void TrainingRun::withData(const DataSource& source, const std::function<void()>& use) {
-    if (m_data && source == m_source)
+    if (m_data && source == m_source &&
+        (m_data->inputNames.empty() || inputNamesOf(m_document.model()).empty() ||
+         m_data->inputNames == inputNamesOf(m_document.model())))
         return use();
-    const QDir folder = m_document.path().isEmpty() ? QDir() : QFileInfo(m_document.path()).dir();
+    const QDir folder(qs(m_document.dataFolder().string()));
     m_worker.start([this, source, use, folder, model = m_document.snapshot()](const Job& job) {
         const QString path = folder.filePath(qs(source.name));
         Result<DataSet> data = !isBuiltInData(source.name) && isPictureFolder(path)
                                    ? readPictureFolder(path, *model, job.stop())
-                                   : loadData(source, folder.path().toStdString());
+                                   : loadData(source, folder.path().toStdString(), inputNamesOf(*model));
         job.deliver([this, source, use, data = std::move(data)] {
             if (!data)
                 return abandon(data.error());
@@ -144,6 +145,8 @@ void TrainingRun::start() {
     const bool resumes = canResume() && m_progress.epochsDone < static_cast<double>(setup.epochs);
     m_state = State::Running;
     m_isPausing = false;
+    m_reached = nullptr;
+    showReached();
     emit changed();
     if (resumes)
         trainSlice();
@@ -203,6 +206,8 @@ void TrainingRun::absorb(const Slice& slice) {
         if (point.score.accuracy)
             mean.score.accuracy = std::lerp(*mean.score.accuracy, *point.score.accuracy, share);
     }
+    m_reached = std::make_shared<const Learned>(m_trainer->learned());
+    showReached();
     m_progress.epochsDone = m_trainer->epochsDone();
     m_progress.boundary = slice.boundary;
     m_progress.divergence = m_trainer->divergence();
@@ -221,18 +226,40 @@ void TrainingRun::absorb(const Slice& slice) {
     emit changed();
 }
 
+void TrainingRun::showReached() {
+    m_document.setOngoing(Document::Ongoing{
+        [reached = m_reached](const Snapshot& model) { return reached ? reached->appliedTo(model) : model; },
+        [this] { stop(); }});
+}
+
+// The trainer is left to the slice that is under way, and a resumed run goes on from where that ends.
+void TrainingRun::stop() {
+    m_worker.cancel();
+    if (m_reached) {
+        settleAs(State::Paused);
+    } else {
+        m_state = m_trainer && m_progress.epochsDone > 0 ? State::Paused : State::Idle;
+        m_document.setOngoing(std::nullopt);
+    }
+    emit changed();
+}
+
 // A step that only holds this run's earlier weights is replaced.
 void TrainingRun::settleAs(State state) {
     m_state = state;
+    m_document.setOngoing(std::nullopt);
     const bool isUnedited = trainsAlike(*m_resumable, m_document.model());
     if (m_document.snapshot() == m_published)
         m_document.history().undo();
-    m_document.applyToLooks("Train", [&](const Snapshot& model) { return m_trainer->applyTo(model); });
+    m_document.applyToLooks("Train", [&](const Snapshot& model) { return m_reached->appliedTo(model); });
     m_trained = m_published = m_document.snapshot();
     m_resumable = isUnedited ? m_published : nullptr;
 }
 
 void TrainingRun::abandon(const Diagnostic& problem) {
+    if (m_state == State::Running && m_reached)
+        settleAs(State::Idle);
+    m_document.setOngoing(std::nullopt);
     m_state = State::Idle;
     m_trainer.reset();
     m_document.refuse(problem);
@@ -247,6 +274,7 @@ void TrainingRun::pause() {
 
 void TrainingRun::reset() {
     m_worker.cancel();
+    m_document.setOngoing(std::nullopt);
     m_document.applyToLooks("Reset Weights", [untrained = m_untrained](const Snapshot& model) {
         return untrained ? restoreWeights(model, *untrained) : model;
     });

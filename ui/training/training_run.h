@@ -33,7 +33,8 @@ struct TrainingProgress {
     std::optional<Divergence> divergence;
 };
 
-// Trains one document off the GUI thread. Its weights reach the document when it pauses or ends, as one undo step.
+// Trains one document off the GUI thread. The document is shown its weights as it goes, and they become one undo step
+// when it pauses or ends.
 class TrainingRun : public QObject {
     Q_OBJECT
 public:
@@ -74,6 +75,8 @@ private:
     void begin();
     void trainSlice();
     void absorb(const Slice& slice);
+    void showReached();
+    void stop();
     void settleAs(State state);
     void abandon(const Diagnostic& problem);
     bool canResume() const;
@@ -91,7 +94,8 @@ private:
     Snapshot m_published; // the undo step that the present run has made, if any
     Snapshot m_trained;   // the last one known to hold trained weights
     Snapshot m_seen;
-    std::shared_ptr<Trainer> m_trainer; // only a slice changes it, so it may be read between two
+    std::shared_ptr<const Learned> m_reached; // by the last slice
+    std::shared_ptr<Trainer> m_trainer;       // only a slice changes it, so it may be read between two
     Worker m_worker;
 };
 

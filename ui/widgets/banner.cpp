@@ -14,7 +14,7 @@ Banner::Banner(QWidget* parent)
     : QFrame(parent), m_label(makeLabel({})), m_button(makeButton(
                                                   "Accept", "Do this now",
                                                   [this] {
-                                                      hide();
+                                                      dismiss();
                                                       std::exchange(m_accept, {})();
                                                   },
                                                   "primary")) {
@@ -25,10 +25,10 @@ Banner::Banner(QWidget* parent)
     row->setContentsMargins(14, 8, 8, 8);
     row->addWidget(m_label, 1);
     row->addWidget(m_button);
-    row->addWidget(makeIconButton("close", "Dismiss", [this] { hide(); }), 0, Qt::AlignTop);
+    row->addWidget(makeIconButton("close", "Dismiss", [this] { dismiss(); }), 0, Qt::AlignTop);
     m_timer.setSingleShot(true);
     m_timer.setInterval(std::chrono::seconds(6));
-    connect(&m_timer, &QTimer::timeout, this, &QWidget::hide);
+    connect(&m_timer, &QTimer::timeout, this, &Banner::dismiss);
     parent->installEventFilter(this);
     hide();
 }
@@ -41,23 +41,42 @@ void Banner::announce(const QString& message, bool isError) {
     setProperty("isError", isError);
     style()->unpolish(this);
     style()->polish(this);
-    place();
-    show();
-    raise();
-    if (isError)
-        m_timer.stop();
-    else
+    m_hasMessage = true;
+    m_fades = !isError;
+    follow();
+}
+
+void Banner::dismiss() {
+    m_hasMessage = false;
+    follow();
+}
+
+void Banner::setInFront(bool isInFront) {
+    m_isInFront = isInFront;
+    follow();
+}
+
+void Banner::follow() {
+    const bool isShown = m_hasMessage && m_isInFront;
+    if (isShown) {
+        place();
+        raise();
+    }
+    setVisible(isShown);
+    if (isShown && m_fades)
         m_timer.start();
+    else
+        m_timer.stop();
 }
 
 void Banner::offer(const QString& message, const QString& label, const std::function<void()>& accept) {
     announce(message, false);
-    m_timer.stop();
+    m_fades = false;
     m_accept = accept;
     m_button->setText(label);
     m_button->setAccessibleName(label);
     m_button->show();
-    place();
+    follow();
 }
 
 QString Banner::message() const {
@@ -74,7 +93,7 @@ void Banner::place() {
     const int wanted = m_label->fontMetrics().size(0, m_label->text()).width() + 72 +
                        (m_button->isHidden() ? 0 : m_button->sizeHint().width() + 12);
     const int fitting = std::min({wanted, 680, parentWidget()->width() - 40});
-    setGeometry((parentWidget()->width() - fitting) / 2, 96, fitting, layout()->totalHeightForWidth(fitting));
+    setGeometry((parentWidget()->width() - fitting) / 2, 20, fitting, layout()->totalHeightForWidth(fitting));
 }
 
 } // namespace tensorloom::ui

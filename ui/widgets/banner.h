@@ -21,6 +21,9 @@ public:
     void announce(const QString& message, bool isError);
     // Stays, with a button, until it is dismissed.
     void offer(const QString& message, const QString& label, const std::function<void()>& accept);
+    void dismiss();
+    // Behind, it keeps its message for when it is in front again.
+    void setInFront(bool isInFront);
     // Empty while hidden.
     QString message() const;
 
@@ -29,10 +32,14 @@ protected:
 
 private:
     void place();
+    void follow();
 
     QLabel* m_label;
     QPushButton* m_button;
     std::function<void()> m_accept;
+    bool m_hasMessage = false;
+    bool m_fades = false;
+    bool m_isInFront = true;
     QTimer m_timer;
 };
 

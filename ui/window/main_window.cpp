@@ -1,5 +1,6 @@
 #include "ui/window/main_window.h"
 
+#include "ui/widgets/wheel_guard.h"
 #include "ui/window/bars.h"
 
 #include <QAction>
@@ -32,11 +33,8 @@ MainWindow::MainWindow() : m_workspace(new Workspace), m_commands(new Commands(*
     column->addWidget(makeHeader(*m_workspace, *m_commands));
     column->addWidget(m_workspace, 1);
     setStatusBar(makeStatusBar(*m_workspace));
-    m_banner = new Banner(this);
+    keepWheelFromValues(this);
 
-    connect(m_workspace, &Workspace::announced, m_banner, &Banner::announce);
-    connect(m_workspace, &Workspace::offered, m_banner, &Banner::offer);
-    connect(m_workspace, &Workspace::movedOn, m_banner, &QWidget::hide);
     connect(m_workspace, &Workspace::menuRequested, this, &MainWindow::showContextMenu);
     connect(m_workspace, &Workspace::changed, this, [this] {
         const DocumentView* view = m_workspace->current();

@@ -19,7 +19,7 @@ public:
     void restorePlace();
 
     Workspace& workspace() const { return *m_workspace; }
-    const Banner& banner() const { return *m_banner; }
+    const Banner& banner() const { return m_workspace->banner(); }
     // Whether nothing is being opened, and nothing is being done for the document in front.
     bool isSettled() const;
 
@@ -33,7 +33,6 @@ private:
 
     Workspace* m_workspace;
     Commands* m_commands;
-    Banner* m_banner;
 };
 
 } // namespace tensorloom::ui

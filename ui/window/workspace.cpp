@@ -20,14 +20,28 @@ constexpr int kRecentFiles = 8;
 } // namespace
 
 Workspace::Workspace() {
-    addWidget(makeWelcomePage(*this));
+    addBanner(widget(addWidget(makeWelcomePage(*this))));
     connect(&m_opener, &Worker::busyChanged, this, &Workspace::changed);
-    connect(&m_opener, &Worker::failed, this, [this](const QString& message) { emit announced(message, true); });
+    connect(&m_opener, &Worker::failed, this, [this](const QString& message) { announce(message, true); });
     connect(this, &QStackedWidget::currentChanged, this, [this] {
+        for (const auto& [page, banner] : m_banners)
+            banner->setInFront(page == currentWidget());
         if (current())
             current()->canvas().setFocus();
         emit changed();
     });
+}
+
+// It floats over the workspace, since a splitter would lay out a child.
+Banner& Workspace::addBanner(QWidget* page) {
+    Banner* banner = m_banners[page] = new Banner(this);
+    banner->setInFront(page == currentWidget());
+    return *banner;
+}
+
+void Workspace::announce(const QString& message, bool isError) {
+    banner().announce(message, isError);
+    emit announced(message, isError);
 }
 
 DocumentView* Workspace::current() const {
@@ -52,14 +66,20 @@ DocumentView& Workspace::add(std::unique_ptr<Document> document) {
     connect(document.get(), &Document::statusChanged, this, &Workspace::changed);
     connect(document.get(), &Document::selectionChanged, this, &Workspace::changed);
     connect(&document->analysis(), &Analysis::shapesChanged, this, &Workspace::changed);
-    connect(document.get(), &Document::modelChanged, this, &Workspace::movedOn);
-    connect(&document->runner(), &Runner::finished, this, &Workspace::movedOn);
     connect(document.get(), &Document::announced, this, &Workspace::announced);
+    connect(document.get(), &Document::derived, this,
+            [this](const Snapshot& model, const QString& title, const std::function<void(Document&)>& onOpened) {
+                onOpened(add(std::make_unique<Document>(model, title)).document());
+            });
     auto* view = new DocumentView(std::move(document));
+    Banner* banner = &addBanner(view);
+    connect(&view->document(), &Document::announced, banner, &Banner::announce);
+    connect(&view->document(), &Document::modelChanged, banner, &Banner::dismiss);
+    connect(&view->document().runner(), &Runner::finished, banner, &Banner::dismiss);
     connect(&view->canvas(), &Canvas::sceneAdopted, this, &Workspace::changed);
     connect(&view->canvas(), &Canvas::menuRequested, this, &Workspace::menuRequested);
-    connect(&view->document().storage(), &Storage::changedOnDisk, view, [this, view](const QString& message) {
-        emit offered(message, "Reload", [this, alive = QPointer(view)] {
+    connect(&view->document().storage(), &Storage::changedOnDisk, banner, [this, view, banner](const QString& message) {
+        banner->offer(message, "Reload", [this, alive = QPointer(view)] {
             if (alive && std::ranges::contains(m_views, alive.get()))
                 reload(*alive);
         });
@@ -99,7 +119,7 @@ void Workspace::read(const QString& path, const std::function<void(const Snapsho
     m_opener.start([this, path, use](const Job& job) {
         job.deliver([this, use, opened = openModel(path.toStdString())] {
             if (!opened) {
-                emit announced(qs(opened.error().text()), true);
+                announce(qs(opened.error().text()), true);
                 return;
             }
             use(opened->model);
@@ -107,7 +127,7 @@ void Workspace::read(const QString& path, const std::function<void(const Snapsho
             for (const Diagnostic& notice : opened->notices)
                 notices << qs(notice.text());
             if (!notices.isEmpty())
-                emit announced(notices.join("\n"), false);
+                announce(notices.join("\n"), false);
         });
     });
 }
@@ -130,14 +150,14 @@ void Workspace::restoreDrafts() {
         m_opener.start([this, draft](const Job& job) {
             job.deliver([this, draft, restored = draft->read()] {
                 if (!restored) {
-                    emit announced("Unsaved work cannot be brought back. " + qs(restored.error().text()), true);
+                    announce("Unsaved work cannot be brought back. " + qs(restored.error().text()), true);
                     return;
                 }
                 Document& document =
                     add(std::make_unique<Document>(restored->model, restored->title, restored->path)).document();
                 document.storage().adopt(draft, restored->stamp);
                 document.markUnsaved();
-                emit announced("The editor ended with unsaved work in " + document.title() + ". Here it is.", false);
+                announce("The editor ended with unsaved work in " + document.title() + ". Here it is.", false);
             });
         });
     }
@@ -190,6 +210,7 @@ void Workspace::closeView(DocumentView& view, const std::function<void()>& onClo
         if (onClosed)
             onClosed();
     };
+    view.document().stopOngoing();
     if (view.document().isWriting()) {
         connect(&view.document(), &Document::statusChanged, this, retry,
                 Qt::ConnectionType(Qt::QueuedConnection | Qt::SingleShotConnection));
@@ -214,7 +235,7 @@ void Workspace::remove(DocumentView& view) {
     view.document().cancel();
     removeWidget(&view);
     view.deleteLater();
-    emit movedOn();
+    m_banners.extract(&view).mapped()->deleteLater();
     emit changed();
 }
 

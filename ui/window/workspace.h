@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/examples/examples.h"
+#include "ui/widgets/banner.h"
 #include "ui/window/document_view.h"
 
 #include <QPoint>
@@ -9,6 +10,7 @@
 #include <QStringList>
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -26,6 +28,8 @@ public:
     // Null on the welcome page.
     DocumentView* current() const;
     void showWelcome();
+    // Each page has its own, so that a message stays with the document that it is about.
+    Banner& banner() const { return *m_banners.at(currentWidget()); }
     // Fills the screen, for a room to read.
     void setPresenting(bool isPresenting);
     bool isPresenting() const { return m_isPresenting; }
@@ -53,17 +57,18 @@ public:
 signals:
     // The documents, the one in front, or anything about it that the window shows.
     void changed();
+    // Whichever page's banner shows it.
     void announced(const QString& message, bool isError);
-    void offered(const QString& message, const QString& label, const std::function<void()>& accept);
-    // What was announced no longer applies.
-    void movedOn();
     void menuRequested(QPoint global);
 
 private:
+    Banner& addBanner(QWidget* page);
+    void announce(const QString& message, bool isError);
     void remove(DocumentView& view);
     static void remember(const QString& path);
 
     std::vector<DocumentView*> m_views;
+    std::map<const QWidget*, Banner*> m_banners; // by page
     int m_created = 0;
     bool m_isPresenting = false;
     Worker m_opener;

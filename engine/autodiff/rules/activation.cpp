@@ -1,3 +1,4 @@
+#include "engine/autodiff/backward.h"
 #include "engine/autodiff/rule.h"
 
 #include <numbers>
@@ -51,8 +52,15 @@ void clip(Chain& op) {
         op.addBroadcast(2, masked(call("Greater", {op.has(1) ? call("Max", {x, op.x(1)}) : x, op.x(2)}), op.seed()));
 }
 
+// A row that is wholly masked is NaN. Where the graph looks for that, as exported attention does, it has no slope.
 void softmax(Chain& op) {
-    op.add(0, op.y() * (op.seed() - sumOver(op.seed() * op.y(), {op.integer("axis")}, true)));
+    const Model& forward = op.backward().forward();
+    const bool isGuarded = std::ranges::any_of(forward[op.resolved().op->result(0)].readers,
+                                               [&](Port reader) { return forward[reader.op].is("IsNaN"); });
+    const Term y = isGuarded ? where(op.builder().add("IsNaN", {op.y()}, {}, {ElementType::Bool}).front(),
+                                     op.y().number(0), op.y())
+                             : op.y();
+    op.add(0, y * (op.seed() - sumOver(op.seed() * y, {op.integer("axis")}, true)));
 }
 
 void logSoftmax(Chain& op) {

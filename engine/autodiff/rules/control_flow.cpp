@@ -67,7 +67,7 @@ public:
             if (m_op.hasSeed(index))
                 scan(m_op.seed(index), setting("scan_output_axes", index - m_carried),
                      setting("scan_output_directions", index - m_carried));
-        handOut(runBackwards(backwardBody()));
+        handOut(m_lead == 0 ? runBackwards(backwardBody()) : runBackwardsUnlessEmpty());
     }
 
 private:
@@ -160,6 +160,23 @@ private:
         Terms operands = m_state;
         operands.append_range(m_stacks);
         return m_op.builder().add("Scan", operands, attributes, elements);
+    }
+
+    // A Loop may run no times, and ONNX Runtime cannot scan what is then empty.
+    Terms runBackwardsUnlessEmpty() const {
+        Builder& builder = m_op.builder();
+        const Term trips = call("Size", {m_stacks.front()});
+        const Term hasRun = call("Greater", {trips, trips.integer(0)});
+        Attributes branches;
+        for (const bool runs : {true, false}) {
+            const char* name = runs ? "then_branch" : "else_branch";
+            BodyBuilder branch(builder, name);
+            for (const Term& gradient : runs ? runBackwards(backwardBody()) : m_state)
+                branch.output(gradient);
+            branches.push_back({name, branch.graph()});
+        }
+        return builder.add("If", {hasRun}, branches,
+                           m_state | std::views::transform(&Term::element) | std::ranges::to<std::vector>());
     }
 
     void handOut(const Terms& gradients) {

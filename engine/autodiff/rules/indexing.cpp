@@ -9,11 +9,11 @@ Term pickedBack(const Chain& op, int operandCount) {
     const Term flat = x.integers({-1});
     const std::optional<Shape> shape = x.facts().type.shape();
     const Term count = shape ? x.integers({elementCount(*shape)}) : call("ReduceProd", {x.shape()});
-    Terms operands{reshape(positions(count), x.shape())};
+    Terms operands{reshapeLike(positions(count), x)};
     for (int index = 1; index < operandCount; ++index)
         operands.push_back(isFloat(op.x(index).element) ? Term{} : op.x(index));
     const Term sources = call(op.opType(), operands, op.attributes());
-    return reshape(scatteredInto(count, reshape(sources, flat), reshape(op.seed(), flat), 0), x.shape());
+    return reshapeLike(scatteredInto(count, reshape(sources, flat), reshape(op.seed(), flat), 0), x);
 }
 
 void pick(Chain& op) {
@@ -58,7 +58,7 @@ void pad(Chain& op) {
     const Term inner = call("Pad", {op.seed(), -op.x(1), {}, op.x(3)});
     op.add(0, inner);
     if (op.needs(2))
-        op.add(2, reshape(call("ReduceSum", {op.seed()}) - call("ReduceSum", {inner}), op.x(2).shape()));
+        op.add(2, reshapeLike(call("ReduceSum", {op.seed()}) - call("ReduceSum", {inner}), op.x(2)));
 }
 
 // ScatterElements, because ONNX Runtime's ScatterND adds repeated indices on several threads at once.

@@ -37,7 +37,7 @@ void batchNormalisation(Chain& op) {
         return addEach(op, "tensorloom.BatchNormGrad", {op.x(), statistic(1), op.seed()}, op.attributes({"epsilon"}));
     const Term spread = call("Sqrt", {statistic(4) + op.number("epsilon")});
     if (op.needs(2))
-        op.add(2, reshape(cast(sumOver(op.seed(), axesButChannels(op)), op.x(2).element), op.x(2).shape()));
+        op.add(2, reshapeLike(cast(sumOver(op.seed(), axesButChannels(op)), op.x(2).element), op.x(2)));
     if (op.needs(1)) {
         const Term centred = op.x() - byChannel(op, statistic(3));
         op.add(1, cast(sumOver(op.seed() * centred, axesButChannels(op)) / spread, op.x(1).element));
@@ -82,10 +82,10 @@ void groupNormalisation(Chain& op) {
     if (op.needs(2))
         op.add(2, sumOver(op.seed(), axesButChannels(op)));
     if (op.needs(1))
-        op.add(1, sumOver(op.seed() * reshape(standardised(op, rows, {2}), op.x().shape()), axesButChannels(op)));
+        op.add(1, sumOver(op.seed() * reshapeLike(standardised(op, rows, {2}), op.x()), axesButChannels(op)));
     if (op.needs(0)) {
         const Term scaled = reshape(op.seed() * byChannel(op, op.x(1)), groups);
-        op.add(0, reshape(call("tensorloom.LayerNormGrad", {rows, {}, scaled}, normAttributes(op, 2)), op.x().shape()));
+        op.add(0, reshapeLike(call("tensorloom.LayerNormGrad", {rows, {}, scaled}, normAttributes(op, 2)), op.x()));
     }
 }
 
@@ -97,7 +97,7 @@ Terms lowerLocalResponse(OpTerms& op) {
                              {{"kernel_shape", Shape{size, 1}},
                               {"pads", Shape{(size - 1) / 2, 0, size / 2, 0}},
                               whole("count_include_pad", 1)});
-    const Term base = reshape(nearby, x.shape()) * op.number("alpha") + op.number("bias");
+    const Term base = reshapeLike(nearby, x) * op.number("alpha") + op.number("bias");
     return {x / call("Pow", {base, x.number(op.number("beta"))})};
 }
 

@@ -4,7 +4,7 @@ namespace tensorloom::autodiff {
 namespace {
 
 void reshapeBack(Chain& op) {
-    op.add(0, reshape(op.seed(), op.x().shape()));
+    op.add(0, reshapeLike(op.seed(), op.x()));
 }
 
 void transposeBack(Chain& op) {
@@ -22,7 +22,8 @@ void tile(Chain& op) {
         sizes.append_range(Terms{part(op.x(1), 0, axis, axis + 1), op.x().size(axis)});
         repeatAxes.push_back(2 * axis);
     }
-    op.add(0, sizes.empty() ? op.seed() : sumOver(reshape(op.seed(), join(sizes)), repeatAxes));
+    op.add(0, sizes.empty() ? op.seed()
+                            : sumOver(call("Reshape", {op.seed(), join(sizes)}, {whole("allowzero", 1)}), repeatAxes));
 }
 
 void concatenate(Chain& op) {
@@ -50,7 +51,7 @@ void depthToSpace(Chain& op) {
     }
     const Term x = op.x();
     const Term blocks = join({op.y().sizes(0, 2), x.size(2), x.integers({block}), x.size(3), x.integers({block})});
-    op.add(0, reshape(transpose(reshape(op.seed(), blocks), {0, 1, 3, 5, 2, 4}), x.shape()));
+    op.add(0, reshapeLike(transpose(reshape(op.seed(), blocks), {0, 1, 3, 5, 2, 4}), x));
 }
 
 } // namespace

@@ -23,12 +23,22 @@ void addBiasGradient(Chain& op) {
         op.add(2, sumOver(op.seed(), ops::concat({0}, axesFrom(2, op.y().rank()))));
 }
 
+// Exported, this is a convolution whose channels are the batch, and runtimes take none without channels. So a batch
+// that may be empty, such as the boxes that were found, gains an example of zeros.
+Term filtersGradient(const Chain& op, Terms images, const Attributes& attributes) {
+    const std::optional<Dims>& dims = op.x().facts().type.dims;
+    if (dims && dims->front().isKnown() && dims->front().range().low < 1)
+        for (Term& each : images)
+            each = call("Pad", {each, each.integers({0, 1}), {}, each.integers({0})});
+    return call("tensorloom.ConvWeightGrad", images, attributes);
+}
+
 void convolution(Chain& op) {
     Attributes attributes = op.attributes({"auto_pad", "dilations", "group", "pads", "strides"});
     attributes.push_back(filterShape(op));
     addBiasGradient(op);
     if (op.needs(1))
-        op.add(1, call("tensorloom.ConvWeightGrad", {op.x(), op.seed()}, attributes));
+        op.add(1, filtersGradient(op, {op.x(), op.seed()}, attributes));
     if (op.needs(0))
         op.add(0, call("tensorloom.ConvInputGrad", {op.seed(), op.x(1), op.x().shape()}, attributes));
 }
@@ -47,7 +57,7 @@ void transposedConvolution(Chain& op) {
     attributes.append_range(Attributes{filterShape(op), {"pads", pads}});
     addBiasGradient(op);
     if (op.needs(1))
-        op.add(1, call("tensorloom.ConvWeightGrad", {seed, op.x()}, attributes));
+        op.add(1, filtersGradient(op, {seed, op.x()}, attributes));
     if (op.needs(0))
         op.add(0, call("Conv", {seed, op.x(1)}, attributes));
 }
@@ -77,7 +87,7 @@ void blocksToImage(Chain& op) {
     const Term filters =
         reshape(cast(call("Equal", {unsqueeze(taps, {1}), taps}), x.element), x.integers(ops::concat({-1, 1}, *block)));
     const Term planes = reshape(op.seed(), join({x.integers({-1, 1}), op.x(1)}));
-    op.add(0, reshape(call("Conv", {planes, filters}, op.attributes()), x.shape()));
+    op.add(0, reshapeLike(call("Conv", {planes, filters}, op.attributes()), x));
 }
 
 Attributes windowOf(const OpView& op, const Attributes& all) {

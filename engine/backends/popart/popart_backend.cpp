@@ -30,6 +30,8 @@ Snapshot partToRun(const Program& program) {
     settings.isTraining = false;
     annotate(edit.changeModel(),
              [&](ModelAnnotations& notes) { notes.ipu = std::make_shared<const IpuSettings>(settings); });
+    for (const TensorId given : program.given)
+        annotate(edit.change(given), [](TensorAnnotations& notes) { notes.fixedValue.reset(); });
     return orFail(extract(edit.finish(), program.given, program.wanted));
 }
 

@@ -1,6 +1,8 @@
 // PopART gathers and scatters along one axis, so other ways to index become places in a flattened tensor.
 
 #include "engine/export/popart/rewrites.h"
+#include "engine/graph/queries.h"
+#include "engine/transforms/write_out.h"
 
 namespace tensorloom::popart {
 namespace {
@@ -106,7 +108,92 @@ Results split(OpTerms& op) {
                             std::vector(sizes.size(), op.x().element));
 }
 
+// PopART slices by steps of 1 and -1, along axes counted from the front, and from a start within the axis.
+Results plainSlice(OpTerms& op) {
+    const auto starts = op.knownIntegers(1);
+    const auto ends = op.knownIntegers(2);
+    if (!starts || !ends || (op.has(3) && !op.knownIntegers(3)) || (op.has(4) && !op.knownIntegers(4)))
+        return {};
+    const Shape stated = op.knownIntegers(3).value_or(axesFrom(0, std::ssize(*starts)));
+    const Shape steps = op.knownIntegers(4).value_or(Shape(starts->size(), 1));
+    const Shape axes = normalAxes(stated, op.x().rank());
+    const Shape shape = fixedShape(op.x());
+    const auto isPlain = [&](size_t index) {
+        return fixedShape(op.y())[axes[index]] > 0 &&
+               (steps[index] == 1 || (steps[index] == -1 && (*starts)[index] < shape[axes[index]]));
+    };
+    if (axes == stated && std::ranges::all_of(std::views::iota(size_t{0}, axes.size()), isPlain))
+        return {};
+    Term x = op.x();
+    for (size_t index = 0; index < axes.size(); ++index) {
+        const auto sliced = [&](const Term& whole, int64_t axis) {
+            return call("Slice", {whole, x.integers({(*starts)[index]}), x.integers({(*ends)[index]}),
+                                  x.integers({axis}), x.integers({steps[index]})});
+        };
+        x = isPlain(index) ? sliced(x, axes[index])
+                           : call("Gather", {x, sliced(positions(x.integers({shape[axes[index]]})), 0)},
+                                  {whole("axis", axes[index])});
+    }
+    return Terms{x};
+}
+
+// PopART's neither wraps nor cuts.
+Results pad(OpTerms& op) {
+    std::optional<Shape> pads = op.knownIntegers(1);
+    if (op.string("mode") == "wrap")
+        return gathered(op);
+    if (!pads || pads->empty() || std::ranges::min(*pads) >= 0 || (op.has(3) && !op.knownIntegers(3)))
+        return {};
+    const Shape axes = normalAxes(op.knownIntegers(3).value_or(axesFrom(0, op.x().rank())), op.x().rank());
+    Terms operands = op.operands();
+    for (size_t index = 0; index < axes.size(); ++index) {
+        int64_t& before = (*pads)[index];
+        int64_t& after = (*pads)[axes.size() + index];
+        if (before < 0 || after < 0)
+            operands[0] = part(operands[0], axes[index], std::max<int64_t>(-before, 0),
+                               fixedShape(op.x())[axes[index]] + std::min<int64_t>(after, 0));
+        before = std::max<int64_t>(before, 0);
+        after = std::max<int64_t>(after, 0);
+    }
+    operands[1] = op.x().integers(*pads);
+    return Terms{call("Pad", operands, op.attributes())};
+}
+
+// The only axis from the end that PopART's takes is the last.
+Results oneHot(OpTerms& op) {
+    if (op.integer("axis") >= -1)
+        return {};
+    return op.builder().add("OneHot", op.operands(), {whole("axis", op.integer("axis") + op.y().rank())},
+                            {op.y().element});
+}
+
 } // namespace
+
+Snapshot withIndicesFromFront(const Snapshot& model, const Shapes& shapes) {
+    ModelEdit edit(model);
+    Builder builder(edit, shapes);
+    OpResolver resolver(*model, model->mainGraph);
+    const TensorMap noCopies;
+    for (const GraphId graph : allGraphs(*model)) {
+        for (const OpId id : (*model)[graph].ops) {
+            const Op& record = (*model)[id];
+            if (!record.is("Gather") && !record.is("ScatterElements") && !record.is("OneHot"))
+                continue;
+            const ResolvedOp resolved = resolver.resolve(id);
+            const OpTerms op(resolved, builder, noCopies);
+            const int operand = record.is("OneHot") ? 0 : 1;
+            const Shape counted = fixedShape(operand == 0 ? op.y() : op.x());
+            const std::optional<Shape> known = op.knownIntegers(operand);
+            if (counted.empty() || (known && std::ranges::all_of(*known, [](int64_t index) { return index >= 0; })))
+                continue;
+            builder.site = {graph, displayName(*model, id),
+                            std::make_shared<const OpAnnotations>(inheritedFrom(annotationsOf(record))), id};
+            const int64_t size = counted[normalAxis(op.integer("axis"), std::ssize(counted))];
+            edit.setOperand(id, operand, fromFront(op.x(operand), op.x().integer(size)).id);
+        }
+    }
+    return builder.finish();
+}
 
 std::vector<Rewrite> indexingRewrites() {
     return {{"GatherElements", gatherElements},
@@ -115,7 +202,9 @@ std::vector<Rewrite> indexingRewrites() {
             {"Trilu", triangle},
             {"EyeLike", identityMatrix},
             {"ReverseSequence", gathered},
-            {"Pad", [](OpTerms& op) { return op.string("mode") == "wrap" ? gathered(op) : Results{}; }},
+            {"Pad", pad},
+            {"Slice", plainSlice},
+            {"OneHot", oneHot},
             {"Split", split}};
 }
 

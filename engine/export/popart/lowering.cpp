@@ -23,6 +23,8 @@ using namespace autodiff;
 constexpr int kMostRounds = 400;
 constexpr size_t kMostOpsetRefusals = 20; // each takes a pass over the model
 
+enum class Rewriting { None, ForInference, ForTraining };
+
 Shapes soundShapes(const Model& model, const std::stop_token& stop) {
     Shapes shapes = inferShapes(model, {.stop = stop});
     if (stop.stop_requested())
@@ -51,26 +53,26 @@ std::optional<Terms> unrolledControl(OpTerms& op) {
     return record.is("If") || record.is("Loop") || op.body("callee") ? unrolled(op) : takenFromSequence(op);
 }
 
-std::optional<Terms> inOtherOps(OpTerms& op, const Shapes& shapes) {
+std::optional<Terms> inOtherOps(OpTerms& op, const Shapes& shapes, bool isForTraining) {
     const Op& record = *op.resolved().op;
     if (std::optional<Terms> results = unrolledControl(op))
         return results;
     if (!hasFixedSizes(shapes, record))
         return std::nullopt;
-    if (std::optional<Terms> results = rewritten(op))
+    if (std::optional<Terms> results = rewritten(op, isForTraining))
         return results;
     const Rule* rule = hasOp(record) ? nullptr : findRule(record);
     return rule && rule->lower ? std::optional(rule->lower(op)) : std::nullopt;
 }
 
 // An op that fails stays as it is, and is refused in the end.
-bool rewrite(const ResolvedOp& op, const Shapes& shapes, Builder& builder) {
+bool rewrite(const ResolvedOp& op, const Shapes& shapes, bool isForTraining, Builder& builder) {
     builder.site = {op.op->graph, displayName(*op.model, op.id),
                     std::make_shared<const OpAnnotations>(inheritedFrom(annotationsOf(*op.op))), op.id};
     const auto work = [&] {
         const TensorMap noCopies;
         OpTerms terms(op, builder, noCopies);
-        if (const std::optional<Terms> results = inOtherOps(terms, shapes))
+        if (const std::optional<Terms> results = inOtherOps(terms, shapes, isForTraining))
             replaceResults(builder, op, *results);
         else if (!hasOp(*op.op) && hasBody(op) && bodiesOf(*op.op).empty())
             writeOut(op, shapes, builder.edit());
@@ -81,7 +83,7 @@ bool rewrite(const ResolvedOp& op, const Shapes& shapes, Builder& builder) {
     return op.schema && attempt(work).value_or(false);
 }
 
-Snapshot withOpsRewritten(const Snapshot& model, const Shapes& shapes) {
+Snapshot withOpsRewritten(const Snapshot& model, const Shapes& shapes, bool isForTraining) {
     ModelEdit edit(model);
     Builder builder(edit, shapes);
     OpResolver resolver(*model, model->mainGraph);
@@ -91,7 +93,7 @@ Snapshot withOpsRewritten(const Snapshot& model, const Shapes& shapes) {
         if (!edit.model().graphs.find(graph))
             continue;
         for (const OpId op : (*model)[graph].ops) {
-            hasChanged = rewrite(resolver.resolve(op), shapes, builder) || hasChanged;
+            hasChanged = rewrite(resolver.resolve(op), shapes, isForTraining, builder) || hasChanged;
             if (edit.model().ops.capacity() > limits::kOps)
                 fail("Written out for PopART, the model has more than {} ops, which is the limit.",
                      withSeparators(limits::kOps));
@@ -100,12 +102,13 @@ Snapshot withOpsRewritten(const Snapshot& model, const Shapes& shapes) {
     return hasChanged ? removeUnused(builder.finish()) : model;
 }
 
-Snapshot settled(Snapshot model, bool rewritesOps, const std::stop_token& stop) {
+Snapshot settled(Snapshot model, Rewriting rewriting, const std::stop_token& stop) {
+    const bool rewritesOps = rewriting != Rewriting::None;
     for (int round = 0; round < kMostRounds; ++round) {
         const Shapes shapes = soundShapes(*model, stop);
         Snapshot next = withConstantsFolded(model, shapes, stop);
         if (next == model && rewritesOps)
-            next = withOpsRewritten(model, shapes);
+            next = withOpsRewritten(model, shapes, rewriting == Rewriting::ForTraining);
         if (next == model && rewritesOps)
             next = withTripsCounted(model, stop);
         if (next == model)
@@ -141,21 +144,21 @@ Snapshot cutOut(const Snapshot& model, const Shapes& shapes, const std::vector<D
     return edit.finish();
 }
 
-std::vector<Diagnostic> refusalsOf(const Model& model, const Shapes& shapes) {
+std::vector<Diagnostic> refusalsOf(const Model& model, const Shapes& shapes, bool isForTraining) {
     std::vector<Diagnostic> refusals;
     for (const Declaration& input : model.main().inputs)
         if (const std::string objection = objectionTo(input.type); !objection.empty())
             refusals.push_back(problemAt(model, input.tensor, "It " + objection));
     for (const GraphId graph : allGraphs(model))
         for (const OpId op : model[graph].ops)
-            if (std::string objection = objectionTo(model, shapes, op); !objection.empty())
+            if (std::string objection = objectionTo(model, shapes, op, isForTraining); !objection.empty())
                 refusals.push_back(problemAt(model, op, std::move(objection)));
     return refusals;
 }
 
-Lowered atOldOpset(Snapshot model, const std::stop_token& stop) {
+Lowered atOldOpset(Snapshot model, bool isForTraining, const std::stop_token& stop) {
     const Shapes shapes = soundShapes(*model, stop);
-    Lowered lowered{.refusals = refusalsOf(*model, shapes)};
+    Lowered lowered{.refusals = refusalsOf(*model, shapes, isForTraining)};
     // Refused types would only be refused again, in other words.
     if (std::ranges::any_of(model->main().inputs, [](const Declaration& in) { return !objectionTo(in.type).empty(); }))
         return lowered;
@@ -163,8 +166,8 @@ Lowered atOldOpset(Snapshot model, const std::stop_token& stop) {
     for (size_t left = kMostOpsetRefusals; left > 0 && !stop.stop_requested(); --left) {
         const Result<Snapshot> old = changeOpset(model, kOpset);
         if (old && lowered.refusals.empty()) {
-            lowered.model = settled(*old, false, stop);
-            lowered.refusals = refusalsOf(*lowered.model, soundShapes(*lowered.model, stop));
+            lowered.model = settled(*old, Rewriting::None, stop);
+            lowered.refusals = refusalsOf(*lowered.model, soundShapes(*lowered.model, stop), isForTraining);
         }
         if (old)
             break;
@@ -245,8 +248,10 @@ Lowered lower(const Snapshot& model, bool isForTraining, const std::stop_token& 
     Snapshot current = removeUnused(model);
     if (isForTraining)
         current = withDropoutMode(withParametersAsInputs(current, parameters), true);
-    current = withoutIdentities(settled(current, true, stop), stop);
-    Lowered lowered = atOldOpset(isForTraining ? withDropoutMode(current, false) : current, stop);
+    current = withoutIdentities(
+        settled(current, isForTraining ? Rewriting::ForTraining : Rewriting::ForInference, stop), stop);
+    current = withIndicesFromFront(current, soundShapes(*current, stop));
+    Lowered lowered = atOldOpset(isForTraining ? withDropoutMode(current, false) : current, isForTraining, stop);
     if (!lowered.refusals.empty())
         lowered.model = nullptr;
     else if (isForTraining)

@@ -10,6 +10,8 @@ namespace {
 
 using Numbers = std::unordered_map<OpId, int>;
 
+constexpr float kLeastProportion = 0.001F; // PopART refuses 0
+
 std::optional<int> lowestOfReaders(const Model& model, OpId op, const Numbers& numbers) {
     std::optional<int> lowest;
     for (const TensorId result : model[op].results)
@@ -98,7 +100,7 @@ void writeProductOptions(ModelEdit& edit, OpId id, const IpuSettings& settings) 
     const IpuPlacement own = placementOf(op);
     if (const double share = own.memoryProportion.value_or(settings.memoryProportion);
         share != IpuSettings{}.memoryProportion)
-        edit.setAttribute(id, kMemoryAttribute, static_cast<float>(share));
+        edit.setAttribute(id, kMemoryAttribute, std::max(static_cast<float>(share), kLeastProportion));
     if (own.hasHalfPartials.value_or(settings.partials == Partials::Half))
         edit.setAttribute(id, kPartialsAttribute, std::string("half"));
 }
@@ -163,6 +165,10 @@ Placed withPlacementAttributes(const Snapshot& model, const IpuSettings& setting
     } else if (settings.execution == IpuSettings::Execution::Phased) {
         phases = completed(*model, [](const Op& op) { return annotationsOf(op).phase; });
         placed.phases = closeGaps(phases);
+        // PopART has the even phases on the even IPUs.
+        for (const auto& [op, phase] : phases)
+            if (placed.phases > 1 && ipuCount > 1 && (phase - ipus.at(op)) % 2 != 0)
+                ipus[op] = phase % ipuCount;
     }
 
     for (const GraphId graph : allGraphs(edit.model())) {

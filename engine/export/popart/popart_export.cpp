@@ -2,18 +2,27 @@
 
 #include "engine/autodiff/gradients.h"
 #include "engine/base/platform.h"
+#include "engine/export/fixed_values.h"
+#include "engine/export/popart/halves.h"
 #include "engine/export/popart/lowering.h"
 #include "engine/export/popart/placing.h"
 #include "engine/export/popart/script.h"
 #include "engine/export/popart/support.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/ipu/batches.h"
+#include "engine/onnx/placement_attributes.h"
+#include "engine/ops/families/common.h"
 #include "engine/ops/families/own_schema.h"
 #include "engine/outline/inlining.h"
 #include "engine/shapes/input_types.h"
 #include "engine/shapes/symbols.h"
+#include "engine/tensor/strided.h"
 #include "engine/training/loss.h"
+#include "engine/training/training_step.h"
 #include "engine/transforms/change_opset.h"
+
+#include <bit>
 
 namespace tensorloom {
 namespace {
@@ -43,7 +52,18 @@ std::optional<std::string> batchSymbolOf(const Model& model, const Shapes& symbo
                : std::nullopt;
 }
 
-Bindings microBatchSizes(const Model& model, const Bindings& chosen, Notices& notices) {
+// Empty where slices of the batch give what the whole of it does.
+std::string whyBatchStaysWhole(const Snapshot& model, const IpuSettings& settings) {
+    if (ipu::sliceCount(settings) == 1)
+        return {};
+    const ipu::BatchAxes axes = ipu::BatchAxes::ofWhole(model, settings.isTraining);
+    return !axes.mixing().empty() ? axes.mixing().front().text()
+           : axes.isProvedSeparable()
+               ? ""
+               : "The model may mix its examples, so the batch is not cut: each slice is a whole one.";
+}
+
+Bindings microBatchSizes(const Model& model, const Bindings& chosen, bool mayCut, Notices& notices) {
     const Shapes symbolic = inferShapes(model);
     if (const Diagnostic* error = symbolic.firstError())
         throw Error(*error);
@@ -58,7 +78,7 @@ Bindings microBatchSizes(const Model& model, const Bindings& chosen, Notices& no
     if (!assumed.empty())
         note(notices, text("PopART needs fixed sizes, so the file assumes {}.", listed(assumed)));
     const int64_t parts = int64_t{settings.replicas} * settings.microBatches;
-    if (batch && parts > 1 && sizes.values.at(*batch) % parts == 0) {
+    if (batch && mayCut && parts > 1 && sizes.values.at(*batch) % parts == 0) {
         sizes.values.at(*batch) /= parts;
         note(notices,
              text("The file is for one of {} micro-batches, so it has {}={}.", parts, *batch, sizes.values.at(*batch)));
@@ -142,12 +162,30 @@ Snapshot asOldFile(const Snapshot& model) {
     return edit.finish();
 }
 
-void noteWhatIsLeftOut(PopartModel& lowered) {
+// PopART asks for a power of two of IPUs and deals them out evenly, and its phases alternate between two halves.
+void requireDevice(const IpuSettings& settings) {
+    if (!std::has_single_bit(static_cast<unsigned>(settings.replicas)))
+        fail("PopART needs the number of replicas to be a power of two, and it is {}.", settings.replicas);
+    if (const int each = settings.ipusPerReplica();
+        settings.execution == IpuSettings::Execution::Phased && each > 1 && each % 2 != 0)
+        fail("PopART runs phases on one IPU or on an even number of them, and a replica has {}.", each);
+}
+
+// PopART wants a first axis with one entry for each group, which the ops do not see.
+Snapshot withWeightGroups(const Snapshot& model, const IpuSettings& settings) {
+    ModelEdit edit(model);
+    std::vector<std::string> names;
+    for (const TensorId id : model->main().weights) {
+        const Array weights = orFail((*model)[id].data->load());
+        edit.setData(id, store(broadcastTo(weights, ops::concat({int64_t{settings.weightGroups}}, weights.shape()))));
+        names.push_back((*model)[id].name);
+    }
+    setReplicaGroups(edit.changeModel(), names, settings.replicas / settings.weightGroups);
+    return edit.finish();
+}
+
+void fitSerialSlices(PopartModel& lowered) {
     IpuSettings& settings = lowered.settings;
-    if (settings.storesFloat16)
-        note(lowered.notices, "The file keeps the model's own element types; storing float32 as float16 is left out.");
-    if (settings.weightGroups > 1)
-        note(lowered.notices, "All replicas share their weights; weight groups are left out.");
     const std::vector<Declaration>& inputs = lowered.model->main().inputs;
     const Shape first = inputs.empty() ? Shape{} : inputs.front().type.shape().value_or(Shape{});
     if (settings.batchSerialisation > 1 && (first.empty() || first.front() % settings.batchSerialisation != 0)) {
@@ -158,17 +196,26 @@ void noteWhatIsLeftOut(PopartModel& lowered) {
 
 } // namespace
 
-Result<PopartModel> lowerForPopart(const Snapshot& model, const PopartOptions& options) {
+Result<PopartModel> lowerForPopart(const Snapshot& drawn, const PopartOptions& options) {
     return attempt([&] {
+        const Snapshot model = withOwnStatistics(withFixedValuesAsDefaults(drawn));
         if (model->main().outputs.empty())
             fail("The model has no outputs, so there is nothing to export.");
         PopartModel result{.settings = ipuSettingsOf(*model)};
-        const Bindings sizes = microBatchSizes(*model, options.sizes, result.notices);
+        requireDevice(result.settings);
+        const std::string whyWhole = whyBatchStaysWhole(model, result.settings);
+        if (!whyWhole.empty()) {
+            note(result.notices, whyWhole);
+            result.settings.batchSerialisation = 1;
+        }
+        const Bindings sizes = microBatchSizes(*model, options.sizes, whyWhole.empty(), result.notices);
         Snapshot current = popart::placedAsReported(orFail(inlineAll(model)), options.sizes, options.stop);
         current = withFixedSizes(current, sizes);
         current = orFail(changeOpset(current, std::max(opsetVersion(current->opsets), kNewDocumentOpset)));
         if (result.settings.isTraining)
             current = withLoss(current);
+        if (result.settings.storesFloat16)
+            current = popart::withHalfStorage(current);
         const popart::Lowered lowered = popart::lower(current, result.settings.isTraining, options.stop);
         if (!lowered.refusals.empty())
             throw Error(listOf(lowered.refusals));
@@ -176,7 +223,7 @@ Result<PopartModel> lowerForPopart(const Snapshot& model, const PopartOptions& o
         result.model = asOldFile(placed.model);
         result.stages = placed.stages;
         result.phases = placed.phases;
-        noteWhatIsLeftOut(result);
+        fitSerialSlices(result);
         return result;
     });
 }
@@ -196,9 +243,13 @@ Result<void> writeForPopart(const PopartModel& lowered, const std::filesystem::p
             !(*former)->bytes().starts_with(source.substr(0, source.find('\n'))))
             fail("The script would replace {}, which Tensorloom did not write. Choose another name.",
                  scriptPath.string());
-        AtomicFile script(scriptPath);
+        AtomicFile script(scriptPath, path);
         script.write(source);
-        orFail(exportModel(lowered.model, path));
+        if (lowered.settings.isTraining && lowered.settings.weightGroups > 1)
+            orFail(writeModel(*withWeightGroups(lowered.model, lowered.settings), path,
+                              {.keepsEditorState = false, .runsChecker = true}));
+        else
+            orFail(writeChecked(lowered.model, path));
         script.commit();
     });
 }

@@ -145,21 +145,66 @@ Results averagePool(OpTerms& op) {
     return Terms{call("AveragePool", {padded}, op.attributes({"ceil_mode", "kernel_shape", "strides"}))};
 }
 
-// From the order of axes that has the batch first.
-Results recurrent(OpTerms& op) {
-    if (!op.flag("layout"))
+// PopART's ignores both attributes.
+Results infinityOfOneSign(OpTerms& op) {
+    if (op.attributes().empty())
         return {};
-    Terms operands;
-    for (int index = 0; index < op.operandCount(); ++index) {
-        const bool hasBatchFirst = op.has(index) && (index == 0 || index == 5 || index == 6);
-        operands.push_back(hasBatchFirst ? transpose(op.x(index), {1, 0, 2}) : op.x(index));
-    }
-    Attributes attributes = op.attributes();
-    std::erase_if(attributes, [](const Attribute& attribute) { return attribute.name == "layout"; });
-    Terms results = op.builder().add(op.opType(), operands, attributes, std::vector(op.resultCount(), op.x().element));
+    const Term either = op.builder().add("IsInf", {op.x()}, {}, {ElementType::Bool}).front();
+    const Term positive = call("And", {greater(op.x(), 0), op.x().constant(Array::scalar(op.flag("detect_positive")))});
+    const Term negative = call("And", {less(op.x(), 0), op.x().constant(Array::scalar(op.flag("detect_negative")))});
+    return Terms{call("And", {either, call("Or", {positive, negative})})};
+}
+
+// PopART's rounds halves away from zero.
+Results roundHalfToEven(OpTerms& op) {
+    const Term below = call("Floor", {op.x()});
+    const Term rest = op.x() - below;
+    const Term isOdd = greater(below - call("Floor", {below * 0.5}) * 2, 0);
+    const Term isHalf = call("Equal", {rest, rest.number(0.5)});
+    return Terms{below + cast(call("Or", {greater(rest, 0.5), call("And", {isHalf, isOdd})}), below.element)};
+}
+
+// PopART takes a reduction that keeps the shape for an identity.
+Results reductionOfSingles(OpTerms& op) {
+    if (fixedShape(op.x()) != fixedShape(op.y()) || op.flag("noop_with_empty_axes"))
+        return {};
+    return Terms{op.opType() == "ReduceSumSquare" ? op.x() * op.x()
+                                                  : call(op.opType() == "ReduceLogSum" ? "Log" : "Abs", {op.x()})};
+}
+
+// PopART's needs an axis after the channels.
+Results batchNormalizationOfMatrix(OpTerms& op) {
+    if (op.x().rank() != 2)
+        return {};
+    Terms operands = op.operands();
+    operands[0] = unsqueeze(op.x(), {2});
+    std::vector<ElementType> elements;
     for (int index = 0; index < op.resultCount(); ++index)
-        results[index] = transpose(results[index], index == 0 ? Shape{2, 0, 1, 3} : Shape{1, 0, 2});
+        elements.push_back(op.y(index).element);
+    Terms results = op.builder().add(op.opType(), operands, op.attributes(), elements);
+    results[0] = squeeze(results[0], {2});
     return results;
+}
+
+// PopART's multiplies by a float32 matrix.
+Results runningSum(OpTerms& op) {
+    if (op.x().element == ElementType::Float32)
+        return {};
+    return Terms{cast(call("CumSum", {cast(op.x(), ElementType::Float32), op.x(1)}, op.attributes()), op.x().element)};
+}
+
+Results sortedTop(OpTerms& op) {
+    if (op.flag("sorted"))
+        return {};
+    return op.builder().add("TopK", op.operands(), op.attributes({"axis", "largest"}),
+                            {op.x().element, ElementType::Int64});
+}
+
+// PopART has no gradient for the one, and a wrong one for the other.
+Results differentiable(OpTerms& op) {
+    if (op.opType() == "PRelu")
+        return Terms{where(less(op.x(), 0), op.x() * op.x(1), op.x())};
+    return op.opType() == "LRN" ? findRule(*op.resolved().op)->lower(op) : Results{};
 }
 
 Results hardmax(OpTerms& op) {
@@ -238,8 +283,8 @@ Results einsum(OpTerms& op) {
     return Terms{reshaped(sum.arranged(order), fixedShape(op.y()))};
 }
 
-std::map<std::string_view, Rewrite::second_type> allRewrites() {
-    std::map<std::string_view, Rewrite::second_type> all{
+std::multimap<std::string_view, Rewrite::second_type> allRewrites() {
+    std::multimap<std::string_view, Rewrite::second_type> all{
         {"Max", integerExtreme},
         {"Min", integerExtreme},
         {"Relu", integerExtreme},
@@ -260,23 +305,33 @@ std::map<std::string_view, Rewrite::second_type> allRewrites() {
         {"NegativeLogLikelihoodLoss", crossEntropy},
         {"MaxPool", maxPool},
         {"AveragePool", averagePool},
-        {"RNN", recurrent},
-        {"GRU", recurrent},
-        {"LSTM", recurrent},
+        {"IsInf", infinityOfOneSign},
+        {"Round", roundHalfToEven},
+        {"ReduceL1", reductionOfSingles},
+        {"ReduceL2", reductionOfSingles},
+        {"ReduceLogSum", reductionOfSingles},
+        {"ReduceSumSquare", reductionOfSingles},
+        {"BatchNormalization", batchNormalizationOfMatrix},
+        {"CumSum", runningSum},
+        {"TopK", sortedTop},
         {"Hardmax", hardmax},
         {"Einsum", einsum},
     };
-    for (const auto more : {indexingRewrites, quantisationRewrites})
+    for (const auto more : {indexingRewrites, quantisationRewrites, recurrentRewrites, windowRewrites})
         all.insert_range(more());
     return all;
 }
 
 } // namespace
 
-std::optional<Terms> rewritten(OpTerms& op) {
+std::optional<Terms> rewritten(OpTerms& op, bool isForTraining) {
     static const auto kRewrites = allRewrites();
-    const auto found = kRewrites.find(op.opType());
-    return op.resolved().op->isStandard() && found != kRewrites.end() ? found->second(op) : std::nullopt;
+    if (!op.resolved().op->isStandard())
+        return std::nullopt;
+    for (auto [rewrite, end] = kRewrites.equal_range(op.opType()); rewrite != end; ++rewrite)
+        if (Results results = rewrite->second(op))
+            return results;
+    return isForTraining ? differentiable(op) : std::nullopt;
 }
 
 } // namespace tensorloom::popart

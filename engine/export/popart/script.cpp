@@ -2,6 +2,7 @@
 
 #include "engine/graph/training_setup.h"
 #include "engine/ipu/chip.h"
+#include "engine/training/optimiser.h"
 
 #include <bit>
 
@@ -110,10 +111,14 @@ Lines optimiserLines(const TrainingSetup& setup) {
     };
     Lines lines{"    values = {", entry("LearningRate", setup.rate),
                 entry(setup.optimiser == Sgd ? "Momentum" : "Beta1", setup.momentum),
-                entry("WeightDecay", setup.weightDecay.value_or(setup.optimiser == AdamW ? kAdamWDecay : 0)), "    }"};
+                entry("WeightDecay", setup.weightDecay.value_or(setup.optimiser == AdamW ? kAdamWDecay : 0))};
+    if (setup.optimiser != Sgd)
+        lines.append_range(std::array{entry("Beta2", kAdamSecondBeta), entry("Eps", kAdamEpsilon)});
+    lines.emplace_back("    }");
     lines.push_back(setup.optimiser == Sgd
                         ? "    return popart.SGD(values)"
-                        : text("    return popart.Adam(values, weight_decay_mode=popart.WeightDecayMode.{})",
+                        : text("    return popart.Adam(values, weight_decay_mode=popart.WeightDecayMode.{}, "
+                               "accum_type=popart.DataType.FLOAT)",
                                setup.optimiser == AdamW ? "Decay" : "L2Regularization"));
     return lines;
 }

@@ -2,6 +2,7 @@
 
 #include "engine/graph/queries.h"
 #include "engine/ops/families/own_schema.h"
+#include "engine/ops/families/window.h"
 #include "engine/ops/op_view.h"
 
 namespace tensorloom::popart {
@@ -24,7 +25,60 @@ std::pair<int, int> operandsToFix(const Op& op) {
     for (const std::string_view type : {"Reshape", "Expand", "Tile", "Slice", "Pad", "Resize", "TopK", "Clip"})
         if (op.is(type))
             return {1, static_cast<int>(op.operands.size())};
-    return op.is("OneHot") ? std::pair{1, 2} : std::pair{0, 0};
+    return op.is("OneHot") || op.is("CumSum") ? std::pair{1, 2} : std::pair{0, 0};
+}
+
+std::string objectionToResize(const OpView& op, const Shapes& shapes, bool isForTraining) {
+    const std::string mode = op.string("mode");
+    const std::string coordinates = op.string("coordinate_transformation_mode");
+    if (mode == "cubic" && op.number("cubic_coeff_a") != -0.75F)
+        return "PopART's cubic Resize always takes cubic_coeff_a to be -0.75.";
+    if (op.flag("exclude_outside"))
+        return "PopART's Resize has no exclude_outside.";
+    if (coordinates.starts_with("tf_"))
+        return text("PopART's Resize has no {} coordinates.", coordinates);
+    if (op.has(3))
+        return "PopART needs a Resize to be given by scales, and this one cannot be.";
+    const Shape from = shapes.type(op.resolved().op->operand(0)).shape().value_or(Shape{});
+    const Shape to = shapes.type(op.resolved().op->result(0)).shape().value_or(Shape{});
+    const bool repeats = std::ranges::equal(from, to, [](int64_t a, int64_t b) { return a > 0 && b % a == 0; }) &&
+                         coordinates.ends_with("half_pixel") && op.string("nearest_mode").starts_with("round");
+    const bool floors = coordinates == "asymmetric" && op.string("nearest_mode") == "floor";
+    return isForTraining && (mode != "nearest" || !(repeats || floors))
+               ? "PopART's gradient of a Resize is right only for the nearest neighbour, with asymmetric coordinates."
+               : "";
+}
+
+bool hasWindowInPadding(const OpView& op, const Shapes& shapes) {
+    const Shape from = shapes.type(op.resolved().op->operand(0)).shape().value_or(Shape{});
+    const Shape to = shapes.type(op.resolved().op->result(0)).shape().value_or(Shape{});
+    if (!op.flag("ceil_mode") || from.empty() || to.empty())
+        return false;
+    const ops::Window window =
+        ops::Window::sliding(op, toDims(ops::spatial(from)), toDims(op.integers("kernel_shape")));
+    return std::ranges::any_of(std::views::iota(size_t{0}, window.axes()), [&](size_t axis) {
+        const Dim room = from[axis + 2] + window.padsBefore[axis] + window.padsAfter[axis] - window.extent(axis);
+        return ceilDiv(room, window.strides[axis]) + 1 != to[axis + 2];
+    });
+}
+
+// To what the rewrites have had to leave of an op that PopART has.
+std::string objectionToForm(const OpView& op, const Shapes& shapes, bool isForTraining) {
+    const Op& record = *op.resolved().op;
+    if (record.is("MaxPool") && (op.wants(1) || op.hasAttribute("dilations")))
+        return "PopART's MaxPool has neither dilations nor indices.";
+    if ((record.is("MaxPool") || record.is("AveragePool")) && hasWindowInPadding(op, shapes))
+        return "With ceil_mode, PopART would add a last window that lies wholly in the padding.";
+    if (record.is("Resize"))
+        return objectionToResize(op, shapes, isForTraining);
+    if (record.is("RoiAlign") && op.string("mode") != "avg")
+        return "PopART's RoiAlign always takes the average.";
+    if (record.is("Scan") && op.resultCount() > op.operandCount() - op.integer("num_scan_inputs"))
+        return "It is too long to be written out step by step, and PopART's Scan does not stack its results.";
+    if (isForTraining &&
+        (record.is("Scan") || record.is("Loop") || (record.is("Pad") && op.string("mode") != "constant")))
+        return "PopART has no gradient for it.";
+    return {};
 }
 
 } // namespace
@@ -45,7 +99,7 @@ std::string objectionTo(const ValueType& type) {
     return type.shape() ? "" : "has a size that depends on data, and an IPU needs all sizes to be fixed.";
 }
 
-std::string objectionTo(const Model& model, const Shapes& shapes, OpId id) {
+std::string objectionTo(const Model& model, const Shapes& shapes, OpId id, bool isForTraining) {
     const Op& op = model[id];
     if (!hasOp(op))
         return text("PopART has no {}{}{}, and it cannot be written in other ops here.", op.domain,
@@ -63,9 +117,7 @@ std::string objectionTo(const Model& model, const Shapes& shapes, OpId id) {
     for (const TensorId result : op.results)
         if (const std::string objection = objectionTo(shapes.type(result)); result && !objection.empty())
             return text("Its result '{}' {}", model[result].name, objection);
-    if (op.is("MaxPool") && (op.result(1) || findAttribute(op.attributes, "dilations")))
-        return "PopART's MaxPool has neither dilations nor indices.";
-    return {};
+    return resolved.schema ? objectionToForm(OpView(resolved), shapes, isForTraining) : "";
 }
 
 } // namespace tensorloom::popart

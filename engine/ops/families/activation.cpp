@@ -129,6 +129,9 @@ void evaluateHardmax(KernelContext& op) {
 void changeSoftmax(VersionChange& op) {
     if (!op.risesTo(13) && !op.fallsBelow(13))
         return;
+    // Along the last axis, both meanings agree at any rank.
+    if (op.integer("axis") == -1 && op.target() >= 11)
+        return op.setAttribute("axis", int64_t{-1});
     const int64_t rank = op.rank(0);
     const int64_t axis = normalAxis(op.integer("axis"), rank);
     op.setAttribute("axis", axis);

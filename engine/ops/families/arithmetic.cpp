@@ -164,7 +164,8 @@ void changeVariadic(VersionChange& op) {
     }
 
     for (int operand = 1; operand < op.operandCount() && op.fallsBelow(8); ++operand)
-        if (op.facts(operand).type.dims != op.facts(0).type.dims)
+        if (const std::optional<Dims>& dims = op.facts(operand).type.dims;
+            !dims || dims != op.facts(0).type.dims || !std::ranges::all_of(*dims, &Dim::isKnown))
             op.refuse("this with operands of different shapes");
 }
 

@@ -67,8 +67,11 @@ void evaluateGemm(KernelContext& op) {
 }
 
 void changeGemm(VersionChange& op) {
-    if (op.fallsBelow(11) && !op.has(2))
-        op.setOperand(2, op.addConstant(Array::zeros(op.facts(0).type.element, {1}), "zero"));
+    if (!op.fallsBelow(11) || op.has(2))
+        return;
+    if (!op.facts(0).type.isKnown())
+        op.refuse("a Gemm without C, where its element type is not known");
+    op.setOperand(2, op.addConstant(Array::zeros(op.facts(0).type.element, {1}), "zero"));
 }
 
 void inferDet(ShapeContext& op) {

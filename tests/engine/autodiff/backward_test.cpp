@@ -141,6 +141,21 @@ private slots:
         };
         QVERIFY(isClose(weightsAfter(marked), weightsAfter(plain), 1e-6));
     }
+
+    void aLoopThatRunsNoTimesHandsItsGradientOn() {
+        const Snapshot model = withLoss(R"(g (int64 trips) => (float[1] loss) <float[1] w = {3}> {
+            loss = Loop(trips, , w) <body = b (int64 i, bool go, float[1] v) => (bool go, float[1] next) { next = Mul(v, v) }> })");
+        const Snapshot gradients = orFail(withGradientOutputs(model, {}));
+        QCOMPARE(valuesText(run(gradients, {Array::scalar<int64_t>(0)}).back()), "1");
+        QCOMPARE(valuesText(run(gradients, {Array::scalar<int64_t>(1)}).back()), "6");
+    }
+
+    void aWhollyMaskedRowThatIsGuardedHasNoSlope() {
+        const Snapshot model =
+            withLoss(R"(g () => (float[2] loss) <float[2] w = {1, 2}, float mask = {-inf}, float zero = {0}> {
+            s = Add(w, mask) p = Softmax(s) bad = IsNaN(p) loss = Where(bad, zero, p) })");
+        QCOMPARE(gradientOf(model, "w"), "0 0");
+    }
 };
 
 const bool kRegistered = registerSuite<BackwardTest>();

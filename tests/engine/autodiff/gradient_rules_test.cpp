@@ -1,10 +1,13 @@
 #include "engine/autodiff/gradients.h"
+#include "engine/autodiff/recompute.h"
 #include "engine/autodiff/rule.h"
 #include "engine/backends/backends.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/session.h"
+#include "engine/training/setup_edits.h"
+#include "engine/training/training_step.h"
 #include "engine/transforms/write_out.h"
 #include "tests/engine/ops/cases.h"
 #include "tests/support/graphs.h"
@@ -17,6 +20,20 @@ namespace {
 
 const Bindings kSizes{{"N", 2}, {"H", 7}, {"W", 6}, {"T", 5}};
 constexpr const char* kTable = "../autodiff/rules.txt";
+
+std::vector<TensorId> outputsOf(const Model& model) {
+    return model.main().outputs | std::views::transform(&Declaration::tensor) | std::ranges::to<std::vector>();
+}
+
+OpCase inFloat32(OpCase row) {
+    for (std::string* words : {&row.operands, &row.ops})
+        *words = QString::fromStdString(*words)
+                     .replace("double", "float")
+                     .replace("to = 11", "to = 1")
+                     .replace("dtype = 11", "dtype = 1")
+                     .toStdString();
+    return row;
+}
 
 class Probe {
 public:
@@ -36,10 +53,9 @@ public:
         return values;
     }
 
-    // Checks the gradient of a random weighing of `results`, and returns the model that computes it.
-    Gradients check(const Snapshot& model, const std::vector<TensorId>& results) {
+    // With a random weighing of each of `results`, which is marked as a loss.
+    Snapshot withLosses(const Snapshot& model, const std::vector<TensorId>& results, std::vector<TensorId>& losses) {
         ModelEdit edit(model);
-        std::vector<TensorId> losses;
         for (const auto& [result, value] : std::views::zip(results, run(model, results, m_given))) {
             if (!isFloat(value.type()))
                 continue;
@@ -47,12 +63,63 @@ public:
                 edit.addWeights(model->mainGraph, edit.uniqueTensorName("weights"), store(drawn(value, -1, 1)));
             losses.push_back(edit.addTensor(model->mainGraph, edit.uniqueTensorName("loss")));
             edit.addOp(model->mainGraph, {.type = "Mul", .operands = {result, weights}, .results = {losses.back()}});
+            annotate(edit.change(weights), [](TensorAnnotations& notes) { notes.trainable = false; });
+            annotate(edit.change(losses.back()), [](TensorAnnotations& notes) { notes.isLoss = true; });
         }
-        const Snapshot weighed = edit.finish();
+        return edit.finish();
+    }
+
+    // The inputs' gradients, op by op.
+    std::vector<Array> gradientsOf(const Snapshot& model) {
+        std::vector<TensorId> losses;
+        const Snapshot weighed = withLosses(model, outputsOf(*model), losses);
         const auto inputs = m_given | std::views::keys | std::ranges::to<std::vector>();
         const Gradients gradients = orFail(differentiate(weighed, {.losses = losses, .of = inputs}));
-        if (!problemsOf(*gradients.model).empty())
-            fail("{}", problemsOf(*gradients.model));
+        std::vector<TensorId> wanted;
+        for (const TensorId input : inputs)
+            wanted.push_back(gradients.of.at(input));
+        return run(gradients.model, wanted, m_given);
+    }
+
+    // The inputs become parameters. This is what one step of plain descent at a rate of 1 takes from each, on the fast
+    // path. An op whose training mode is not the drawn one has a case for each, so its step is left without the update.
+    std::vector<Array> descentOf(const Snapshot& model, bool recomputes, bool keepsDrawnMode) {
+        std::vector<TensorId> losses;
+        ModelEdit edit(withLosses(model, outputsOf(*model), losses));
+        edit.setInputs(model->mainGraph, {});
+        for (const auto& [input, value] : m_given) {
+            edit.setData(input, store(value.array()));
+            annotate(edit.change(input), [](TensorAnnotations& notes) { notes.trainable = true; });
+        }
+        const Snapshot trainable =
+            orFail(setTrainingSetup(markRecomputed(edit.finish(), model->main().ops, recomputes),
+                                    {.optimiser = TrainingSetup::Optimiser::Sgd, .rate = 1, .momentum = 0}));
+        const TrainingStep step = orFail(makeTrainingStep(trainable, {.hasOptimiser = !keepsDrawnMode}));
+        const Values state = keepsDrawnMode ? m_given : firstState(step);
+        const RunResult result = orFail(Session(step.model(), cpuBackend()).run({state}));
+        std::vector<Array> descents;
+        for (const auto& [input, value] : m_given) {
+            const auto carried = std::ranges::find(step.carried, input, &Carried::before);
+            const Array made =
+                orFail(result.value(keepsDrawnMode ? step.gradients.of.at(input) : carried->after)).array();
+            std::vector<double> descent = made.toVector<double>();
+            if (!keepsDrawnMode)
+                std::ranges::transform(value.array().toVector<double>(), descent, descent.begin(), std::minus());
+            descents.push_back(Array::of(made.shape(), descent));
+        }
+        return descents;
+    }
+
+    // Checks the gradient of a random weighing of `results`, and returns the model that computes it.
+    Gradients check(const Snapshot& model, const std::vector<TensorId>& results) {
+        std::vector<TensorId> losses;
+        const Snapshot weighed = withLosses(model, results, losses);
+        const auto inputs = m_given | std::views::keys | std::ranges::to<std::vector>();
+        const Gradients gradients = orFail(differentiate(weighed, {.losses = losses, .of = inputs}));
+        if (const Shapes shapes = inferShapes(*gradients.model, {.bindings = kSizes}); !shapes.problems.empty())
+            fail("{}", shapes.problems.front().text());
+        if (const Shapes shapes = inferShapes(*gradients.model); shapes.firstError())
+            fail("{}", shapes.firstError()->text());
         requireNear(sumOf(gradients.model, losses, m_given), sumOf(weighed, losses, m_given), "the loss");
 
         const Snapshot standard = orFail(withStandardOps(gradients.model));
@@ -139,9 +206,7 @@ private slots:
         const Snapshot model = row.model();
         const Result<void> checked = attempt([&] {
             Probe probe(model);
-            const Gradients first =
-                probe.check(model, model->main().outputs | std::views::transform(&Declaration::tensor) |
-                                       std::ranges::to<std::vector>());
+            const Gradients first = probe.check(model, outputsOf(*model));
             ModelEdit edit(first.model);
             std::vector<TensorId> gradients;
             for (const Declaration& input : fedInputs(*model)) {
@@ -154,6 +219,20 @@ private slots:
                 probe.check(first.model, gradients);
         });
         QVERIFY2(checked, checked ? "" : checked.error().text().c_str());
+    }
+
+    void trainingFollowsTheSameGradient_data() { agreesWithFiniteDifferences_data(); }
+    void trainingFollowsTheSameGradient() {
+        QFETCH(OpCase, row);
+        const Snapshot exact = row.model();
+        const Snapshot narrow = inFloat32(row).model();
+        const bool hasModes = row.ops.contains("Dropout") || row.ops.contains("BatchNormalization");
+        const std::vector<Array> expected = Probe(exact).gradientsOf(exact);
+        for (const bool recomputes : {false, true})
+            for (const auto& [got, due] :
+                 std::views::zip(Probe(narrow).descentOf(narrow, recomputes, hasModes), expected))
+                QVERIFY2(isClose(got, due.as(ElementType::Float64), 1e-3),
+                         text("{}\nwhere this is due:\n{}", valuesText(got), valuesText(due)).c_str());
     }
 };
 

@@ -1,8 +1,10 @@
+#include "engine/edits/free_batch.h"
 #include "engine/edits/notes.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/removal.h"
 #include "engine/edits/replacing.h"
 #include "engine/edits/signature.h"
+#include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/layout/alignment.h"
 #include "engine/onnx/model_file.h"
@@ -144,6 +146,43 @@ private slots:
         using Points = std::vector<layout::Point>;
         QVERIFY((layout::align(rects, layout::Alignment::Centre) == Points{{25, 0}, {15, 90}, {20, 15}}));
         QVERIFY((layout::align(rects, layout::Alignment::SpreadDown) == Points{{0, 0}, {30, 90}, {20, 40}}));
+    }
+
+    void anExportKeepsFixedValues() {
+        Snapshot model = parse("g (float[N,2] x, float[2] shift, float[N,1] mask) => (float[N,2] y) { s = Add(x, "
+                               "shift) y = Mul(s, mask) }");
+        model = orFail(setFixedValue(model, tensorNamed(*model, "shift"), "[1, 2]"));
+        model = orFail(setFixedValue(model, tensorNamed(*model, "mask"), "10"));
+        const QTemporaryDir folder;
+        const std::string path = folder.filePath("plain.onnx").toStdString();
+        QCOMPARE(orFail(exportModel(model, path)).size(), 1);
+        const Snapshot plain = orFail(openModel(path)).model;
+        QCOMPARE(fedInputs(*plain).size(), 1);
+        QCOMPARE(valuesText(run(plain, {floats({2, 2}, {0, 0, 1, 1})})[0]), "10 20 20 30");
+    }
+
+    void aFreedBatchGivesEachExampleWhatItGaveAlone_data() {
+        QTest::addColumn<QString>("ops");
+        QTest::newRow("flattening") << "s = Constant<value_ints = [1, -1]>() y = Reshape(x, s)";
+        QTest::newRow("a class token") << "y = Concat<axis = 1>(token, x)";
+        QTest::newRow("heads in the batch's axis")
+            << "s = Constant<value_ints = [2, 2, 2]>() r = Reshape(x, s) t = Softmax(r) "
+               "u = Constant<value_ints = [1, 8]>() y = Reshape(t, u)";
+        QTest::newRow("time first") << "t = Transpose<perm = [1, 0, 2]>(x) s = Constant<value_ints = [2, 1, 2, 2]>() "
+                                       "r = Reshape(t, s) y = Transpose<perm = [1, 0, 2, 3]>(r)";
+    }
+    void aFreedBatchGivesEachExampleWhatItGaveAlone() {
+        QFETCH(QString, ops);
+        const Snapshot fixed =
+            parse(text("g (float[1,2,4] x) => (y) <float[1,1,4] token = {{1, 2, 3, 4}}> {{ {} }}", ops.toStdString()));
+        const Snapshot freed = orFail(makeBatchDynamic(fixed, tensorNamed(*fixed, "x")));
+        QCOMPARE(problemsOf(*freed), "");
+        const std::vector<float> first{1, 2, 3, 4, 5, 6, 7, 8};
+        std::vector<float> second{0, -1, 5, 2, 2, 9, 1, 1};
+        const std::string apart = valuesText(run(fixed, {floats({1, 2, 4}, first)})[0]) + " " +
+                                  valuesText(run(fixed, {floats({1, 2, 4}, second)})[0]);
+        second.insert_range(second.begin(), first);
+        QCOMPARE(valuesText(run(freed, {floats({2, 2, 4}, second)})[0]), apart);
     }
 };
 

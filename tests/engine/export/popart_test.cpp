@@ -228,6 +228,65 @@ private slots:
         stop.request_stop();
         QVERIFY(runProcess({"sleep", "600"}, stop.get_token()).error().message.contains("stopped"));
     }
+
+    void float16StorageIsExported() {
+        const Snapshot model = withSettings(parse(kNetwork), {.storesFloat16 = true});
+        const Snapshot half = lowered(model);
+        QCOMPARE(typeOf(*half, "w"), "f16 3×3");
+        const std::vector<Value> inputs = inputsAt(*model, kSizes);
+        QVERIFY(isClose(run(half, inputs).front().array(), run(model, inputs).front().array(), 0.02));
+    }
+
+    void eachWeightGroupIsExportedWithItsOwnWeights() {
+        const TemporaryFolder folder;
+        const Snapshot model =
+            withSettings(parse(kNetwork), {.ipus = 4, .isTraining = true, .replicas = 4, .weightGroups = 2});
+        orFail(exportForPopart(model, folder.path() / "m.onnx", {{{"N", 8}}}));
+        QCOMPARE(typeOf(*orFail(openModel(folder.path() / "m.onnx")).model, "w"), "f32 2×3×3");
+        QVERIFY(orFail(MappedFile::open(folder.path() / "m.onnx"))->bytes().contains("__comm_group_size/w"));
+    }
+
+    void aBatchThatIsMixedIsNotCut() {
+        const auto inputOf = [](int axis) {
+            const Snapshot model = parse(text("g (float[N,3] x) => (y) {{ y = Softmax <axis = {}> (x) }}", axis));
+            return typeOf(*lowered(withSettings(model, {.microBatches = 2})), "x");
+        };
+        QCOMPARE(inputOf(1), "f32 1×3");
+        QCOMPARE(inputOf(0), "f32 2×3");
+    }
+
+    void whatPopartReadsDifferentlyIsRewrittenOrRefused() {
+        for (const auto& [ops, unwanted] :
+             {std::pair{"y = Round(x)", "Round"},
+              {"y = Slice(x, zero, nine, last, two)", "Slice"},
+              {"y = ConvTranspose <dilations = [2]> (x, k)", "ConvTranspose"},
+              {"y = Conv <auto_pad = \"SAME_UPPER\", dilations = [2]> (x, k)", "auto_pad"},
+              {"y = RNN <hidden_size = 1, direction = \"reverse\"> (x, w, r)", "direction"}}) {
+            const Snapshot model = parse(
+                text("g (float[2,1,5] x) => (y) <int64[1] zero = {{0}}, int64[1] nine = {{9}}, int64[1] last = {{-1}}, "
+                     "int64[1] two = {{2}}, float[1,1,2] k = {{1, 2}}, float[1,1,5] w = {{1, 2, 0, -1, 1}}, "
+                     "float[1,1,1] r = {{1}}> {{ {} }}",
+                     ops));
+            const Snapshot flat = lowered(model);
+            for (const OpId op : flat->main().ops)
+                QVERIFY2((*flat)[op].type != unwanted && !findAttribute((*flat)[op].attributes, unwanted), ops);
+            QVERIFY2(computesTheSame(model, flat), ops);
+        }
+        const Snapshot cubic = parse(R"(g (float[1,1,2,2] x) => (y) <float[4] s = {1, 1, 2, 2}> {
+            [grow] y = Resize <mode = "cubic", cubic_coeff_a = -0.5> (x, "", s) })");
+        QVERIFY(lowerForPopart(cubic).error().text().contains("grow"));
+    }
+
+    void aPlainExportHasThePresentPlacement() {
+        const TemporaryFolder folder;
+        orFail(exportForPopart(withSettings(parse(kNetwork), {.ipus = 2}), folder.path() / "m.onnx", {kSizes}));
+        ModelEdit edit(orFail(openModel(folder.path() / "m.onnx")).model);
+        annotate(edit.change(producerOf(edit.model(), "a")),
+                 [](OpAnnotations& notes) { notes.placement = std::make_shared<const IpuPlacement>(1); });
+        orFail(exportModel(edit.finish(), folder.path() / "plain.onnx"));
+        const Snapshot plain = orFail(openModel(folder.path() / "plain.onnx")).model;
+        QCOMPARE(placementOf((*plain)[producerOf(*plain, "a")]).ipu, 1);
+    }
 };
 
 const bool kRegistered = registerSuite<PopartTest>();

@@ -48,7 +48,7 @@ Array trainedWeights(const Snapshot& plain, const DataSet& data, const TrainingS
     const std::unique_ptr<Trainer> trainer = orFail(Trainer::make(model, data, backend, 1));
     while (!trainer->isDone())
         orFail(trainer->step());
-    const Snapshot trained = trainer->applyTo(model);
+    const Snapshot trained = trainer->learned().appliedTo(model);
     std::vector<float> all;
     for (const TensorId tensor : trained->main().weights)
         all.append_range(orFail((*trained)[tensor].data->load()).toVector<float>());
@@ -153,8 +153,24 @@ private slots:
                 text("g (float[batch,4] x, float[4,4] w) => (y) {{ p = MatMul(x, w) t = Tanh(p) y = {} }}", last));
             QVERIFY(isClose(orFail(runOn(ipuBackend(), model, cut)), orFail(runOn(cpuBackend(), model))));
         }
-        const Snapshot mixing = parse("g (float[batch,4] x) => (y) { y = ReduceMax(x) }");
-        QVERIFY(runOn(ipuBackend(), mixing, cut).error().text().contains("neither a mean nor a sum"));
+    }
+
+    void opsThatMixTheExamplesSeeTheWholeBatch() {
+        for (const char* ops :
+             {"y = ReduceMax(x)", "y = Softmax <axis = 0> (x)", "m = ReduceMean(x, zero) y = Sub(x, m)",
+              "t = Transpose(x) y = MatMul(x, t)", "y = Slice(x, back, far, zero, back)", "y = local.F(x)",
+              "m = ReduceMean(x) y = Exp(m)", "q, s, z = DynamicQuantizeLinear(x) y = Cast <to = 1> (q)",
+              "y = Scan <num_scan_inputs = 1, body = b (float[4] row) => (float[4] out) { m = ReduceSum(x, zero) "
+              "s = Squeeze(m) out = Add(row, s) }> (x)"}) {
+            const Snapshot model =
+                parse(text("g (float[batch,4] x) => (y) <int64[1] zero = {{0}}, int64[1] back = {{-1}}, "
+                           "int64[1] far = {{-9223372036854775807}}> {{ {} }}",
+                           ops) +
+                      function("F (a) => (b) { b = LogSoftmax <axis = 0> (a) }"));
+            QVERIFY2(isClose(orFail(runOn(ipuBackend(), model, {.ipus = 2, .replicas = 2, .microBatches = 2})),
+                             orFail(runOn(cpuBackend(), model))),
+                     ops);
+        }
     }
 
     void manyIpusTrainTheSameWeightsAsOne_data() {
@@ -213,17 +229,14 @@ private slots:
         QCOMPARE(std::abs(weightWith(2)), 0.04F);
     }
 
-    void runningStatisticsFollowTheSlices() {
+    void batchNormalisationLearnsFromTheWholeBatch() {
         const Snapshot model = parse(R"(g (float[batch,1] x) => (float[batch,1] y)
             <float[1] mean = {0}, float[1] variance = {1}, float[1] s = {1}, float[1] b = {0}> {
             y = BatchNormalization <momentum = 0.5> (x, s, b, mean, variance) })");
-        const DataSet data{Array::of({16, 1}, std::vector(16, 8.0F)), noise({16, 1}, 2)};
-        TrainingSetup setup = kSetup;
-        setup.epochs = 1;
-        QCOMPARE(trainedWeights(model, data, setup, ipuBackend(), {.ipus = 2, .replicas = 2, .microBatches = 2})
-                     .toVector<float>()
-                     .front(),
-                 6.0F);
+        const DataSet data{noise({16, 1}, 1), noise({16, 1}, 2)};
+        QVERIFY(
+            isClose(trainedWeights(model, data, kSetup, ipuBackend(), {.ipus = 2, .replicas = 2, .microBatches = 2}),
+                    trainedWeights(model, data, kSetup, cpuBackend())));
     }
 
     void aModelThatDoesNotFitIsRefusedWithItsTile() {
@@ -237,6 +250,21 @@ private slots:
         const Snapshot model = parse("g (float[3] x, int64[1] i) => (y) { [pick] y = Gather(x, i) }");
         const Values given{{tensorNamed(*model, "i"), Array::list<int64_t>({5})}};
         QCOMPARE(runOn(ipuBackend(), model, {}, given).error().op, producerOf(*model, "y"));
+    }
+
+    void aGradientThatDependsOnlyOnTheBatchSizeAddsUpToo() {
+        Snapshot model = parse(
+            "g (float[batch,1] x) => (float y) <float[1] w = {0}> { s = Add(x, w) y = ReduceSum <keepdims = 0> (s) }");
+        model = orFail(markLoss(model, tensorNamed(*model, "y"), true));
+        const DataSet data{noise({16, 1}, 1), noise({16, 1}, 2)};
+        QVERIFY(isClose(trainedWeights(model, data, kSetup, ipuBackend(), {.microBatches = 4}),
+                        trainedWeights(model, data, kSetup, cpuBackend())));
+    }
+
+    void aBatchThatAnOpNeedsWholeIsNotCut() {
+        const Snapshot model =
+            parse("g (float[batch,1] x) => (y) <int64[2] sevens = {-1, 7}> { y = Reshape(x, sevens) }");
+        QVERIFY(isClose(orFail(runOn(ipuBackend(), model, {.microBatches = 2})), orFail(runOn(cpuBackend(), model))));
     }
 };
 

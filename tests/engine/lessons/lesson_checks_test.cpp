@@ -25,6 +25,9 @@ private slots:
         QTest::newRow("a minus sign") << "-1" << "−1" << true;
         QTest::newRow("no sign") << "-1" << "1" << false;
         QTest::newRow("words") << "no | never" << " Never" << true;
+        QTest::newRow("a sentence") << "no | never" << "No." << true;
+        QTest::newRow("a reason") << "no" << "No, a line cannot part them" << true;
+        QTest::newRow("another word") << "no" << "Not sure" << false;
         QTest::newRow("nothing") << "no | " << "" << false;
     }
 

@@ -1,6 +1,7 @@
 #include "engine/base/platform.h"
 #include "engine/export/save.h"
 #include "engine/graph/ipu_settings.h"
+#include "engine/graph/saved_view.h"
 #include "engine/graph/training_setup.h"
 #include "engine/onnx/editor_state.h"
 #include "tests/support/graphs.h"
@@ -73,6 +74,22 @@ private slots:
         QVERIFY(opened.notices.at(0).message.contains("later version"));
         orFail(saveModel(opened.model, path));
         QVERIFY(contentsOf(path) == later);
+    }
+
+    void aStoredViewOpensWhole() {
+        const OpenedModel opened = orFail(openModel(projectFile("tests/data/format-1-view.onnx")));
+        const Model& model = *opened.model;
+        QVERIFY(opened.notices.empty());
+        const SavedView expected{.folding = SavedView::Folding::Folded,
+                                 .groups = {{producerOf(model, "a"), producerOf(model, "b"), false, Position{10, 20}}},
+                                 .breakpoints = {producerOf(model, "y")},
+                                 .watches = {tensorNamed(model, "b")},
+                                 .lessonStep = 1,
+                                 .stepsDone = {0}};
+        QVERIFY(savedViewOf(model) == expected);
+        QCOMPARE(joined(annotationsOf(model[tensorNamed(model, "x")]).labels), "age, height");
+        QVERIFY(contentsOf(projectFile("tests/data/format-1-view.onnx"))
+                    .contains(encodeEditorState(model).value_or("none")));
     }
 };
 

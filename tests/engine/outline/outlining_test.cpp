@@ -8,6 +8,7 @@
 #include "engine/outline/outlining.h"
 #include "engine/outline/sequence_matcher.h"
 #include "engine/shapes/inference.h"
+#include "engine/training/setup_edits.h"
 #include "tests/engine/random_graphs.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
@@ -322,6 +323,41 @@ private slots:
             QVERIFY(outlinedWhole(model)->functions.empty());
             QCOMPARE(deviceBlocks(model), 0);
         }
+    }
+
+    void anInstanceMayReadOneTensorTwiceWhereAnotherReadsTwo() {
+        for (const auto& [first, second] : {std::pair{"p", "q"}, {"q", "p"}}) {
+            const Snapshot model = parse(text("g (float[3] x) => (float[3] y) <float p = {{1}}, float q = {{2}}> {{ "
+                                              "a = Sum(x, p, {}) b = Tanh(a) c = Exp(b) d = Neg(c) e = Sum(d, p, {}) f "
+                                              "= Tanh(e) h = Exp(f) y = Neg(h) }}",
+                                              first, second));
+            const Snapshot outlined = outlinedWhole(model);
+            QCOMPARE(outlined->main().ops.size(), 2);
+            QVERIFY(run(outlined) == run(model));
+        }
+    }
+
+    void equalRunningStatisticsStayOutsideAndAreNoParameters() {
+        const Snapshot outlined = outlinedWhole(parse(R"(g (float[4,1] x) => (float[4,1] y)
+            <float[1] s = {2}, float[1] b = {1}, float[1] m1 = {0}, float[1] v1 = {1}, float[1] m2 = {0}, float[1] v2 = {1}> {
+            a = BatchNormalization(x, s, b, m1, v1) t = Tanh(a) h = Neg(t)
+            c = BatchNormalization(h, s, b, m2, v2) u = Tanh(c) y = Neg(u) })"));
+        QCOMPARE(outlined->functions.size(), 1);
+        QCOMPARE(outlined->main().weights.size(), 6);
+        QCOMPARE(parametersOf(*outlined), (std::vector{tensorNamed(*outlined, "s"), tensorNamed(*outlined, "b")}));
+    }
+
+    void aStoppedGradientStaysStoppedInAndOutOfAFunction() {
+        Snapshot model = parse(R"(g () => (float[1] y) <float[1] w = {0.5}> {
+            v = Abs(w) a = Sin(v) b = Mul(a, v) t = Tanh(b) c = Neg(t) d = Sin(c) e = Mul(d, c) u = Tanh(e) y = Neg(u) })");
+        model = orFail(markLoss(model, tensorNamed(*model, "y"), true));
+        for (const char* name : {"a", "d"})
+            model = setStopsGradient(model, tensorNamed(*model, name), true);
+        const auto gradient = [](const Snapshot& form) { return run(orFail(withGradientOutputs(form, {}))).back(); };
+        const Snapshot outlined = outlinedWhole(model);
+        QCOMPARE(outlined->functions.size(), 1);
+        QVERIFY(isClose(gradient(outlined).array(), gradient(model).array()));
+        QVERIFY(isClose(gradient(orFail(inlineAll(outlined))).array(), gradient(model).array()));
     }
 };
 

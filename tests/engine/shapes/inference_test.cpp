@@ -145,6 +145,31 @@ private slots:
         QCOMPARE(cost.resultBytes.text(), "16 * n");
         QCOMPARE(cost.parameters, 4);
     }
+
+    void parametersCountHoweverTheyAreStored() {
+        const auto parameters = [](const std::string& ops) {
+            const Snapshot model = parse(
+                text("g (float[1,2] x) => (y) <int8[2,3] q = {{1, 2, 3, 4, 5, 6}}, float[3] s = {{1, 1, 1}}> {{ {} }}",
+                     ops));
+            return totalCost(*model, inferShapes(*model)).known.parameters;
+        };
+        QCOMPARE(parameters("w = DequantizeLinear(q, s) y = MatMul(x, w)"), 6);
+        QCOMPARE(
+            parameters(
+                "w = DequantizeLinear(q, s) k = Constant<value = float[2] {1, 2}>() a = Add(x, k) y = MatMul(a, w)"),
+            8);
+    }
+
+    void whatHoldsOnlyForOneSizeOfAnOpenBatchIsNamed() {
+        const auto problems = [](const std::string& ops) {
+            return problemsOf(*parse(text("g (float[batch,2,3] x) => (y) <int64[2] flat = {{1, -1}}, int64[2] free = "
+                                          "{{-1, 6}}, float[1,1,3] token = {{1, 2, 3}}> {{ {} }}",
+                                          ops)));
+        };
+        QVERIFY(problems("[squash] y = Reshape(x, flat)").starts_with("Reshape 'squash'"));
+        QVERIFY(problems("[join] y = Concat<axis = 1>(token, x)").contains("only where batch is 1"));
+        QCOMPARE(problems("a = Add(x, token) y = Reshape(a, free)"), "");
+    }
 };
 
 const bool kRegistered = registerSuite<InferenceTest>();

@@ -84,6 +84,33 @@ private slots:
     void theBundledDigitsAreWhole() {
         QCOMPARE(describe(orFail(load("digits"))), "1,797 examples of 1×8×8, in 10 classes");
     }
+
+    void columnsAreMatchedToTheModelsByName() {
+        const std::vector<std::string> known{"Petal width", "age"};
+        const DataSet data = readCsv("AGE,label,petal_width\n30,a,1\n40,b,2\n", "", known);
+        QCOMPARE(summaryOf(data), "1 30 2 40 | 0 1 | a, b");
+    }
+
+    void aRowThatStartsWithAHashIsNoRemark() {
+        QCOMPARE(fromCsv("colour,a,b\n#f00,1,2\n#0f0,3,4\n# checked\n#f00,5,6\n"), "1 2 3 4 5 6 | 1 0 1 | #0f0, #f00");
+        QCOMPARE(fromCsv("# a,b,y\n1,2,0\n3,4,1\n", "a"), "2 0 4 1 | 1 3 | ");
+    }
+
+    void labelsThatDifferInCaseAreAlwaysMentioned() {
+        const DataSet letters = readCsv("a,label\n1,q\n2,Q\n3,q\n4,Q\n", "");
+        QCOMPARE(joined(letters.classNames), "q, Q");
+        QVERIFY(letters.reading.contains("Q is another class than q"));
+        const DataSet words = readCsv("a,label\n1,no\n2,No\n3,no\n4,no\n5,Yes\n6,yes\n", "");
+        QCOMPARE(joined(words.classNames), "no, yes");
+        QVERIFY(words.reading.contains("No counts as no and Yes counts as yes"));
+    }
+
+    void everyMemberOfAGzipFileIsRead() {
+        QCOMPARE(QProcess::execute(
+                     "sh", {"-c", "(echo 1,2,0 | gzip; echo 3,4,1 | gzip) > \"$0\"", m_folder.filePath("two.csv.gz")}),
+                 0);
+        QCOMPARE(summaryOf(load("two.csv.gz")), "1 2 3 4 | 0 1 | ");
+    }
 };
 
 const bool kRegistered = registerSuite<DataTest>();

@@ -3,6 +3,7 @@
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
+#include "engine/training/csv.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/trainer.h"
 #include "tests/support/graphs.h"
@@ -63,7 +64,7 @@ private slots:
             }
             const Snapshot model =
                 network(kLine, {.optimiser = optimiser, .rate = 0.05, .weightDecay = 0.5, .epochs = 3});
-            QVERIFY(isClose(weightsOf(trained(model, kOnePoint)->applyTo(model), "w"),
+            QVERIFY(isClose(weightsOf(trained(model, kOnePoint)->learned().appliedTo(model), "w"),
                             floats({1}, {static_cast<float>(w)})));
         }
     }
@@ -88,13 +89,15 @@ private slots:
         QVERIFY(trainer->epochs().back().heldOut->accuracy > 0.95);
         QCOMPARE(trainer->task()->warnings.size(), head == "Softmax" ? 1 : 0);
         const auto again = trained(model, orFail(loadData({"xor"})));
-        QVERIFY(weightsOf(again->applyTo(model), "a") == weightsOf(trainer->applyTo(model), "a"));
+        QVERIFY(weightsOf(again->learned().appliedTo(model), "a") ==
+                weightsOf(trainer->learned().appliedTo(model), "a"));
     }
 
     void distancesFitALine() {
         for (const auto loss : {TrainingSetup::Loss::AbsoluteError, TrainingSetup::Loss::Huber}) {
             const Snapshot model = network(kLine, {.loss = loss, .rate = 0.02, .epochs = 300});
-            QVERIFY(isClose(weightsOf(trained(model, kOnePoint)->applyTo(model), "w"), floats({1}, {2.75F}), 0.02));
+            QVERIFY(isClose(weightsOf(trained(model, kOnePoint)->learned().appliedTo(model), "w"), floats({1}, {2.75F}),
+                            0.02));
         }
     }
 
@@ -104,14 +107,15 @@ private slots:
                                        "{ y = BatchNormalization(x, s, b, m, v) }",
                                        {.epochs = 40});
         const Array numbers = Array::of<float>({20, 1}, std::vector(20, 7.5F));
-        QVERIFY(isClose(weightsOf(trained(model, {numbers, numbers})->applyTo(model), "m"), floats({1}, {7.5F}), 0.01));
+        QVERIFY(isClose(weightsOf(trained(model, {numbers, numbers})->learned().appliedTo(model), "m"),
+                        floats({1}, {7.5F}), 0.01));
     }
 
     void aDivergingRunKeepsItsLastGoodWeights() {
         const Snapshot model = network(kLine, {.optimiser = Optimiser::Sgd, .rate = 2, .momentum = 0, .epochs = 100});
         const auto trainer = trained(model, kOnePoint);
         QVERIFY(trainer->divergence()->message.starts_with("Training diverged at step 3"));
-        QCOMPARE(valuesText(weightsOf(trainer->applyTo(model), "w")), "1");
+        QCOMPARE(valuesText(weightsOf(trainer->learned().appliedTo(model), "w")), "1");
     }
 
     void dataThatDoesNotSuitTheModelIsExplained() {
@@ -137,6 +141,40 @@ private slots:
             outputs.push_back((*step)[output.tensor].name);
         QCOMPARE(joined(outputs), "loss, steps.new, w.mean.new, w.square.new, w.new");
         QCOMPARE(valuesText(run(step)[1]), "1");
+    }
+
+    void aTrainedModelRemembersItsColumns() {
+        const Snapshot model =
+            network("g (float[N,2] x, float[2,1] w) => (float[N,1] y) { y = MatMul(x, w) }", {.epochs = 1});
+        const Snapshot learned =
+            trained(model, readCsv("age,height,y\n1,2,0.5\n3,4,1.5\n", ""))->learned().appliedTo(model);
+        QCOMPARE(joined(inputNamesOf(*learned)), "age, height");
+        QVERIFY(makeTask(*learned, readCsv("age,weight,y\n1,2,0.5\n3,4,1.5\n", "", inputNamesOf(*learned)))
+                    .error()
+                    .message.contains("the table has no height"));
+    }
+
+    void anAutoencoderLearnsToGiveItsInputBack() {
+        const Snapshot model = network(
+            "g (float[N,64] x, float[64,8] a, float[8,64] b) => (float[N,64] y) { c = MatMul(x, a) y = MatMul(c, b) }",
+            {.epochs = 3});
+        const auto trainer = trained(model, orFail(loadData({"digits"})));
+        QVERIFY(trainer->task()->warnings.at(0).contains("autoencoder"));
+        QVERIFY(!trainer->epochs().back().training.accuracy);
+        QCOMPARE_LT(trainer->epochs().back().training.loss, trainer->epochs().front().training.loss / 2);
+    }
+
+    // PyTorch's exporter stores the equal statistics of untrained layers once.
+    void statisticsThatStartEqualPartWays() {
+        const Snapshot model = network(R"(g (float[8,1] x) => (float[8,1] y)
+            <float[1] s = {1}, float[1] b = {0}, float[1] m = {0}, float[1] v = {1}, float ten = {10}> {
+            m2 = Identity(m) v2 = Identity(v) far = Add(x, ten)
+            p = BatchNormalization(x, s, b, m, v) q = BatchNormalization(far, s, b, m2, v2) y = Add(p, q) })",
+                                       {.epochs = 40});
+        const Array numbers = Array::of<float>({20, 1}, std::vector(20, 7.5F));
+        const Snapshot learned = trained(model, {numbers, numbers})->learned().appliedTo(model);
+        QVERIFY(isClose(weightsOf(learned, "m"), floats({1}, {7.5F}), 0.01));
+        QVERIFY(isClose(weightsOf(learned, "m2"), floats({1}, {17.5F}), 0.01));
     }
 };
 

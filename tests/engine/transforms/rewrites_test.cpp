@@ -1,11 +1,17 @@
+#include "engine/export/save.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/model_file.h"
+#include "engine/outline/inlining.h"
 #include "engine/shapes/inference.h"
+#include "engine/training/setup_edits.h"
 #include "engine/transforms/change_opset.h"
 #include "engine/transforms/extract.h"
 #include "engine/transforms/simplify.h"
 #include "tests/engine/random_graphs.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
+
+#include <QTemporaryDir>
 
 namespace tensorloom::test {
 namespace {
@@ -159,6 +165,40 @@ private slots:
     void anOpThatTheOpsetLacksIsNamed() {
         const auto older = changeOpset(parse("g (float[2,2] x) => (float[2,2] y) { [upper] y = Trilu(x) }"), 11);
         QCOMPARE(older.error().text(), "Trilu 'upper': Opset 11 has no Trilu.");
+    }
+
+    void simplifyingKeepsQuantisedWeightsQuantised() {
+        const Snapshot model = parse(R"(g (float[2] x) => (float[2] y) <int8[2] q = {1, 2}, float s = {0.5}> {
+            w = DequantizeLinear(q, s) t = Transpose(w) y = Mul(x, t) })");
+        QVERIFY(opTypes(*orFail(simplify(model))).starts_with("DequantizeLinear"));
+    }
+
+    void simplifyingKeepsTheMarksOfTraining() {
+        Snapshot model = parse(R"(g (float[2] x) => (float[2] y) {
+            held = Identity(x) y = Tanh(held) penalty = Abs(x) })");
+        model = setStopsGradient(model, tensorNamed(*model, "held"), true);
+        model = orFail(markLoss(model, tensorNamed(*model, "penalty"), true));
+        QCOMPARE(opTypes(*orFail(simplify(model))), "Identity Tanh Abs");
+    }
+
+    void aFunctionChangesOpsetForAllItsCalls() {
+        const Snapshot model = parse(
+            "g (float[2,3] x, float[2,3,4] z) => (float[2,3] a, float[2,3,4] b) { b = local.F(z) a = local.F(x) }" +
+                function("F (p) => (q) { q = Softmax<axis = 1>(p) }", 11),
+            11);
+        QVERIFY(computeTheSame(model, orFail(changeOpsetInliningIfNeeded(model, 13))));
+    }
+
+    void anOldOpsetIsExportedAsItsRuntimesReadIt() {
+        const Snapshot model = parse("g (float[2,3] x) => (float[6] y) { y = local.F(x) }" +
+                                     function("F (a) => (b) { s = Constant<value_ints = [6]>() b = Reshape(a, s) }"));
+        const QTemporaryDir folder;
+        const std::string path = folder.filePath("old.onnx").toStdString();
+        QVERIFY(orFail(exportModel(model, path, 8)).at(0).message.contains("inlined"));
+        const Snapshot old = orFail(openModel(path)).model;
+        QVERIFY(old->functions.empty());
+        QCOMPARE(old->irVersion, 4);
+        QVERIFY(computeTheSame(model, old));
     }
 };
 

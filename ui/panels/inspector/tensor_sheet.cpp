@@ -1,3 +1,5 @@
+#include "engine/debug/classes.h"
+#include "engine/edits/free_batch.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
 #include "engine/edits/typed_text.h"
@@ -36,7 +38,8 @@ void addSizeButtons(Sheet& sheet, TensorId input, const Dims& dims) {
                      [=](const Snapshot& model) { return setInputSize(model, input, axis, size); });
     };
     if (!dims.empty() && !dims[0].symbolName())
-        offer("Make the batch dynamic", 0, "batch");
+        sheet.button("Make the batch dynamic", "Also frees the Reshapes and class tokens that hold its size",
+                     [input](const Snapshot& model) { return makeBatchDynamic(model, input); });
     std::set<std::string> offered;
     for (int axis = 0; axis < std::ssize(dims) && sheet.report; ++axis)
         if (const std::optional<std::string> name = dims[axis].symbolName(); name && offered.insert(*name).second)
@@ -74,6 +77,15 @@ void describeInput(Sheet& sheet, TensorId tensor) {
             "Such as 0.5 or [1, 2]. A run that is given no value for this input broadcasts it to the input's shape.",
             [tensor](const Snapshot& model, const std::string& typed) { return setFixedValue(model, tensor, typed); })
         .placeholder = "none";
+    if (const std::vector<std::string>& columns = annotationsOf(sheet.model[tensor]).labels; !columns.empty())
+        sheet.editable(Text, "columns", joined(columns),
+                       "A table's columns are matched to these by name. Empty it to take them as they come.",
+                       [tensor](const Snapshot& model, const std::string& typed) {
+                           auto names =
+                               std::get<std::vector<std::string>>(readAttribute(typed, AttributeKind::Strings));
+                           std::erase(names, "");
+                           return debug::setLabels(model, tensor, names);
+                       });
     addPlace(sheet, Part::source(tensor));
     addSizeButtons(sheet, tensor, declared->type.dims.value_or(Dims{}));
 }

@@ -18,6 +18,7 @@ VirtualGraphMode = enum.Enum("VirtualGraphMode", "Off Manual Auto ExecutionPhase
 RecomputationType = enum.Enum("RecomputationType", "NoRecompute Standard NormOnly Pipeline RecomputeAll")
 ReductionType = enum.Enum("ReductionType", "Sum Mean NoReduction")
 TensorStorage = enum.Enum("TensorStorage", "OnChip OffChip")
+DataType = enum.Enum("DataType", "FLOAT FLOAT16 UNDEFINED")
 WeightDecayMode = enum.Enum("WeightDecayMode", "Decay L2Regularization")
 
 ATTRIBUTE_TYPES = {
@@ -114,7 +115,11 @@ def SGD(values: dict[str, tuple[float, bool]]) -> Record:
     return optimiser(values, "LearningRate Momentum WeightDecay Dampening VelocityScaling")
 
 
-def Adam(values: dict[str, tuple[float, bool]], weight_decay_mode: WeightDecayMode = WeightDecayMode.Decay) -> Record:
+def Adam(
+    values: dict[str, tuple[float, bool]],
+    weight_decay_mode: WeightDecayMode = WeightDecayMode.Decay,
+    accum_type: DataType = DataType.UNDEFINED,
+) -> Record:
     return optimiser(values, "LearningRate Beta1 Beta2 Eps WeightDecay")
 
 

@@ -1,0 +1,89 @@
+#include "engine/shapes/batch.h"
+
+#include "engine/graph/queries.h"
+
+namespace tensorloom {
+namespace {
+
+// A broadcast also works for a batch of 1, which is no comfort.
+std::optional<std::string> pinning(const Equality& equality, const std::string& batch) {
+    std::set<std::string> symbols = equality.left.symbols();
+    symbols.merge(equality.right.symbols());
+    if (symbols != std::set{batch} || equality.left.number().has_value() == equality.right.number().has_value())
+        return std::nullopt;
+    const auto& [open, fixed] =
+        equality.left.number() ? std::tie(equality.right, equality.left) : std::tie(equality.left, equality.right);
+    return text("It works only where {} is {}, though the inputs leave the batch {} open.", open.text(), fixed.text(),
+                batch);
+}
+
+// Such as 1 × -1, written by an exporter that saw a batch of one.
+std::optional<std::string> swallowing(const Model& model, const Shapes& shapes, OpId id, const std::string& batch) {
+    const Op& op = model[id];
+    const Stored& target = shapes[op.operand(1)].constant;
+    const ValueType& source = shapes.type(op.operand(0));
+    const ValueType& result = shapes.type(op.result(0));
+    if (!op.is("Reshape") || !target || !target->load() || axisWith(source, batch) != 0)
+        return std::nullopt;
+    const int axis = axisWith(result, batch).value_or(0);
+    if (axis == 0 || target->load()->toVector<int64_t>()[axis] != -1 || (*result.dims)[axis] == source.dims->front())
+        return std::nullopt;
+    return text("The new shape starts with a fixed {}, so the examples of {} run together in {}.",
+                result.dims->front().text(), dimsText(*source.dims), dimsText(*result.dims));
+}
+
+} // namespace
+
+std::string batchSymbolOf(const Model& model, std::span<const SymbolInfo> symbols) {
+    for (const SymbolInfo& symbol : symbols)
+        if (!symbol.op && lowerCase(symbol.name).contains("batch"))
+            return symbol.name;
+    const auto first =
+        std::ranges::find_if(model.main().inputs, [&](const Declaration& input) { return !model[input.tensor].data; });
+    for (const SymbolInfo& symbol : first == model.main().inputs.end() ? std::span<const SymbolInfo>() : symbols)
+        if (!symbol.op && symbol.tensor == first->tensor && symbol.axis == 0)
+            return symbol.name;
+    return {};
+}
+
+std::optional<int> axisWith(const ValueType& type, const std::string& symbol) {
+    for (int axis = 0; type.dims && axis < std::ssize(*type.dims); ++axis)
+        if (const Dim& size = (*type.dims)[axis]; !size.number() && size.symbols().contains(symbol))
+            return axis;
+    return std::nullopt;
+}
+
+std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes) {
+    const std::string batch = batchSymbolOf(model, shapes.symbols);
+    const auto symbol = std::ranges::find(shapes.symbols, batch, &SymbolInfo::name);
+    // The one axis of a vector is more likely its length.
+    if (batch.empty() || symbol->range.low == symbol->range.high ||
+        (shapes.type(symbol->tensor).dims.value_or(Dims{}).size() < 2 && !lowerCase(batch).contains("batch")))
+        return {};
+    auto reported = shapes.problems | std::views::transform(&Diagnostic::op) | std::ranges::to<std::set>();
+    std::vector<Diagnostic> problems;
+    const auto report = [&](OpId op, const std::optional<std::string>& message) {
+        if (message && reported.insert(op).second)
+            problems.push_back(problemAt(model, op, *message, Severity::Warning));
+    };
+    for (const OpId op : model.main().ops)
+        report(op, swallowing(model, shapes, op, batch));
+    for (const Equality& equality : shapes.equalities)
+        report(equality.op, pinning(equality, batch));
+    for (const Declaration& output : model.main().outputs) {
+        const ValueType& inferred = shapes.type(output.tensor);
+        const bool isDeclaredOpen = output.type.dims && !output.type.dims->empty() &&
+                                    output.type.dims->front().isKnown() &&
+                                    asIdentifier(output.type.dims->front().text()) == batch;
+        if (problems.empty() && shapes.problems.empty() && !model.storedTypesMayBeStale && isDeclaredOpen &&
+            inferred.dims && !inferred.dims->empty() && inferred.dims->front().number() &&
+            shapes.type(symbol->tensor).dims->at(symbol->axis).symbolName())
+            problems.push_back(problemAt(model, output.tensor,
+                                         text("The file declares it as {}, but it is {} whatever the batch {} is.",
+                                              output.type.text(), inferred.text(), batch),
+                                         Severity::Warning));
+    }
+    return problems;
+}
+
+} // namespace tensorloom

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "engine/shapes/inference.h"
+
+namespace tensorloom {
+
+// Of the inputs' symbols: the one that has "batch" in its name, or else the first input's first axis. Empty where that
+// is a fixed number.
+std::string batchSymbolOf(const Model& model, std::span<const SymbolInfo> symbols);
+
+// The first axis whose size depends on the symbol.
+std::optional<int> axisWith(const ValueType& type, const std::string& symbol);
+
+// Warnings on what is right for only one size of a batch that the inputs leave open: an op that needs that size, and a
+// Reshape that runs the examples together. `shapes.problems` tells which ops have been reported already.
+std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes);
+
+} // namespace tensorloom
