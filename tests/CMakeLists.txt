@@ -4,7 +4,12 @@ add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/grap
 target_link_libraries(test_support PUBLIC engine Qt6::Test rapidcheck)
 set_source_files_properties(support/suites.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLOOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-set(environment QT_QPA_PLATFORM=offscreen OMP_WAIT_POLICY=passive)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND ${Python3_EXECUTABLE} -c "import onnx; print(onnx.__path__[0], end='')"
+                OUTPUT_VARIABLE onnx_package COMMAND_ERROR_IS_FATAL ANY)
+
+set(environment QT_QPA_PLATFORM=offscreen OMP_WAIT_POLICY=passive
+                TENSORLOOM_NODE_CASES=${onnx_package}/backend/test/data/node)
 if(TENSORLOOM_SANITIZES_THREADS)
   # That sanitizer can follow neither OpenMP's threads nor those that Qt paints with.
   list(APPEND environment OMP_THREAD_LIMIT=1 QT_NO_GUI_THREADPOOL=1
@@ -40,6 +45,13 @@ target_link_libraries(ui-tests PRIVATE ui)
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/api api_example EXCLUDE_FROM_ALL)
 add_dependencies(tests train-spirals)
 add_test(NAME api_example COMMAND train-spirals ${CMAKE_CURRENT_BINARY_DIR}/spirals.onnx)
+
+add_executable(tensorloom-worker EXCLUDE_FROM_ALL differential/worker.cpp)
+target_link_libraries(tensorloom-worker PRIVATE engine nlohmann_json::nlohmann_json)
+add_dependencies(tests tensorloom-worker)
+add_test(NAME generated_graphs COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/differential/fuzz.py
+                                       $<TARGET_FILE:tensorloom-worker> --count 400 --jobs 1)
+set_tests_properties(generated_graphs PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
 
 add_subdirectory(fuzz)
 

@@ -6,7 +6,7 @@ endif()
 
 # The readers are compiled once more, with coverage, and take the place of the engine's own copies.
 set(readers onnx/attribute_proto onnx/editor_state onnx/raw_data onnx/read_model onnx/tensor_proto onnx/type_proto
-            graph/structure_check shapes/inference shapes/input_types tensor/dim tensor/dim_text tensor/npy
+            onnx/view_state graph/structure_check shapes/inference shapes/input_types tensor/dim tensor/dim_text tensor/npy
             training/archives training/csv training/data_set training/table_text)
 list(TRANSFORM readers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/engine/\\1.cpp")
 add_library(covered_readers OBJECT EXCLUDE_FROM_ALL ${readers})
