@@ -4,7 +4,6 @@
 #include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
-#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/shapes/batch.h"
 
@@ -22,10 +21,12 @@ std::optional<size_t> placeOfBatch(const Shape& source, size_t axis, const Shape
         if (ahead == before && !first)
             first = place;
     }
-    // An axis of size 1 that the target lacks has joined the one before it.
+    // An axis of size 1 that the target lacks has joined the one before it, unless what follows it is split. The last
+    // axis holds features, so it never takes the batch.
     const bool hasVanished =
         source[axis] == 1 && before > 1 &&
-        (!first || std::ranges::equal(std::span(source).subspan(axis + 1), std::span(target).subspan(*first)));
+        (!first || *first + 1 == target.size() ||
+         std::ranges::equal(std::span(source).subspan(axis + 1), std::span(target).subspan(*first)));
     return hasVanished ? std::optional(first.value_or(target.size()) - 1) : first;
 }
 
@@ -64,9 +65,27 @@ std::optional<Shape> freedTarget(const Shape& stated, const ValueType& source, c
     return target == stated ? std::nullopt : std::optional(target);
 }
 
+void removeOpsThatOnlyMade(ModelEdit& edit, TensorId unread) {
+    const Model& model = edit.model();
+    const auto isUsed = [&](TensorId result) {
+        return result && (!model[result].readers.empty() || isOutput(model, result));
+    };
+    for (std::vector pending{unread}; !pending.empty();) {
+        edit.tidy();
+        const Tensor* tensor = model.tensors.find(pending.back());
+        pending.pop_back();
+        if (const OpId maker = tensor ? tensor->producer.op : OpId{};
+            maker && std::ranges::none_of(model[maker].results, isUsed)) {
+            pending.append_range(model[maker].operands);
+            edit.removeOp(maker);
+        }
+    }
+}
+
+// Older exporters put the shape together from its sizes.
 std::optional<Fix> freeReshape(const Model& model, const Shapes& shapes, OpId op, const std::string& batch) {
     const TensorId shape = model[op].operand(1);
-    const Stored stored = shape ? literalValue(model, shape) : nullptr;
+    const Stored stored = shapes[shape].constant;
     if (!stored || stored->type() != ElementType::Int64 || stored->size() < 1 || !stored->load())
         return {};
     const std::optional<Shape> target =
@@ -77,6 +96,7 @@ std::optional<Fix> freeReshape(const Model& model, const Shapes& shapes, OpId op
                    return edited(present, [&](ModelEdit& edit) {
                        requireExisting(*present, Part::of(op));
                        setOperandConstant(edit, {op, 1}, freed);
+                       removeOpsThatOnlyMade(edit, (*present)[op].operand(1));
                        if (freed.toVector<int64_t>().front() == 0)
                            edit.removeAttribute(op, "allowzero");
                    });

@@ -13,8 +13,7 @@ std::optional<std::string> pinning(const Equality& equality, const std::string& 
         return std::nullopt;
     const auto& [open, fixed] =
         equality.left.number() ? std::tie(equality.right, equality.left) : std::tie(equality.left, equality.right);
-    return text("It works only where {} is {}, though the inputs leave the batch {} open.", open.text(), fixed.text(),
-                batch);
+    return text("It works only where {} is {}, though the inputs leave {} open.", open.text(), fixed.text(), batch);
 }
 
 // Such as 1 × -1, written by an exporter that saw a batch of one.
@@ -28,8 +27,35 @@ std::optional<std::string> swallowing(const Model& model, const Shapes& shapes, 
     const int axis = axisWith(result, batch).value_or(0);
     if (axis == 0 || target->load()->toVector<int64_t>()[axis] != -1 || (*result.dims)[axis] == source.dims->front())
         return std::nullopt;
+    // Rows of steps × batch that are taken apart again.
+    if (!source.dims->front().symbolName() && (*result.dims)[axis].symbolName())
+        return std::nullopt;
     return text("The new shape starts with a fixed {}, so the examples of {} run together in {}.",
                 result.dims->front().text(), dimsText(*source.dims), dimsText(*result.dims));
+}
+
+// The ops that pick fixed elements out of a batch, on the way to an output that has one example whatever the batch is.
+std::vector<OpId> droppingOps(const Model& model, const Shapes& shapes, const std::string& batch) {
+    std::vector<TensorId> pending;
+    for (const Declaration& output : model.main().outputs)
+        if (const ValueType& type = shapes.type(output.tensor);
+            type.dims && type.dims->size() > 1 && type.dims->front() == 1 && !axisWith(type, batch))
+            pending.push_back(output.tensor);
+    std::vector<OpId> found;
+    for (std::unordered_set<OpId> seen; !pending.empty();) {
+        const OpId id = model[pending.back()].producer.op;
+        pending.pop_back();
+        if (!id || !seen.insert(id).second)
+            continue;
+        const Op& op = model[id];
+        const auto hasBatch = [&](TensorId operand) { return axisWith(shapes.type(operand), batch).has_value(); };
+        if (std::ranges::none_of(op.operands, hasBatch))
+            std::ranges::copy_if(op.operands, std::back_inserter(pending),
+                                 [](TensorId operand) { return bool(operand); });
+        else if (op.type.starts_with("Gather") || op.is("Slice"))
+            found.push_back(id);
+    }
+    return found;
 }
 
 } // namespace
@@ -70,6 +96,9 @@ std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes) 
         report(op, swallowing(model, shapes, op, batch));
     for (const Equality& equality : shapes.equalities)
         report(equality.op, pinning(equality, batch));
+    // A first axis of another name may well be time, of which the last step is picked.
+    for (const OpId op : lowerCase(batch).contains("batch") ? droppingOps(model, shapes, batch) : std::vector<OpId>())
+        report(op, text("It picks the same elements whatever {} is, so the output has only one example.", batch));
     for (const Declaration& output : model.main().outputs) {
         const ValueType& inferred = shapes.type(output.tensor);
         const bool isDeclaredOpen = output.type.dims && !output.type.dims->empty() &&

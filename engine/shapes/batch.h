@@ -11,8 +11,9 @@ std::string batchSymbolOf(const Model& model, std::span<const SymbolInfo> symbol
 // The first axis whose size depends on the symbol.
 std::optional<int> axisWith(const ValueType& type, const std::string& symbol);
 
-// Warnings on what is right for only one size of a batch that the inputs leave open: an op that needs that size, and a
-// Reshape that runs the examples together. `shapes.problems` tells which ops have been reported already.
+// Warnings on what is right for only one size of a batch that the inputs leave open: an op that needs that size, a
+// Reshape that runs the examples together, and an op that drops all but one. `shapes.problems` tells which ops have
+// been reported already.
 std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes);
 
 } // namespace tensorloom

@@ -168,6 +168,13 @@ private slots:
         QTest::newRow("heads in the batch's axis")
             << "s = Constant<value_ints = [2, 2, 2]>() r = Reshape(x, s) t = Softmax(r) "
                "u = Constant<value_ints = [1, 8]>() y = Reshape(t, u)";
+        QTest::newRow("a computed shape") << "a = Constant<value_ints = [1]>() b = Constant<value_ints = [8]>() s = "
+                                             "Concat<axis = 0>(a, b) y = Reshape(x, s)";
+        QTest::newRow("rows for a product")
+            << "s = Constant<value_ints = [1, 2, 2, 2]>() r = Reshape(x, s) t = Transpose<perm = [1, 0, 2, 3]>(r) "
+               "u = Constant<value_ints = [2, 4]>() m = Reshape(t, u) p = Softmax(m) v = Constant<value_ints = [2, 1, "
+               "4]>() "
+               "w = Reshape(p, v) y = Transpose<perm = [1, 0, 2]>(w)";
         QTest::newRow("time first") << "t = Transpose<perm = [1, 0, 2]>(x) s = Constant<value_ints = [2, 1, 2, 2]>() "
                                        "r = Reshape(t, s) y = Transpose<perm = [1, 0, 2, 3]>(r)";
     }

@@ -168,6 +168,8 @@ private slots:
         };
         QVERIFY(problems("[squash] y = Reshape(x, flat)").starts_with("Reshape 'squash'"));
         QVERIFY(problems("[join] y = Concat<axis = 1>(token, x)").contains("only where batch is 1"));
+        QVERIFY(problems("i = Constant<value_ints = [0]>() [pick] a = Gather(x, i) y = Neg(a)")
+                    .starts_with("Gather 'pick'"));
         QCOMPARE(problems("a = Add(x, token) y = Reshape(a, free)"), "");
     }
 };

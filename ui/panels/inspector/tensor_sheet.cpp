@@ -38,8 +38,16 @@ void addSizeButtons(Sheet& sheet, TensorId input, const Dims& dims) {
                      [=](const Snapshot& model) { return setInputSize(model, input, axis, size); });
     };
     if (!dims.empty() && !dims[0].symbolName())
-        sheet.button("Make the batch dynamic", "Also frees the Reshapes and class tokens that hold its size",
-                     [input](const Snapshot& model) { return makeBatchDynamic(model, input); });
+        sheet.add({Button,
+                   "Make the batch dynamic",
+                   {},
+                   "Also frees the Reshapes and class tokens that hold its size",
+                   [&document = sheet.document, input](const std::string&) {
+                       document.applySlowly("Make the batch dynamic",
+                                            [input](const Snapshot& model, const std::stop_token& stop) {
+                                                return makeBatchDynamic(model, input, stop);
+                                            });
+                   }});
     std::set<std::string> offered;
     for (int axis = 0; axis < std::ssize(dims) && sheet.report; ++axis)
         if (const std::optional<std::string> name = dims[axis].symbolName(); name && offered.insert(*name).second)
