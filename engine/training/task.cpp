@@ -120,8 +120,33 @@ bool isAutoencoder(const Task& task, const Model& model, const DataSet& data, co
            ((!squashing || model[squashing].is("Sigmoid")) && (output.size() > 2 || scores > 2 * classes));
 }
 
-// Whole numbers that already count the model's scores keep their places; any others are ranked.
-void numberClasses(Task& task, const DataSet& data, const std::vector<int64_t>& values, int64_t scores) {
+// Of each of `names` among the model's classes. Empty unless it has them all.
+std::vector<int64_t> placesAmong(const std::vector<std::string>& known, const std::vector<std::string>& names) {
+    std::vector<int64_t> places;
+    for (const std::string& name : names) {
+        auto found = std::ranges::find(known, name);
+        if (found == known.end())
+            found = std::ranges::find(known, columnKey(name), columnKey);
+        if (found == known.end() || std::ranges::contains(places, found - known.begin()))
+            return {};
+        places.push_back(found - known.begin());
+    }
+    return places;
+}
+
+// Words that the model knows, and whole numbers that already count its scores, keep their places. Others are ranked.
+void numberClasses(Task& task, const DataSet& data, const std::vector<int64_t>& values, int64_t scores,
+                   const std::vector<std::string>& known) {
+    if (const std::vector<int64_t> places = placesAmong(known, data.classNames);
+        !places.empty() && std::ssize(known) <= scores) {
+        task.targets = rowsOf(Array::list(places), data.targets.toVector<int64_t>());
+        task.classNames = known;
+        return;
+    }
+    task.namesClasses = known.empty() || !data.classNames.empty();
+    if (task.namesClasses && !known.empty())
+        task.warnings.push_back(
+            text("The model's classes were {}. They become the data's: {}.", listed(known), listed(data.classNames)));
     if (std::ssize(values) > scores)
         fail("The data has {}{}, but the model's output tells only {} apart. Give its last layer {} outputs.",
              counted(std::ssize(values), "class", "classes"),
@@ -190,9 +215,9 @@ void fitTargets(Task& task, const Model& model, const DataSet& given) {
     if (task.loss == Loss::CrossEntropy && shape.size() == 2 && values.empty())
         fail("Cross-entropy needs one class for each example, but the targets are other numbers.");
     if (task.loss == Loss::CrossEntropy && shape.size() == 2)
-        numberClasses(task, data, values, scores);
+        numberClasses(task, data, values, scores, annotationsOf(model[output]).labels);
     else if (scores == 1 && !values.empty() && (task.loss == Loss::BinaryCrossEntropy || !data.classNames.empty()))
-        numberClasses(task, data, values, 2);
+        numberClasses(task, data, values, 2, annotationsOf(model[output]).labels);
     else if (task.loss != Loss::CrossEntropy && each != scores)
         throw Error(
             problemAt(model, output,

@@ -14,6 +14,7 @@ struct Task {
     Array inputs;
     std::vector<std::string> inputNames;                       // of a table's columns
     bool reconstructs = false;                                 // the targets are the inputs themselves
+    bool namesClasses = false;                                 // the output's labels are to become classNames
     Array targets;                                             // classes are numbered from 0
     std::vector<std::string> classNames;                       // empty where the targets are plain numbers
     TrainingSetup::Loss loss = TrainingSetup::Loss::Automatic; // stays so only where the model has its own

@@ -254,7 +254,8 @@ Result<Array> Trainer::predict(const Array& inputs) {
 Learned Trainer::learned() const {
     Learned learned{.weights = m_state};
     std::erase_if(learned.weights, [&](const auto& entry) { return !m_model->tensors.find(entry.first); });
-    if (const TensorId output = m_training.step.predictions; output && m_task->classNames.size() > 1)
+    if (const TensorId output = m_training.step.predictions;
+        output && m_task->namesClasses && m_task->classNames.size() > 1)
         learned.labels[output] = m_task->classNames;
     if (!m_task->inputNames.empty())
         learned.labels[m_task->input] = m_task->inputNames;
@@ -271,8 +272,7 @@ Snapshot Learned::appliedTo(const Snapshot& drawn) const {
             edit.setData(id, store(value.array()));
     }
     for (const auto& [id, names] : labels)
-        if (const Tensor* tensor = model->tensors.find(id);
-            tensor && (tensor->isInput || annotationsOf(*tensor).labels.empty()))
+        if (model->tensors.find(id))
             annotate(edit.change(id), [&](TensorAnnotations& notes) { notes.labels = names; });
     return edit.finish();
 }

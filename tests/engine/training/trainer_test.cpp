@@ -176,6 +176,21 @@ private slots:
         QVERIFY(isClose(weightsOf(learned, "m"), floats({1}, {7.5F}), 0.01));
         QVERIFY(isClose(weightsOf(learned, "m2"), floats({1}, {17.5F}), 0.01));
     }
+
+    void aTrainedModelKeepsThePlacesOfItsClasses() {
+        const auto after = [](const Snapshot& model, const char* table) {
+            return trained(model, readCsv(table, ""))->learned().appliedTo(model);
+        };
+        const auto classesOf = [](const Snapshot& model) {
+            return joined(annotationsOf((*model)[tensorNamed(*model, "y")]).labels);
+        };
+        const Snapshot pets =
+            after(network("g (float[N,1] x, float[1,3] w) => (float[N,3] y) { y = MatMul(x, w) }", {.epochs = 1}),
+                  "a,label\n1,cat\n2,dog\n3,emu\n");
+        QCOMPARE(valuesText(orFail(makeTask(*pets, readCsv("a,label\n1,Emu\n2,dog\n", ""))).targets), "2 1");
+        QCOMPARE(classesOf(after(pets, "a,label\n1,emu\n2,dog\n")), "cat, dog, emu");
+        QCOMPARE(classesOf(after(pets, "a,label\n1,fox\n2,dog\n")), "dog, fox");
+    }
 };
 
 const bool kRegistered = registerSuite<TrainerTest>();
