@@ -16,7 +16,7 @@ install(FILES ${PROJECT_BINARY_DIR}/TensorloomConfig.cmake ${PROJECT_BINARY_DIR}
 install(FILES packaging/tensorloom.desktop DESTINATION share/applications)
 install(FILES packaging/tensorloom.xml DESTINATION share/mime/packages)
 install(FILES resources/icons/tensorloom.svg DESTINATION share/icons/hicolor/scalable/apps)
-install(FILES README.md LICENSE DESTINATION share/doc/tensorloom)
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/tensorloom)
 install(DIRECTORY docs examples DESTINATION share/doc/tensorloom)
 # The manual links to these two.
 install(FILES engine/api/tensorloom.h DESTINATION share/doc/tensorloom/engine/api)

@@ -21,6 +21,8 @@ dependencies:
   - cli11
   - nlohmann_json
   - zlib
+  - libzip
+  - re2
   - libhwy
   # Tests and benchmarks; ONNX Runtime is an oracle and is never linked
   - rapidcheck

@@ -56,7 +56,6 @@ set_tests_properties(generated_graphs PROPERTIES TIMEOUT 600 ENVIRONMENT "${envi
 add_subdirectory(fuzz)
 
 find_package(benchmark CONFIG REQUIRED)
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(Graphviz REQUIRED IMPORTED_TARGET libgvc libcgraph)
 tensorloom_sources(sources benchmarks)
 add_executable(tensorloom-benchmarks EXCLUDE_FROM_ALL ${sources})

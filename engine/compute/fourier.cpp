@@ -1,4 +1,9 @@
+// Eigen's time grows with the length's largest prime factor. A length with a large one therefore becomes a convolution
+// whose length is a power of two (Bluestein's method).
+
 #include "engine/compute/fourier.h"
+
+#include <unsupported/Eigen/FFT>
 
 #include <algorithm>
 #include <bit>
@@ -7,77 +12,65 @@
 namespace tensorloom {
 namespace {
 
-using Complex = Fourier::Complex;
+constexpr int64_t kLargestDirectFactor = 31;
 
-// exp(-iπ · numerator / denominator)
-Complex halfTurns(uint64_t numerator, uint64_t denominator) {
-    return std::polar(1.0, -std::numbers::pi * static_cast<double>(numerator) / static_cast<double>(denominator));
-}
-
-void conjugate(std::span<Complex> values, double factor = 1) {
-    for (Complex& value : values)
-        value = std::conj(value) * factor;
+bool hasLargeFactor(int64_t length) {
+    for (int64_t factor = 2; factor <= kLargestDirectFactor; ++factor)
+        while (length > 1 && length % factor == 0)
+            length /= factor;
+    return length > 1;
 }
 
 } // namespace
 
-Fourier::Fourier(int64_t length) {
-    const auto count = static_cast<uint64_t>(length);
-    const uint64_t padded = std::has_single_bit(count) ? count : std::bit_ceil(2 * count - 1);
-    for (uint64_t k = 0; k < padded / 2; ++k)
-        m_roots.push_back(halfTurns(2 * k, padded));
-    if (padded == count)
+struct Fourier::Plan {
+    Eigen::FFT<double> fft;
+    std::vector<Complex> chirp; // empty where the length is transformed directly
+    std::vector<Complex> chirpSpectrum;
+    std::vector<Complex> padded;
+    std::vector<Complex> spectrum;
+
+    void forward(std::span<Complex> values) {
+        if (chirp.empty()) {
+            spectrum.resize(values.size());
+            fft.fwd(spectrum.data(), values.data(), std::ssize(values));
+            std::ranges::copy(spectrum, values.begin());
+            return;
+        }
+        padded.assign(chirpSpectrum.size(), 0);
+        std::ranges::transform(values, chirp, padded.begin(), std::multiplies{});
+        fft.fwd(spectrum, padded);
+        std::ranges::transform(spectrum, chirpSpectrum, spectrum.begin(), std::multiplies{});
+        fft.inv(padded, spectrum);
+        std::ranges::transform(chirp, padded, values.begin(), std::multiplies{});
+    }
+};
+
+Fourier::Fourier(int64_t length) : m_plan(std::make_unique<Plan>()) {
+    if (!hasLargeFactor(length))
         return;
-    m_chirpSpectrum.resize(padded);
+    const auto count = static_cast<uint64_t>(length);
+    std::vector<Complex> filter(std::bit_ceil(2 * count - 1));
     // k² is kept modulo a whole turn, so that large angles lose no precision.
     for (uint64_t k = 0, square = 0; k < count; square = (square + 2 * k + 1) % (2 * count), ++k) {
-        m_chirp.push_back(halfTurns(square, count));
-        m_chirpSpectrum[k] = m_chirpSpectrum[(padded - k) % padded] = std::conj(m_chirp.back());
+        m_plan->chirp.push_back(
+            std::polar(1.0, -std::numbers::pi * static_cast<double>(square) / static_cast<double>(count)));
+        filter[k] = filter[(filter.size() - k) % filter.size()] = std::conj(m_plan->chirp.back());
     }
-    forwardByHalving(m_chirpSpectrum);
+    m_plan->fft.fwd(m_plan->chirpSpectrum, filter);
 }
 
-void Fourier::transform(std::span<Complex> values, bool isInverse) const {
-    if (isInverse)
-        conjugate(values);
-    forward(values);
-    if (isInverse)
-        conjugate(values, 1 / static_cast<double>(values.size()));
-}
+Fourier::~Fourier() = default;
 
-void Fourier::forward(std::span<Complex> values) const {
-    if (m_chirp.empty()) {
-        forwardByHalving(values);
+void Fourier::transform(std::span<Complex> values, bool isInverse) {
+    if (values.size() < 2) // which Eigen does not take
         return;
-    }
-    std::vector<Complex> padded(m_chirpSpectrum.size());
-    std::ranges::transform(values, m_chirp, padded.begin(), std::multiplies{});
-    forwardByHalving(padded);
-    std::ranges::transform(padded, m_chirpSpectrum, padded.begin(), std::multiplies{});
-    conjugate(padded);
-    forwardByHalving(padded);
-    conjugate(padded, 1 / static_cast<double>(padded.size()));
-    std::ranges::transform(m_chirp, padded, values.begin(), std::multiplies{});
-}
-
-void Fourier::forwardByHalving(std::span<Complex> values) const {
-    const size_t count = values.size();
-    for (size_t index = 1, reversed = 0; index < count; ++index) {
-        for (size_t bit = count / 2; ((reversed ^= bit) & bit) == 0;)
-            bit /= 2;
-        if (index < reversed)
-            std::swap(values[index], values[reversed]);
-    }
-    for (size_t half = 1; half < count; half *= 2) {
-        const size_t rootStep = count / (2 * half);
-        for (size_t start = 0; start < count; start += 2 * half) {
-            for (size_t k = 0; k < half; ++k) {
-                const Complex turned = values[start + half + k] * m_roots[k * rootStep];
-                values[start + half + k] = values[start + k] - turned;
-                values[start + k] += turned;
-            }
-        }
-    }
+    m_plan->forward(values);
+    if (!isInverse)
+        return;
+    std::ranges::reverse(values.subspan(1));
+    for (Complex& value : values)
+        value /= static_cast<double>(values.size());
 }
 
 } // namespace tensorloom

@@ -2,29 +2,25 @@
 
 #include <complex>
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <vector>
 
 namespace tensorloom {
 
-// The discrete Fourier transform of one length, in O(n log n) for any length. A length that is no power of two
-// becomes a convolution of a length that is (Bluestein's method).
+// The discrete Fourier transform of one length, in O(n log n) for any length. Each thread needs its own.
 class Fourier {
 public:
     using Complex = std::complex<double>;
 
     explicit Fourier(int64_t length);
+    ~Fourier();
 
     // In place. The inverse divides by the length.
-    void transform(std::span<Complex> values, bool isInverse) const;
+    void transform(std::span<Complex> values, bool isInverse);
 
 private:
-    void forward(std::span<Complex> values) const;
-    void forwardByHalving(std::span<Complex> values) const;
-
-    std::vector<Complex> m_roots; // of unity, for the power of two
-    std::vector<Complex> m_chirp; // empty where the length is a power of two
-    std::vector<Complex> m_chirpSpectrum;
+    struct Plan;
+    std::unique_ptr<Plan> m_plan;
 };
 
 } // namespace tensorloom

@@ -13,7 +13,7 @@ bool isGzip(std::string_view bytes);
 std::string gunzip(std::string_view bytes);
 
 bool isZip(std::string_view bytes);
-// The files of a zip archive by name, stored or deflated, as NumPy writes them.
+// The files of a zip archive by name.
 std::map<std::string, std::string> unzip(std::string_view bytes);
 
 } // namespace tensorloom

@@ -12,7 +12,7 @@ list(TRANSFORM readers REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/engine/\\1.cpp")
 add_library(covered_readers OBJECT EXCLUDE_FROM_ALL ${readers})
 set_target_properties(covered_readers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(covered_readers PRIVATE -fsanitize-coverage=trace-pc,trace-cmp)
-target_link_libraries(covered_readers PRIVATE engine ONNX::onnx_proto nlohmann_json::nlohmann_json ZLIB::ZLIB)
+target_link_libraries(covered_readers PRIVATE engine ONNX::onnx_proto nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::Zip)
 
 add_executable(tensorloom-fuzzer EXCLUDE_FROM_ALL fuzzer.cpp)
 target_link_libraries(tensorloom-fuzzer PRIVATE covered_readers test_support ${LIBFUZZER})

@@ -78,8 +78,8 @@ void evaluateDft(KernelContext& op) {
     const int64_t given = std::min(from.size, restoresReals ? length / 2 + 1 : length);
     const std::span<const double> x = op.in<double>(0);
     const std::span<double> y = op.out<double>(0);
-    const Fourier fourier(length);
     parallelFor(to.lanes(), 16 * length, [&](int64_t begin, int64_t end) {
+        Fourier fourier(length);
         std::vector<Complex> values;
         for (int64_t lane = begin; lane < end; ++lane) {
             values.assign(length, 0);
@@ -134,8 +134,8 @@ void evaluateStft(KernelContext& op) {
     const int64_t length = op.has(2) ? std::ssize(window) : op.single<int64_t>(3);
     const std::span<const double> x = op.in<double>(0);
     const std::span<double> y = op.out<double>(0);
-    const Fourier fourier(length);
     parallelFor(shape[0] * frames, 16 * length, [&](int64_t begin, int64_t end) {
+        Fourier fourier(length);
         std::vector<Complex> values(length);
         for (int64_t frame = begin; frame < end; ++frame) {
             const int64_t first = frame / frames * op.shape(0)[1] + frame % frames * step;

@@ -1,6 +1,7 @@
-#include "engine/compute/regex.h"
 #include "engine/compute/unicode.h"
 #include "engine/ops/families/common.h"
+
+#include <re2/re2.h>
 
 #include <unordered_set>
 
@@ -88,15 +89,20 @@ void evaluateStringNormalizer(KernelContext& op) {
     op.setResult(0, Array::of(concat(Shape(op.rank(0) - 1, 1), {std::ssize(kept)}), kept));
 }
 
+void requireValid(const RE2& pattern) {
+    if (!pattern.ok())
+        fail("Its pattern is no regular expression of RE2: {}.", pattern.error());
+}
+
 void inferRegexFullMatch(ShapeContext& op) {
-    const Regex checked(op.string("pattern"));
+    requireValid(RE2(op.string("pattern"), RE2::Quiet));
     sameDims(op);
 }
 
 void evaluateRegexFullMatch(KernelContext& op) {
-    const Regex regex(op.string("pattern"));
+    const RE2 pattern(op.string("pattern"), RE2::Quiet);
     std::ranges::transform(op.in<std::string>(0), op.out<bool>(0).begin(),
-                           [&](const std::string& candidate) { return regex.matchesWhole(candidate); });
+                           [&](const std::string& candidate) { return RE2::FullMatch(candidate, pattern); });
 }
 
 // The n-grams that TfIdfVectorizer counts, each with its column in the result. Integers are held as text.
@@ -203,8 +209,7 @@ std::vector<OpDef> textOps() {
          .family = OpFamily::Text,
          .summary = "Tells which strings match a regular expression.",
          .infer = inferRegexFullMatch,
-         .evaluate = evaluateRegexFullMatch,
-         .missing = "Unicode classes (\\p and \\P) and single bytes (\\C) in patterns."},
+         .evaluate = evaluateRegexFullMatch},
         {.name = "TfIdfVectorizer",
          .family = OpFamily::Text,
          .summary = "Counts known words and runs of words.",

@@ -11,6 +11,8 @@
 
 #include <QFile>
 
+#include <numbers>
+
 namespace tensorloom::test {
 namespace {
 
@@ -200,6 +202,23 @@ private slots:
         QVERIFY(manual.open(QIODevice::ReadOnly | QIODevice::Text));
         QVERIFY2(manual.readAll().endsWith(opTableMarkdown()),
                  "docs/ops.md must end with what `tensorloom-cli ops` prints.");
+    }
+
+    void aTransformOfAnyLengthFindsItsOneFrequency() {
+        for (const int64_t length : {1, 2, 60, 37, 2 * 101}) {
+            std::vector<float> wave;
+            for (int64_t time = 0; time < length; ++time) {
+                const double angle = 2 * std::numbers::pi * static_cast<double>(time) / static_cast<double>(length);
+                wave.append_range(std::array{static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
+            }
+            std::vector<float> peak(wave.size());
+            peak[2 * (1 % length)] = static_cast<float>(length);
+            const std::vector<Value> made =
+                run(parse("g (float[1,n,2] x) => (y, back) { y = DFT(x) back = DFT <inverse = 1> (y) }"),
+                    {floats({1, length, 2}, wave)});
+            QVERIFY(isClose(made[0].array(), floats({1, length, 2}, peak)));
+            QVERIFY(isClose(made[1].array(), floats({1, length, 2}, wave)));
+        }
     }
 };
 
