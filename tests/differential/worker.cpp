@@ -103,7 +103,7 @@ Result<Snapshot> rewritten(const Snapshot& model, const std::string& kind, const
 Json answer(const Json& request) {
     const Snapshot model = opened(request);
     const std::string kind = request["do"];
-    const std::string output = request["output"];
+    std::string output = request["output"];
     if (kind == "run")
         return runOutputs(model, request);
     if (kind == "step")

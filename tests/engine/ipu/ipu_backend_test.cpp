@@ -156,12 +156,13 @@ private slots:
     }
 
     void opsThatMixTheExamplesSeeTheWholeBatch() {
+        const char* inALoop =
+            "y = Scan <num_scan_inputs = 1, body = b (float[4] row) => (float[4] out) { m = ReduceSum(x, zero) "
+            "s = Squeeze(m) out = Add(row, s) }> (x)";
         for (const char* ops :
              {"y = ReduceMax(x)", "y = Softmax <axis = 0> (x)", "m = ReduceMean(x, zero) y = Sub(x, m)",
               "t = Transpose(x) y = MatMul(x, t)", "y = Slice(x, back, far, zero, back)", "y = local.F(x)",
-              "m = ReduceMean(x) y = Exp(m)", "q, s, z = DynamicQuantizeLinear(x) y = Cast <to = 1> (q)",
-              "y = Scan <num_scan_inputs = 1, body = b (float[4] row) => (float[4] out) { m = ReduceSum(x, zero) "
-              "s = Squeeze(m) out = Add(row, s) }> (x)"}) {
+              "m = ReduceMean(x) y = Exp(m)", "q, s, z = DynamicQuantizeLinear(x) y = Cast <to = 1> (q)", inALoop}) {
             const Snapshot model =
                 parse(text("g (float[batch,4] x) => (y) <int64[1] zero = {{0}}, int64[1] back = {{-1}}, "
                            "int64[1] far = {{-9223372036854775807}}> {{ {} }}",
