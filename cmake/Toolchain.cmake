@@ -42,3 +42,22 @@ function(tensorloom_sources variable)
   file(GLOB_RECURSE found CONFIGURE_DEPENDS ${patterns})
   set(${variable} ${found} PARENT_SCOPE)
 endfunction()
+
+# Compiles the target's sources a few at a time, since they share most of their headers and template instances. A batch
+# holds files of one folder, so a new file disturbs no other folder's. Names that are private to a file must therefore
+# differ within its folder.
+function(tensorloom_batch target)
+  set(batch_size 8)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
+    cmake_path(GET folder PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "${folder}" folder)
+    list(APPEND files_of_${folder} ${source})
+    list(LENGTH files_of_${folder} count)
+    math(EXPR batch "(${count} - 1) / ${batch_size}")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()

@@ -19,6 +19,10 @@ target_link_libraries(engine PRIVATE engine_onnx engine_compute OpenMP::OpenMP_C
                       nlohmann_json::nlohmann_json)
 target_precompile_headers(engine PRIVATE ${TENSORLOOM_STANDARD_HEADERS})
 
+# Highway includes each file of kernels once for each instruction set, so engine_compute is not batched.
+tensorloom_batch(engine)
+tensorloom_batch(engine_onnx)
+
 foreach(target engine engine_onnx engine_compute)
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${target} PUBLIC TENSORLOOM_VERSION="${PROJECT_VERSION}")
@@ -35,7 +39,7 @@ function(tensorloom_embed data source)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${data})
 endfunction()
 tensorloom_embed(training/data/digits.csv.gz training/built_in_data.cpp)
-tensorloom_embed(export/popart/session.py export/popart/script.cpp)
+tensorloom_embed(targets/popart/session.py targets/popart/script.cpp)
 
 # What is installed: the API's one header, and a library that shows nothing else of the engine.
 file(CONFIGURE OUTPUT api.cpp CONTENT "")

@@ -13,9 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+from layering import INCLUDE, breaches
+
 ROOT = Path(__file__).resolve().parent.parent
 SHELL_SCRIPTS = ["dev", ".ci/run", "packaging/launcher.sh"]
-INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 PRECOMPILED = re.compile(r'-include "?(/.+?cmake_pch\.hxx)')
 PRECOMPILING = threading.Lock()
 
@@ -83,9 +84,26 @@ def tidy(source: Path, command: str, verdicts: Path) -> bool:
     return True
 
 
+def compile_commands(build: Path) -> dict[Path, str]:
+    """A file of a batch gets the batch's command. Read alone, it shows whether it includes all that it needs."""
+    commands = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        for source in includes_of(file) if file.parent.name == "Unity" else [file]:
+            commands[source] = entry["command"]
+    return commands
+
+
+def is_layered(names: list[str]) -> bool:
+    found = list(breaches(ROOT, names))
+    for breach in found:
+        print(breach)
+    return not found
+
+
 def tidy_all(build: Path, verdicts: Path, only: list[Path]) -> bool:
     verdicts.mkdir(parents=True, exist_ok=True)
-    commands = {Path(e["file"]): e["command"] for e in json.loads((build / "compile_commands.json").read_text())}
+    commands = compile_commands(build)
     sources = [ROOT / name for name in project_files("*.cpp")]
     sources = [source for source in sources if not only or any(source.is_relative_to(path) for path in only)]
     with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count() or 1))) as pool:
@@ -110,6 +128,7 @@ def main() -> int:
         passes("ruff", "check", "--quiet", *python),
         passes("mypy", "--no-error-summary", *(name for name in python if not name.startswith("tests/"))),
         passes("shellcheck", *SHELL_SCRIPTS),
+        is_layered(cpp),
         tidy_all(args.build, args.cache, [path.resolve() for path in args.only]),
     ]
     return 0 if all(results) else 1

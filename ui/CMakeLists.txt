@@ -6,6 +6,7 @@ target_link_libraries(ui PUBLIC engine Qt6::Widgets Qt6::Svg)
 target_compile_options(ui PRIVATE $<$<CONFIG:Release>:-O1>)
 target_precompile_headers(ui PRIVATE ${TENSORLOOM_STANDARD_HEADERS} <QAction> <QApplication> <QBoxLayout> <QComboBox>
                           <QDialog> <QKeyEvent> <QLabel> <QLineEdit> <QPainter> <QPushButton> <QThreadPool> <QTreeWidget>)
+tensorloom_batch(ui)
 add_dependencies(generated ui_autogen)
 
 file(GLOB_RECURSE resources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/resources/*)

@@ -8,6 +8,8 @@
 
 namespace tensorloom::cli {
 
+inline constexpr int kMostThreads = 1024;
+
 // A command throws Error where the model or the data is at fault, and CLI::ValidationError for wrong usage.
 
 using Json = nlohmann::ordered_json;

@@ -1,7 +1,7 @@
 #include "app/cli/ipu_flags.h"
 #include "engine/export/save.h"
-#include "engine/ipu/placement.h"
-#include "engine/ipu/remedies.h"
+#include "engine/targets/ipu/placement.h"
+#include "engine/targets/ipu/remedies.h"
 
 namespace tensorloom::cli {
 namespace {
@@ -14,21 +14,21 @@ struct ReportFlags {
     std::filesystem::path output;
 };
 
-Json toJson(const ipu::Cycles& cycles) {
+Json jsonOf(const ipu::Cycles& cycles) {
     return {{"compute", cycles.compute}, {"exchange", cycles.exchange}, {"sync", cycles.sync}, {"host", cycles.host}};
 }
 
-Json toJson(const ipu::Verdict& verdict) {
+Json jsonOf(const ipu::Verdict& verdict) {
     return {
         {"fits", verdict.fits()},
         {"fullest", {{"ipu", verdict.fullest.ipu}, {"tile", verdict.fullest.tile}, {"bytes", verdict.fullestBytes}}},
-        {"cycles", toJson(verdict.cycles)},
+        {"cycles", jsonOf(verdict.cycles)},
         {"seconds", verdict.seconds},
         {"examples", verdict.examples}};
 }
 
-Json toJson(const ipu::Report& report, bool listsSteps) {
-    Json json = toJson(report.verdict);
+Json jsonOf(const ipu::Report& report, bool listsSteps) {
+    Json json = jsonOf(report.verdict);
     json["estimated"] = true;
     json["tile_capacity_bytes"] = report.verdict.tileBytes;
     json["unsupported"] = Json::array();
@@ -48,7 +48,7 @@ Json toJson(const ipu::Report& report, bool listsSteps) {
                                  {"ipu", step.ipu},
                                  {"stage", step.stage},
                                  {"plan", step.plan},
-                                 {"cycles", toJson(step.cycles)}});
+                                 {"cycles", jsonOf(step.cycles)}});
     return json;
 }
 
@@ -74,7 +74,7 @@ void reportOnIpus(const Call& call, const ReportFlags& flags) {
     if (!assumed.empty())
         printMessage(text("note: assuming {}; --dim sets other sizes.", listed(assumed)));
 
-    Json json = toJson(report, flags.listsSteps);
+    Json json = jsonOf(report, flags.listsSteps);
     std::vector<std::vector<std::string>> remedies;
     if (flags.triesRemedies) {
         json["remedies"] = Json::array();
@@ -83,7 +83,7 @@ void reportOnIpus(const Call& call, const ReportFlags& flags) {
             remedies.push_back(
                 {remedy.title, tried ? ipu::describeEffect(report.verdict, tried->verdict) : tried.error().text()});
             json["remedies"].push_back({{"title", remedy.title}});
-            json["remedies"].back().update(tried ? toJson(tried->verdict) : Json{{"error", tried.error().text()}});
+            json["remedies"].back().update(tried ? jsonOf(tried->verdict) : Json{{"error", tried.error().text()}});
         }
     }
     if (!flags.output.empty()) {

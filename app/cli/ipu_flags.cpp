@@ -1,8 +1,8 @@
 #include "app/cli/ipu_flags.h"
 
-#include "engine/ipu/batches.h"
-#include "engine/ipu/placement.h"
-#include "engine/ipu/report.h"
+#include "engine/targets/ipu/batches.h"
+#include "engine/targets/ipu/placement.h"
+#include "engine/targets/ipu/report.h"
 
 namespace tensorloom::cli {
 namespace {

@@ -3,13 +3,13 @@
 #include "app/cli/commands.h"
 #include "engine/base/platform.h"
 #include "engine/export/dot.h"
-#include "engine/export/popart/popart_export.h"
 #include "engine/export/save.h"
 #include "engine/outline/inlining.h"
 #include "engine/outline/outlining.h"
 #include "engine/outline/sequence_matcher.h"
-#include "engine/transforms/extract.h"
-#include "engine/transforms/simplify.h"
+#include "engine/rewrite/extract.h"
+#include "engine/rewrite/simplify.h"
+#include "engine/targets/popart/popart_export.h"
 
 namespace tensorloom::cli {
 namespace {

@@ -2,14 +2,15 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/ipu_flags.h"
-#include "engine/backends/backends.h"
-#include "engine/backends/rounding.h"
 #include "engine/base/platform.h"
 #include "engine/graph/queries.h"
-#include "engine/ipu/report.h"
 #include "engine/onnx/value_file.h"
+#include "engine/precision/rounding.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/profiling.h"
+#include "engine/targets/backends.h"
+#include "engine/targets/cpu/cpu_backend.h"
+#include "engine/targets/ipu/report.h"
 #include "engine/training/training_step.h"
 
 #include <chrono>
@@ -17,7 +18,6 @@
 namespace tensorloom::cli {
 namespace {
 
-constexpr int kMostThreads = 1024;
 constexpr int64_t kShownElements = 8;
 
 struct RunFlags {
@@ -165,7 +165,7 @@ void bench(const Call& call, const RunFlags& flags) {
                    seconds.front() * 1e3, seconds.back() * 1e3, counted(flags.runs, "run")));
 }
 
-Json toJson(const Model& model, const Profile& profile) {
+Json jsonOf(const Model& model, const Profile& profile) {
     Json steps = Json::array();
     for (const ProfileStep& step : profile.steps) {
         Json ops = Json::array();
@@ -210,7 +210,7 @@ void profile(Call call, const RunFlags& flags) {
         writeOutputs(orFail(session.run(request, {.threads = flags.threads, .seed = flags.seed})), flags);
     if (!flags.trace.empty())
         orFail(writeFile(flags.trace, chromeTrace(*call.model, measured)));
-    Json json = toJson(*call.model, measured);
+    Json json = jsonOf(*call.model, measured);
     reportRounding(flags, request, session, json);
     if (call.wantsJson)
         printJson(json);

@@ -1,8 +1,8 @@
 // find and diff
 
 #include "app/cli/commands.h"
-#include "engine/backends/compare_values.h"
 #include "engine/graph/queries.h"
+#include "engine/precision/compare_values.h"
 #include "engine/search/occurrences.h"
 #include "engine/search/search.h"
 
@@ -57,12 +57,12 @@ void find(const Call& call, const FindFlags& flags) {
     }
     const Model& model = *call.model;
     const Shapes shapes = inferShapes(model, {.bindings = call.sizes});
-    const Result<std::vector<Hit>> hits = search(model, joined(flags.terms, " "), &shapes);
+    const Result<std::vector<SearchHit>> hits = search(model, joined(flags.terms, " "), &shapes);
     if (!hits)
         throw CLI::ValidationError("find", hits.error().message);
     Json json{{"ops", Json::array()}, {"tensors", Json::array()}};
     std::vector<std::vector<std::string>> rows;
-    for (const Hit& hit : *hits) {
+    for (const SearchHit& hit : *hits) {
         const std::string name = hit.op ? displayName(model, hit.op) : model[hit.tensor].name;
         json[hit.op ? "ops" : "tensors"].push_back(name);
         rows.push_back({hit.op ? "op" : "tensor", name, hit.op ? model[hit.op].type : shapes.type(hit.tensor).text()});

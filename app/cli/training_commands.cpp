@@ -2,10 +2,10 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/ipu_flags.h"
-#include "engine/backends/backends.h"
 #include "engine/base/interruption.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
+#include "engine/targets/backends.h"
 #include "engine/training/data_paths.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/trainer.h"
@@ -14,8 +14,6 @@
 
 namespace tensorloom::cli {
 namespace {
-
-constexpr int kMostThreads = 1024;
 
 // Each setting that is not given stays as the model's own set-up has it.
 struct TrainingFlags {
@@ -109,7 +107,7 @@ void writeGradients(const Call& call, const TrainingFlags& flags) {
         printLine(describe(figures));
 }
 
-Json toJson(const Score& score) {
+Json jsonOf(const Score& score) {
     return {{"loss", score.loss}, {"accuracy", score.accuracy ? Json(*score.accuracy) : Json()}};
 }
 
@@ -143,8 +141,8 @@ void train(const Call& call, const TrainingFlags& flags) {
         if (trainer->epochs().size() == epochs.size())
             continue;
         const EpochReport& epoch = trainer->epochs().back();
-        epochs.push_back({{"training", toJson(epoch.training)},
-                          {"held_out", epoch.heldOut ? toJson(*epoch.heldOut) : Json()},
+        epochs.push_back({{"training", jsonOf(epoch.training)},
+                          {"held_out", epoch.heldOut ? jsonOf(*epoch.heldOut) : Json()},
                           {"seconds", epoch.seconds}});
         if (!call.wantsJson)
             printLine(text("epoch {}: {}{} ({:.2f} s)", epochs.size(), scoreText(epoch.training),

@@ -1,14 +1,14 @@
 #include "engine/api/graph_state.h"
-#include "engine/backends/backends.h"
 #include "engine/edits/initialisers.h"
 #include "engine/export/save.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
+#include "engine/rewrite/change_opset.h"
+#include "engine/rewrite/simplify.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/trainer.h"
-#include "engine/transforms/change_opset.h"
-#include "engine/transforms/simplify.h"
 
 namespace tensorloom::api {
 namespace {

@@ -6,7 +6,7 @@
 #include "engine/graph/queries.h"
 #include "engine/ops/expansion.h"
 #include "engine/outline/inlining.h"
-#include "engine/transforms/write_out.h"
+#include "engine/rewrite/write_out.h"
 
 namespace tensorloom::autodiff {
 namespace {

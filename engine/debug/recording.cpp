@@ -1,11 +1,11 @@
 #include "engine/debug/recording.h"
 
-#include "engine/backends/cpu/graph_runner.h"
 #include "engine/base/platform.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/observer.h"
+#include "engine/targets/cpu/graph_runner.h"
 
 #include <unordered_set>
 

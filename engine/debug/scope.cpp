@@ -1,7 +1,7 @@
 #include "engine/debug/scope.h"
 
-#include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "engine/tensor/strided.h"
 
 namespace tensorloom::debug {

@@ -1,6 +1,6 @@
 #include "engine/debug/slicing.h"
 
-#include "engine/edits/typed_text.h"
+#include "engine/graph/typed_text.h"
 
 namespace tensorloom::debug {
 namespace {

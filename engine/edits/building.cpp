@@ -3,9 +3,9 @@
 #include "engine/edits/functions.h"
 #include "engine/edits/initialisers.h"
 #include "engine/edits/layers.h"
-#include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
-#include "engine/transforms/change_opset.h"
+#include "engine/graph/typed_text.h"
+#include "engine/rewrite/change_opset.h"
 
 namespace tensorloom {
 namespace {
@@ -46,15 +46,15 @@ bool isUsable(const OpSchema* schema) {
     return schema && !schema->isDeprecated;
 }
 
-const OpSchema& importSchema(ModelEdit& edit, GraphId graph, const Recipe& recipe) {
+const OpSchema& importSchema(ModelEdit& edit, GraphId graph, const PaletteEntry& entry) {
     constexpr int64_t kNewestOtherOpset = 5;
-    const auto version = [&] { return opsetVersion(opsetsAt(edit.model(), graph), recipe.domain); };
+    const auto version = [&] { return opsetVersion(opsetsAt(edit.model(), graph), entry.domain); };
     for (int64_t candidate = 1; candidate <= kNewestOtherOpset && version() == 0; ++candidate)
-        if (const OpSchema* schema = findSchema(recipe.domain, recipe.type, candidate); isUsable(schema))
-            edit.setOpset(recipe.domain, recipe.domain.empty() ? kNewDocumentOpset : candidate);
-    const OpSchema* schema = findSchema(recipe.domain, recipe.type, version());
+        if (const OpSchema* schema = findSchema(entry.domain, entry.type, candidate); isUsable(schema))
+            edit.setOpset(entry.domain, entry.domain.empty() ? kNewDocumentOpset : candidate);
+    const OpSchema* schema = findSchema(entry.domain, entry.type, version());
     if (!schema)
-        fail("Opset {} has no op named {}.", version(), recipe.type);
+        fail("Opset {} has no op named {}.", version(), entry.type);
     return *schema;
 }
 
@@ -123,24 +123,24 @@ void feed(ModelEdit& edit, TensorId result, const Placement& placement) {
     }
 }
 
-Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, const Placement& placement) {
+Part addPart(ModelEdit& edit, GraphId graph, const PaletteEntry& entry, const Placement& placement) {
     const TensorId after = placement.after;
-    switch (recipe.kind) {
-    case Recipe::Kind::Input: return addInput(edit, graph);
-    case Recipe::Kind::Output: return addOutput(edit, graph, after);
-    case Recipe::Kind::Constant: {
+    switch (entry.kind) {
+    case PaletteEntry::Kind::Input: return addInput(edit, graph);
+    case PaletteEntry::Kind::Output: return addOutput(edit, graph, after);
+    case PaletteEntry::Kind::Constant: {
         const TensorId constant = addConstant(edit, graph, "constant", Array::scalar(1.0F));
         return originOf(edit.model(), constant);
     }
-    case Recipe::Kind::Parameter:
+    case PaletteEntry::Kind::Parameter:
 
         return Part::source(addInitialisedWeights(edit, graph, "parameter", Initialiser::Kind::Glorot,
                                                   ElementType::Float32, {8, 8}, 8));
-    case Recipe::Kind::Op: break;
+    case PaletteEntry::Kind::Op: break;
     }
-    const std::string name = edit.uniqueOpName(lowerCase(recipe.name.contains(' ') ? recipe.type : recipe.name));
+    const std::string name = edit.uniqueOpName(lowerCase(entry.name.contains(' ') ? entry.type : entry.name));
     const OpId op = edit.addOp(graph, {.name = name});
-    furnishOp(edit, op, recipe, placement.input, placement.sizes);
+    furnishOp(edit, op, entry, placement.input, placement.sizes);
     if (after && !edit.model()[op].operands.empty()) {
         wireUp(edit, after, {mainOperandOf(edit.model(), op)});
         placeAfter(edit, op, after);
@@ -150,21 +150,21 @@ Part addPart(ModelEdit& edit, GraphId graph, const Recipe& recipe, const Placeme
 
 } // namespace
 
-Snapshot upgradedFor(const Snapshot& model, const Recipe& recipe) {
-    const std::optional<int64_t> opset = opsetNeededBy(*model, recipe);
+Snapshot upgradedFor(const Snapshot& model, const PaletteEntry& entry) {
+    const std::optional<int64_t> opset = opsetNeededBy(*model, entry);
     return opset ? orFail(changeOpset(model, *opset)) : model;
 }
 
-void furnishOp(ModelEdit& edit, OpId id, const Recipe& recipe, const ValueType& input, const LayerSizes& sizes) {
-    if (const Function* function = calledFunction(edit.model(), {.type = recipe.type, .domain = recipe.domain})) {
+void furnishOp(ModelEdit& edit, OpId id, const PaletteEntry& entry, const ValueType& input, const LayerSizes& sizes) {
+    if (const Function* function = calledFunction(edit.model(), {.type = entry.type, .domain = entry.domain})) {
         furnishCall(edit, id, *function);
         return;
     }
     const GraphId graph = edit.model()[id].graph;
-    const OpSchema& schema = importSchema(edit, graph, recipe);
-    edit.setOpType(id, recipe.type, recipe.domain);
+    const OpSchema& schema = importSchema(edit, graph, entry);
+    edit.setOpType(id, entry.type, entry.domain);
     edit.setOperands(id, std::vector<TensorId>(requiredCount(schema.operands, schema.operands.size() == 1 ? 2 : 1)));
-    const size_t results = std::max<size_t>(1, requiredCount(schema.results, recipe.type == "Split" ? 2 : 1));
+    const size_t results = std::max<size_t>(1, requiredCount(schema.results, entry.type == "Split" ? 2 : 1));
     for (int index = 0; index < results; ++index)
         if (!edit.model()[id].result(index))
             edit.setResult(id, index,
@@ -174,7 +174,7 @@ void furnishOp(ModelEdit& edit, OpId id, const Recipe& recipe, const ValueType& 
             edit.setAttribute(id, attribute.name, edit.addGraph(attribute.name));
     applySettings(edit, id, schema);
     applySizes(edit, id, input, sizes);
-    if (recipe.makesWeights)
+    if (entry.makesWeights)
         addLayerWeights(edit, id, input, sizes.width);
 }
 
@@ -194,41 +194,41 @@ Placement placementAfter(const Model& model, TensorId tensor) {
     return {.graph = model[tensor].graph, .after = tensor, .before = socketsOf(model, tensor)};
 }
 
-std::optional<int64_t> opsetNeededBy(const Model& model, const Recipe& recipe) {
+std::optional<int64_t> opsetNeededBy(const Model& model, const PaletteEntry& entry) {
     const int64_t present = opsetVersion(model.opsets);
-    if (recipe.kind != Recipe::Kind::Op || !recipe.domain.empty() || present == 0)
+    if (entry.kind != PaletteEntry::Kind::Op || !entry.domain.empty() || present == 0)
         return {};
     for (int64_t opset = present; opset <= newestOpset(); ++opset)
-        if (isUsable(findSchema("", recipe.type, opset)))
+        if (isUsable(findSchema("", entry.type, opset)))
             return opset == present ? std::nullopt : std::optional(opset);
     return {};
 }
 
-Result<Made> addRecipe(const Snapshot& model, const Recipe& recipe, const Placement& placement) {
+Result<Made> addFromPalette(const Snapshot& model, const PaletteEntry& entry, const Placement& placement) {
     return attempt([&] {
-        ModelEdit edit(upgradedFor(model, recipe));
-        const Part part = addPart(edit, placement.graph ? placement.graph : model->mainGraph, recipe, placement);
+        ModelEdit edit(upgradedFor(model, entry));
+        const Part part = addPart(edit, placement.graph ? placement.graph : model->mainGraph, entry, placement);
         setPosition(edit, part, placement.position);
         const bool cutsOffAfter =
-            placement.after && (recipe.kind != Recipe::Kind::Op || edit.model()[part.op].operands.empty());
-        if (recipe.kind != Recipe::Kind::Output && !cutsOffAfter)
+            placement.after && (entry.kind != PaletteEntry::Kind::Op || edit.model()[part.op].operands.empty());
+        if (entry.kind != PaletteEntry::Kind::Output && !cutsOffAfter)
             feed(edit, tensorOf(edit.model(), part), placement);
         return Made{edit.finish(), {part}};
     });
 }
 
 // Tries the op out on a tensor of unknown sizes, so that only its element type and rank can be at fault.
-std::optional<std::string> misfitOf(const Recipe& recipe, const ValueType& type) {
-    if (recipe.kind != Recipe::Kind::Op || !type.isKnown() || !findOpDef(recipe.domain, recipe.type))
+std::optional<std::string> misfitOf(const PaletteEntry& entry, const ValueType& type) {
+    if (entry.kind != PaletteEntry::Kind::Op || !type.isKnown() || !findOpDef(entry.domain, entry.type))
         return {};
     ValueType loose = type;
     if (loose.dims)
         loose.dims = Dims(loose.dims->size());
     ModelEdit edit(emptyModel());
-    edit.setOpset("", std::max(kNewDocumentOpset, opsetNeededBy(edit.model(), recipe).value_or(0)));
+    edit.setOpset("", std::max(kNewDocumentOpset, opsetNeededBy(edit.model(), entry).value_or(0)));
     const TensorId input = edit.addTensor(edit.model().mainGraph, "input");
     edit.addInput(edit.model().mainGraph, input, loose);
-    const Result<Made> made = addRecipe(edit.finish(), recipe, {.after = input, .input = loose});
+    const Result<Made> made = addFromPalette(edit.finish(), entry, {.after = input, .input = loose});
     if (!made)
         return made.error().message;
     const Model& trial = *made->model;

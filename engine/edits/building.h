@@ -1,7 +1,7 @@
 #pragma once
 
+#include "engine/edits/palette.h"
 #include "engine/edits/parts.h"
-#include "engine/edits/recipes.h"
 #include "engine/edits/wiring.h"
 
 #include <optional>
@@ -23,22 +23,22 @@ struct Placement {
 // Between `tensor` and all that reads it in its own graph, its output included.
 Placement placementAfter(const Model& model, TensorId tensor);
 
-// The oldest opset that has the recipe's op, where the model's own is too old for it.
-std::optional<int64_t> opsetNeededBy(const Model& model, const Recipe& recipe);
+// The oldest opset that has the entry's op, where the model's own is too old for it.
+std::optional<int64_t> opsetNeededBy(const Model& model, const PaletteEntry& entry);
 
 // Adds an op with working attributes and, for a layer, weights; or an input, output or weights.
 // Upgrades the model to opsetNeededBy() first.
-Result<Made> addRecipe(const Snapshot& model, const Recipe& recipe, const Placement& placement = {});
+Result<Made> addFromPalette(const Snapshot& model, const PaletteEntry& entry, const Placement& placement = {});
 
-// Why the recipe cannot read a tensor of this element type and rank, if so.
-std::optional<std::string> misfitOf(const Recipe& recipe, const ValueType& type);
+// Why the entry cannot read a tensor of this element type and rank, if so.
+std::optional<std::string> misfitOf(const PaletteEntry& entry, const ValueType& type);
 
 // Steps for other edits; these throw Error.
 
-// The model at an opset that has the recipe's op.
-Snapshot upgradedFor(const Snapshot& model, const Recipe& recipe);
-// Makes an op without operands or attributes one of the recipe's: its type, ports, bodies, settings and weights.
-void furnishOp(ModelEdit& edit, OpId op, const Recipe& recipe, const ValueType& input, const LayerSizes& sizes);
+// The model at an opset that has the entry's op.
+Snapshot upgradedFor(const Snapshot& model, const PaletteEntry& entry);
+// Makes an op without operands or attributes one of the entry's: its type, ports, bodies, settings and weights.
+void furnishOp(ModelEdit& edit, OpId op, const PaletteEntry& entry, const ValueType& input, const LayerSizes& sizes);
 
 // Weights that are not trained or, inside a function, which can hold no weights, a Constant op.
 TensorId addConstant(ModelEdit& edit, GraphId graph, std::string_view name, const Array& elements);

@@ -3,9 +3,9 @@
 #include "engine/graph/literals.h"
 #include "engine/graph/op_copier.h"
 #include "engine/graph/queries.h"
+#include "engine/rewrite/extract.h"
+#include "engine/rewrite/simplify.h"
 #include "engine/shapes/inference.h"
-#include "engine/transforms/extract.h"
-#include "engine/transforms/simplify.h"
 
 namespace tensorloom {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/edits/parts.h"
-#include "engine/transforms/merge.h"
+#include "engine/rewrite/merge.h"
 
 namespace tensorloom {
 

@@ -3,9 +3,9 @@
 #include "engine/edits/building.h"
 #include "engine/edits/initialisers.h"
 #include "engine/edits/layers.h"
-#include "engine/edits/typed_text.h"
+#include "engine/graph/lesson.h"
 #include "engine/graph/queries.h"
-#include "engine/lessons/lesson_edits.h"
+#include "engine/graph/typed_text.h"
 #include "engine/onnx/named_tensors.h"
 
 #include <ranges>
@@ -101,6 +101,27 @@ bool anyLabels(const Model& model,
 void requireNoTag(const Model& model, const std::string& name) {
     if (anyLabels(model, [&](const auto&, const auto& tags) { return std::ranges::contains(tags, name); }))
         fail("'{}' is already a tag.", name);
+}
+
+// Lets the steps of a lesson that name an op or a tensor of the main graph use its new name.
+void followRenaming(ModelEdit& edit, const std::string& from, const std::string& to) {
+    Lesson lesson = lessonOf(edit.model());
+    const auto follow = [&](std::string& nameOrSearch) {
+        if (nameOrSearch == from) {
+            nameOrSearch = to;
+            return;
+        }
+        auto terms = nameOrSearch | std::views::split(' ') | std::ranges::to<std::vector<std::string>>();
+        std::ranges::replace(terms, "name:" + from, "name:" + to);
+        nameOrSearch = joined(terms, " ");
+    };
+    for (LessonStep& step : lesson.steps) {
+        std::ranges::for_each(step.highlights, follow);
+        follow(step.check.subject);
+    }
+    if (lesson != lessonOf(edit.model()))
+        annotate(edit.changeModel(),
+                 [&](ModelAnnotations& notes) { notes.lesson = std::make_shared<Lesson>(std::move(lesson)); });
 }
 
 } // namespace

@@ -26,7 +26,7 @@ void keepOperands(ModelEdit& edit, OpId id, const Op& former, const OpSchema* fo
     }
 }
 
-void replaceOp(ModelEdit& edit, OpId id, const Recipe& recipe, const LayerSizes& sizes) {
+void replaceOp(ModelEdit& edit, OpId id, const PaletteEntry& entry, const LayerSizes& sizes) {
     const Model& model = edit.model();
     requireExisting(model, Part::of(id));
     const Op former = model[id];
@@ -35,10 +35,10 @@ void replaceOp(ModelEdit& edit, OpId id, const Recipe& recipe, const LayerSizes&
     for (const Attribute& attribute : former.attributes)
         edit.removeAttribute(id, attribute.name);
     if (const size_t at = former.name.find(former.type); at != std::string::npos) // as exporters name ops
-        edit.renameOp(id, edit.uniqueOpName(std::string(former.name).replace(at, former.type.size(), recipe.type)));
+        edit.renameOp(id, edit.uniqueOpName(std::string(former.name).replace(at, former.type.size(), entry.type)));
     else if (former.name.starts_with(lowerCase(former.type)))
-        edit.renameOp(id, edit.uniqueOpName(lowerCase(recipe.type)));
-    furnishOp(edit, id, recipe, {}, sizes);
+        edit.renameOp(id, edit.uniqueOpName(lowerCase(entry.type)));
+    furnishOp(edit, id, entry, {}, sizes);
     keepOperands(edit, id, former, formerSchema, formerMain);
     for (const TensorId operand : former.operands)
         dropIfOrphaned(edit, operand);
@@ -54,7 +54,7 @@ void replaceOp(ModelEdit& edit, OpId id, const Recipe& recipe, const LayerSizes&
     std::vector<TensorId> results = model[id].results;
     for (; !schema.result(results.size() - 1); results.pop_back()) {
         if (results.back() && (!model[results.back()].readers.empty() || isOutput(model, results.back())))
-            fail("{} has no result to take the place of '{}'.", recipe.name, model[results.back()].name);
+            fail("{} has no result to take the place of '{}'.", entry.name, model[results.back()].name);
         if (results.back())
             edit.removeTensor(results.back());
     }
@@ -116,20 +116,20 @@ OpId restore(ModelEdit& edit, OpId op, OpId identity) {
 
 } // namespace
 
-Result<Snapshot> replaceOps(const Snapshot& model, std::span<const OpId> ops, const Recipe& recipe,
+Result<Snapshot> replaceOps(const Snapshot& model, std::span<const OpId> ops, const PaletteEntry& entry,
                             const LayerSizes& sizes) {
     return attempt([&] {
-        if (recipe.kind != Recipe::Kind::Op)
+        if (entry.kind != PaletteEntry::Kind::Op)
             fail("Only an op can take the place of an op.");
-        ModelEdit edit(upgradedFor(model, recipe));
+        ModelEdit edit(upgradedFor(model, entry));
         for (const OpId op : ops)
-            replaceOp(edit, op, recipe, sizes);
+            replaceOp(edit, op, entry, sizes);
         return edit.finish();
     });
 }
 
-Result<Snapshot> replaceOccurrences(const Snapshot& model, std::span<const Occurrence> places, const Recipe& recipe,
-                                    const LayerSizes& sizes) {
+Result<Snapshot> replaceOccurrences(const Snapshot& model, std::span<const Occurrence> places,
+                                    const PaletteEntry& entry, const LayerSizes& sizes) {
     return attempt([&] {
         if (places.empty())
             return model;
@@ -137,14 +137,14 @@ Result<Snapshot> replaceOccurrences(const Snapshot& model, std::span<const Occur
             std::vector<OpId> ops;
             for (const Occurrence& place : places)
                 ops.push_back(place.ops[0]);
-            return orFail(replaceOps(model, ops, recipe, sizes));
+            return orFail(replaceOps(model, ops, entry, sizes));
         }
-        const Snapshot upgraded = upgradedFor(model, recipe);
+        const Snapshot upgraded = upgradedFor(model, entry);
         const auto isComputed = [&](TensorId input) { return !isLiteral(*model, input); };
         const Snapshot blank = singleOpReplacement(
             *upgraded, {.type = "Sum"}, static_cast<int>(std::ranges::count_if(places[0].inputs, isComputed)),
             static_cast<int>(places[0].outputs.size()));
-        const Snapshot replacement = orFail(replaceOps(blank, blank->main().ops, recipe, sizes));
+        const Snapshot replacement = orFail(replaceOps(blank, blank->main().ops, entry, sizes));
         return orFail(replaceOccurrences(upgraded, places, replacement));
     });
 }

@@ -1,9 +1,9 @@
 #include "engine/edits/signature.h"
 
-#include "engine/edits/typed_text.h"
 #include "engine/edits/wiring.h"
+#include "engine/graph/fixed_value.h"
 #include "engine/graph/queries.h"
-#include "engine/tensor/strided.h"
+#include "engine/graph/typed_text.h"
 
 namespace tensorloom {
 namespace {
@@ -19,12 +19,6 @@ const ValueType& declaredTypeOf(const Model& model, TensorId input) {
     if (place < 0)
         fail("'{}' is not an input.", model[input].name);
     return listOf(model, Part::source(input))[place].type;
-}
-
-void requireBroadcast(const Array& value, std::span<const Dim> dims) {
-    const auto mayFit = [](int64_t size, const Dim& dim) { return size == 1 || equal(size, dim) != Truth::No; };
-    if (value.rank() > std::ssize(dims) || !std::ranges::equal(value.shape(), dims.last(value.rank()), mayFit))
-        fail("A fixed value of {} cannot be broadcast to {}.", shapeText(value.shape()), dimsText(dims));
 }
 
 } // namespace
@@ -124,15 +118,6 @@ Result<Snapshot> setFixedValue(const Snapshot& model, TensorId input, std::strin
             annotations.fixedValue = typed.empty() ? std::nullopt : std::optional(std::string(typed));
         });
     });
-}
-
-std::optional<Array> fixedValueOf(const Model& model, TensorId input, ElementType type, const Shape& shape) {
-    const std::optional<std::string>& typed = annotationsOf(model[input]).fixedValue;
-    if (!typed)
-        return {};
-    const Array elements = readArray(*typed, type);
-    requireBroadcast(elements, toDims(shape));
-    return broadcastTo(elements, shape);
 }
 
 } // namespace tensorloom

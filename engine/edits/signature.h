@@ -22,7 +22,5 @@ Result<Snapshot> setInputSize(const Snapshot& model, TensorId input, int axis, s
 
 // The value of an input in runs that are given none for it. No text takes it away.
 Result<Snapshot> setFixedValue(const Snapshot& model, TensorId input, std::string_view typed);
-// That value, broadcast to `shape`; nothing where the input has none. Throws Error where it does not fit.
-std::optional<Array> fixedValueOf(const Model& model, TensorId input, ElementType type, const Shape& shape);
 
 } // namespace tensorloom

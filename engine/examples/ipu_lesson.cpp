@@ -1,7 +1,7 @@
 #include "engine/edits/properties.h"
 #include "engine/examples/lessons.h"
-#include "engine/ipu/placement.h"
 #include "engine/lessons/lesson_edits.h"
+#include "engine/targets/ipu/placement.h"
 
 namespace tensorloom {
 

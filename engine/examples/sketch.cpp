@@ -4,7 +4,7 @@
 #include "engine/edits/initialisers.h"
 #include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
-#include "engine/edits/typed_text.h"
+#include "engine/graph/typed_text.h"
 
 namespace tensorloom {
 
@@ -16,9 +16,9 @@ TensorId Sketch::input(const std::string& name, std::string_view shape, ElementT
     return tensor;
 }
 
-TensorId Sketch::op(std::string_view recipe, const std::string& name, const std::vector<TensorId>& operands,
+TensorId Sketch::op(std::string_view entry, const std::string& name, const std::vector<TensorId>& operands,
                     Settings settings) {
-    const OpId op = add(recipe, operands[0]).op;
+    const OpId op = add(entry, operands[0]).op;
     take(renameOp(m_model, op, name));
     for (const TensorId weights : std::vector((*m_model)[op].operands))
         if (weights && (*m_model)[weights].data)
@@ -41,10 +41,10 @@ Snapshot Sketch::finish(const std::string& output, TensorId tensor) {
 }
 
 Part Sketch::add(std::string_view name, TensorId after) {
-    const Recipe* recipe = findRecipe(name);
-    if (!recipe)
+    const PaletteEntry* entry = findPaletteEntry(name);
+    if (!entry)
         fail("There is no op named {}.", name);
-    const Made made = orFail(addRecipe(m_model, *recipe, {.after = after}));
+    const Made made = orFail(addFromPalette(m_model, *entry, {.after = after}));
     take(followInputs(made.model));
     return *made.parts.begin();
 }

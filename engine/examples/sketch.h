@@ -11,7 +11,7 @@ public:
     using Settings = std::initializer_list<std::pair<std::string, std::string_view>>;
 
     TensorId input(const std::string& name, std::string_view shape, ElementType type = ElementType::Float32);
-    TensorId op(std::string_view recipe, const std::string& name, const std::vector<TensorId>& operands,
+    TensorId op(std::string_view entry, const std::string& name, const std::vector<TensorId>& operands,
                 Settings settings = {});
     Snapshot finish(const std::string& output, TensorId tensor);
 

@@ -1,9 +1,9 @@
 #include "engine/export/fixed_values.h"
 
 #include "engine/autodiff/term.h"
-#include "engine/edits/signature.h"
-#include "engine/edits/typed_text.h"
+#include "engine/graph/fixed_value.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 
 namespace tensorloom {
 namespace {

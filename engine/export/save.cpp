@@ -6,9 +6,9 @@
 #include "engine/graph/queries.h"
 #include "engine/onnx/placement_attributes.h"
 #include "engine/outline/inlining.h"
+#include "engine/rewrite/change_opset.h"
+#include "engine/rewrite/write_out.h"
 #include "engine/shapes/stored_types.h"
-#include "engine/transforms/change_opset.h"
-#include "engine/transforms/write_out.h"
 
 #include <unordered_set>
 

@@ -56,4 +56,9 @@ std::span<const Opset> opsetsAt(const Model& model, GraphId graph);
 // 0 for a domain that is not imported.
 int64_t opsetVersion(std::span<const Opset> opsets, std::string_view domain = {});
 
+// Runtimes look for these around an op to run it on integers.
+inline bool marksQuantisation(const Op& op) {
+    return op.type == "QuantizeLinear" || op.type == "DequantizeLinear";
+}
+
 } // namespace tensorloom

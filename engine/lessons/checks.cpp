@@ -1,7 +1,7 @@
 #include "engine/lessons/checks.h"
 
-#include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "engine/search/search.h"
 #include "engine/shapes/inference.h"
 
@@ -198,9 +198,9 @@ Result<Parts> partsNamed(const Model& model, const std::string& nameOrSearch, co
         return Parts{Part::of(op)};
     if (const TensorId tensor = findTensor(model, model.mainGraph, nameOrSearch))
         return Parts{originOf(model, tensor)};
-    return search(model, nameOrSearch, shapes).transform([&](const std::vector<Hit>& hits) {
+    return search(model, nameOrSearch, shapes).transform([&](const std::vector<SearchHit>& hits) {
         Parts parts;
-        for (const Hit& hit : hits)
+        for (const SearchHit& hit : hits)
             parts.insert(hit.op ? Part::of(hit.op) : originOf(model, hit.tensor));
         return parts;
     });

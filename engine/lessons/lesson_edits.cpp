@@ -25,24 +25,4 @@ Result<Snapshot> setLesson(const Snapshot& model, Lesson lesson) {
     });
 }
 
-void followRenaming(ModelEdit& edit, const std::string& from, const std::string& to) {
-    Lesson lesson = lessonOf(edit.model());
-    const auto follow = [&](std::string& nameOrSearch) {
-        if (nameOrSearch == from) {
-            nameOrSearch = to;
-            return;
-        }
-        auto terms = nameOrSearch | std::views::split(' ') | std::ranges::to<std::vector<std::string>>();
-        std::ranges::replace(terms, "name:" + from, "name:" + to);
-        nameOrSearch = joined(terms, " ");
-    };
-    for (LessonStep& step : lesson.steps) {
-        std::ranges::for_each(step.highlights, follow);
-        follow(step.check.subject);
-    }
-    if (lesson != lessonOf(edit.model()))
-        annotate(edit.changeModel(),
-                 [&](ModelAnnotations& notes) { notes.lesson = std::make_shared<Lesson>(std::move(lesson)); });
-}
-
 } // namespace tensorloom

@@ -6,7 +6,7 @@
 #include "engine/graph/structure_check.h"
 #include "engine/outline/call_ordering.h"
 #include "engine/outline/function_builder.h"
-#include "engine/transforms/change_opset.h"
+#include "engine/rewrite/change_opset.h"
 
 namespace tensorloom {
 namespace {

@@ -1,6 +1,6 @@
 #include "engine/runtime/inputs.h"
 
-#include "engine/edits/signature.h"
+#include "engine/graph/fixed_value.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_view.h"
 #include "engine/shapes/input_types.h"

@@ -12,15 +12,15 @@ namespace {
 
 class Annealer {
 public:
-    Annealer(const Workload& workload, Order start, int64_t target, Dice& dice)
-        : m_workload(workload), m_target(target), m_dice(dice), m_order(std::move(start)), m_best(m_order),
-          m_lastUses(workload.stocks.size()), m_taskMarks(workload.size()), m_stockMarks(workload.stocks.size()) {
+    Annealer(const Workload& workload, Order start, int64_t target, Random& random)
+        : m_workload(workload), m_target(target), m_random(random), m_order(std::move(start)), m_best(m_order),
+          m_lastUses(workload.storages.size()), m_taskMarks(workload.size()), m_storageMarks(workload.storages.size()) {
         Progress progress(workload);
         for (int step = 0; step < workload.size(); ++step) {
             m_during.push_back(progress.run(m_order[step]));
             m_after.push_back(progress.liveBytes());
-            for (const int stock : workload.uses[m_order[step]])
-                m_lastUses[stock] = workload.stocks[stock].isKept ? workload.size() : step;
+            for (const int storage : workload.uses[m_order[step]])
+                m_lastUses[storage] = workload.storages[storage].isKept ? workload.size() : step;
         }
         noteBest();
     }
@@ -28,7 +28,7 @@ public:
     Order run(int64_t work, Budget& budget) {
         constexpr int kMovesPerSurvey = 256;
         constexpr double kCooling = 0.01;
-        const double startTemperature = typicalBytes() * std::exp2(3 * m_dice.fraction() - 2);
+        const double startTemperature = typicalBytes() * std::exp2(3 * m_random.fraction() - 2);
         const int64_t begun = budget.spent();
         while (m_bestPeak > m_target && budget.spent() - begun < work && !budget.isSpent()) {
             const double progress = static_cast<double>(budget.spent() - begun) / static_cast<double>(work);
@@ -45,11 +45,11 @@ public:
     }
 
 private:
-    // A random one of the stocks that are used near the peak, so that both large and small ones get their turn.
+    // A random one of the storages that are used near the peak, so that both large and small ones get their turn.
     double typicalBytes() {
         constexpr int kNear = 32;
         const int peak = static_cast<int>(std::ranges::max_element(m_during) - m_during.begin());
-        const int step = std::clamp(peak + m_dice.below(2 * kNear) - kNear, 0, m_workload.size() - 1);
+        const int step = std::clamp(peak + m_random.below(2 * kNear) - kNear, 0, m_workload.size() - 1);
         return static_cast<double>(
             std::max({m_workload.tasks[m_order[step]].stepBytes, (m_bestPeak - m_target) / 8, int64_t{1}}));
     }
@@ -65,12 +65,13 @@ private:
         constexpr int kWorkPerStep = 6;
         constexpr int kLongestMove = 10; // as a power of two
         const int count = m_workload.size();
-        const int length = 2 + m_dice.below(std::min(count - 1, 2 << m_dice.below(m_dice.below(kLongestMove) + 1)));
-        const int anchor =
-            m_dice.below(4) == 0 ? m_dice.below(count) : m_hotSteps[m_dice.below(static_cast<int>(m_hotSteps.size()))];
-        const int begin = std::clamp(anchor - m_dice.below(length), 0, count - length);
-        if (propose(begin, begin + length, m_dice.below(2) == 0) &&
-            energyChange(begin) <= -temperature * std::log(1 - m_dice.fraction()))
+        const int length =
+            2 + m_random.below(std::min(count - 1, 2 << m_random.below(m_random.below(kLongestMove) + 1)));
+        const int anchor = m_random.below(4) == 0 ? m_random.below(count)
+                                                  : m_hotSteps[m_random.below(static_cast<int>(m_hotSteps.size()))];
+        const int begin = std::clamp(anchor - m_random.below(length), 0, count - length);
+        if (propose(begin, begin + length, m_random.below(2) == 0) &&
+            energyChange(begin) <= -temperature * std::log(1 - m_random.fraction()))
             accept(begin);
         return kWorkPerStep * (length + 2);
     }
@@ -98,7 +99,7 @@ private:
         return true;
     }
 
-    // Works backwards, so that the first use that it meets of a stock which dies in these steps is its last.
+    // Works backwards, so that the first use that it meets of a storage which dies in these steps is its last.
     double energyChange(int begin) {
         const int length = static_cast<int>(m_proposal.size());
         m_newDuring.resize(length);
@@ -111,12 +112,12 @@ private:
             m_newAfter[index] = live;
             live -= task.lastingBytes;
             int64_t saved = 0;
-            for (const int stock : m_workload.uses[m_proposal[index]]) {
-                if (m_lastUses[stock] < begin + length && std::exchange(m_stockMarks[stock], m_mark) != m_mark) {
-                    live += m_workload.stocks[stock].bytes;
-                    m_newLastUses.emplace_back(stock, begin + index);
-                    if (stock == task.overwrites[0] || stock == task.overwrites[1])
-                        saved = m_workload.stocks[stock].bytes;
+            for (const int storage : m_workload.uses[m_proposal[index]]) {
+                if (m_lastUses[storage] < begin + length && std::exchange(m_storageMarks[storage], m_mark) != m_mark) {
+                    live += m_workload.storages[storage].bytes;
+                    m_newLastUses.emplace_back(storage, begin + index);
+                    if (storage == task.overwrites[0] || storage == task.overwrites[1])
+                        saved = m_workload.storages[storage].bytes;
                 }
             }
             m_newDuring[index] = live + task.stepBytes - saved;
@@ -131,8 +132,8 @@ private:
         std::ranges::copy(m_proposal, m_order.begin() + begin);
         std::ranges::copy(m_newDuring, m_during.begin() + begin);
         std::ranges::copy(m_newAfter, m_after.begin() + begin);
-        for (const auto& [stock, step] : m_newLastUses)
-            m_lastUses[stock] = step;
+        for (const auto& [storage, step] : m_newLastUses)
+            m_lastUses[storage] = step;
         if (m_stepsAtBest == 0)
             noteBest();
     }
@@ -145,20 +146,20 @@ private:
 
     const Workload& m_workload;
     int64_t m_target;
-    Dice& m_dice;
+    Random& m_random;
     Order m_order;
     Order m_best;
     int64_t m_bestPeak = 0;
     int64_t m_stepsAtBest = 0;     // of the present order, those at the best peak or above
     std::vector<int64_t> m_during; // bytes, by step
     std::vector<int64_t> m_after;
-    std::vector<int> m_lastUses; // steps, by stock
+    std::vector<int> m_lastUses; // steps, by storage
     std::vector<int> m_hotSteps; // above the target, when last surveyed
 
     // The move being tried.
     int64_t m_mark = 0;
     std::vector<int64_t> m_taskMarks;
-    std::vector<int64_t> m_stockMarks;
+    std::vector<int64_t> m_storageMarks;
     std::vector<int> m_proposal;
     std::vector<int> m_carried;
     std::vector<int64_t> m_newDuring;
@@ -168,11 +169,11 @@ private:
 
 } // namespace
 
-Order anneal(const Workload& workload, Order start, int64_t target, int64_t work, Dice& dice, Budget& budget) {
+Order anneal(const Workload& workload, Order start, int64_t target, int64_t work, Random& random, Budget& budget) {
     if (workload.size() < 2)
         return start;
     budget.spend(8 * workload.size());
-    return Annealer(workload, std::move(start), target, dice).run(work, budget);
+    return Annealer(workload, std::move(start), target, random).run(work, budget);
 }
 
 } // namespace tensorloom::scheduling

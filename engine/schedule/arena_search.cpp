@@ -286,11 +286,11 @@ private:
 
 // Which blocks to try first: by a random blend of length, size, the load of their fullest section, and past failures.
 std::vector<int> drawRanks(std::span<const Block> blocks, const Sections& sections, const std::vector<double>& trouble,
-                           Dice& dice) {
-    const double bySize = dice.fraction();
-    const double byLoad = dice.below(2) == 0 ? 0 : 20 * dice.fraction();
-    const double byTrouble = 2 * dice.fraction();
-    const double noise = dice.fraction() / 2;
+                           Random& random) {
+    const double bySize = random.fraction();
+    const double byLoad = random.below(2) == 0 ? 0 : 20 * random.fraction();
+    const double byTrouble = 2 * random.fraction();
+    const double noise = random.fraction() / 2;
     std::vector<std::pair<double, int>> keys;
     for (int block = 0; block < std::ssize(blocks); ++block) {
         const Span span = sections.spans[block];
@@ -301,7 +301,7 @@ std::vector<int> drawRanks(std::span<const Block> blocks, const Sections& sectio
             failures += trouble[section];
         }
         keys.emplace_back(-(std::log(span.last - span.first + 1) + bySize * std::log(blocks[block].size) +
-                            byLoad * std::log(load) + byTrouble * std::log(0.1 + failures) + noise * dice.fraction()),
+                            byLoad * std::log(load) + byTrouble * std::log(0.1 + failures) + noise * random.fraction()),
                           block);
     }
     std::ranges::sort(keys);
@@ -332,16 +332,16 @@ Packing searchPacking(std::span<const Block> blocks, Packing start, Budget& budg
         unit = std::gcd(unit, block.size);
 
     Stacker stacker(blocks);
-    Dice dice(1);
+    Random random(1);
     std::vector<double> trouble(stacker.sections().loads.size());
     int64_t nextReport = 0;
     for (int64_t run = 1; best.height > lowest && !budget.isSpent(); ++run) {
         const int64_t gap = (best.height - lowest) / unit;
-        const int halvings = dice.below(2) == 0 ? 0 : dice.below(5);
+        const int halvings = random.below(2) == 0 ? 0 : random.below(5);
         const int64_t height = best.height - unit * std::max<int64_t>(gap >> halvings, 1);
         const int64_t mostFailures = kFailuresOfShortRun * (run & -run);
         budget.spend(stacker.sections().blocks.itemCount() / 2 + 40 * std::ssize(blocks));
-        switch (stacker.run(height, drawRanks(blocks, stacker.sections(), trouble, dice), mostFailures, budget)) {
+        switch (stacker.run(height, drawRanks(blocks, stacker.sections(), trouble, random), mostFailures, budget)) {
         case Stacker::Outcome::Packed:
             best = stacker.packing();
             if (onProgress && budget.spent() >= nextReport) {

@@ -16,9 +16,9 @@ class BeamSearch {
 public:
     BeamSearch(const Workload& workload, int64_t limit, int width, Budget& budget)
         : m_workload(workload), m_limit(limit), m_width(width), m_budget(budget), m_levels(workload.size() + 1) {
-        Dice dice(0);
+        Random random(0);
         for (int task = 0; task < workload.size(); ++task)
-            m_keys.push_back(dice.next());
+            m_keys.push_back(random.next());
     }
 
     BeamOutcome run() {
@@ -83,10 +83,10 @@ private:
     }
 
     // The one user that is not done, or -1.
-    int lastUserOf(int stock) const {
+    int lastUserOf(int storage) const {
         int last = -1;
-        if (!m_workload.stocks[stock].isKept)
-            for (const int user : m_workload.users[stock] | std::views::reverse)
+        if (!m_workload.storages[storage].isKept)
+            for (const int user : m_workload.users[storage] | std::views::reverse)
                 if (!isDone(user) && std::exchange(last, user) >= 0)
                     return -1;
         return last;
@@ -98,11 +98,11 @@ private:
         const Task& task = m_workload.tasks[index];
         Step step{m_state->liveBytes + task.stepBytes, task.lastingBytes};
         int64_t saved = 0;
-        for (const int stock : m_workload.uses[index]) {
-            if (lastUserOf(stock) == index) {
-                step.growth -= m_workload.stocks[stock].bytes;
-                if (std::ranges::contains(task.overwrites, stock))
-                    saved = m_workload.stocks[stock].bytes;
+        for (const int storage : m_workload.uses[index]) {
+            if (lastUserOf(storage) == index) {
+                step.growth -= m_workload.storages[storage].bytes;
+                if (std::ranges::contains(task.overwrites, storage))
+                    saved = m_workload.storages[storage].bytes;
             }
         }
         step.during -= saved;
@@ -149,8 +149,8 @@ private:
         };
         for (size_t move = 0; m_workload.priorities.empty() && move < m_moves.size(); ++move) {
             const int task = m_moves[move];
-            for (const int stock : m_workload.uses[task])
-                tryTask(lastUserOf(stock));
+            for (const int storage : m_workload.uses[task])
+                tryTask(lastUserOf(storage));
             std::ranges::for_each(m_workload.after[task], tryTask);
         }
     }

@@ -64,9 +64,9 @@ private:
 };
 
 // SplitMix64: unlike the standard distributions, it draws the same numbers on every platform.
-class Dice {
+class Random {
 public:
-    explicit Dice(uint64_t seed) : m_state(seed) {}
+    explicit Random(uint64_t seed) : m_state(seed) {}
 
     uint64_t next() {
         uint64_t bits = m_state += 0x9e3779b97f4a7c15;

@@ -42,11 +42,11 @@ public:
         const int resultCount = static_cast<int>(m_graph.results.size());
         m_graph.made = {workload.size(), resultCount, m_made};
         m_graph.read = {workload.size(), resultCount, m_read};
-        workload.uses = {workload.size(), static_cast<int>(workload.stocks.size()), m_uses};
+        workload.uses = {workload.size(), static_cast<int>(workload.storages.size()), m_uses};
         workload.link();
-        for (int index = 0; const Stock& stock : workload.stocks)
-            if (!workload.users[index++].empty() || stock.isKept)
-                workload.tasks[stock.maker].lastingBytes += stock.bytes;
+        for (int index = 0; const Storage& storage : workload.storages)
+            if (!workload.users[index++].empty() || storage.isKept)
+                workload.tasks[storage.maker].lastingBytes += storage.bytes;
         return std::move(m_graph);
     }
 
@@ -57,7 +57,9 @@ private:
     static constexpr int kOfUnknownSize = -3;
 
     int resultOf(TensorId tensor) const { return tensor ? m_resultOf[tensor.index] : kUnplanned; }
-    int stockOf(TensorId tensor) const { return resultOf(tensor) < 0 ? -1 : m_graph.results[resultOf(tensor)].stock; }
+    int storageOf(TensorId tensor) const {
+        return resultOf(tensor) < 0 ? -1 : m_graph.results[resultOf(tensor)].storage;
+    }
 
     void addOp(int task) {
         const OpId id = m_graph.ops[task];
@@ -73,7 +75,7 @@ private:
         for (size_t index = 0; index < op.results.size(); ++index)
             if (op.results[index])
                 addResult(task, op, op.results[index], index == 0 && sharing == Sharing::View);
-        if (sharing == Sharing::InPlace && stockOf(op.result(0)) >= 0)
+        if (sharing == Sharing::InPlace && storageOf(op.result(0)) >= 0)
             findOverwrites(task, op);
         if (const auto inner = m_shapes.innerMemory.find(id); inner != m_shapes.innerMemory.end()) {
             addInnerBytes(task, inner->second.peakBytes);
@@ -86,8 +88,8 @@ private:
     void addRead(int task, TensorId tensor) {
         if (resultOf(tensor) >= 0)
             m_read.emplace_back(task, resultOf(tensor));
-        if (stockOf(tensor) >= 0)
-            m_uses.emplace_back(task, stockOf(tensor));
+        if (storageOf(tensor) >= 0)
+            m_uses.emplace_back(task, storageOf(tensor));
     }
 
     void addResult(int task, const Op& op, TensorId tensor, bool mayBeView) {
@@ -109,10 +111,10 @@ private:
         GraphWorkload::PlannedResult result{tensor, *bytes};
         if (isView) {
             result.viewOf = operand;
-            result.stock = stockOf(operand);
+            result.storage = storageOf(operand);
         } else if (!m_options.sharesBuffers || !op.is("Constant")) {
-            result.stock = static_cast<int>(m_graph.workload.stocks.size());
-            m_graph.workload.stocks.push_back({*bytes, task});
+            result.storage = static_cast<int>(m_graph.workload.storages.size());
+            m_graph.workload.storages.push_back({*bytes, task});
             addStepBytes(task, *bytes);
             m_graph.widestElement = std::max<int64_t>(m_graph.widestElement, bytesOf(m_shapes.type(tensor).element));
         }
@@ -125,11 +127,11 @@ private:
     void findOverwrites(int task, const Op& op) {
         const auto readLate = std::span(op.operands).subspan(std::min<size_t>(2, op.operands.size()));
         for (int index = 0; index < 2; ++index) {
-            const int stock = stockOf(op.operand(index));
-            if (stock >= 0 && m_shapes.type(op.operand(index)) == m_shapes.type(op.result(0)) &&
-                m_graph.workload.stocks[stock].bytes == m_graph.workload.stocks[stockOf(op.result(0))].bytes &&
-                std::ranges::none_of(readLate, [&](TensorId other) { return stockOf(other) == stock; }))
-                m_graph.workload.tasks[task].overwrites[index] = stock;
+            const int storage = storageOf(op.operand(index));
+            if (storage >= 0 && m_shapes.type(op.operand(index)) == m_shapes.type(op.result(0)) &&
+                m_graph.workload.storages[storage].bytes == m_graph.workload.storages[storageOf(op.result(0))].bytes &&
+                std::ranges::none_of(readLate, [&](TensorId other) { return storageOf(other) == storage; }))
+                m_graph.workload.tasks[task].overwrites[index] = storage;
         }
     }
 
@@ -150,8 +152,8 @@ private:
     void keep(TensorId tensor) {
         if (resultOf(tensor) >= 0)
             m_graph.results[resultOf(tensor)].isWanted = true;
-        if (stockOf(tensor) >= 0)
-            m_graph.workload.stocks[stockOf(tensor)].isKept = true;
+        if (storageOf(tensor) >= 0)
+            m_graph.workload.storages[storageOf(tensor)].isKept = true;
     }
 
     const Model& m_model;
@@ -184,7 +186,7 @@ Plan GraphWorkload::planFor(const Order& order) const {
     plan.lifetimes.reserve(results.size());
     const int end = static_cast<int>(std::ranges::count_if(ops, [](OpId op) { return bool(op); })) - 1;
     std::vector<int> lifetimeOf(results.size());
-    std::vector<int> bufferOf(workload.stocks.size());
+    std::vector<int> bufferOf(workload.storages.size());
     Progress progress(workload);
     for (const int task : order) {
         if (!ops[task])
@@ -195,7 +197,7 @@ Plan GraphWorkload::planFor(const Order& order) const {
         for (const int index : read[task]) {
             Lifetime& operand = plan.lifetimes[lifetimeOf[index]];
             operand.last = std::max(operand.last, step);
-            if (overwritten >= 0 && results[index].stock == overwritten && !overwrittenOperand)
+            if (overwritten >= 0 && results[index].storage == overwritten && !overwrittenOperand)
                 overwrittenOperand = operand.tensor;
         }
         for (const int index : made[task]) {
@@ -204,12 +206,12 @@ Plan GraphWorkload::planFor(const Order& order) const {
             lifetime.sharesWith = result.viewOf;
             if (overwritten >= 0) {
                 lifetime.sharesWith = overwrittenOperand;
-                bufferOf[result.stock] = bufferOf[std::exchange(overwritten, -1)];
-            } else if (result.stock >= 0 && !result.viewOf) {
-                bufferOf[result.stock] = static_cast<int>(plan.buffers.size());
+                bufferOf[result.storage] = bufferOf[std::exchange(overwritten, -1)];
+            } else if (result.storage >= 0 && !result.viewOf) {
+                bufferOf[result.storage] = static_cast<int>(plan.buffers.size());
                 plan.buffers.push_back({step, step, result.bytes, 0, result.tensor});
             }
-            lifetime.buffer = result.stock < 0 ? -1 : bufferOf[result.stock];
+            lifetime.buffer = result.storage < 0 ? -1 : bufferOf[result.storage];
             lifetimeOf[index] = static_cast<int>(plan.lifetimes.size());
             plan.lifetimes.push_back(lifetime);
         }

@@ -10,7 +10,7 @@ struct GraphWorkload {
     struct PlannedResult {
         TensorId tensor;
         int64_t bytes = 0;
-        int stock = -1; // none for constants, and for views of what is not planned
+        int storage = -1; // none for constants, and for views of what is not planned
         TensorId viewOf;
         bool isWanted = false;
     };

@@ -3,7 +3,7 @@
 // source's side:
 //
 //     task --endless--> what it waits for          so that no cut leaves a predecessor undone
-//     maker --bytes--> stock --endless--> users    so that a stock costs its bytes once, if any user is undone
+//     maker --bytes--> storage --endless--> users    so that a storage costs its bytes once, if any user is undone
 //
 // The bound is weak where the cheap choices of two tasks exclude each other, as in densely wired graphs.
 
@@ -107,8 +107,8 @@ private:
 // Live throughout, and used by no task.
 int64_t passingBytes(const Workload& workload) {
     int64_t bytes = workload.startBytes;
-    for (const Stock& stock : workload.stocks)
-        bytes -= stock.maker < 0 ? stock.bytes : 0;
+    for (const Storage& storage : workload.storages)
+        bytes -= storage.maker < 0 ? storage.bytes : 0;
     return bytes;
 }
 
@@ -141,25 +141,25 @@ std::optional<Cut> cutWith(const Workload& workload, int pivot, int overwritten,
     const std::vector<int> nodes = addTasks(network, workload, pivot);
     Cut cut{passingBytes(workload) + workload.tasks[pivot].stepBytes};
     std::vector<int> users;
-    for (int index = 0; index < std::ssize(workload.stocks); ++index) {
-        const Stock& stock = workload.stocks[index];
-        const int maker = stock.maker < 0 ? Network::kSource : nodes[stock.maker];
+    for (int index = 0; index < std::ssize(workload.storages); ++index) {
+        const Storage& storage = workload.storages[index];
+        const int maker = storage.maker < 0 ? Network::kSource : nodes[storage.maker];
         if (maker == Network::kSink)
             continue;
         users.clear();
         for (const int user : workload.users[index])
             if (nodes[user] != Network::kSource && (user != pivot || index != overwritten))
                 users.push_back(nodes[user]);
-        if (stock.isKept || std::ranges::contains(users, Network::kSink))
+        if (storage.isKept || std::ranges::contains(users, Network::kSink))
             users = {Network::kSink};
 
         if (maker == Network::kSource && !users.empty() && users.front() == Network::kSink) {
-            cut.bytes += stock.bytes;
+            cut.bytes += storage.bytes;
         } else if (users.size() == 1) {
-            network.addArc(maker, users.front(), stock.bytes);
+            network.addArc(maker, users.front(), storage.bytes);
         } else if (!users.empty()) {
             const int node = network.addNode();
-            network.addArc(maker, node, stock.bytes);
+            network.addArc(maker, node, storage.bytes);
             for (const int user : users)
                 network.addArc(node, user, Network::kEndless);
         }
@@ -178,16 +178,16 @@ std::optional<Cut> cutWith(const Workload& workload, int pivot, int overwritten,
 
 int64_t footprintBound(const Workload& workload) {
     int64_t bound = 0;
-    for (const Stock& stock : workload.stocks)
-        bound += stock.isKept ? stock.bytes : 0;
+    for (const Storage& storage : workload.storages)
+        bound += storage.isKept ? storage.bytes : 0;
     for (int task = 0; task < workload.size(); ++task) {
         int64_t bytes = workload.tasks[task].stepBytes;
-        for (const int stock : workload.uses[task])
-            bytes += workload.stocks[stock].bytes;
+        for (const int storage : workload.uses[task])
+            bytes += workload.storages[storage].bytes;
         int64_t saved = 0;
-        for (const int stock : workload.tasks[task].overwrites)
-            if (stock >= 0 && !workload.stocks[stock].isKept)
-                saved = workload.stocks[stock].bytes;
+        for (const int storage : workload.tasks[task].overwrites)
+            if (storage >= 0 && !workload.storages[storage].isKept)
+                saved = workload.storages[storage].bytes;
         bound = std::max(bound, bytes - saved);
     }
     return passingBytes(workload) + bound;

@@ -99,7 +99,7 @@ private:
         }
         for (bool hasGained = true; hasGained && !isSettled();) {
             const int begin =
-                std::clamp(peakStep() - kWindow / 4 - m_dice.below(kWindow / 2), 0, m_workload.size() - kWindow);
+                std::clamp(peakStep() - kWindow / 4 - m_random.below(kWindow / 2), 0, m_workload.size() - kWindow);
             hasGained = runBeam(begin, begin + kWindow, m_peak - 1, work / m_workload.size() * kWindow / 3, budget);
         }
     }
@@ -130,7 +130,7 @@ private:
         constexpr int kAims = 2;
         for (int aim = 0; aim < kAims && !isSettled() && !budget.isSpent(); ++aim) {
             const int64_t target = m_bound + (aim == 0 ? 0 : (m_peak - m_bound) / 4 * 3);
-            consider(anneal(m_workload, m_order, target, work / kAims, m_dice, budget), budget);
+            consider(anneal(m_workload, m_order, target, work / kAims, m_random, budget), budget);
         }
     }
 
@@ -142,7 +142,7 @@ private:
     std::vector<bool> m_isCut; // by task
     int m_round = 0;
     int64_t m_workPerState = 50; // of a beam, as last measured
-    Dice m_dice{1};
+    Random m_random{1};
 };
 
 } // namespace

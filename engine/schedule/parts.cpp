@@ -18,35 +18,35 @@ std::vector<bool> findIdleTasks(const Workload& workload) {
 } // namespace
 
 Slicer::Slicer(const Workload& workload, const Order& order)
-    : m_workload(workload), m_order(order), m_steps(inverseOf(order)), m_lastUses(workload.stocks.size(), -1),
-      m_numbers(workload.stocks.size(), -1) {
+    : m_workload(workload), m_order(order), m_steps(inverseOf(order)), m_lastUses(workload.storages.size(), -1),
+      m_numbers(workload.storages.size(), -1) {
     Progress progress(workload);
     for (int step = 0; step < std::ssize(order); ++step) {
         m_liveBefore.push_back(progress.liveBytes());
         progress.run(order[step]);
-        for (const int stock : workload.uses[order[step]])
-            m_lastUses[stock] = step;
+        for (const int storage : workload.uses[order[step]])
+            m_lastUses[storage] = step;
     }
     m_liveBefore.push_back(progress.liveBytes());
     std::vector<Lists::Pair> made;
-    for (int stock = 0; stock < std::ssize(workload.stocks); ++stock)
-        if (workload.stocks[stock].maker >= 0)
-            made.emplace_back(workload.stocks[stock].maker, stock);
-    m_made = {workload.size(), static_cast<int>(workload.stocks.size()), made};
+    for (int storage = 0; storage < std::ssize(workload.storages); ++storage)
+        if (workload.storages[storage].maker >= 0)
+            made.emplace_back(workload.storages[storage].maker, storage);
+    m_made = {workload.size(), static_cast<int>(workload.storages.size()), made};
 }
 
 Workload Slicer::slice(int begin, int end) {
     Workload result;
     result.startBytes = m_liveBefore[begin];
     std::vector<int> numbered;
-    const auto numberOf = [&](int stock, int maker) {
-        if (m_numbers[stock] < 0) {
-            m_numbers[stock] = static_cast<int>(numbered.size());
-            numbered.push_back(stock);
-            const Stock& whole = m_workload.stocks[stock];
-            result.stocks.push_back({whole.bytes, maker, whole.isKept || m_lastUses[stock] >= end});
+    const auto numberOf = [&](int storage, int maker) {
+        if (m_numbers[storage] < 0) {
+            m_numbers[storage] = static_cast<int>(numbered.size());
+            numbered.push_back(storage);
+            const Storage& whole = m_workload.storages[storage];
+            result.storages.push_back({whole.bytes, maker, whole.isKept || m_lastUses[storage] >= end});
         }
-        return m_numbers[stock];
+        return m_numbers[storage];
     };
     std::vector<Lists::Pair> waits;
     std::vector<Lists::Pair> uses;
@@ -55,17 +55,17 @@ Workload Slicer::slice(int begin, int end) {
         for (const int earlier : m_workload.before[task])
             if (m_steps[earlier] >= begin)
                 waits.emplace_back(step - begin, m_steps[earlier] - begin);
-        for (const int stock : m_workload.uses[task])
-            uses.emplace_back(step - begin, numberOf(stock, -1));
-        for (const int stock : m_made[task])
-            numberOf(stock, step - begin);
-        for (int& stock : result.tasks.emplace_back(m_workload.tasks[task]).overwrites)
-            stock = stock < 0 ? -1 : m_numbers[stock];
+        for (const int storage : m_workload.uses[task])
+            uses.emplace_back(step - begin, numberOf(storage, -1));
+        for (const int storage : m_made[task])
+            numberOf(storage, step - begin);
+        for (int& storage : result.tasks.emplace_back(m_workload.tasks[task]).overwrites)
+            storage = storage < 0 ? -1 : m_numbers[storage];
         if (!m_workload.priorities.empty())
             result.priorities.push_back(m_workload.priorities[task]);
     }
-    for (const int stock : numbered)
-        m_numbers[stock] = -1;
+    for (const int storage : numbered)
+        m_numbers[storage] = -1;
     if (std::ranges::adjacent_find(result.priorities, std::not_equal_to()) == result.priorities.end())
         result.priorities.clear();
     result.before = {result.size(), result.size(), waits};

@@ -19,9 +19,9 @@ private:
     const Order& m_order;
     std::vector<int> m_steps;
     std::vector<int64_t> m_liveBefore; // by step
-    std::vector<int> m_lastUses;       // by stock
-    Lists m_made;                      // the stocks of each task
-    std::vector<int> m_numbers;        // of stocks, in the slice being made
+    std::vector<int> m_lastUses;       // by storage
+    Lists m_made;                      // the storages of each task
+    std::vector<int> m_numbers;        // of storages, in the slice being made
 };
 
 // Constants, and other tasks that depend on nothing, can run almost anywhere, which ties distant parts of a graph

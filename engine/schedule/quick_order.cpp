@@ -18,8 +18,8 @@ public:
             m_waiting[task] = static_cast<int>(workload.before[task].size());
             m_growth[task] = workload.tasks[task].lastingBytes;
         }
-        for (int stock = 0; m_isEager && stock < std::ssize(workload.stocks); ++stock)
-            creditLastUser(stock);
+        for (int storage = 0; m_isEager && storage < std::ssize(workload.storages); ++storage)
+            creditLastUser(storage);
     }
 
     Order run() {
@@ -36,8 +36,8 @@ public:
             order.push_back(task);
             if (m_isEager) {
                 m_progress.run(task);
-                for (const int stock : m_workload.uses[task])
-                    if (const int user = creditLastUser(stock); user >= 0)
+                for (const int storage : m_workload.uses[task])
+                    if (const int user = creditLastUser(storage); user >= 0)
                         offer(user);
             }
             for (const int next : m_workload.after[task]) {
@@ -64,12 +64,12 @@ private:
                           -m_ranks[task], -task});
     }
 
-    // Returns the user that will free the stock, once that is settled.
-    int creditLastUser(int stock) {
-        if (m_workload.stocks[stock].isKept || m_progress.usersLeft(stock) != 1)
+    // Returns the user that will free the storage, once that is settled.
+    int creditLastUser(int storage) {
+        if (m_workload.storages[storage].isKept || m_progress.usersLeft(storage) != 1)
             return -1;
-        const int user = *std::ranges::find_if(m_workload.users[stock], [&](int task) { return !m_hasRun[task]; });
-        m_growth[user] -= m_workload.stocks[stock].bytes;
+        const int user = *std::ranges::find_if(m_workload.users[storage], [&](int task) { return !m_hasRun[task]; });
+        m_growth[user] -= m_workload.storages[storage].bytes;
         return user;
     }
 
@@ -127,8 +127,8 @@ std::vector<int64_t> surges(const Workload& workload) {
     std::vector<int64_t> result(workload.size());
     for (int task = 0; task < workload.size(); ++task) {
         int64_t peak = workload.tasks[task].stepBytes;
-        for (const int stock : workload.uses[task])
-            peak += workload.stocks[stock].bytes;
+        for (const int storage : workload.uses[task])
+            peak += workload.storages[storage].bytes;
         for (const int earlier : workload.before[task])
             if (workload.after[earlier].size() == 1)
                 peak = std::max(peak, result[earlier] + workload.tasks[earlier].lastingBytes);

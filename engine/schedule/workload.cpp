@@ -6,31 +6,31 @@ namespace tensorloom::scheduling {
 
 void Workload::link() {
     after = before.inverted(size());
-    users = uses.inverted(static_cast<int>(stocks.size()));
+    users = uses.inverted(static_cast<int>(storages.size()));
 }
 
 Progress::Progress(const Workload& workload)
-    : m_workload(workload), m_usersLeft(workload.stocks.size()), m_liveBytes(workload.startBytes) {
+    : m_workload(workload), m_usersLeft(workload.storages.size()), m_liveBytes(workload.startBytes) {
     // The end of the run counts as a user of what is kept.
-    for (int stock = 0; stock < std::ssize(m_usersLeft); ++stock)
-        m_usersLeft[stock] = static_cast<int>(workload.users[stock].size()) + workload.stocks[stock].isKept;
+    for (int storage = 0; storage < std::ssize(m_usersLeft); ++storage)
+        m_usersLeft[storage] = static_cast<int>(workload.users[storage].size()) + workload.storages[storage].isKept;
 }
 
 int Progress::overwrittenBy(int task) const {
-    for (const int stock : m_workload.tasks[task].overwrites)
-        if (stock >= 0 && m_usersLeft[stock] == 1)
-            return stock;
+    for (const int storage : m_workload.tasks[task].overwrites)
+        if (storage >= 0 && m_usersLeft[storage] == 1)
+            return storage;
     return -1;
 }
 
 int64_t Progress::run(int task) {
     const int overwritten = overwrittenBy(task);
-    const int64_t saved = overwritten < 0 ? 0 : m_workload.stocks[overwritten].bytes;
+    const int64_t saved = overwritten < 0 ? 0 : m_workload.storages[overwritten].bytes;
     const int64_t during = m_liveBytes + m_workload.tasks[task].stepBytes - saved;
     m_liveBytes += m_workload.tasks[task].lastingBytes;
-    for (const int stock : m_workload.uses[task])
-        if (--m_usersLeft[stock] == 0)
-            m_liveBytes -= m_workload.stocks[stock].bytes;
+    for (const int storage : m_workload.uses[task])
+        if (--m_usersLeft[storage] == 0)
+            m_liveBytes -= m_workload.storages[storage].bytes;
     return during;
 }
 

@@ -14,12 +14,12 @@ using Order = std::vector<int>; // of tasks
 struct Task {
     int64_t stepBytes = 0;    // what it adds while it runs: its results, and what it needs inside
     int64_t lastingBytes = 0; // the results that outlive its step
-    // Its first result takes the place of one of these stocks, if it is that stock's last user.
+    // Its first result takes the place of one of these storages, if it is that storage's last user.
     std::array<int, 2> overwrites{-1, -1};
 };
 
-// The bytes of one result. Its views are the same stock, and their readers are its users too.
-struct Stock {
+// The bytes of one result. Its views are the same storage, and their readers are its users too.
+struct Storage {
     int64_t bytes = 0;
     int maker = -1;      // none where it is there from the start
     bool isKept = false; // to the end
@@ -28,15 +28,15 @@ struct Stock {
 // Tasks are numbered in a valid order.
 struct Workload {
     std::vector<Task> tasks;
-    std::vector<Stock> stocks;
+    std::vector<Storage> storages;
     Lists before;                   // by task
-    Lists uses;                     // the stocks of each task
+    Lists uses;                     // the storages of each task
     std::vector<double> priorities; // see Precedence
     int64_t startBytes = 0;         // live before the first step
 
     // Derived by link().
     Lists after;
-    Lists users; // the tasks of each stock
+    Lists users; // the tasks of each storage
 
     void link();
     int size() const { return static_cast<int>(tasks.size()); }
@@ -49,8 +49,8 @@ public:
     explicit Progress(const Workload& workload);
 
     int64_t liveBytes() const { return m_liveBytes; }
-    int usersLeft(int stock) const { return m_usersLeft[stock]; }
-    // The stock that `task` would overwrite if it ran now, or -1.
+    int usersLeft(int storage) const { return m_usersLeft[storage]; }
+    // The storage that `task` would overwrite if it ran now, or -1.
     int overwrittenBy(int task) const;
     // Returns the bytes that are live during the step.
     int64_t run(int task);

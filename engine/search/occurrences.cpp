@@ -6,7 +6,7 @@
 #include "engine/graph/queries.h"
 #include "engine/graph/traversal.h"
 #include "engine/outline/repeats.h"
-#include "engine/transforms/merge.h"
+#include "engine/rewrite/merge.h"
 
 #include <algorithm>
 #include <ranges>

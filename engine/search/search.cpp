@@ -201,8 +201,8 @@ private:
     const Shapes* m_shapes;
 };
 
-std::vector<Hit> opsInMatches(const Model& model, const Pattern& pattern, const std::stop_token& stop) {
-    std::vector<Hit> hits;
+std::vector<SearchHit> opsInMatches(const Model& model, const Pattern& pattern, const std::stop_token& stop) {
+    std::vector<SearchHit> hits;
     std::unordered_set<OpId> seen;
     for (const GraphId graph : allGraphs(model))
         for (const Match& match : orFail(findMatches(model, graph, pattern, stop)))
@@ -214,15 +214,15 @@ std::vector<Hit> opsInMatches(const Model& model, const Pattern& pattern, const 
 
 } // namespace
 
-Result<std::vector<Hit>> search(const Model& model, std::string_view query, const Shapes* shapes,
-                                const std::stop_token& stop) {
+Result<std::vector<SearchHit>> search(const Model& model, std::string_view query, const Shapes* shapes,
+                                      const std::stop_token& stop) {
     return attempt([&] {
         if (constexpr std::string_view kPrefix = "pattern:"; query.starts_with(kPrefix))
             return opsInMatches(model, orFail(parsePattern(query.substr(kPrefix.size()))), stop);
         const Query terms(model, query, shapes);
-        std::vector<Hit> exact;
-        std::vector<Hit> partial;
-        const auto add = [&](Fit fit, Hit hit) {
+        std::vector<SearchHit> exact;
+        std::vector<SearchHit> partial;
+        const auto add = [&](Fit fit, SearchHit hit) {
             if (stop.stop_requested())
                 fail("The search was cancelled.");
             if (fit != Fit::No)

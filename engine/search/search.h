@@ -10,10 +10,10 @@ namespace tensorloom {
 struct Shapes;
 
 // An op or a tensor, never both.
-struct Hit {
+struct SearchHit {
     OpId op;
     TensorId tensor;
-    bool operator==(const Hit&) const = default;
+    bool operator==(const SearchHit&) const = default;
 };
 
 // Finds the ops and tensors, in all graphs, that meet every term of the query. Case does not matter, and double
@@ -28,7 +28,7 @@ struct Hit {
 //     pattern:Conv > Relu  as the whole query: the ops of every match; see parsePattern()
 //
 // Element types and shapes are found only where `shapes` is given.
-Result<std::vector<Hit>> search(const Model& model, std::string_view query, const Shapes* shapes = nullptr,
-                                const std::stop_token& stop = {});
+Result<std::vector<SearchHit>> search(const Model& model, std::string_view query, const Shapes* shapes = nullptr,
+                                      const std::stop_token& stop = {});
 
 } // namespace tensorloom

@@ -1,8 +1,8 @@
 // Values for the symbols that nobody has chosen: a guess by role, moved as little as it takes for the model to run.
 
-#include "engine/edits/typed_text.h"
 #include "engine/graph/annotations.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "engine/shapes/symbols.h"
 
 namespace tensorloom {

@@ -71,7 +71,7 @@ private:
     }
 
     Term carry(const Term& before, const Term& after) {
-        m_step.carried.push_back({before.id, after.id});
+        m_step.updates.push_back({before.id, after.id});
         return after;
     }
 

@@ -9,7 +9,7 @@ inline constexpr double kAdamSecondBeta = 0.999;
 inline constexpr double kAdamEpsilon = 1e-8;
 
 // Adds the ops that update each parameter from its gradient, as PyTorch's optimisers of the same names do, and fills
-// in the step's rate and carried tensors. Half-precision parameters keep a float32 copy among the optimiser's state.
+// in the step's rate and updated tensors. Half-precision parameters keep a float32 copy among the optimiser's state.
 void addOptimiser(ModelEdit& edit, const TrainingSetup& setup, TrainingStep& step);
 
 } // namespace tensorloom

@@ -11,7 +11,7 @@
 namespace tensorloom {
 namespace {
 
-constexpr int kRowsSampled = 200;
+constexpr int kRowsForSeparator = 200;
 constexpr std::string_view kNoBreakSpace = "\u00a0";
 
 std::string fromUtf16(std::string_view bytes) {
@@ -92,7 +92,7 @@ std::pair<int64_t, size_t> TableReader::commonestWidth() {
     std::map<size_t, int64_t> rowsByWidth;
     std::pair<int64_t, size_t> best;
     TableRow row;
-    for (int sampled = 0; sampled < kRowsSampled && read(row); ++sampled)
+    for (int sampled = 0; sampled < kRowsForSeparator && read(row); ++sampled)
         if (const size_t width = row.cells.size(); width > 1)
             best = std::max(best, {++rowsByWidth[width], width});
     rewind();

@@ -127,8 +127,8 @@ Score Trainer::advance(const std::stop_token& stop) {
     std::vector<TensorId> wanted{step.loss};
     if (hasClasses)
         wanted.push_back(step.predictions);
-    for (const Carried& carried : step.carried)
-        wanted.push_back(carried.after);
+    for (const StateUpdate& update : step.updates)
+        wanted.push_back(update.after);
     Values given = batchOf(m_training, examples);
     given[step.rate] = Array::scalar(static_cast<float>(m_setup.rate));
     const RunResult result = run(m_training, given, std::move(wanted), stop);
@@ -142,8 +142,8 @@ Score Trainer::advance(const std::stop_token& stop) {
     m_firstLoss = m_firstLoss.value_or(score.loss);
     if (score.loss <= kGoodGrowth * scale)
         m_lastGood = m_state;
-    for (const Carried& carried : step.carried)
-        m_state[carried.before] = orFail(result.value(carried.after));
+    for (const StateUpdate& update : step.updates)
+        m_state[update.before] = orFail(result.value(update.after));
 
     const auto count = static_cast<double>(examples.size());
     if (hasClasses) {

@@ -4,10 +4,10 @@
 #include "engine/graph/queries.h"
 #include "engine/graph/weight_uses.h"
 #include "engine/outline/inlining.h"
-#include "engine/training/carried.h"
 #include "engine/training/loss.h"
 #include "engine/training/optimiser.h"
 #include "engine/training/setup_edits.h"
+#include "engine/training/state_updates.h"
 
 namespace tensorloom {
 namespace {
@@ -28,7 +28,7 @@ Snapshot withTrainingOpsInlined(const Snapshot& model) {
 }
 
 // A BatchNormalization whose scale is frozen keeps its statistics too. Those that share theirs update them in turn.
-void enterTrainingMode(Builder& builder, std::vector<Carried>& carried) {
+void enterTrainingMode(Builder& builder, std::vector<StateUpdate>& updates) {
     ModelEdit& edit = builder.edit();
     const Model& model = edit.model();
     for (const OpId id : sortedOps(model, model.mainGraph)) {
@@ -44,8 +44,8 @@ void enterTrainingMode(Builder& builder, std::vector<Carried>& carried) {
             if (!op.result(index))
                 edit.setResult(id, index,
                                edit.addTensor(op.graph, edit.uniqueTensorName(model[before].name + ".updated")));
-            if (const auto shared = std::ranges::find(carried, before, &Carried::before); shared == carried.end())
-                carried.push_back({before, model[id].result(index)});
+            if (const auto shared = std::ranges::find(updates, before, &StateUpdate::before); shared == updates.end())
+                updates.push_back({before, model[id].result(index)});
             else
                 edit.setOperand(id, 2 + index, std::exchange(shared->after, model[id].result(index)));
         }
@@ -65,7 +65,7 @@ Snapshot withLoss(const Snapshot& drawn, const StepOptions& options, TrainingSte
     ModelEdit edit(model);
     Builder builder(edit, shapes);
     if (options.hasOptimiser)
-        enterTrainingMode(builder, step.carried);
+        enterTrainingMode(builder, step.updates);
     builder.site.stem = "loss";
     Terms losses;
     for (const TensorId tensor : markedLosses(*model)) {
@@ -120,7 +120,7 @@ Result<Snapshot> inTrainingMode(const Snapshot& drawn) {
             throw Error(*error);
         ModelEdit edit(model);
         Builder builder(edit, shapes);
-        std::vector<Carried> statistics;
+        std::vector<StateUpdate> statistics;
         enterTrainingMode(builder, statistics);
         return builder.finish();
     });
@@ -146,9 +146,9 @@ Result<TrainingStep> makeTrainingStep(const Snapshot& drawn, const StepOptions& 
         std::vector<Declaration> outputs{{step.loss}};
         if (options.hasOptimiser)
             addOptimiser(edit, setup, step);
-        for (const Carried& carried : step.carried) {
-            outputs.push_back({carried.after});
-            tagCarried(edit, carried);
+        for (const StateUpdate& update : step.updates) {
+            outputs.push_back({update.after});
+            tagUpdate(edit, update);
         }
         for (const TensorId parameter : options.hasOptimiser ? std::span<TensorId>() : step.parameters)
             outputs.push_back({step.gradients.of.at(parameter)});
@@ -163,8 +163,8 @@ Result<TrainingStep> makeTrainingStep(const Snapshot& drawn, const StepOptions& 
 
 std::map<TensorId, Value> firstState(const TrainingStep& step) {
     std::map<TensorId, Value> state;
-    for (const Carried& carried : step.carried)
-        state[carried.before] = orFail((*step.model())[carried.before].data->load());
+    for (const StateUpdate& update : step.updates)
+        state[update.before] = orFail((*step.model())[update.before].data->load());
     return state;
 }
 
@@ -194,12 +194,12 @@ Snapshot forExport(const TrainingStep& step) {
         return tensor;
     };
     std::vector<Declaration> outputs = model.main().outputs;
-    for (const Carried& carried : step.carried) {
-        const TensorId input = makeInput(carried.before);
-        TensorId& output = std::ranges::find(outputs, carried.after, &Declaration::tensor)->tensor;
-        if (input != carried.before) {
+    for (const StateUpdate& update : step.updates) {
+        const TensorId input = makeInput(update.before);
+        TensorId& output = std::ranges::find(outputs, update.after, &Declaration::tensor)->tensor;
+        if (input != update.before) {
             output = edit.addTensor(model.mainGraph, "");
-            cast(carried.after, output, ElementType::Float32);
+            cast(update.after, output, ElementType::Float32);
         }
         edit.renameTensor(output, edit.uniqueTensorName(model[input].name + ".new"));
     }

@@ -15,13 +15,13 @@ struct StepOptions {
 };
 
 // Weights or optimiser state that one step hands to the next. `before` has the first step's value as its data.
-struct Carried {
+struct StateUpdate {
     TensorId before;
     TensorId after;
 };
 
 // A pure graph from weights, optimiser state and one batch to new ones. Its outputs are the loss, then each
-// carried tensor's `after` or, without the optimiser, each parameter's gradient. Every op has its OpRole.
+// updated tensor's `after` or, without the optimiser, each parameter's gradient. Every op has its OpRole.
 struct TrainingStep {
     Gradients gradients; // its model is the whole step
     TensorId loss;
@@ -29,7 +29,7 @@ struct TrainingStep {
     TensorId targets;     // the input that the set-up's loss adds; likewise
     TensorId rate;        // a constant that a run may override; nothing without the optimiser
     std::vector<TensorId> parameters;
-    std::vector<Carried> carried;
+    std::vector<StateUpdate> updates;
 
     Recomputation recomputation;
 
@@ -48,7 +48,7 @@ Result<Snapshot> inTrainingMode(const Snapshot& model);
 // marks and the set-up's memory budget say.
 Result<TrainingStep> makeTrainingStep(const Snapshot& model, const StepOptions& options = {});
 
-// The value of each carried tensor's `before` at the first step. Throws Error where weights cannot be read.
+// The value of each updated tensor's `before` at the first step. Throws Error where weights cannot be read.
 std::map<TensorId, Value> firstState(const TrainingStep& step);
 
 // As a model for other tools: the weights and the optimiser's state are inputs that default to their first values,

@@ -62,8 +62,8 @@ public:
     void edit() {
         const bool isMade = document().applyAndSelect("Add Identity", [this](const Snapshot& model) {
             const std::vector<OpId>& ops = model->main().ops;
-            return addRecipe(model, *findRecipe("Identity"),
-                             placementAfter(*model, (*model)[ops[m_random() % ops.size()]].result(0)));
+            return addFromPalette(model, *findPaletteEntry("Identity"),
+                                  placementAfter(*model, (*model)[ops[m_random() % ops.size()]].result(0)));
         });
         if (!isMade)
             fail("The edit was refused.");

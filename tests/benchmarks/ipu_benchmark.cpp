@@ -1,5 +1,5 @@
-#include "engine/ipu/placement.h"
-#include "engine/ipu/report.h"
+#include "engine/targets/ipu/placement.h"
+#include "engine/targets/ipu/report.h"
 #include "tests/benchmarks/models.h"
 
 namespace tensorloom::test {

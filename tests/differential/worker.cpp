@@ -1,19 +1,19 @@
 // The engine's side of fuzz.py. It answers each line of JSON with one, and hands models and arrays over as files.
 
-#include "engine/backends/backends.h"
-#include "engine/export/popart/popart_export.h"
 #include "engine/graph/queries.h"
-#include "engine/ipu/ipu_backend.h"
-#include "engine/ipu/placement.h"
 #include "engine/onnx/value_file.h"
 #include "engine/outline/inlining.h"
 #include "engine/outline/outlining.h"
 #include "engine/outline/sequence_matcher.h"
+#include "engine/rewrite/extract.h"
+#include "engine/rewrite/simplify.h"
 #include "engine/runtime/session.h"
+#include "engine/targets/cpu/cpu_backend.h"
+#include "engine/targets/ipu/ipu_backend.h"
+#include "engine/targets/ipu/placement.h"
+#include "engine/targets/popart/popart_export.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/training_step.h"
-#include "engine/transforms/extract.h"
-#include "engine/transforms/simplify.h"
 
 #include <nlohmann/json.hpp>
 
@@ -82,8 +82,8 @@ Json step(Snapshot model, const Json& request) {
         model = markRecomputed(model, model->main().ops, true);
     const TrainingStep made = orFail(makeTrainingStep(model));
     std::map<std::string, TensorId> wanted{{"loss", made.loss}};
-    for (const Carried& carried : made.carried)
-        wanted[(*made.model())[carried.before].name] = carried.after;
+    for (const StateUpdate& update : made.updates)
+        wanted[(*made.model())[update.before].name] = update.after;
     return run(made.model(), request, wanted);
 }
 

@@ -1,10 +1,10 @@
 #include "tests/support/graphs.h"
 
-#include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/session.h"
+#include "engine/targets/cpu/cpu_backend.h"
 
 #include <cmath>
 

@@ -310,7 +310,7 @@ private slots:
     }
 
     void exportsForPopartAndRunsThere() {
-        qputenv("PYTHONPATH", projectFile("tests/engine/export/stand_in").c_str());
+        qputenv("PYTHONPATH", projectFile("tests/engine/targets/popart/stand_in").c_str());
         qputenv("PYTHONDONTWRITEBYTECODE", "1");
         const auto restore = qScopeGuard([] { qunsetenv("PYTHONPATH"); });
         IpuEngineer user;

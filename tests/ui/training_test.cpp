@@ -101,12 +101,12 @@ private slots:
         user.fill("filters", "8");
         user.fill("pads", "1, 1, 1, 1");
         QCOMPARE(user.document().knownType(resultOf(user, "conv")).text(), "f32 N×8×8×8");
-        for (const char* recipe : {"Relu", "MaxPool", "Conv"})
-            user.addAfterSelection(recipe);
+        for (const char* entry : {"Relu", "MaxPool", "Conv"})
+            user.addAfterSelection(entry);
         user.fill("filters", "16");
         user.fill("pads", "1, 1, 1, 1");
-        for (const char* recipe : {"Relu", "MaxPool", "dense"})
-            user.addAfterSelection(recipe);
+        for (const char* entry : {"Relu", "MaxPool", "dense"})
+            user.addAfterSelection(entry);
         QCOMPARE(user.document().knownShapes()->problems.size(), 1);
         user.clickControl("Insert Flatten");
         QCOMPARE(user.shapeAfter("flatten"), "N×64");

@@ -9,7 +9,7 @@
 #include "engine/examples/examples.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
-#include "engine/transforms/simplify.h"
+#include "engine/rewrite/simplify.h"
 #include "tests/support/suites.h"
 #include "ui/document/document.h"
 
@@ -28,23 +28,23 @@ public:
 
     Result<Snapshot> edit(const Snapshot& model) {
         const std::vector<TensorId> tensors = tensorsOf(*model, model->mainGraph);
-        const Recipe& recipe = pick(allRecipes());
+        const PaletteEntry& entry = pick(paletteEntries());
         if (model->main().ops.empty() || tensors.empty())
-            return modelOf(addRecipe(model, recipe));
+            return modelOf(addFromPalette(model, entry));
         const OpId op = pick(model->main().ops);
         const TensorId tensor = pick(tensors);
         const Port operand{op, static_cast<int>(m_random() % 3)};
         const Parts some{Part::of(op), Part::of(pick(model->main().ops))};
         const std::string word = text("w{}", m_random() % 5);
         switch (m_random() % 22) {
-        case 0: return modelOf(addRecipe(model, recipe, placementAfter(*model, tensor)));
-        case 1: return modelOf(addRecipe(model, recipe, {.position = Position{40, 80}}));
+        case 0: return modelOf(addFromPalette(model, entry, placementAfter(*model, tensor)));
+        case 1: return modelOf(addFromPalette(model, entry, {.position = Position{40, 80}}));
         case 2: return removeParts(model, {Part::of(op), originOf(*model, tensor)});
         case 3: return removeAndReconnect(model, some);
         case 4: return wireUp(model, tensor, {operand});
         case 5: return addInto(model, tensor, {operand});
         case 6: return moveReaders(model, tensor, pick(tensors));
-        case 7: return replaceOps(model, std::array{op}, recipe);
+        case 7: return replaceOps(model, std::array{op}, entry);
         case 8: return modelOf(toggleBypass(model, opsAmong(some)));
         case 9: return modelOf(markAsOutput(model, tensor));
         case 10: return modelOf(markAsInput(model, tensor, {ElementType::Float32, Dims{2, 3}}));

@@ -163,14 +163,14 @@ void User::dropOnCanvas(const QMimeData& dragged, QPoint pixel) {
     settle();
 }
 
-void User::addAt(QPoint pixel, const QString& recipe) {
+void User::addAt(QPoint pixel, const QString& entry) {
     doubleClick(pixel);
-    type(recipe);
+    type(entry);
 }
 
-void User::addAfterSelection(const QString& recipe) {
+void User::addAfterSelection(const QString& entry) {
     press(Qt::Key_Return, Qt::ShiftModifier);
-    type(recipe);
+    type(entry);
 }
 
 const layout::Box& User::box(const std::string& name) const {

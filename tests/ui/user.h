@@ -55,8 +55,8 @@ public:
     void doubleClick(QPoint pixel);
     void drag(QPoint from, QPoint to, Qt::KeyboardModifiers modifiers = {}, Qt::MouseButton button = Qt::LeftButton);
     void dropOnCanvas(const QMimeData& dragged, QPoint pixel);
-    void addAt(QPoint pixel, const QString& recipe);
-    void addAfterSelection(const QString& recipe);
+    void addAt(QPoint pixel, const QString& entry);
+    void addAfterSelection(const QString& entry);
 
     const layout::Box& box(const std::string& name) const;
     const layout::Wire& wireFrom(const std::string& name) const;

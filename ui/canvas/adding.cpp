@@ -61,49 +61,48 @@ Placement placementAfterSelection(const Canvas& canvas) {
                                           : placementAfter(document.model(), tensor);
 }
 
-void withOpsetFor(Canvas& canvas, const Recipe& recipe, const std::function<void()>& proceed) {
+void withOpsetFor(Canvas& canvas, const PaletteEntry& entry, const std::function<void()>& proceed) {
     const Model& model = canvas.document().model();
-    const std::optional<int64_t> opset = opsetNeededBy(model, recipe);
+    const std::optional<int64_t> opset = opsetNeededBy(model, entry);
     if (!opset)
         return proceed();
-    askToChoose(
-        &canvas, "Upgrade the opset",
-        qs(text("{} needs opset {}, and this model is at {}.", recipe.name, *opset, opsetVersion(model.opsets))),
-        {{qs(text("Upgrade to {}", *opset)), proceed}});
+    askToChoose(&canvas, "Upgrade the opset",
+                qs(text("{} needs opset {}, and this model is at {}.", entry.name, *opset, opsetVersion(model.opsets))),
+                {{qs(text("Upgrade to {}", *opset)), proceed}});
 }
 
-void addToCanvas(Canvas& canvas, const Recipe& recipe, const Placement& placement) {
+void addToCanvas(Canvas& canvas, const PaletteEntry& entry, const Placement& placement) {
     Document& document = canvas.document();
     Placement whole = placement;
     whole.input = document.knownType(placement.after);
-    if (whole.position && (recipe.kind == Recipe::Kind::Input || recipe.kind == Recipe::Kind::Output))
+    if (whole.position && (entry.kind == PaletteEntry::Kind::Input || entry.kind == PaletteEntry::Kind::Output))
         whole.position->x += (kOpWidth - BoxMetrics().sizeOf({}, {.kind = layout::BoxKind::Input}).width) / 2;
     canvas.setFocus();
-    withOpsetFor(canvas, recipe, [&document, &recipe, whole] {
-        if (document.applyAndSelect("Add " + qs(recipe.name),
-                                    [&](const Snapshot& model) { return addRecipe(model, recipe, whole); }))
+    withOpsetFor(canvas, entry, [&document, &entry, whole] {
+        if (document.applyAndSelect("Add " + qs(entry.name),
+                                    [&](const Snapshot& model) { return addFromPalette(model, entry, whole); }))
             document.reveal(document.selection());
     });
 }
 
-void askForRecipe(Canvas& canvas, QPoint pixel, const Placement& placement, bool hidesMisfits) {
+void askForEntry(Canvas& canvas, QPoint pixel, const Placement& placement, bool hidesMisfits) {
     constexpr size_t kMostShown = 40;
     const ValueType type = hidesMisfits ? canvas.document().knownType(placement.after) : ValueType{};
     const auto search = [&canvas, placement, type](const QString& typed) {
-        const RecipeQuery query = RecipeQuery::read(typed.toStdString());
+        const PaletteQuery query = PaletteQuery::read(typed.toStdString());
         Placement sized = placement;
         sized.sizes = query.sizes;
         std::vector<Match> matches;
-        for (const Recipe* recipe : searchRecipes(query.words, &canvas.document().model())) {
-            const bool isOutput = recipe->kind == Recipe::Kind::Output;
-            if (recipe->kind != Recipe::Kind::Op &&
+        for (const PaletteEntry* entry : searchPalette(query.words, &canvas.document().model())) {
+            const bool isOutput = entry->kind == PaletteEntry::Kind::Output;
+            if (entry->kind != PaletteEntry::Kind::Op &&
                 (placement.after ? !isOutput : isOutput && !placement.before.empty()))
                 continue;
-            const std::optional<std::string> misfit = misfitOf(*recipe, type);
-            if (!misfit || lowerCase(recipe->name) == query.words)
-                matches.push_back({qs(recipe->name), qs(misfit.value_or(recipe->summary)), familyIcon(recipe->family),
-                                   [&canvas, recipe, sized] { addToCanvas(canvas, *recipe, sized); },
-                                   layerRuleOf({.type = recipe->type}) || recipe->family == OpFamily::Pooling
+            const std::optional<std::string> misfit = misfitOf(*entry, type);
+            if (!misfit || lowerCase(entry->name) == query.words)
+                matches.push_back({qs(entry->name), qs(misfit.value_or(entry->summary)), familyIcon(entry->family),
+                                   [&canvas, entry, sized] { addToCanvas(canvas, *entry, sized); },
+                                   layerRuleOf({.type = entry->type}) || entry->family == OpFamily::Pooling
                                        ? sizesText(query.sizes)
                                        : QString()});
             if (matches.size() == kMostShown)

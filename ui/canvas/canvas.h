@@ -48,7 +48,7 @@ public:
     bool isHeld(Qt::Key key) const { return m_heldKeys.contains(key); }
     // Where the mouse is, or else the middle.
     QPoint pointerPixel() const;
-    void askForRecipeAtPointer();
+    void askForEntryAtPointer();
 
 signals:
     void sceneAdopted();

@@ -54,9 +54,9 @@ QPoint Canvas::pointerPixel() const {
     return m_mouse ? m_mouse->toPoint() : rect().center();
 }
 
-void Canvas::askForRecipeAtPointer() {
+void Canvas::askForEntryAtPointer() {
     if (!m_document.isReadOnly())
-        askForRecipe(*this, pointerPixel(), placementAt(*this, m_viewport.toScene(pointerPixel())));
+        askForEntry(*this, pointerPixel(), placementAt(*this, m_viewport.toScene(pointerPixel())));
 }
 
 bool Canvas::event(QEvent* event) {
@@ -152,7 +152,7 @@ void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
     else if (hit.kind == Hit::Kind::Row)
         m_document.select({Part::source(tensorAt(*m_scene, hit))});
     else if (hit.box < 0)
-        askForRecipeAtPointer();
+        askForEntryAtPointer();
     else if (const OpId op = diagram.boxes[hit.box].op; m_document.model().ops.find(op))
         if (const std::vector<GraphId> inside = graphsInside(m_document.model(), op); !inside.empty())
             enterGraph(m_document, op, inside[0]);
@@ -196,17 +196,17 @@ void Canvas::keyReleaseEvent(QKeyEvent* event) {
 }
 
 void Canvas::dragEnterEvent(QDragEnterEvent* event) {
-    event->setAccepted(event->mimeData()->hasFormat(kRecipeMimeType) || !inputFileIn(*event->mimeData()).isEmpty());
+    event->setAccepted(event->mimeData()->hasFormat(kPaletteMimeType) || !inputFileIn(*event->mimeData()).isEmpty());
 }
 
 void Canvas::dropEvent(QDropEvent* event) {
     if (const QString path = inputFileIn(*event->mimeData()); m_scene && !path.isEmpty()) {
         event->acceptProposedAction();
         dropInputFile(this, m_document, tensorAt(*m_scene, pointerAt(event->position()).hit), path);
-    } else if (const Recipe* recipe =
-                   findRecipe(event->mimeData()->data(kRecipeMimeType).toStdString(), &m_document.model())) {
+    } else if (const PaletteEntry* entry =
+                   findPaletteEntry(event->mimeData()->data(kPaletteMimeType).toStdString(), &m_document.model())) {
         event->acceptProposedAction();
-        addToCanvas(*this, *recipe, placementAt(*this, m_viewport.toScene(event->position())));
+        addToCanvas(*this, *entry, placementAt(*this, m_viewport.toScene(event->position())));
     }
 }
 

@@ -2,9 +2,9 @@
 
 #include "engine/edits/notes.h"
 #include "engine/edits/properties.h"
-#include "engine/edits/typed_text.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
 #include "ui/widgets/controls.h"

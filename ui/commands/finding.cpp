@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostMatches = 100;
 
-Part partOf(const Model& model, const Hit& hit) {
+Part partOf(const Model& model, const SearchHit& hit) {
     if (hit.op)
         return Part::of(hit.op);
     const Tensor& tensor = model[hit.tensor];
@@ -21,7 +21,7 @@ Part partOf(const Model& model, const Hit& hit) {
                                                          : Part::source(hit.tensor);
 }
 
-Match matchFor(Document& document, const Hit& hit) {
+Match matchFor(Document& document, const SearchHit& hit) {
     const Model& model = document.model();
     const auto goThere = [&document, part = partOf(model, hit)] { document.reveal({part}); };
     if (!hit.op)
@@ -36,15 +36,15 @@ Match matchFor(Document& document, const Hit& hit) {
 std::vector<Match> findInGraph(Document& document, const QString& query) {
     if (query.isEmpty())
         return {};
-    const Result<std::vector<Hit>> hits = search(document.model(), query.toStdString(), document.knownShapes());
+    const Result<std::vector<SearchHit>> hits = search(document.model(), query.toStdString(), document.knownShapes());
     if (!hits)
         return {{"Not a query", qs(hits.error().message), iconNamed("warning", &Theme::warning)}};
     std::vector<Match> matches;
-    for (const Hit& hit : *hits | std::views::take(kMostMatches))
+    for (const SearchHit& hit : *hits | std::views::take(kMostMatches))
         matches.push_back(matchFor(document, hit));
     const auto selectAll = [&document, all = *hits, model = document.snapshot()] {
         Parts parts;
-        for (const Hit& hit : all)
+        for (const SearchHit& hit : all)
             parts.insert(partOf(*model, hit));
         document.reveal(parts);
     };

@@ -22,10 +22,6 @@ namespace {
 
 using Needs = Command::Needs;
 
-Document& documentIn(const Workspace& workspace) {
-    return workspace.current()->document();
-}
-
 bool isCallSelected(const Workspace& workspace) {
     const Document& document = documentIn(workspace);
     return std::ranges::any_of(opsAmong(document.selection()),

@@ -1,7 +1,7 @@
 // The table of commands behind each menu.
 
 #include "engine/edits/removal.h"
-#include "engine/transforms/simplify.h"
+#include "engine/rewrite/simplify.h"
 #include "ui/canvas/adding.h"
 #include "ui/canvas/arranging.h"
 #include "ui/canvas/in_place.h"
@@ -29,10 +29,6 @@ namespace {
 
 using Needs = Command::Needs;
 using Folding = layout::FoldState::Default;
-
-Document& documentIn(const Workspace& workspace) {
-    return workspace.current()->document();
-}
 
 Canvas& canvasIn(const Workspace& workspace) {
     return workspace.current()->canvas();
@@ -145,11 +141,11 @@ constexpr Command kEdit[] = {
     {"edit.pasteWired", "Paste Keeping Inputs", "Ctrl+Shift+V", "Add the copied ops, reading what the originals read",
      Needs::Document, [](Workspace& w) { pasteInto(documentIn(w), PastedInputs::JoinedByName); }},
     {"edit.add", "-Add Op…", "Tab; Shift+A", "Search for an op to add at the pointer", Needs::Document,
-     [](Workspace& w) { canvasIn(w).askForRecipeAtPointer(); }, "add"},
+     [](Workspace& w) { canvasIn(w).askForEntryAtPointer(); }, "add"},
     {"edit.addAfter", "Add After Selection…", "Shift+Return; Shift+Enter", "Add an op that reads the selected one",
      Needs::Document,
      [](Workspace& w) {
-         askForRecipe(canvasIn(w), pixelBesideSelection(canvasIn(w)), placementAfterSelection(canvasIn(w)));
+         askForEntry(canvasIn(w), pixelBesideSelection(canvasIn(w)), placementAfterSelection(canvasIn(w)));
      }},
     {"edit.connect", "Connect…", "C", "Search for a tensor to wire into the selection", Needs::OneTensor,
      [](Workspace& w) { askToConnect(canvasIn(w)); }, nullptr,

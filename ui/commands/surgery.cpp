@@ -20,18 +20,17 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr size_t kMostMatches = 60;
+constexpr size_t kMostReplacements = 60;
 
-using Replace = std::function<void(const Recipe&, const LayerSizes&)>;
+using Replace = std::function<void(const PaletteEntry&, const LayerSizes&)>;
 
 std::vector<Match> replacementsFor(Canvas& canvas, const QString& typed, const Replace& replace) {
-    const RecipeQuery query = RecipeQuery::read(typed.toStdString());
+    const PaletteQuery query = PaletteQuery::read(typed.toStdString());
     std::vector<Match> matches;
-    for (const Recipe* recipe : searchRecipes(query.words))
-        if (recipe->kind == Recipe::Kind::Op && matches.size() < kMostMatches)
-            matches.push_back({qs(recipe->name), qs(recipe->summary), familyIcon(recipe->family), [=, &canvas] {
-                                   withOpsetFor(canvas, *recipe, [=] { replace(*recipe, query.sizes); });
-                               }});
+    for (const PaletteEntry* entry : searchPalette(query.words))
+        if (entry->kind == PaletteEntry::Kind::Op && matches.size() < kMostReplacements)
+            matches.push_back({qs(entry->name), qs(entry->summary), familyIcon(entry->family),
+                               [=, &canvas] { withOpsetFor(canvas, *entry, [=] { replace(*entry, query.sizes); }); }});
     return matches;
 }
 
@@ -74,7 +73,7 @@ void askToConnect(Canvas& canvas) {
         const std::string query = lowerCase(typed.toStdString());
         for (const TensorId tensor : tensorsOf(document.model(), graph))
             if (const std::string& name = document.model()[tensor].name;
-                matches.size() < kMostMatches && lowerCase(name).contains(query))
+                matches.size() < kMostReplacements && lowerCase(name).contains(query))
                 matches.push_back(
                     {qs(name), qs(document.knownType(tensor).text()), familyIcon(OpFamily::Other),
                      [&document, tensor, socket] {
@@ -93,16 +92,16 @@ void askToReplaceOps(Canvas& canvas) {
     const Scene* scene = canvas.scene();
     const std::vector<OpId> all =
         scene && selected.size() == 1 ? counterpartsOf(*scene->repeats, selected[0]) : selected;
-    const Replace replace = [&canvas, &document, selected, all](const Recipe& recipe, const LayerSizes& sizes) {
+    const Replace replace = [&canvas, &document, selected, all](const PaletteEntry& entry, const LayerSizes& sizes) {
         const auto replacing = [&](const std::vector<OpId>& ops) {
-            return [&document, &recipe, sizes, ops] {
-                document.apply("Replace with " + qs(recipe.name),
-                               [&](const Snapshot& model) { return replaceOps(model, ops, recipe, sizes); });
+            return [&document, &entry, sizes, ops] {
+                document.apply("Replace with " + qs(entry.name),
+                               [&](const Snapshot& model) { return replaceOps(model, ops, entry, sizes); });
             };
         };
         if (all.size() == selected.size())
             return replacing(selected)();
-        askToChoose(&canvas, "Replace with " + qs(recipe.name),
+        askToChoose(&canvas, "Replace with " + qs(entry.name),
                     qs(text("This op is part of a block that occurs {} times.", all.size())),
                     {{"Only This Instance", replacing(selected)}, {"All Instances", replacing(all)}});
     };
@@ -123,8 +122,8 @@ void askToReplaceOccurrences(Canvas& canvas) {
         else if (document.apply("Replace All", edit))
             emit document.announced(qs(text("Replaced {}.", counted(std::ssize(*places), "place"))), false);
     };
-    const Replace withOp = [=](const Recipe& recipe, const LayerSizes& sizes) {
-        replaceAll([&](const Snapshot& model) { return replaceOccurrences(model, *places, recipe, sizes); });
+    const Replace withOp = [=](const PaletteEntry& entry, const LayerSizes& sizes) {
+        replaceAll([&](const Snapshot& model) { return replaceOccurrences(model, *places, entry, sizes); });
     };
     const auto withCopy = [=] {
         replaceAll([&](const Snapshot& model) {

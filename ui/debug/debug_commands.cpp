@@ -24,12 +24,8 @@ using debug::Probe;
 using Needs = Command::Needs;
 using Settings = Debugger::Settings;
 
-Document& documentOf(const Workspace& workspace) {
-    return workspace.current()->document();
-}
-
 Debugger& debuggerOf(const Workspace& workspace) {
-    return Debugger::of(documentOf(workspace));
+    return Debugger::of(documentIn(workspace));
 }
 
 const Settings& settingsOf(const Workspace& workspace) {
@@ -37,15 +33,15 @@ const Settings& settingsOf(const Workspace& workspace) {
 }
 
 TensorId selectedTensor(const Workspace& workspace) {
-    return tensorOf(documentOf(workspace).model(), *documentOf(workspace).onlySelected());
+    return tensorOf(documentIn(workspace).model(), *documentIn(workspace).onlySelected());
 }
 
 bool isSelectionInMainGraph(const Workspace& workspace) {
-    return documentOf(workspace).model()[selectedTensor(workspace)].graph == documentOf(workspace).model().mainGraph;
+    return documentIn(workspace).model()[selectedTensor(workspace)].graph == documentIn(workspace).model().mainGraph;
 }
 
 bool isSelectionAResult(const Workspace& workspace) {
-    return isSelectionInMainGraph(workspace) && documentOf(workspace).model()[selectedTensor(workspace)].producer.op;
+    return isSelectionInMainGraph(workspace) && documentIn(workspace).model()[selectedTensor(workspace)].producer.op;
 }
 
 template <class Item>
@@ -61,7 +57,7 @@ void step(Workspace& workspace) {
 
 // Clears them all where any has one.
 void toggleBreakpoints(Workspace& workspace) {
-    const std::vector<OpId> ops = opsAmong(documentOf(workspace).selection());
+    const std::vector<OpId> ops = opsAmong(documentIn(workspace).selection());
     debuggerOf(workspace).change([&](Settings& next) {
         if (std::erase_if(next.halts.breakpoints, [&](OpId op) { return std::ranges::binary_search(ops, op); }) == 0)
             next.halts.breakpoints.insert_range(ops);
@@ -110,7 +106,7 @@ bool isGiven(const Workspace& workspace) {
 
 template <bool IsGradient>
 void toggleGiven(Workspace& workspace) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     const Probe probe{selectedTensor(workspace), IsGradient};
     if (isGiven<IsGradient>(workspace))
         return runScope(document, [&](debug::Scope& scope) { scope.given.erase(probe); });
@@ -137,11 +133,11 @@ bool isWanted(const Workspace& workspace) {
 template <bool IsGradient>
 void toggleWanted(Workspace& workspace) {
     const Probe probe{selectedTensor(workspace), IsGradient};
-    runScope(documentOf(workspace), [&](debug::Scope& scope) { toggle(scope.wanted, probe); });
+    runScope(documentIn(workspace), [&](debug::Scope& scope) { toggle(scope.wanted, probe); });
 }
 
 void runSelection(Workspace& workspace) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     Debugger& debugger = debuggerOf(workspace);
     debugger.change([](Settings& next) { next.scope.wanted.clear(); });
     debugger.whenRecorded([&document, &debugger, ops = opsAmong(document.selection())]() mutable {
@@ -156,7 +152,7 @@ void runSelection(Workspace& workspace) {
 }
 
 void keepSelectionInFloat32(Workspace& workspace) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     const ShapeOptions options{.callPath = callPathOf(document.model(), document.perspective())};
     document.apply("Keep in Float32", [&](const Snapshot& model) {
         return keepInFloat32(model, opsAmong(document.selection()), inferShapes(*model, options));
@@ -165,7 +161,7 @@ void keepSelectionInFloat32(Workspace& workspace) {
 
 // In the backward pass, it is of the selection's gradients.
 void extractReproducer(Workspace& workspace) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     Debugger& debugger = debuggerOf(workspace);
     const bool isBackward =
         debugger.isStepping() && debugger.run() && debugger.run()->stopsDoneAt(debugger.position()) > 0;
@@ -250,7 +246,7 @@ constexpr Command kDebug[] = {
      },
      nullptr, nullptr, [](const Workspace& w) { return settingsOf(w).coloursByMagnitude; }},
     {"debug.twin", "Compare with Float32", "", "Plot each step's error against a float32 twin of the model",
-     Needs::Document, [](Workspace& w) { toggleFloat32Twin(documentOf(w)); }, nullptr, nullptr,
+     Needs::Document, [](Workspace& w) { toggleFloat32Twin(documentIn(w)); }, nullptr, nullptr,
      [](const Workspace& w) { return settingsOf(w).comparesWithFloat32; }},
     {"debug.widen", "Keep in Float32", "", "Have the selected half-precision ops compute in float32", Needs::Ops,
      keepSelectionInFloat32},

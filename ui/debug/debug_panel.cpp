@@ -1,7 +1,7 @@
 #include "ui/debug/debug_panel.h"
 
-#include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "engine/training/setup_edits.h"
 #include "ui/debug/debug_commands.h"
 #include "ui/debug/debugger.h"

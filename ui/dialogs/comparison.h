@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/backends/compare_values.h"
+#include "engine/precision/compare_values.h"
 #include "ui/canvas/canvas.h"
 
 #include <QDialog>

@@ -2,7 +2,7 @@
 
 #include "engine/edits/census.h"
 #include "engine/graph/queries.h"
-#include "engine/transforms/merge.h"
+#include "engine/rewrite/merge.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/document.h"
 #include "ui/widgets/controls.h"

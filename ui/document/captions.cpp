@@ -1,8 +1,8 @@
 #include "ui/document/captions.h"
 
-#include "engine/edits/typed_text.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "ui/widgets/controls.h"
 
 namespace tensorloom::ui {

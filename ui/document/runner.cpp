@@ -1,9 +1,10 @@
 #include "ui/document/runner.h"
 
-#include "engine/backends/backends.h"
-#include "engine/backends/rounding.h"
 #include "engine/onnx/value_file.h"
+#include "engine/precision/rounding.h"
 #include "engine/runtime/inputs.h"
+#include "engine/targets/backends.h"
+#include "engine/targets/cpu/cpu_backend.h"
 
 #include <QElapsedTimer>
 #include <QFileInfo>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/ipu/remedies.h"
+#include "engine/targets/ipu/remedies.h"
 #include "ui/document/worker.h"
 
 #include <QObject>

@@ -1,6 +1,6 @@
 // The IPU menu.
 
-#include "engine/ipu/placement.h"
+#include "engine/targets/ipu/placement.h"
 #include "ui/commands/tables.h"
 #include "ui/ipu/ipu_panel.h"
 #include "ui/ipu/pages.h"

@@ -1,7 +1,7 @@
 // The outputs of the IPU's model beside the CPU's.
 
-#include "engine/backends/compare_values.h"
-#include "engine/ipu/ipu_backend.h"
+#include "engine/precision/compare_values.h"
+#include "engine/targets/ipu/ipu_backend.h"
 #include "ui/document/document.h"
 #include "ui/ipu/pages.h"
 #include "ui/ipu/tables.h"

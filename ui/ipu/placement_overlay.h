@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/ipu/report.h"
+#include "engine/targets/ipu/report.h"
 #include "ui/document/overlays.h"
 
 namespace tensorloom::ui {

@@ -1,7 +1,7 @@
 #include "ui/ipu/placing.h"
 
 #include "engine/graph/queries.h"
-#include "engine/ipu/placement.h"
+#include "engine/targets/ipu/placement.h"
 #include "ui/canvas/canvas.h"
 #include "ui/panels/inspector/sheet.h"
 #include "ui/panels/inspector/typed_number.h"

@@ -1,6 +1,6 @@
 #include "ui/ipu/popart_dialog.h"
 
-#include "engine/export/popart/popart_export.h"
+#include "engine/targets/popart/popart_export.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/document.h"
 

@@ -1,7 +1,7 @@
 // What may make room, each with its effect; and what has been gained so far.
 
 #include "engine/base/platform.h"
-#include "engine/ipu/placement.h"
+#include "engine/targets/ipu/placement.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/document.h"
 #include "ui/ipu/pages.h"

@@ -1,6 +1,6 @@
 #include "ui/ipu/settings.h"
 
-#include "engine/ipu/placement.h"
+#include "engine/targets/ipu/placement.h"
 #include "ui/panels/inspector/sheet.h"
 #include "ui/panels/inspector/typed_number.h"
 

@@ -1,7 +1,7 @@
 #include "ui/ipu/wording.h"
 
 #include "engine/graph/queries.h"
-#include "engine/ipu/remedies.h"
+#include "engine/targets/ipu/remedies.h"
 #include "ui/ipu/settings.h"
 
 namespace tensorloom::ui {

@@ -2,7 +2,7 @@
 
 // An IPU report in the panel's words.
 
-#include "engine/ipu/report.h"
+#include "engine/targets/ipu/report.h"
 
 namespace tensorloom::ui {
 

@@ -22,9 +22,9 @@
 namespace tensorloom::ui {
 namespace {
 
-class RecipeList : public QTreeWidget {
+class PaletteList : public QTreeWidget {
 public:
-    RecipeList() {
+    PaletteList() {
         setAccessibleName("Ops");
         setHeaderHidden(true);
         setIndentation(0);
@@ -35,30 +35,30 @@ public:
     void fill(const Model& model, const QString& query, bool showsAll) {
         clear();
         if (!query.isEmpty()) {
-            for (const Recipe* recipe : searchRecipes(query.toStdString(), &model))
-                addRecipeRow(*recipe);
+            for (const PaletteEntry* entry : searchPalette(query.toStdString(), &model))
+                addEntryRow(*entry);
             return setCurrentItem(topLevelItem(0));
         }
         if (!model.functions.empty())
             addHeading("Functions");
-        for (const Recipe* recipe : recipesOfFunctions(model))
-            addRecipeRow(*recipe);
+        for (const PaletteEntry* entry : paletteEntriesOfFunctions(model))
+            addEntryRow(*entry);
         QString heading;
-        for (const Recipe& recipe : allRecipes()) {
-            if (!showsAll && !recipe.isCommon)
+        for (const PaletteEntry& entry : paletteEntries()) {
+            if (!showsAll && !entry.isCommon)
                 continue;
-            const QString family = recipe.kind == Recipe::Kind::Op ? qs(nameOf(recipe.family)) : "Tensors";
+            const QString family = entry.kind == PaletteEntry::Kind::Op ? qs(nameOf(entry.family)) : "Tensors";
             if (std::exchange(heading, family) != family)
                 addHeading(family);
-            addRecipeRow(recipe);
+            addEntryRow(entry);
         }
     }
 
 protected:
-    QStringList mimeTypes() const override { return {kRecipeMimeType}; }
+    QStringList mimeTypes() const override { return {kPaletteMimeType}; }
     QMimeData* mimeData(const QList<QTreeWidgetItem*>& items) const override {
         auto* dragged = new QMimeData;
-        dragged->setData(kRecipeMimeType, items.first()->text(0).toUtf8());
+        dragged->setData(kPaletteMimeType, items.first()->text(0).toUtf8());
         return dragged;
     }
 
@@ -73,10 +73,10 @@ private:
         item->setSizeHint(0, {0, 32});
     }
 
-    void addRecipeRow(const Recipe& recipe) {
-        auto* item = new QTreeWidgetItem(this, {qs(recipe.name)});
-        item->setIcon(0, familyIcon(recipe.family));
-        item->setToolTip(0, plainTip(qs(recipe.summary) +
+    void addEntryRow(const PaletteEntry& entry) {
+        auto* item = new QTreeWidgetItem(this, {qs(entry.name)});
+        item->setIcon(0, familyIcon(entry.family));
+        item->setToolTip(0, plainTip(qs(entry.summary) +
                                      "\nDrag it onto the canvas, or double-click to add it after the selection."));
     }
 };
@@ -86,8 +86,8 @@ private:
 QWidget* makePalette(Canvas& canvas) {
     auto* panel = new QWidget;
     auto* filter = new QLineEdit;
-    auto* list = new RecipeList;
-    auto* showAll = new QCheckBox(QString("Show all %1").arg(allRecipes().size()));
+    auto* list = new PaletteList;
+    auto* showAll = new QCheckBox(QString("Show all %1").arg(paletteEntries().size()));
     filter->setPlaceholderText("Filter");
     nameControl(filter, "Filter ops", "Search every op by name, synonym or purpose; Enter adds the first");
     nameControl(showAll, "Show all ops", "List every op, not only the common ones");
@@ -101,18 +101,19 @@ QWidget* makePalette(Canvas& canvas) {
         list->fill(canvas.document().model(), filter->text().trimmed(), showAll->isChecked());
     };
     const auto addCurrent = [list, &canvas] {
-        if (const Recipe* recipe =
-                list->currentItem() ? findRecipe(list->currentItem()->text(0).toStdString(), &canvas.document().model())
-                                    : nullptr)
-            addToCanvas(canvas, *recipe, placementAfterSelection(canvas));
+        if (const PaletteEntry* entry =
+                list->currentItem()
+                    ? findPaletteEntry(list->currentItem()->text(0).toStdString(), &canvas.document().model())
+                    : nullptr)
+            addToCanvas(canvas, *entry, placementAfterSelection(canvas));
     };
     QObject::connect(filter, &QLineEdit::textChanged, panel, refill);
     QObject::connect(showAll, &QCheckBox::toggled, panel, refill);
     QObject::connect(filter, &QLineEdit::returnPressed, panel, addCurrent);
     QObject::connect(list, &QTreeWidget::itemActivated, panel, addCurrent);
     QObject::connect(&canvas.document(), &Document::modelChanged, panel,
-                     [refill, &canvas, shown = recipesOfFunctions(canvas.document().model())]() mutable {
-                         if (const auto functions = recipesOfFunctions(canvas.document().model());
+                     [refill, &canvas, shown = paletteEntriesOfFunctions(canvas.document().model())]() mutable {
+                         if (const auto functions = paletteEntriesOfFunctions(canvas.document().model());
                              std::exchange(shown, functions) != functions)
                              refill();
                      });

@@ -12,12 +12,12 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr int kMostRows = 500;
+constexpr int kMostRepeats = 500;
 constexpr int kThresholds[] = {1, 2, 5, 10, 20, 50, 100, 200, 500, 1000};
 
 void listRepeats(QTreeWidget* list, const Repeats& repeats) {
     list->clear();
-    for (const Repeat& block : repeats.blocks | std::views::take(kMostRows)) {
+    for (const Repeat& block : repeats.blocks | std::views::take(kMostRepeats)) {
         const std::string saving = block.saving > 0 ? "saves " + withSeparators(block.saving) : "part of a layer";
         auto* item = new QTreeWidgetItem(
             list, {qs(text("{}\n{} × {}, {}", block.name, counted(block.size, "op"), block.count(), saving))});

@@ -1,6 +1,6 @@
 #include "engine/edits/properties.h"
-#include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "ui/document/document.h"
 #include "ui/panels/panels.h"
 #include "ui/widgets/controls.h"

@@ -1,5 +1,5 @@
-#include "engine/backends/rounding.h"
 #include "engine/graph/queries.h"
+#include "engine/precision/rounding.h"
 #include "ui/debug/input_files.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/document/document.h"

@@ -1,9 +1,10 @@
 #include "ui/profile/profile_panel.h"
 
-#include "engine/backends/backends.h"
-#include "engine/backends/rounding.h"
 #include "engine/base/platform.h"
+#include "engine/precision/rounding.h"
 #include "engine/runtime/profiling.h"
+#include "engine/targets/backends.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "ui/dialogs/dialogs.h"
 #include "ui/profile/step_table.h"
 #include "ui/profile/time_strip.h"

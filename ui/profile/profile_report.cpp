@@ -1,11 +1,11 @@
 #include "ui/profile/profile_report.h"
 
-#include "engine/backends/backends.h"
-#include "engine/backends/rounding.h"
 #include "engine/graph/annotations.h"
 #include "engine/graph/queries.h"
+#include "engine/precision/rounding.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/profiling.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "engine/training/training_step.h"
 #include "ui/widgets/controls.h"
 

@@ -18,10 +18,6 @@ namespace {
 
 using Needs = Command::Needs;
 
-Document& documentOf(const Workspace& workspace) {
-    return workspace.current()->document();
-}
-
 const Chart& chartOf(const Workspace& workspace) {
     return workspace.current()->schedulePanel().timeline().chart();
 }
@@ -33,33 +29,33 @@ SchedulePanel& shownPanel(const Workspace& workspace) {
 
 // An order is only used with the snapshot that it was made for.
 bool hasSchedule(const Workspace& workspace) {
-    const ScheduleReport* schedule = documentOf(workspace).analysis().schedule().get();
-    return schedule && schedule->stepCount() > 0 && schedule->model == documentOf(workspace).snapshot();
+    const ScheduleReport* schedule = documentIn(workspace).analysis().schedule().get();
+    return schedule && schedule->stepCount() > 0 && schedule->model == documentIn(workspace).snapshot();
 }
 
 bool isSearching(const Workspace& workspace) {
-    return documentOf(workspace).planner().stage() == Planner::Stage::LongSearch;
+    return documentIn(workspace).planner().stage() == Planner::Stage::LongSearch;
 }
 
 void measureMemory(Workspace& workspace) {
     shownPanel(workspace).timeline().setFocus();
-    documentOf(workspace).runner().run(documentOf(workspace).snapshot(), true);
+    documentIn(workspace).runner().run(documentIn(workspace).snapshot(), true);
 }
 
 void editWithOrder(Workspace& workspace, const QString& label,
                    const std::function<Result<Snapshot>(const Snapshot&, std::span<const OpId>)>& edit) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     const std::shared_ptr<const ScheduleReport> schedule = document.analysis().schedule();
     document.applyToLooks(label, [&](const Snapshot& model) { return edit(model, schedule->plan->order); });
 }
 
 bool isSelectionPinned(const Workspace& workspace) {
-    const Document& document = documentOf(workspace);
+    const Document& document = documentIn(workspace);
     return annotationsOf(document.model()[document.selection().begin()->op]).isPinned.value_or(false);
 }
 
 void togglePins(Workspace& workspace) {
-    const std::vector<OpId> ops = opsAmong(documentOf(workspace).selection());
+    const std::vector<OpId> ops = opsAmong(documentIn(workspace).selection());
     const bool pins = !isSelectionPinned(workspace);
     editWithOrder(workspace, pins ? "Pin" : "Unpin", [&](const Snapshot& model, std::span<const OpId> order) {
         return withOrder(model, order).and_then([&](const Snapshot& next) { return setPinned(next, ops, pins); });
@@ -68,7 +64,7 @@ void togglePins(Workspace& workspace) {
 
 void askWhereToExport(Workspace& workspace, const QString& title, const QString& ending, const QString& filter,
                       const PathChosen& chosen) {
-    const Document& document = documentOf(workspace);
+    const Document& document = documentIn(workspace);
     const QString name = QFileInfo(document.title()).completeBaseName() + ending;
     askForFileToWrite(workspace.current(), title,
                       document.path().isEmpty() ? name : QFileInfo(document.path()).dir().filePath(name), filter,
@@ -76,7 +72,7 @@ void askWhereToExport(Workspace& workspace, const QString& title, const QString&
 }
 
 void exportOrdered(Workspace& workspace) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     askWhereToExport(workspace, "Export in This Order", "_ordered.onnx", "ONNX models (*.onnx)",
                      [&document, schedule = document.analysis().schedule()](const QString& path) {
                          const auto write = [schedule, path] {
@@ -93,7 +89,7 @@ void exportOrdered(Workspace& workspace) {
 
 void exportTable(Workspace& workspace) {
     askWhereToExport(workspace, "Export the Schedule as a Table", "_schedule.csv", "Tables (*.csv)",
-                     [&document = documentOf(workspace), chart = chartOf(workspace)](const QString& path) {
+                     [&document = documentIn(workspace), chart = chartOf(workspace)](const QString& path) {
                          document.writeAside(path, [chart, path] {
                              return writeFile(path.toStdString(),
                                               planAsCsv(*chart.schedule->model, chart.plan(), chart.measuredBytes));
@@ -107,7 +103,7 @@ void exportPicture(Workspace& workspace) {
     chart.size = {1400, 480};
     chart.selection.clear();
     askWhereToExport(workspace, "Export the Timeline", "_schedule.png", "Pictures (*.png *.svg)",
-                     [&document = documentOf(workspace), chart](const QString& path) {
+                     [&document = documentIn(workspace), chart](const QString& path) {
                          document.writeAside(path, [written = writeChart(chart, path)] { return written; });
                      });
 }
@@ -124,10 +120,10 @@ constexpr Command kSchedule[] = {
      Needs::Document, [](Workspace& w) { shownPanel(w).findBetterOrder(); }, nullptr,
      [](const Workspace& w) { return hasSchedule(w) && !isSearching(w); }},
     {"schedule.stop", "Stop Searching", "Esc", "Keep the best order so far", Needs::Document,
-     [](Workspace& w) { documentOf(w).planner().finishSearch(); }, nullptr, isSearching},
+     [](Workspace& w) { documentIn(w).planner().finishSearch(); }, nullptr, isSearching},
     {"schedule.share", "Share Buffers", "", "Let views and in-place ops use their operand's memory", Needs::Document,
-     [](Workspace& w) { documentOf(w).planner().setSharesBuffers(!documentOf(w).planner().sharesBuffers()); }, nullptr,
-     nullptr, [](const Workspace& w) { return documentOf(w).planner().sharesBuffers(); }},
+     [](Workspace& w) { documentIn(w).planner().setSharesBuffers(!documentIn(w).planner().sharesBuffers()); }, nullptr,
+     nullptr, [](const Workspace& w) { return documentIn(w).planner().sharesBuffers(); }},
     {"schedule.earlier", "-Run a Step Earlier", "Alt+Left", "Swap the selected op with the one before it", Needs::OneOp,
      [](Workspace& w) { shownPanel(w).timeline().nudgeSelection(-1); }, nullptr, hasSchedule},
     {"schedule.later", "Run a Step Later", "Alt+Right", "Swap the selected op with the one after it", Needs::OneOp,
@@ -137,7 +133,7 @@ constexpr Command kSchedule[] = {
     {"schedule.freeze", "Freeze the Order", "", "Add the rules that leave this order the only one", Needs::Document,
      [](Workspace& w) { editWithOrder(w, "Freeze the Order", freezeOrder); }, nullptr, hasSchedule},
     {"schedule.clear", "Remove All Ordering", "", "Remove every rule, pin, priority, phase and stage", Needs::Document,
-     [](Workspace& w) { documentOf(w).applyToLooks("Remove All Ordering", clearOrdering); }},
+     [](Workspace& w) { documentIn(w).applyToLooks("Remove All Ordering", clearOrdering); }},
     {"schedule.exportModel", "-Export Ordered ONNX…", "", "Write a plain model with its ops in this order",
      Needs::Document, exportOrdered, "export", hasSchedule},
     {"schedule.exportTable", "Export Schedule as CSV…", "", "Write each step with its memory, results and offsets",

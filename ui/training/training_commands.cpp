@@ -20,10 +20,6 @@ namespace {
 
 using Needs = Command::Needs;
 
-Document& documentOf(const Workspace& workspace) {
-    return workspace.current()->document();
-}
-
 TrainingPanel& panelOf(const Workspace& workspace) {
     return *workspace.current()->findChild<TrainingPanel*>();
 }
@@ -34,37 +30,37 @@ TrainingPanel& shownPanel(const Workspace& workspace) {
 }
 
 bool isBackwardShown(const Workspace& workspace) {
-    return workspace.current() && documentOf(workspace).perspective().backward != BackwardView::Hidden;
+    return workspace.current() && documentIn(workspace).perspective().backward != BackwardView::Hidden;
 }
 
 TensorId selectedTensor(const Workspace& workspace) {
-    const std::optional<Part> part = workspace.current() ? documentOf(workspace).onlySelected() : std::nullopt;
-    return part ? tensorOf(documentOf(workspace).model(), *part) : TensorId{};
+    const std::optional<Part> part = workspace.current() ? documentIn(workspace).onlySelected() : std::nullopt;
+    return part ? tensorOf(documentIn(workspace).model(), *part) : TensorId{};
 }
 
 template <std::optional<bool> TensorAnnotations::* Mark>
 bool hasMark(const Workspace& workspace) {
     const TensorId tensor = selectedTensor(workspace);
-    return tensor && (annotationsOf(documentOf(workspace).model()[tensor]).*Mark).value_or(false);
+    return tensor && (annotationsOf(documentIn(workspace).model()[tensor]).*Mark).value_or(false);
 }
 
 void toggleLoss(Workspace& workspace) {
     const bool marks = !hasMark<&TensorAnnotations::isLoss>(workspace);
     const auto mark = [&](const Snapshot& model) { return markLoss(model, selectedTensor(workspace), marks); };
-    if (documentOf(workspace).applyToLooks(marks ? "Mark as Loss" : "Unmark Loss", mark) && marks)
-        showBackwardPass(documentOf(workspace), true);
+    if (documentIn(workspace).applyToLooks(marks ? "Mark as Loss" : "Unmark Loss", mark) && marks)
+        showBackwardPass(documentIn(workspace), true);
 }
 
 void toggleStop(Workspace& workspace) {
     const bool stops = !hasMark<&TensorAnnotations::stopsGradient>(workspace);
-    documentOf(workspace).applyToLooks(stops ? "Stop Gradient" : "Let Gradient Pass", [&](const Snapshot& model) {
+    documentIn(workspace).applyToLooks(stops ? "Stop Gradient" : "Let Gradient Pass", [&](const Snapshot& model) {
         return setStopsGradient(model, selectedTensor(workspace), stops);
     });
 }
 
 // Freezes all where any is free.
 void toggleFrozen(Workspace& workspace) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     const Model& model = document.model();
     std::vector<TensorId> tensors;
     for (const Part& part : document.selection())
@@ -77,7 +73,7 @@ void toggleFrozen(Workspace& workspace) {
 
 // A selected wire stands for the op that makes its tensor.
 std::vector<OpId> selectedMakers(const Workspace& workspace) {
-    const Document& document = documentOf(workspace);
+    const Document& document = documentIn(workspace);
     std::vector<OpId> ops;
     for (const Part& part : document.selection())
         if (const TensorId tensor = tensorOf(document.model(), part); tensor && document.model()[tensor].producer.op)
@@ -87,12 +83,12 @@ std::vector<OpId> selectedMakers(const Workspace& workspace) {
 
 bool isRecomputed(const Workspace& workspace) {
     const TensorId tensor = selectedTensor(workspace);
-    const OpId op = tensor ? documentOf(workspace).model()[tensor].producer.op : OpId{};
-    return op && annotationsOf(documentOf(workspace).model()[op]).recomputes == true;
+    const OpId op = tensor ? documentIn(workspace).model()[tensor].producer.op : OpId{};
+    return op && annotationsOf(documentIn(workspace).model()[op]).recomputes == true;
 }
 
 void toggleRecomputed(Workspace& workspace) {
-    markForRecomputing(documentOf(workspace), selectedMakers(workspace),
+    markForRecomputing(documentIn(workspace), selectedMakers(workspace),
                        isRecomputed(workspace) ? std::nullopt : std::optional(true));
     workspace.current()->schedulePanel().bringForward();
 }
@@ -111,7 +107,7 @@ Result<Snapshot> stepOf(const Snapshot& model, bool hasOptimiser, const std::sto
 
 // The step is an ordinary document, which can be run, outlined, exported and differentiated like any other.
 void openStep(Workspace& workspace, bool hasOptimiser) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     const QString title = QFileInfo(document.title()).completeBaseName() + (hasOptimiser ? " step" : " backward");
     const auto make = [hasOptimiser](const Snapshot& model, const std::stop_token& stop) {
         return stepOf(model, hasOptimiser, stop).and_then([](const Snapshot& step) {
@@ -130,7 +126,7 @@ void openStep(Workspace& workspace, bool hasOptimiser) {
 }
 
 void askToExportStep(Workspace& workspace) {
-    Document& document = documentOf(workspace);
+    Document& document = documentIn(workspace);
     const auto answer = [&](const QString& label, bool hasOptimiser) {
         return Answer{label, [&document, view = workspace.current(), hasOptimiser] {
                           const QString name = QFileInfo(document.title()).completeBaseName() +
@@ -164,7 +160,7 @@ constexpr Command kTrain[] = {
      Needs::Document, [](Workspace& w) { shownPanel(w).askForFolder(); }},
     {"train.backward", "-Show Backward Pass", "Ctrl+Shift+B",
      "Show gradients on the wires, and their ops in the timeline", Needs::Document,
-     [](Workspace& w) { showBackwardPass(documentOf(w), !isBackwardShown(w)); }, nullptr, nullptr, isBackwardShown},
+     [](Workspace& w) { showBackwardPass(documentIn(w), !isBackwardShown(w)); }, nullptr, nullptr, isBackwardShown},
     {"train.openBackward", "Open Backward Pass as Ops", "",
      "Draw the model with the ops of its gradients, in a tab of its own", Needs::Document,
      [](Workspace& w) { openStep(w, false); }},

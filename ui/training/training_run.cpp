@@ -1,8 +1,8 @@
 #include "ui/training/training_run.h"
 
-#include "engine/backends/backends.h"
 #include "engine/edits/signature.h"
 #include "engine/graph/queries.h"
+#include "engine/targets/backends.h"
 #include "engine/training/setup_edits.h"
 #include "ui/document/document.h"
 #include "ui/training/picture_folder.h"

@@ -1,7 +1,7 @@
 #include "ui/window/bars.h"
 
-#include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
+#include "engine/targets/backends.h"
 #include "ui/commands/commands.h"
 #include "ui/document/storage.h"
 #include "ui/theme/icons.h"

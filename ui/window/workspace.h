@@ -74,4 +74,9 @@ private:
     Worker m_opener;
 };
 
+// The one in front, for commands that need a document.
+inline Document& documentIn(const Workspace& workspace) {
+    return workspace.current()->document();
+}
+
 } // namespace tensorloom::ui

@@ -42,7 +42,7 @@ void mean(Chain& op) {
 }
 
 // Elements that tie share the gradient equally.
-void extreme(Chain& op) {
+void extremeAlongAxes(Chain& op) {
     const Term wins = cast(call("Equal", {op.x(), aligned(op, op.y())}), op.x().element);
     op.add(0, wins * (seedOf(op) / reducedBy("ReduceSum", op, wins)));
 }
@@ -102,8 +102,8 @@ std::vector<Rule> reductionRules() {
     return {
         {"ReduceSum", [](Chain& op) { op.add(0, expand(seedOf(op), op.x().shape())); }},
         {"ReduceMean", mean},
-        {"ReduceMax", extreme},
-        {"ReduceMin", extreme},
+        {"ReduceMax", extremeAlongAxes},
+        {"ReduceMin", extremeAlongAxes},
         {"ReduceProd", productOf},
         {"ReduceL1", [](Chain& op) { op.add(0, seedOf(op) * call("Sign", {op.x()})); }},
         {"ReduceL2", length},

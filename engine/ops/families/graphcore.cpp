@@ -56,7 +56,7 @@ std::string groupNormalizationBody(const OpView& op) {
                 scalar("one", 1), literal(op.number("epsilon")));
 }
 
-void inferGroupNormalization(ShapeContext& op) {
+void inferGraphcoreGroupNorm(ShapeContext& op) {
     op.requireRankAtLeast(0, 2);
     const int64_t groups = op.integerAtLeast("num_groups", 1);
     if (equal(floorMod(op.dims(0)[1], groups), 0) == Truth::No)
@@ -236,7 +236,7 @@ std::vector<OpDef> graphcoreOps() {
         withSchema({.name = "GroupNormalization",
                     .family = Normalisation,
                     .summary = "Normalises each group of channels of each example.",
-                    .infer = inferGroupNormalization,
+                    .infer = inferGraphcoreGroupNorm,
                     .body = groupNormalizationBody},
                    kGraphcoreDomain, ports({"X", "scale", "bias"}),
                    {required("num_groups", "How many groups the channels form.", AttributeKind::Int),

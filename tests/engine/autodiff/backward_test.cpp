@@ -1,10 +1,10 @@
 #include "engine/autodiff/recompute.h"
-#include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/session.h"
 #include "engine/schedule/loss_relation.h"
 #include "engine/schedule/rules.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/training_step.h"
 #include "tests/support/graphs.h"
@@ -137,7 +137,7 @@ private slots:
         const auto weightsAfter = [](const TrainingStep& step) {
             const RunResult result =
                 orFail(Session(step.model(), opByOpBackend()).run({orFail(withRandomInputs(*step.model()))}));
-            return orFail(result.value(step.carried[0].after)).array();
+            return orFail(result.value(step.updates[0].after)).array();
         };
         QVERIFY(isClose(weightsAfter(marked), weightsAfter(plain), 1e-6));
     }

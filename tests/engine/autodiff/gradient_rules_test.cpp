@@ -1,14 +1,14 @@
 #include "engine/autodiff/gradients.h"
 #include "engine/autodiff/recompute.h"
 #include "engine/autodiff/rule.h"
-#include "engine/backends/backends.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
+#include "engine/rewrite/write_out.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/session.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/training_step.h"
-#include "engine/transforms/write_out.h"
 #include "tests/engine/ops/cases.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
@@ -99,9 +99,9 @@ public:
         const RunResult result = orFail(Session(step.model(), cpuBackend()).run({state}));
         std::vector<Array> descents;
         for (const auto& [input, value] : m_given) {
-            const auto carried = std::ranges::find(step.carried, input, &Carried::before);
+            const auto update = std::ranges::find(step.updates, input, &StateUpdate::before);
             const Array made =
-                orFail(result.value(keepsDrawnMode ? step.gradients.of.at(input) : carried->after)).array();
+                orFail(result.value(keepsDrawnMode ? step.gradients.of.at(input) : update->after)).array();
             std::vector<double> descent = made.toVector<double>();
             if (!keepsDrawnMode)
                 std::ranges::transform(value.array().toVector<double>(), descent, descent.begin(), std::minus());

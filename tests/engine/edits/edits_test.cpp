@@ -4,7 +4,7 @@
 #include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/removal.h"
-#include "engine/edits/typed_text.h"
+#include "engine/graph/typed_text.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 
@@ -15,9 +15,9 @@ namespace {
 
 const char* const kChain = "g (float[N,4] x) => (float[N,4] y) { a = Relu(x) b = Tanh(a) y = Neg(b) }";
 
-Made addAfter(const Snapshot& model, const std::string& tensor, std::string_view recipe) {
+Made addAfter(const Snapshot& model, const std::string& tensor, std::string_view entry) {
     const Made made =
-        orFail(addRecipe(model, *findRecipe(recipe), placementAfter(*model, tensorNamed(*model, tensor))));
+        orFail(addFromPalette(model, *findPaletteEntry(entry), placementAfter(*model, tensorNamed(*model, tensor))));
     return {orFail(followInputs(made.model)), made.parts};
 }
 
@@ -122,8 +122,8 @@ private slots:
 
     void sizesAreTypedAlongWithALayer() {
         for (const char* typed : {"conv 8 filters, 3×5", "8 filters, 3x5", "3x5 Conv with 8"}) {
-            const RecipeQuery query = RecipeQuery::read(typed);
-            QCOMPARE(searchRecipes(query.words).at(0)->name, "Conv");
+            const PaletteQuery query = PaletteQuery::read(typed);
+            QCOMPARE(searchPalette(query.words).at(0)->name, "Conv");
             QCOMPARE(query.sizes.width, 8);
             QCOMPARE(query.sizes.window, (Shape{3, 5}));
         }
@@ -134,17 +134,17 @@ private slots:
         Placement placement = placementAfter(*model, tensorNamed(*model, "y"));
         placement.input = inferShapes(*model).type(placement.after);
         placement.sizes.width = 6;
-        QCOMPARE(typeOf(*orFail(addRecipe(model, *findRecipe("Conv"), placement)).model, "y"), "f64 N×6×18");
+        QCOMPARE(typeOf(*orFail(addFromPalette(model, *findPaletteEntry("Conv"), placement)).model, "y"), "f64 N×6×18");
     }
 
     void tellsWhichOpsCanReadATensor() {
         const ValueType image{ElementType::Float32, Dims{1, 3, 8, 8}};
         const ValueType indices{ElementType::Int64, Dims{1, 5}};
         for (const char* name : {"Conv", "MaxPool", "Add", "Relu", "BatchNormalization", "Projection", "Flatten"})
-            QCOMPARE(misfitOf(*findRecipe(name), image).value_or(""), "");
+            QCOMPARE(misfitOf(*findPaletteEntry(name), image).value_or(""), "");
         for (const char* name : {"Dense", "Embedding", "Not", "LSTM"})
-            QVERIFY2(misfitOf(*findRecipe(name), image), name);
-        QVERIFY(misfitOf(*findRecipe("Conv"), indices) && !misfitOf(*findRecipe("Embedding"), indices));
+            QVERIFY2(misfitOf(*findPaletteEntry(name), image), name);
+        QVERIFY(misfitOf(*findPaletteEntry("Conv"), indices) && !misfitOf(*findPaletteEntry("Embedding"), indices));
     }
 
     void initialWeightsAreSeededAndScaled() {
@@ -179,15 +179,15 @@ private slots:
     void everyOpCanBeFoundAndAdded() {
         const Snapshot model = parse(kChain);
         for (const OpDef& def : allOps())
-            QVERIFY2(std::ranges::contains(searchRecipes(def.name), def.name, &Recipe::type),
+            QVERIFY2(std::ranges::contains(searchPalette(def.name), def.name, &PaletteEntry::type),
                      std::string(def.name).c_str());
-        for (const Recipe& recipe : allRecipes()) {
-            const Result<Made> made = addRecipe(model, recipe, placementAfter(*model, tensorNamed(*model, "a")));
-            QVERIFY2(made, (recipe.name + ": " + refusalOf(made)).c_str());
+        for (const PaletteEntry& entry : paletteEntries()) {
+            const Result<Made> made = addFromPalette(model, entry, placementAfter(*model, tensorNamed(*model, "a")));
+            QVERIFY2(made, (entry.name + ": " + refusalOf(made)).c_str());
             QVERIFY(exists(*made->model, *made->parts.begin()));
             const Shapes shapes = inferShapes(*made->model);
             for (const Diagnostic& problem : shapes.problems)
-                QVERIFY2(!problem.message.empty(), recipe.name.c_str());
+                QVERIFY2(!problem.message.empty(), entry.name.c_str());
         }
     }
 };

@@ -81,12 +81,14 @@ private slots:
     void aReplacementKeepsWiresConstantsAndSharedAttributes() {
         const Snapshot model =
             parse("g (float[2] x) => (float[2] y) <float c = {2}> { a = Sub(x, c) y = Elu<alpha = 0.5>(a) }");
-        const Snapshot divided = orFail(replaceOps(model, std::array{producerOf(*model, "a")}, *findRecipe("Div")));
+        const Snapshot divided =
+            orFail(replaceOps(model, std::array{producerOf(*model, "a")}, *findPaletteEntry("Div")));
         const Snapshot leaky =
-            orFail(replaceOps(divided, std::array{producerOf(*model, "y")}, *findRecipe("LeakyRelu")));
+            orFail(replaceOps(divided, std::array{producerOf(*model, "y")}, *findPaletteEntry("LeakyRelu")));
         QCOMPARE(outputFor(leaky, {-8, 6}), "-2 3");
-        QVERIFY(
-            orFail(replaceOps(model, std::array{producerOf(*model, "a")}, *findRecipe("Abs")))->main().weights.empty());
+        QVERIFY(orFail(replaceOps(model, std::array{producerOf(*model, "a")}, *findPaletteEntry("Abs")))
+                    ->main()
+                    .weights.empty());
     }
 
     void oneOpReplacesEveryOccurrence() {
@@ -94,7 +96,7 @@ private slots:
             parse("g (float[2] x) => (float[2] y) { s = Sigmoid(x) a = Mul(x, s) t = Sigmoid(a) y = Mul(a, t) }");
         const auto places =
             orFail(findOccurrences(*model, std::array{producerOf(*model, "s"), producerOf(*model, "a")}));
-        const Snapshot replaced = orFail(replaceOccurrences(model, places, *findRecipe("Relu")));
+        const Snapshot replaced = orFail(replaceOccurrences(model, places, *findPaletteEntry("Relu")));
         QCOMPARE(opTypes(*replaced), "Relu Relu");
         QCOMPARE(outputFor(replaced, {-1, 3}), "0 3");
     }

@@ -1,14 +1,14 @@
 // Any op, however it is wired, gives a result of the inferred type or a diagnostic. TENSORLOOM_CASES and
 // TENSORLOOM_SEED make a longer or another run, and TENSORLOOM_TRACE prints each graph before it is tried.
 
-#include "engine/backends/backends.h"
 #include "engine/graph/model_edit.h"
 #include "engine/onnx/model_file.h"
 #include "engine/ops/op_def.h"
+#include "engine/rewrite/change_opset.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/session.h"
 #include "engine/shapes/inference.h"
-#include "engine/transforms/change_opset.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "tests/engine/ops/cases.h"
 #include "tests/support/suites.h"
 
@@ -19,9 +19,9 @@ namespace {
 
 const Bindings kSizes{{"N", 2}, {"H", 7}, {"W", 6}, {"T", 5}};
 
-class Dice {
+class Random {
 public:
-    explicit Dice(uint64_t seed) : m_generator(seed) {}
+    explicit Random(uint64_t seed) : m_generator(seed) {}
 
     int64_t below(size_t count) { return static_cast<int64_t>(m_generator() % count); }
     bool oneIn(int count) { return below(count) == 0; }
@@ -85,9 +85,9 @@ public:
         if (type == ElementType::Complex64 || type == ElementType::Complex128)
             return Array::zeros(type, sizes);
         if (type == ElementType::String)
-            return Array::of(sizes, list(&Dice::word, count));
-        return (isFloat(type) ? Array::of(sizes, list(&Dice::number, count))
-                              : Array::of(sizes, list(&Dice::integer, count)))
+            return Array::of(sizes, list(&Random::word, count));
+        return (isFloat(type) ? Array::of(sizes, list(&Random::number, count))
+                              : Array::of(sizes, list(&Random::integer, count)))
             .as(type);
     }
 
@@ -97,9 +97,9 @@ public:
         case AttributeKind::Int: return integer();
         case AttributeKind::Float: return number();
         case AttributeKind::String: return word();
-        case AttributeKind::Ints: return changed(former, &Dice::integer);
-        case AttributeKind::Floats: return changed(former, &Dice::number);
-        case AttributeKind::Strings: return changed(former, &Dice::word);
+        case AttributeKind::Ints: return changed(former, &Random::integer);
+        case AttributeKind::Floats: return changed(former, &Random::number);
+        case AttributeKind::Strings: return changed(former, &Random::word);
         case AttributeKind::Tensor: return store(array(pick(allElementTypes()), Shape(below(2), 1)));
         default: return former;
         }
@@ -107,14 +107,14 @@ public:
 
 private:
     template <class T>
-    std::vector<T> list(T (Dice::*draw)(), size_t count) {
+    std::vector<T> list(T (Random::*draw)(), size_t count) {
         std::vector<T> items(count);
         std::ranges::generate(items, [&] { return (this->*draw)(); });
         return items;
     }
 
     template <class T>
-    std::vector<T> changed(const AttributeValue& former, T (Dice::*draw)()) {
+    std::vector<T> changed(const AttributeValue& former, T (Random::*draw)()) {
         const auto* given = std::get_if<std::vector<T>>(&former);
         if (!given || given->empty() || oneIn(4))
             return list(draw, below(5));
@@ -126,60 +126,60 @@ private:
     std::mt19937_64 m_generator;
 };
 
-TensorId addOperand(ModelEdit& edit, Dice& dice, ElementType type, const Shape& shape) {
+TensorId addOperand(ModelEdit& edit, Random& random, ElementType type, const Shape& shape) {
     const GraphId graph = edit.model().mainGraph;
-    if (!dice.oneIn(3))
-        return edit.addWeights(graph, edit.uniqueTensorName("constant"), store(dice.array(type, shape)));
+    if (!random.oneIn(3))
+        return edit.addWeights(graph, edit.uniqueTensorName("constant"), store(random.array(type, shape)));
     const TensorId input = edit.addTensor(graph, edit.uniqueTensorName("input"));
     Dims dims = toDims(shape);
-    std::ranges::replace(dims, Dim(2), dice.oneIn(2) ? Dim::symbol("N") : 2);
+    std::ranges::replace(dims, Dim(2), random.oneIn(2) ? Dim::symbol("N") : 2);
     edit.addInput(graph, input, {type, dims});
     return input;
 }
 
-void changeAttribute(ModelEdit& edit, Dice& dice, OpId op, const AttributeSchema& attribute) {
+void changeAttribute(ModelEdit& edit, Random& random, OpId op, const AttributeSchema& attribute) {
     const Attribute* former = findAttribute(edit.model()[op].attributes, attribute.name);
-    edit.setAttribute(op, attribute.name, dice.attribute(attribute.kind, former ? former->value : AttributeValue{}));
+    edit.setAttribute(op, attribute.name, random.attribute(attribute.kind, former ? former->value : AttributeValue{}));
 }
 
-void addRandomOp(ModelEdit& edit, Dice& dice, const OpSchema& schema) {
+void addRandomOp(ModelEdit& edit, Random& random, const OpSchema& schema) {
     const GraphId graph = edit.model().mainGraph;
-    const Shape usualShape = dice.shape();
+    const Shape usualShape = random.shape();
     std::map<int, ElementType> typeOfVariable;
     Op op{.type = schema.name, .domain = schema.domain};
-    for (size_t index = 0; schema.operand(index) && (index < schema.operands.size() || dice.oneIn(2)); ++index) {
+    for (size_t index = 0; schema.operand(index) && (index < schema.operands.size() || random.oneIn(2)); ++index) {
         const PortSchema& port = *schema.operand(index);
         if (port.typeVariable < 0 || !typeOfVariable.contains(port.typeVariable))
-            typeOfVariable[port.typeVariable] = dice.element(port.types);
+            typeOfVariable[port.typeVariable] = random.element(port.types);
         const std::vector<Declaration> earlier = edit.model().main().outputs;
-        if (port.arity == PortSchema::Arity::Optional && dice.oneIn(2))
+        if (port.arity == PortSchema::Arity::Optional && random.oneIn(2))
             op.operands.emplace_back();
-        else if (!earlier.empty() && dice.oneIn(2 + 3 * static_cast<int>(index)))
-            op.operands.push_back(dice.pick(earlier).tensor);
+        else if (!earlier.empty() && random.oneIn(2 + 3 * static_cast<int>(index)))
+            op.operands.push_back(random.pick(earlier).tensor);
         else
-            op.operands.push_back(addOperand(
-                edit, dice, typeOfVariable[port.typeVariable],
-                dice.pick(std::vector{usualShape, usualShape, dice.shape(), Shape(dice.below(2), 1 + dice.below(2))})));
+            op.operands.push_back(addOperand(edit, random, typeOfVariable[port.typeVariable],
+                                             random.pick(std::vector{usualShape, usualShape, random.shape(),
+                                                                     Shape(random.below(2), 1 + random.below(2))})));
     }
-    for (size_t index = 0; schema.result(index) && (index == 0 || !dice.oneIn(3)); ++index) {
+    for (size_t index = 0; schema.result(index) && (index == 0 || !random.oneIn(3)); ++index) {
         op.results.push_back(edit.addTensor(graph, edit.uniqueTensorName("result")));
         edit.addOutput(graph, op.results.back());
     }
     const OpId id = edit.addOp(graph, op);
     for (const AttributeSchema& attribute : schema.attributes)
-        if (attribute.isRequired || dice.oneIn(5))
-            changeAttribute(edit, dice, id, attribute);
+        if (attribute.isRequired || random.oneIn(5))
+            changeAttribute(edit, random, id, attribute);
 }
 
-Snapshot randomGraph(Dice& dice) {
-    const int64_t opset = 7 + dice.below(newestOpset() - 6);
+Snapshot randomGraph(Random& random) {
+    const int64_t opset = 7 + random.below(newestOpset() - 6);
     ModelEdit edit(emptyModel());
     for (const std::string_view domain : {"", "ai.onnx.ml", "com.microsoft"})
         edit.setOpset(domain, opset);
-    for (int64_t left = dice.oneIn(3) ? 2 + dice.below(2) : 1; left > 0;) {
-        const OpDef def = dice.pick(allOps());
+    for (int64_t left = random.oneIn(3) ? 2 + random.below(2) : 1; left > 0;) {
+        const OpDef def = random.pick(allOps());
         if (const OpSchema* schema = findSchema(def.domain, def.name, opset)) {
-            addRandomOp(edit, dice, *schema);
+            addRandomOp(edit, random, *schema);
             --left;
         }
     }
@@ -187,27 +187,28 @@ Snapshot randomGraph(Dice& dice) {
 }
 
 // A valid op with a thing or two changed gets past the first checks, which random wiring seldom does.
-Snapshot nearlyValidGraph(Dice& dice, const Snapshot& valid) {
+Snapshot nearlyValidGraph(Random& random, const Snapshot& valid) {
     const OpId id = valid->main().ops.back();
     const OpSchema& schema = *schemaOf(*valid, id);
     const Shapes shapes = inferShapes(*valid, {.bindings = kSizes});
     ModelEdit edit(valid);
-    for (int64_t changes = 1 + dice.below(2); changes > 0; --changes) {
-        if (!schema.attributes.empty() && dice.oneIn(2)) {
-            changeAttribute(edit, dice, id, dice.pick(schema.attributes));
+    for (int64_t changes = 1 + random.below(2); changes > 0; --changes) {
+        if (!schema.attributes.empty() && random.oneIn(2)) {
+            changeAttribute(edit, random, id, random.pick(schema.attributes));
             continue;
         }
         // A huge trip count is valid, and only slow.
         if (schema.operands.empty() || schema.name == "Loop")
             continue;
-        const auto index = static_cast<int>(dice.below(schema.operands.size()));
+        const auto index = static_cast<int>(random.below(schema.operands.size()));
         const ValueType& type = shapes.type((*valid)[id].operand(index));
-        Shape shape = dice.oneIn(6) ? dice.shape() : type.shape().value_or(Shape{});
-        if (!shape.empty() && dice.oneIn(3))
-            shape[dice.below(shape.size())] = dice.below(4);
-        edit.setOperand(
-            id, index,
-            addOperand(edit, dice, type.isKnown() ? type.element : dice.element(schema.operands[index].types), shape));
+        Shape shape = random.oneIn(6) ? random.shape() : type.shape().value_or(Shape{});
+        if (!shape.empty() && random.oneIn(3))
+            shape[random.below(shape.size())] = random.below(4);
+        edit.setOperand(id, index,
+                        addOperand(edit, random,
+                                   type.isKnown() ? type.element : random.element(schema.operands[index].types),
+                                   shape));
     }
     return edit.finish();
 }
@@ -216,20 +217,20 @@ int setting(const char* name, int fallback) {
     return qEnvironmentVariableIsSet(name) ? qEnvironmentVariableIntValue(name) : fallback;
 }
 
-void checkGraphs(const std::function<Snapshot(Dice&)>& makeGraph) {
+void checkGraphs(const std::function<Snapshot(Random&)>& makeGraph) {
     const int first = setting("TENSORLOOM_SEED", 0);
     const int count = setting("TENSORLOOM_CASES", 3000);
     int ran = 0;
     for (int seed = first; seed < first + count; ++seed) {
-        Dice dice(seed);
-        const Snapshot model = makeGraph(dice);
+        Random random(seed);
+        const Snapshot model = makeGraph(random);
         const auto report = [&](const std::string& what) {
             return text("seed {}: {}\n{}", seed, what, printModel(*model));
         };
         if (qEnvironmentVariableIsSet("TENSORLOOM_TRACE"))
             qInfo("%s", report("starts").c_str());
         const Shapes shapes = inferShapes(*model);
-        const Result<Snapshot> converted = changeOpset(model, 7 + dice.below(newestOpset() - 6));
+        const Result<Snapshot> converted = changeOpset(model, 7 + random.below(newestOpset() - 6));
         QVERIFY(converted || !converted.error().message.empty());
         const Result<std::vector<Value>> outputs = runAt(model, kSizes);
         const Result<RunResult> fast = withRandomInputs(*model, {}, kSizes).and_then([&](const Values& given) {
@@ -268,7 +269,7 @@ private slots:
         for (const char* table : {"shapes.txt", "values.txt"})
             for (const OpCase& row : readCases(table))
                 valid.push_back(row.model());
-        checkGraphs([&](Dice& dice) { return nearlyValidGraph(dice, dice.pick(valid)); });
+        checkGraphs([&](Random& random) { return nearlyValidGraph(random, random.pick(valid)); });
     }
 };
 

@@ -1,6 +1,6 @@
-#include "engine/backends/backends.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/session.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 

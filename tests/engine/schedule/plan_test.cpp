@@ -1,4 +1,3 @@
-#include "engine/backends/backends.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 #include "engine/runtime/inputs.h"
@@ -6,6 +5,7 @@
 #include "engine/schedule/arena_search.h"
 #include "engine/schedule/plan_check.h"
 #include "engine/schedule/plan_table.h"
+#include "engine/targets/cpu/cpu_backend.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 

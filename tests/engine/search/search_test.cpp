@@ -22,11 +22,11 @@ Snapshot sample() {
 // Ops by their types, tensors by their names.
 std::string found(const Snapshot& model, std::string_view query) {
     const Shapes shapes = inferShapes(*model);
-    const Result<std::vector<Hit>> hits = search(*model, query, &shapes);
+    const Result<std::vector<SearchHit>> hits = search(*model, query, &shapes);
     if (!hits)
         return hits.error().message;
     std::vector<std::string> names;
-    for (const Hit& hit : *hits)
+    for (const SearchHit& hit : *hits)
         names.push_back(hit.op ? (*model)[hit.op].type : (*model)[hit.tensor].name);
     return joined(names, " ");
 }

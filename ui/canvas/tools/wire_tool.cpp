@@ -117,7 +117,7 @@ public:
             Placement placement = placementAt(m_canvas, pointer.point);
             placement.after = m_tensor;
             placement.before = m_socket ? std::vector{*m_socket} : std::vector<Socket>{};
-            askForRecipe(m_canvas, pointer.pixel.toPoint(), placement, true);
+            askForEntry(m_canvas, pointer.pixel.toPoint(), placement, true);
         }
     }
 

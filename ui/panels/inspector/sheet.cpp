@@ -20,7 +20,7 @@ namespace tensorloom::ui {
 namespace {
 
 void describeNote(Sheet& sheet, int id) {
-    const Note& note = *findNote(sheet.model, id);
+    const auto& note = *findNote(sheet.model, id);
     sheet.add({Field::Kind::Title, note.ops.empty() ? "Note" : "Frame"});
     sheet.add({Field::Kind::Note, "Hint", "It is saved with the model, and left out of exports."});
     sheet.editable(Field::Kind::Text, "text", note.text, "What it says",

@@ -2,8 +2,8 @@
 #include "engine/edits/free_batch.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
-#include "engine/edits/typed_text.h"
 #include "engine/graph/queries.h"
+#include "engine/graph/typed_text.h"
 #include "ui/panels/inspector/sheet.h"
 #include "ui/training/training_fields.h"
 

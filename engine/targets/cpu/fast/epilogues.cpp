@@ -1,0 +1,106 @@
+#include "engine/targets/cpu/fast/lowering.h"
+#include "engine/targets/cpu/fast/passes.h"
+
+namespace tensorloom::cpu {
+namespace {
+
+// The operand of a sum or product of two that `maker` does not make, provided that it does not enlarge the result.
+TensorId otherOperand(const NodeGraph& graph, const Node& maker, const Node& reader, std::string_view type) {
+    if (!(reader.is(type) || (type == "Add" && reader.is("Sum"))) || reader.operands.size() != 2 ||
+        !graph.isAllFloat(reader) || !broadcastsAsNumPy(reader) ||
+        graph.shape(reader.result()) != graph.shape(maker.result()))
+        return {};
+    return reader.operand(reader.operand(0) == maker.result() ? 1 : 0);
+}
+
+// Of a constant that varies along the channels at most.
+std::vector<float> byChannel(const NodeGraph& graph, TensorId tensor, const Shape& images) {
+    if (!graph.isConstant(tensor))
+        return {};
+    if (const auto number = graph.scalar(tensor))
+        return std::vector(images[1], *number);
+    Shape shape = graph.shape(tensor);
+    shape.insert(shape.begin(), images.size() - shape.size(), 1);
+    return shape[1] == elementCount(shape) ? graph.constant(tensor).toVector<float>() : std::vector<float>{};
+}
+
+bool foldIntoFilters(const NodeGraph& graph, Node& convolution, const Node& reader) {
+    if (!graph.isConstant(convolution.operand(1)) ||
+        (convolution.operand(2) && !graph.isConstant(convolution.operand(2))))
+        return false;
+    const Shape& shape = graph.shape(convolution.result());
+    ChannelAffine affine =
+        affineOfBatchNorm(graph, reader)
+            .value_or(ChannelAffine{byChannel(graph, otherOperand(graph, convolution, reader, "Mul"), shape),
+                                    byChannel(graph, otherOperand(graph, convolution, reader, "Add"), shape)});
+    if (affine.gains.empty() && affine.shifts.empty())
+        return false;
+    if (!std::ranges::all_of(affine.gains, [](float gain) { return std::isfinite(gain); }))
+        return false;
+    for (auto* gains : {&affine.gains, &convolution.gains})
+        gains->resize(shape[1], 1);
+    for (auto* shifts : {&affine.shifts, &convolution.shifts})
+        shifts->resize(shape[1], 0);
+    for (int64_t filter = 0; filter < shape[1]; ++filter) {
+        convolution.gains[filter] *= affine.gains[filter];
+        convolution.shifts[filter] = convolution.shifts[filter] * affine.gains[filter] + affine.shifts[filter];
+    }
+    return true;
+}
+
+bool absorbIntoNorm(const NodeGraph& graph, Node& norm, const Node& reader) {
+    for (const int index : {1, 2}) {
+        const TensorId other = otherOperand(graph, norm, reader, index == 1 ? "Mul" : "Add");
+        if (other && !norm.operand(index) && !norm.operand(2) &&
+            spansLastAxes(graph.shape(other), graph.shape(norm.result()), norm.rowLength)) {
+            norm.operands[index] = other;
+            return true;
+        }
+    }
+    return false;
+}
+
+// Whether `fused`, a copy of the node that `reader` reads, could take on the reader's work.
+bool absorb(const NodeGraph& graph, Node& fused, const Node& reader) {
+    // Products and norms write row-major results, whatever their shape.
+    if (!fused.is("Conv") && keepsOrderOfElements(graph, reader))
+        return true;
+    if (fused.kind == Node::Kind::Norm)
+        return absorbIntoNorm(graph, fused, reader);
+    if (fused.activation)
+        return false;
+    if (reader.kind == Node::Kind::Activation) {
+        fused.activation = reader.activation;
+        return true;
+    }
+    if (fused.is("Conv") && !fused.residual && foldIntoFilters(graph, fused, reader))
+        return true;
+    const TensorId other = otherOperand(graph, fused, reader, "Add");
+    if (!other)
+        return false;
+    const Shape& shape = graph.shape(fused.result());
+    if (!fused.is("Conv") && !fused.bias && !fused.operand(2) &&
+        spansLastAxes(graph.shape(other), shape, graph.shape(fused.op.op->result(0)).back())) {
+        fused.bias = other;
+        return true;
+    }
+    if (fused.residual || graph.shape(other) != shape)
+        return false;
+    fused.residual = other;
+    return true;
+}
+
+} // namespace
+
+void fuseEpilogues(NodeGraph& graph) {
+    for (const Node& node : graph.nodes()) {
+        if (node.kind != Node::Kind::Norm && !isFastProduct(graph, node) && !isFastConvolution(graph, node))
+            continue;
+        // The fused node takes its reader's place, where this loop meets it again.
+        Node* reader = graph.soleReader(node.result());
+        if (Node fused = node; reader && absorb(graph, fused, *reader))
+            graph.replace(*reader, std::move(fused));
+    }
+}
+
+} // namespace tensorloom::cpu

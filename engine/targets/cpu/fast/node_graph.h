@@ -1,0 +1,115 @@
+#pragma once
+
+#include "engine/compute/epilogue.h"
+#include "engine/compute/simd/rows.h"
+#include "engine/targets/cpu/graph_runner.h"
+
+namespace tensorloom::cpu {
+
+// One drawn op, or several that have been fused.
+struct Node {
+    enum class Kind {
+        Op,         // `op`; a product or a convolution may have gained an epilogue
+        Activation, // of its one operand
+        Norm,       // operands: x, scale, bias; the last two may name nothing
+        Attention,  // operands: queries, transposed keys, values, mask; the last may name nothing
+        Chain,      // `members` are element-wise, and `results` are what others read
+        Removed
+    };
+
+    Kind kind = Kind::Op;
+    ResolvedOp op;
+    std::vector<TensorId> operands;
+    std::vector<TensorId> results;
+    std::vector<OpId> origins;
+
+    // The epilogue. A convolution's constant gains and shifts, one for each filter, come first.
+    std::vector<float> gains;
+    std::vector<float> shifts;
+    TensorId bias;
+    TensorId residual;
+    Activation activation;
+
+    NormForm norm;
+    int64_t rowLength = 0; // of a norm
+    SoftmaxForm softmax;
+    std::vector<Node> members;
+
+    bool is(std::string_view type) const { return kind == Kind::Op && op.def && op.op->is(type); }
+    bool is(Activation::Kind function) const { return kind == Kind::Activation && activation.kind == function; }
+    TensorId operand(size_t index) const { return index < operands.size() ? operands[index] : TensorId{}; }
+    TensorId result() const { return results.empty() ? TensorId{} : results.front(); }
+    bool hasOneResult() const { return result() && std::ranges::count(results, TensorId{}) + 1 == std::ssize(results); }
+    std::vector<TensorId> reads() const;
+};
+
+// The ops of a program in the plan's order, as the passes rewrite them. Ops on constants are not among them: they are
+// computed at once, into `slots`.
+class NodeGraph {
+public:
+    NodeGraph(const Program& program, Slots& slots, const RunControl& control);
+
+    const Program& program() const { return m_program; }
+    std::span<Node> nodes() { return m_nodes; }
+
+    // Whether it is a tensor of numbers, not empty, whose shape is known before the run. Only such have shape().
+    bool isFixed(TensorId tensor) const { return tensor && m_tensors[tensor.index].isFixed; }
+    bool isFloat(TensorId tensor) const { return isFixed(tensor) && element(tensor) == ElementType::Float32; }
+    // Whether all that it reads and makes is fixed, and nothing that it makes is given.
+    bool isFixed(const Node& node) const;
+    bool isAllFloat(const Node& node) const;
+    const Shape& shape(TensorId tensor) const { return m_tensors[tensor.index].shape; }
+    int64_t rank(TensorId tensor) const { return std::ssize(shape(tensor)); }
+    ElementType element(TensorId tensor) const { return m_tensors[tensor.index].element; }
+    bool isGiven(TensorId tensor) const { return m_tensors[tensor.index].isGiven; }
+    bool isWanted(TensorId tensor) const { return m_tensors[tensor.index].isWanted; }
+
+    bool isConstant(TensorId tensor) const { return tensor && m_tensors[tensor.index].isConstant; }
+    // Throws Error where weights cannot be read.
+    const Array& constant(TensorId tensor) const;
+    // The same, but a copy that reading weights takes is not kept.
+    Array constantForPacking(TensorId tensor) const;
+    // Of a constant with one float.
+    std::optional<float> scalar(TensorId tensor) const;
+    // For a list that older versions hold in an attribute. Nothing where the operand is not constant.
+    std::optional<Shape> integers(const Node& node, int operand, std::string_view attribute) const;
+
+    // Null also for a node that is not fixed.
+    const Node* producer(TensorId tensor) const;
+    const Node* producer(TensorId tensor, std::string_view type) const;
+    // Places in nodes(), once for each time that it is read.
+    std::span<const int> readers(TensorId tensor) const { return m_tensors[tensor.index].readers; }
+    bool isLastReader(const Node& node, TensorId tensor) const {
+        return m_nodes[std::ranges::max(readers(tensor))].op.id == node.op.id;
+    }
+    // Null unless one fixed node reads it once, and it is not wanted.
+    Node* soleReader(TensorId tensor);
+
+    // Puts `fused` in the place of `node`. Nodes that nothing needs any more are removed, and join its origins.
+    void replace(Node& node, Node fused);
+
+private:
+    struct TensorState {
+        Shape shape;
+        ElementType element = ElementType::Undefined;
+        bool isFixed = false;
+        bool isConstant = false;
+        bool isGiven = false;
+        bool isWanted = false;
+        int producer = -1;
+        std::vector<int> readers;
+    };
+
+    void describe(TensorId tensor, const ValueType& type);
+    bool isWorthFolding(const Node& node) const;
+    bool fold(const Node& node);
+    void link(int place);
+    std::vector<TensorId> unlink(int place);
+
+    const Program& m_program;
+    Slots& m_slots;
+    std::vector<TensorState> m_tensors;
+    std::vector<Node> m_nodes;
+};
+
+} // namespace tensorloom::cpu

@@ -1,0 +1,239 @@
+// Each serial step of a plan is two supersteps:
+//
+//     sync, exchange the operands' pieces, multiply      sync, exchange partial sums, add and round
+//
+// Splitting rows or columns makes tiles receive the same piece of the other operand; splitting the depth leaves
+// partial sums to exchange; serial steps shrink the pieces, and pay each fixed cost again. The search tries every
+// split that gives another size of piece, and gives the tiles that are left to the streamed axis.
+
+#include "engine/targets/ipu/planner.h"
+
+#include "engine/base/text.h"
+
+#include <cmath>
+
+namespace tensorloom::ipu {
+namespace {
+
+using Kernel = ProductPlan::Kernel;
+
+constexpr int64_t kAmpCallCycles = 50;
+// To load a block of the held operand, and to fill and drain the unit.
+constexpr int64_t kHalfPassCycles = 245;
+constexpr int64_t kFloatPassCycles = 310;
+constexpr int64_t kNarrowAmpUnits = 8; // for float16 operands with float32 partials
+constexpr int64_t kBusSharingGain = 2;
+
+// Cycles for each vector.
+constexpr int64_t kVectorKernelCycles = 2; // of multiply-adds, since both operands are loaded
+constexpr int64_t kAddCycles = 2;          // of partial sums
+constexpr int64_t kCopyCycles = 1;         // to round it, to cut it out for a serial step, or to write it back
+
+int64_t unitsOf(const Chip& chip, const Product& product) {
+    return product.partialBytes > product.elementBytes ? kNarrowAmpUnits : chip.wideAmpUnits;
+}
+
+// The matrix unit slides over an image only with a whole pass of channels. Otherwise each window is written out.
+bool isExpanded(const Product& product, Kernel kernel) {
+    return product.taps > 1 && kernel != Kernel::Vector &&
+           (product.sumsPositions || product.depth / product.taps < passDepth(product.elementBytes));
+}
+
+// The unit is made to hold a convolution's filters, and a matrix product's left operand. To swap the two, both are
+// transposed.
+bool isSwapped(const Product& product, Kernel kernel) {
+    return kernel == (product.isConvolution ? Kernel::HoldsLeft : Kernel::HoldsRight);
+}
+
+// A tile that has all taps of enough channels receives a patch of the image, with its halo, and slides over it.
+int64_t leftElements(const Product& product, Kernel kernel, const Piece& piece) {
+    const int64_t elements = piece.groups * piece.rows * piece.depth;
+    const int64_t channels = (product.sumsPositions ? piece.rows : piece.depth) / product.taps;
+    if (product.taps == 1 || channels == 0 || elements == 0 || isExpanded(product, kernel))
+        return ceilDiv(elements, product.spreading);
+    const auto side = [&](int64_t area) {
+        return product.isPlanar ? std::sqrt(static_cast<double>(area)) : static_cast<double>(area);
+    };
+    const int64_t positions = product.sumsPositions ? piece.depth : piece.rows;
+    const double patchSide = (side(positions) - 1) * side(product.stride) + side(product.taps);
+    const double patch = product.isPlanar ? patchSide * patchSide : patchSide;
+    const double share = std::min(1.0, patch / static_cast<double>(positions * product.taps));
+    return ceilDiv(std::llround(share * static_cast<double>(elements)), product.spreading);
+}
+
+int64_t multiplyCycles(const Chip& chip, const Product& product, Kernel kernel, const Piece& piece) {
+    if (kernel == Kernel::Vector)
+        return kVertexCycles + piece.results() * ceilDiv(piece.depth, product.spreading) * product.elementBytes *
+                                   kVectorKernelCycles / kVectorBytes;
+    const int64_t held = kernel == Kernel::HoldsRight ? piece.columns : piece.rows;
+    const int64_t streamed = kernel == Kernel::HoldsRight ? piece.rows : piece.columns;
+    const int64_t passes = piece.groups * ceilDiv(piece.depth, passDepth(product.elementBytes) * product.spreading) *
+                           ceilDiv(held, unitsOf(chip, product));
+    const int64_t passCycles = product.elementBytes == 2 ? kHalfPassCycles : kFloatPassCycles;
+    // A row takes 4 cycles in float16 and 8 in float32, and the tile waits for its slowest worker.
+    return kAmpCallCycles + passes * (passCycles + ceilDiv(streamed, kWorkers) * kWorkers * 2 * product.elementBytes);
+}
+
+int64_t cyclesFor(int64_t bytes, int64_t perVector) {
+    return bytes * perVector / kVectorBytes;
+}
+
+class Search {
+public:
+    Search(const Chip& chip, const Product& product, int64_t limit)
+        : m_chip(chip), m_product(product), m_limit(limit) {}
+
+    const std::optional<ProductPlan>& best() const { return m_best; }
+    int64_t leastBytes() const { return m_leastBytes; }
+
+    void tryKernel(Kernel kernel) {
+        ProductPlan plan{.kernel = kernel};
+        const bool holdsLeft = kernel == Kernel::HoldsLeft;
+        Split& held = holdsLeft ? plan.rows : plan.columns;
+        Split& streamed = holdsLeft ? plan.columns : plan.rows;
+        const int64_t heldSize = holdsLeft ? m_product.rows : m_product.columns;
+        const int64_t streamedSize = holdsLeft ? m_product.columns : m_product.rows;
+        held.grain = kernel == Kernel::Vector ? 1 : unitsOf(m_chip, m_product);
+        plan.depth.grain = passDepth(m_product.elementBytes);
+
+        const std::vector<int64_t> heldSplits = splitsOf(ceilDiv(heldSize, held.grain));
+        const std::vector<int64_t> depthSplits = splitsOf(ceilDiv(m_product.depth, plan.depth.grain));
+        for (const int64_t groups : splitsOf(m_product.groups)) {
+            for (const int64_t depths : depthSplits) {
+                for (const int64_t helds : heldSplits) {
+                    const int64_t left = m_chip.tiles / (groups * depths * helds);
+                    if (left == 0)
+                        break;
+                    plan.groups.tiles = groups;
+                    plan.depth.tiles = depths;
+                    held.tiles = helds;
+                    streamed.tiles = ceilDiv(streamedSize, ceilDiv(streamedSize, left));
+                    if (consider(plan))
+                        continue;
+                    trySteps(plan, held, heldSize);
+                    trySteps(plan, plan.depth, m_product.depth);
+                }
+            }
+        }
+    }
+
+private:
+    // The fewest tiles that give each size of piece.
+    std::vector<int64_t> splitsOf(int64_t grains) const {
+        std::vector<int64_t> splits;
+        for (int64_t tiles = 1; tiles <= m_chip.tiles; tiles = ceilDiv(grains, ceilDiv(grains, tiles) - 1)) {
+            splits.push_back(tiles);
+            if (tiles >= grains)
+                break;
+        }
+        return splits;
+    }
+
+    // `split` is part of `plan`.
+    void trySteps(ProductPlan& plan, Split& split, int64_t size) {
+        const int64_t grains = ceilDiv(size, split.grain * split.tiles);
+        for (int64_t steps = 2; split.steps < grains; steps += ceilDiv(steps, 4)) {
+            split.steps = std::min(steps, grains);
+            if (consider(plan))
+                break;
+        }
+        split.steps = 1;
+    }
+
+    // Whether more serial steps would be of no use.
+    bool consider(ProductPlan& plan) {
+        const PieceCost cost = costOf(m_chip, m_product, plan, plan.largestPiece(m_product));
+        const int64_t reducing =
+            cost.reduceCycles == 0 ? 0 : kSyncCycles + cost.reducedBytes / kExchangeBytesPerCycle + cost.reduceCycles;
+        plan.cycles = plan.steps() * (kSyncCycles + cost.exchangeCycles + cost.multiplyCycles + reducing);
+        plan.temporaryBytes = cost.partialBytes + std::max(cost.operandBytes(), cost.reducedBytes);
+        m_leastBytes = std::min(m_leastBytes, plan.temporaryBytes);
+        if (m_best && std::tie(plan.cycles, plan.temporaryBytes) >= std::tie(m_best->cycles, m_best->temporaryBytes))
+            return true;
+        if (plan.temporaryBytes <= m_limit)
+            m_best = plan;
+        return plan.temporaryBytes <= m_limit;
+    }
+
+    const Chip& m_chip;
+    const Product& m_product;
+    int64_t m_limit;
+    int64_t m_leastBytes = INT64_MAX;
+    std::optional<ProductPlan> m_best;
+};
+
+} // namespace
+
+Range Split::piece(int64_t size, int64_t tile, int64_t step) const {
+    const int64_t grains = ceilDiv(size, grain);
+    const auto border = [&](int64_t part) { return std::min(size, ceilDiv(part * grains, tiles * steps) * grain); };
+    const int64_t part = step * tiles + tile;
+    return {border(part), border(part + 1) - border(part)};
+}
+
+Piece ProductPlan::largestPiece(const Product& product) const {
+    return {groups.largestPiece(product.groups), rows.largestPiece(product.rows), depth.largestPiece(product.depth),
+            columns.largestPiece(product.columns)};
+}
+
+PieceCost costOf(const Chip& chip, const Product& product, const ProductPlan& plan, const Piece& piece) {
+    PieceCost cost;
+    const bool swaps = isSwapped(product, plan.kernel);
+    const bool isRearranged = swaps || isExpanded(product, plan.kernel);
+    if (!product.laysOutLeft || plan.columns.tiles > 1 || product.taps > 1 || swaps)
+        cost.leftBytes = leftElements(product, plan.kernel, piece) * product.elementBytes;
+    if (!product.laysOutRight || plan.rows.tiles > 1 || swaps)
+        cost.rightBytes = piece.groups * piece.depth * piece.columns * product.elementBytes;
+    cost.rearrangedBytes =
+        (isRearranged ? cost.leftBytes / plan.columns.tiles : 0) + (swaps ? cost.rightBytes / plan.rows.tiles : 0);
+
+    // Neighbouring tiles differ in the held operand, and so receive the same piece of the streamed one.
+    const bool holdsLeft = plan.kernel == Kernel::HoldsLeft;
+    const bool isShared = chip.sharesBus && (holdsLeft ? plan.rows : plan.columns).tiles % 2 == 0;
+    const int64_t streamed = holdsLeft ? cost.rightBytes : cost.leftBytes;
+    const int64_t held = holdsLeft ? cost.leftBytes : cost.rightBytes;
+    cost.exchangeCycles = (held + (isShared ? streamed / kBusSharingGain : streamed)) / kExchangeBytesPerCycle;
+
+    cost.multiplyCycles = multiplyCycles(chip, product, plan.kernel, piece);
+    if (isRearranged)
+        cost.multiplyCycles += kVertexCycles + cyclesFor(cost.rearrangedBytes, kRearrangeCycles);
+    cost.partialBytes = piece.results() * product.partialBytes;
+    cost.reducedBytes = cost.partialBytes - cost.partialBytes / plan.depth.tiles;
+    if (plan.depth.tiles > 1 || product.partialBytes != product.elementBytes)
+        cost.reduceCycles =
+            kVertexCycles + cyclesFor(cost.partialBytes, plan.depth.tiles > 1 ? kAddCycles : kCopyCycles);
+    if (plan.steps() > 1) {
+        const int64_t sliced = cost.leftBytes / plan.columns.tiles + cost.rightBytes / plan.rows.tiles;
+        cost.multiplyCycles += kVertexCycles + cyclesFor(sliced, kCopyCycles);
+        cost.reduceCycles += kVertexCycles + cyclesFor(cost.partialBytes / plan.depth.tiles, kCopyCycles);
+    }
+    return cost;
+}
+
+ProductPlan planProduct(const Chip& chip, const Product& product) {
+    auto limit = static_cast<int64_t>(product.memoryProportion * static_cast<double>(chip.tileBytes));
+    while (true) {
+        Search search(chip, product, limit);
+        for (const Kernel kernel : {Kernel::HoldsRight, Kernel::HoldsLeft, Kernel::Vector})
+            search.tryKernel(kernel);
+        if (search.best())
+            return *search.best();
+        while (limit > 0 && limit < search.leastBytes() && limit < chip.tileBytes)
+            limit *= 2;
+        limit = std::max(limit, search.leastBytes());
+    }
+}
+
+std::string describe(const Product& product, const ProductPlan& plan) {
+    std::vector<std::string> splits;
+    for (const auto& [name, split] : {std::pair("groups", plan.groups), std::pair("rows", plan.rows),
+                                      std::pair("depth", plan.depth), std::pair("columns", plan.columns)})
+        if (split.tiles > 1)
+            splits.push_back(text("{} ÷ {}", name, split.tiles));
+    return text("{}{} × {} × {} on {}{} in {}, with {} partials",
+                product.groups > 1 ? text("{} of ", product.groups) : "", product.rows, product.depth, product.columns,
+                counted(plan.tiles(), "tile"), splits.empty() ? "" : " (" + joined(splits) + ")",
+                counted(plan.steps(), "step"), product.partialBytes == 2 ? "half" : "float");
+}
+
+} // namespace tensorloom::ipu
