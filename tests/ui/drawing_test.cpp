@@ -9,6 +9,7 @@
 #include <QLineEdit>
 #include <QObject>
 #include <QPoint>
+#include <QPointer>
 #include <QProcess>
 #include <QTableView>
 #include <QTreeWidget>
@@ -320,6 +321,15 @@ private slots:
         user.press(Qt::Key_N, Qt::ControlModifier);
         user.addAt({200, 200}, "upsample");
         QCOMPARE(opTypes(user.model()), "Resize");
+    }
+
+    void aSearchEndsWithItsTab() {
+        User user;
+        user.openGraph("g (float[2] x) => (float[2] y) { y = Relu(x) }");
+        user.doubleClick({60, 200});
+        const QPointer field(user.control<QLineEdit>("Add an op"));
+        user.window.workspace().closeView(*user.window.workspace().current());
+        QTRY_VERIFY(!field);
     }
 };
 

@@ -51,6 +51,11 @@ SearchPopup::SearchPopup(QWidget* anchor, const QString& prompt, const QString& 
     connect(m_query, &QLineEdit::textChanged, this, &SearchPopup::refill);
     connect(m_list, &QTreeWidget::itemClicked, this,
             [this](QTreeWidgetItem* item) { finish(m_list->indexOfTopLevelItem(item)); });
+    // It lies in the window, but its search reads the anchor's document.
+    connect(anchor, &QObject::destroyed, this, [this] {
+        m_anchor = nullptr;
+        finish(-1);
+    });
     refill();
 }
 
