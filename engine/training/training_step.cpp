@@ -27,10 +27,32 @@ Snapshot withTrainingOpsInlined(const Snapshot& model) {
     return model;
 }
 
+// The backward pass runs a body again, so it could neither repeat a mask nor keep statistics there.
+void requireNoTrainingModeInBodies(const Model& model) {
+    const auto isZero = [&](TensorId tensor) {
+        const Stored value = tensor ? constantOf(model, tensor) : nullptr;
+        return value && value->size() == 1 && orFail(value->load()).toVector<double>().front() == 0;
+    };
+    for (const GraphId graph : withBodies(model, model.mainGraph)) {
+        for (const OpId id : graph == model.mainGraph ? std::vector<OpId>() : model[graph].ops) {
+            const Op& op = model[id];
+            if (op.is("Dropout") && !isZero(op.operand(1)) && (!op.operand(2) || isZero(op.operand(2))))
+                throw Error(problemAt(model, id,
+                                      "It cannot be put in training mode inside an If, a Loop or a Scan. Move it out, "
+                                      "or remove it."));
+            if (op.is("BatchNormalization") && annotationsOf(model[op.operand(1)]).trainable != false)
+                throw Error(problemAt(model, id,
+                                      "Its statistics cannot be trained inside an If, a Loop or a Scan. Move it out, "
+                                      "or freeze its scale to keep them as they are."));
+        }
+    }
+}
+
 // A BatchNormalization whose scale is frozen keeps its statistics too. Those that share theirs update them in turn.
 void enterTrainingMode(Builder& builder, std::vector<StateUpdate>& updates) {
     ModelEdit& edit = builder.edit();
     const Model& model = edit.model();
+    requireNoTrainingModeInBodies(model);
     for (const OpId id : sortedOps(model, model.mainGraph)) {
         const Op op = model[id];
         if (op.is("Dropout") && (!op.operand(2) || constantOf(model, op.operand(2))))

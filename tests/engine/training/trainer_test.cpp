@@ -191,6 +191,18 @@ private slots:
         QCOMPARE(classesOf(after(pets, "a,label\n1,emu\n2,dog\n")), "cat, dog, emu");
         QCOMPARE(classesOf(after(pets, "a,label\n1,fox\n2,dog\n")), "dog, fox");
     }
+
+    void aTrainingModeInsideABodyIsRefusedByName() {
+        for (const char* op : {"Dropout(t)", "BatchNormalization(t, w, w, w, w)"}) {
+            const Snapshot model = parse(text(
+                "g (float[N,1] x) => (float[N,1] y) <float[1] w = {{1}}, bool c = {{1}}> {{ t = Mul(x, w) y = If(c) "
+                "<then_branch = a () => (float[N,1] p) {{ [inner] p = {} }}, "
+                "else_branch = b () => (float[N,1] q) {{ q = Neg(t) }}> }}",
+                op));
+            const Result<TrainingStep> step = makeTrainingStep(model);
+            QVERIFY(!step && step.error().text().contains("'inner'"));
+        }
+    }
 };
 
 const bool kRegistered = registerSuite<TrainerTest>();
