@@ -10,6 +10,7 @@ add_custom_target(generated) # what clang-tidy needs before it can read the sour
 
 enable_testing()
 add_subdirectory(engine)
+add_subdirectory(bindings/cpp)
 add_subdirectory(ui)
 add_subdirectory(app/cli)
 add_subdirectory(app/editor)

@@ -19,5 +19,5 @@ install(FILES resources/icons/tensorloom.svg DESTINATION share/icons/hicolor/sca
 install(FILES README.md CHANGELOG.md LICENSE DESTINATION share/doc/tensorloom)
 install(DIRECTORY docs examples DESTINATION share/doc/tensorloom)
 # The manual links to these two.
-install(FILES engine/api/tensorloom.h DESTINATION share/doc/tensorloom/engine/api)
+install(FILES bindings/cpp/tensorloom.h DESTINATION share/doc/tensorloom/bindings/cpp)
 install(FILES engine/training/data/README.md DESTINATION share/doc/tensorloom/engine/training/data)

@@ -40,13 +40,3 @@ function(tensorloom_embed data source)
 endfunction()
 tensorloom_embed(training/data/digits.csv.gz training/built_in_data.cpp)
 tensorloom_embed(targets/popart/session.py targets/popart/script.cpp)
-
-# What is installed: the API's one header, and a library that shows nothing else of the engine.
-file(CONFIGURE OUTPUT api.cpp CONTENT "")
-add_library(engine_api SHARED ${CMAKE_CURRENT_BINARY_DIR}/api.cpp)
-add_library(Tensorloom::engine ALIAS engine_api)
-target_link_libraries(engine_api PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,engine>)
-target_link_options(engine_api PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
-target_compile_features(engine_api INTERFACE cxx_std_20)
-target_sources(engine_api INTERFACE FILE_SET HEADERS BASE_DIRS api FILES api/tensorloom.h)
-set_target_properties(engine_api PROPERTIES OUTPUT_NAME tensorloom EXPORT_NAME engine SOVERSION 0)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-FOLDERS = [
+# Folders that share a row may not include each other.
+LAYERS = [
     "engine/base",
     "engine/tensor",
     "engine/graph",
@@ -29,27 +30,36 @@ FOLDERS = [
     "engine/edits",
     "engine/debug",
     "engine/lessons",
+    "engine/commands",
+    "engine/analysis",
     "engine/examples",
-    "engine/api",
-    "ui",
-    "app",
+    "bindings/cpp",
+    "ui/kit",
+    "ui/document",
+    "ui/canvas",
+    "ui/workbench",
+    "ui/features/build ui/features/schedule ui/features/run ui/features/train ui/features/ipu ui/features/lessons",
+    "ui/shell",
+    "app/cli app/editor",
     "tests",
 ]
+ROWS = {folder: row for row, folders in enumerate(LAYERS) for folder in folders.split()}
 INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 
-def place_of(name: str) -> int | None:
-    """Of the innermost listed folder that holds the file."""
-    return next((FOLDERS.index(str(folder)) for folder in Path(name).parents if str(folder) in FOLDERS), None)
+def layer_of(name: str) -> str | None:
+    """The innermost listed folder that holds the file."""
+    return next((str(folder) for folder in Path(name).parents if str(folder) in ROWS), None)
 
 
 def breaches(root: Path, names: Iterable[str]) -> Iterator[str]:
     for name in names:
-        place = place_of(name)
-        if place is None:
-            if name.startswith("engine/"):
+        layer = layer_of(name)
+        if layer is None:
+            if not name.startswith("examples/"):
                 yield f"{name}: its folder is not listed in scripts/layering.py"
             continue
         for header in INCLUDE.findall((root / name).read_text()):
-            if (place_of(header) or 0) > place:
-                yield f"{name}: it includes {header}, which comes later in scripts/layering.py"
+            other = layer_of(header)
+            if other is not None and other != layer and ROWS[other] >= ROWS[layer]:
+                yield f"{name}: it includes {header}, which does not come before it in scripts/layering.py"

@@ -1,6 +1,7 @@
 find_package(rapidcheck CONFIG REQUIRED)
 
-add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/graphs.cpp support/readers.cpp)
+add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/graphs.cpp support/meddler.cpp
+                                            support/readers.cpp)
 target_link_libraries(test_support PUBLIC engine Qt6::Test rapidcheck)
 set_source_files_properties(support/suites.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLOOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -36,7 +37,8 @@ function(tensorloom_test_program target)
   endforeach()
 endfunction()
 
-tensorloom_test_program(engine-tests engine end_to_end)
+tensorloom_test_program(engine-tests engine bindings end_to_end)
+target_link_libraries(engine-tests PRIVATE api)
 add_dependencies(engine-tests tensorloom-cli)
 
 tensorloom_test_program(ui-tests ui)

@@ -1,5 +1,6 @@
 #include "app/cli/ipu_flags.h"
 
+#include "engine/commands/edit.h"
 #include "engine/targets/ipu/batches.h"
 #include "engine/targets/ipu/placement.h"
 #include "engine/targets/ipu/report.h"
@@ -65,7 +66,7 @@ Snapshot IpuFlags::appliedTo(const Snapshot& model) const {
     IpuSettings settings = ipuSettingsOf(*model);
     for (const auto& change : m_changes)
         change(settings);
-    const Result<Snapshot> changed = ipu::setIpuSettings(model, settings);
+    const Result<Snapshot> changed = applyEdit(model, {"set_ipus", settings});
     if (!changed)
         throw CLI::ValidationError(changed.error().message);
     return *changed;

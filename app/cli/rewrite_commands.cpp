@@ -2,13 +2,10 @@
 
 #include "app/cli/commands.h"
 #include "engine/base/platform.h"
+#include "engine/commands/edit.h"
 #include "engine/export/dot.h"
 #include "engine/export/save.h"
-#include "engine/outline/inlining.h"
 #include "engine/outline/outlining.h"
-#include "engine/outline/sequence_matcher.h"
-#include "engine/rewrite/extract.h"
-#include "engine/rewrite/simplify.h"
 #include "engine/targets/popart/popart_export.h"
 
 namespace tensorloom::cli {
@@ -24,6 +21,8 @@ struct RewriteFlags {
     bool isForPopart = false;
     double threshold = 1;
 };
+
+using Rewrite = std::function<void(const Call&, const RewriteFlags&)>;
 
 void reportWritten(const Call& call, const RewriteFlags& flags, Result<Notices> written,
                    const Snapshot& rewritten = {}) {
@@ -53,43 +52,16 @@ void exportPlain(const Call& call, const RewriteFlags& flags) {
     if (flags.isForPopart)
         return reportWritten(call, flags, exportForPopart(call.model, flags.output, {call.sizes}));
     reportWritten(call, flags,
-                  exportModel(flags.inlines ? orFail(inlineAll(call.model)) : call.model, flags.output, flags.opset));
+                  exportModel(flags.inlines ? orFail(applyEdit(call.model, {"inline_all"})) : call.model, flags.output,
+                              flags.opset));
 }
 
-void simplifyModel(const Call& call, const RewriteFlags& flags) {
-    const Snapshot simple = orFail(simplify(call.model));
-    reportWritten(call, flags, saveFor(call, simple, flags.output), simple);
-}
-
-void extractPart(const Call& call, const RewriteFlags& flags) {
-    const auto tensors = [&](const std::vector<std::string>& names) {
-        std::vector<TensorId> found;
-        for (const std::string& name : names)
-            found.push_back(tensorNamed(*call.model, name));
-        return found;
+// A command of the registry, with the arguments that the flags give it.
+Rewrite rewriting(Edit (*editFor)(const RewriteFlags&)) {
+    return [editFor](const Call& call, const RewriteFlags& flags) {
+        const Snapshot rewritten = orFail(applyEdit(call.model, editFor(flags)));
+        reportWritten(call, flags, saveFor(call, rewritten, flags.output), rewritten);
     };
-    std::vector<TensorId> outputs = tensors(flags.outputs);
-    for (const Declaration& output : outputs.empty() ? call.model->main().outputs : std::vector<Declaration>{})
-        outputs.push_back(output.tensor);
-    const Snapshot part = orFail(extract(call.model, tensors(flags.inputs), outputs));
-    reportWritten(call, flags, saveFor(call, part, flags.output), part);
-}
-
-void outline(const Call& call, const RewriteFlags& flags) {
-    const Model& model = *call.model;
-    const Shapes shapes = inferShapes(model);
-    const Repeats repeats =
-        flags.isForDevice
-            ? findDeviceRepeats(model, model.mainGraph, shapes, flags.threshold)
-            : findRepeats(model, model.mainGraph,
-                          {.leastSaving = static_cast<int>(std::ceil(flags.threshold)), .shapes = &shapes});
-    const Snapshot outlined = orFail(outlineRepeats(call.model, repeats));
-    reportWritten(call, flags, saveFor(call, outlined, flags.output), outlined);
-}
-
-void inlineFunctions(const Call& call, const RewriteFlags& flags) {
-    const Snapshot inlined = orFail(inlineAll(call.model));
-    reportWritten(call, flags, saveFor(call, inlined, flags.output), inlined);
 }
 
 void dot(const Call& call, const RewriteFlags& flags) {
@@ -102,8 +74,7 @@ void dot(const Call& call, const RewriteFlags& flags) {
 
 void addRewriteCommands(CLI::App& app) {
     const auto flags = std::make_shared<RewriteFlags>();
-    const auto add = [&](const std::string& name, const std::string& summary,
-                         void (*run)(const Call&, const RewriteFlags&)) {
+    const auto add = [&](const std::string& name, const std::string& summary, const Rewrite& run) {
         CLI::App& command = addCommand(app, name, summary, [flags, run](const Call& call) { run(call, *flags); });
         command.add_option("-o,--output", flags->output, "The file to write")->required();
         return &command;
@@ -115,8 +86,11 @@ void addRewriteCommands(CLI::App& app) {
     exporting
         ->add_flag("--popart", flags->isForPopart, "Lower it for PopART at fixed sizes, and write a script beside it")
         ->excludes("--opset");
-    add("simplify", "Fold constants, and remove identities, duplicates and unused ops", simplifyModel);
-    CLI::App* extraction = add("extract", "Write the part between some tensors as a model of its own", extractPart);
+    add("simplify", "Fold constants, and remove identities, duplicates and unused ops",
+        rewriting([](const RewriteFlags&) { return Edit("simplify"); }));
+    CLI::App* extraction =
+        add("extract", "Write the part between some tensors as a model of its own",
+            rewriting([](const RewriteFlags& given) { return Edit("extract", given.inputs, given.outputs); }));
     extraction->add_option("--inputs", flags->inputs, "Where the part starts; at the model's inputs by default")
         ->type_name("A,B")
         ->delimiter(',')
@@ -125,7 +99,10 @@ void addRewriteCommands(CLI::App& app) {
         ->type_name("C,D")
         ->delimiter(',')
         ->allow_extra_args(false);
-    CLI::App* outlining = add("outline", "Store each repeated block once, as a function", outline);
+    CLI::App* outlining =
+        add("outline", "Store each repeated block once, as a function", rewriting([](const RewriteFlags& given) {
+                return Edit("outline", GraphId{}, given.threshold, given.isForDevice);
+            }));
     outlining
         ->add_option("--threshold", flags->threshold,
                      "The fewest ops that a function must save; for a device, the value that it must exceed")
@@ -133,7 +110,8 @@ void addRewriteCommands(CLI::App& app) {
         ->capture_default_str();
     outlining->add_flag("--for-device", flags->isForDevice,
                         "Choose as PopART does: by the ops' values, and only where shapes agree");
-    add("inline", "Expand all calls, and remove the functions", inlineFunctions);
+    add("inline", "Expand all calls, and remove the functions",
+        rewriting([](const RewriteFlags&) { return Edit("inline_all"); }));
     add("dot", "Write the graph in Graphviz's DOT language", dot);
 }
 

@@ -1,5 +1,6 @@
 #include "app/cli/commands.h"
 #include "engine/base/platform.h"
+#include "engine/commands/edit.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/schedule/plan_table.h"
@@ -76,7 +77,8 @@ void schedule(const Call& call, const ScheduleFlags& flags) {
     if (!flags.csvPath.empty())
         orFail(writeFile(flags.csvPath, planAsCsv(model, plan)));
     if (!flags.modelPath.empty()) {
-        for (const Diagnostic& notice : orFail(exportModel(orFail(withOrder(call.model, plan.order)), flags.modelPath)))
+        for (const Diagnostic& notice :
+             orFail(exportModel(orFail(applyEdit(call.model, {"set_order", plan.order})), flags.modelPath)))
             printMessage("note: " + notice.text());
         printMessage(text("note: {}", kRuntimesMayReorder));
     }

@@ -3,6 +3,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/ipu_flags.h"
 #include "engine/base/interruption.h"
+#include "engine/commands/edit.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/targets/backends.h"
@@ -39,13 +40,13 @@ Snapshot withSetup(const Call& call, const TrainingFlags& flags) {
     Snapshot model = call.model;
     TrainingSetup setup = trainingSetupOf(*model);
     for (const TensorId marked : flags.losses.empty() ? std::vector<TensorId>() : markedLosses(*model))
-        model = orFail(markLoss(model, marked, false));
+        model = orFail(applyEdit(model, {"set_loss", marked, false}));
     for (const std::string& loss : flags.losses) {
         const auto* kind = std::ranges::find(TrainingSetup::kLossNames, lowerCase(loss));
         if (kind != std::end(TrainingSetup::kLossNames) && !findTensor(*model, model->mainGraph, loss))
             setup.loss = static_cast<TrainingSetup::Loss>(kind - TrainingSetup::kLossNames);
         else
-            model = orFail(markLoss(model, tensorNamed(*model, loss), true));
+            model = orFail(applyEdit(model, {"set_loss", loss, true}));
     }
     if (flags.data)
         setup.data = {*flags.data};
@@ -63,7 +64,7 @@ Snapshot withSetup(const Call& call, const TrainingFlags& flags) {
     setup.memoryBudget = flags.memoryBudget ? flags.memoryBudget : setup.memoryBudget;
     if (const Result<void> valid = checkSetup(setup); !valid)
         throw CLI::ValidationError(valid.error().message);
-    return orFail(setTrainingSetup(model, setup));
+    return orFail(applyEdit(model, {"set_training", setup}));
 }
 
 void printNotices(Result<Notices> notices) {

@@ -1,8 +1,8 @@
 #include "engine/base/platform.h"
 #include "ui/canvas/picture.h"
 #include "ui/document/navigation.h"
-#include "ui/theme/theme.h"
-#include "ui/window/main_window.h"
+#include "ui/kit/theme.h"
+#include "ui/shell/main_window.h"
 
 #include <QApplication>
 #include <QCommandLineOption>
@@ -32,20 +32,20 @@ int complain(const QString& message, int status) {
 int waitForFirstAnalysis(MainWindow& window, bool unfolds) {
     int status = 0;
     const QObject listener;
-    Workspace& workspace = window.workspace();
-    QObject::connect(&workspace, &Workspace::announced, &listener, [&](const QString& message, bool isError) {
+    Workbench& workbench = window.workbench();
+    QObject::connect(&workbench, &Workbench::announced, &listener, [&](const QString& message, bool isError) {
         status = complain(message, isError ? kFailed : status);
     });
     const auto waitUntil = [&](const std::function<bool()>& isThere) {
         while (!window.isSettled() && !isThere())
             QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
     };
-    waitUntil([&] { return !workspace.isOpening(); });
-    if (!workspace.current())
+    waitUntil([&] { return !workbench.isOpening(); });
+    if (!workbench.current())
         return status;
     if (unfolds)
-        foldEverything(workspace.current()->document(), layout::FoldState::Default::Unfolded);
-    const Analysis& analysis = workspace.current()->document().analysis();
+        foldEverything(workbench.current()->document(), layout::FoldState::Default::Unfolded);
+    const Analysis& analysis = workbench.current()->document().analysis();
     waitUntil([&] { return analysis.scene() && analysis.schedule(); });
     QCoreApplication::processEvents();
     return status;
@@ -55,7 +55,7 @@ int writePictures(MainWindow& window, const QCommandLineParser& arguments) {
     const int status = waitForFirstAnalysis(window, arguments.isSet("unfold"));
     if (const QString path = arguments.value("screenshot"); !path.isEmpty() && !window.grab().save(path))
         return complain(path + ": The picture cannot be written.", kFailed);
-    const DocumentView* view = window.workspace().current();
+    const DocumentView* view = window.workbench().current();
     if (!arguments.isSet("render") || !view || !view->canvas().scene())
         return status;
     const Result<void> written = writePicture(*view->canvas().scene(), arguments.value("render"));
@@ -106,15 +106,15 @@ int main(int argc, char** argv) {
     const bool writesPictures = arguments.isSet("screenshot") || arguments.isSet("render");
     MainWindow window;
     if (!writesPictures && !arguments.isSet("no-restore"))
-        window.workspace().restoreDrafts();
+        window.workbench().restoreDrafts();
     for (const QString& name : arguments.values("example")) {
         const Example* example = findExample(name.toStdString());
         if (!example)
             return complain("There is no example named " + name + ".", kWrongUsage);
-        window.workspace().openExample(*example);
+        window.workbench().openExample(*example);
     }
     for (const QString& path : arguments.positionalArguments())
-        window.workspace().open(path);
+        window.workbench().open(path);
     if (!writesPictures)
         window.restorePlace();
     if (arguments.isSet("screenshot") || !arguments.isSet("render"))

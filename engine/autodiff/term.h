@@ -6,6 +6,8 @@
 #include "engine/graph/model_edit.h"
 #include "engine/shapes/inference.h"
 
+#include <utility>
+
 namespace tensorloom::autodiff {
 
 class Builder;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -276,6 +277,11 @@ void restartWithShortSpins(char** arguments) {
     const fs::path program = fs::read_symlink("/proc/self/exe", error);
     if (!error && ::setenv("GOMP_SPINCOUNT", "3000", 0) == 0)
         ::execv(program.c_str(), arguments);
+}
+
+void lowerThreadPriority() {
+    constexpr int kNiceness = 10;
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + kNiceness);
 }
 
 int64_t machineMemoryBytes() {

@@ -105,6 +105,9 @@ void preferLargePages(const void* memory, int64_t bytes);
 // Call it first in main(). It returns where the environment has a setting already, or the restart is not possible.
 void restartWithShortSpins(char** arguments);
 
+// Has the calling thread give way to the program's others, for good.
+void lowerThreadPriority();
+
 // The machine's memory, or its container's limit where that is lower.
 int64_t machineMemoryBytes();
 

@@ -56,11 +56,4 @@ Result<std::vector<std::string>> readLabels(const std::filesystem::path& path, i
     });
 }
 
-Result<Snapshot> setLabels(const Snapshot& model, TensorId tensor, const std::vector<std::string>& labels) {
-    return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::source(tensor));
-        annotate(edit.change(tensor), [&](TensorAnnotations& notes) { notes.labels = labels; });
-    });
-}
-
 } // namespace tensorloom::debug

@@ -22,6 +22,5 @@ std::vector<RankedClass> topClasses(const Array& scores, size_t most);
 
 // From a text file with one name to a line. Refuses any count but `classes`, unless that is 0.
 Result<std::vector<std::string>> readLabels(const std::filesystem::path& path, int64_t classes);
-Result<Snapshot> setLabels(const Snapshot& model, TensorId tensor, const std::vector<std::string>& labels);
 
 } // namespace tensorloom::debug

@@ -16,7 +16,6 @@ Fix insertion(std::string label, Port operand, const std::string& type, const st
               const Shape& shape = {}) {
     return {std::move(label), [=](const Snapshot& model) {
                 return edited(model, [&](ModelEdit& edit) {
-                    requireExisting(*model, Part::of(operand.op));
                     const Op& reader = (*model)[operand.op];
                     const OpId op = addSimpleOp(edit, reader.graph, type, {reader.operand(operand.index)});
                     for (const Attribute& attribute : attributes)
@@ -141,9 +140,11 @@ Result<Snapshot> fixAll(const Snapshot& start, const std::string& label, const s
     return attempt([&] {
         Snapshot model = start;
         std::set<OpId> mended;
+        Inferred known;
         for (Snapshot before; model != before && !stop.stop_requested();) {
             before = model;
-            const Shapes shapes = inferShapes(*before, {.stop = stop});
+            known = inferredOf(before, {.stop = stop, .earlier = known});
+            const Shapes& shapes = *known.shapes;
             std::unordered_map<OpId, const Diagnostic*> problems;
             for (const Diagnostic& problem : shapes.problems)
                 problems.emplace(problem.op, &problem);
@@ -156,7 +157,7 @@ Result<Snapshot> fixAll(const Snapshot& start, const std::string& label, const s
                 } else if (const std::optional<Fix> fix =
                                problems.contains(op) ? fixFor(*before, shapes, *problems[op]) : std::nullopt;
                            fix && fix->label == label && mended.insert(op).second) {
-                    model = orFail(fix->apply(model).and_then(followInputs));
+                    model = orFail(followInputs(orFail(fix->apply(model)), known));
                     outdated.insert(op);
                 }
             }

@@ -94,7 +94,6 @@ std::optional<Fix> freeReshape(const Model& model, const Shapes& shapes, OpId op
         return {};
     return Fix{kFreeBatch, [op, freed = Array::list(*target)](const Snapshot& present) {
                    return edited(present, [&](ModelEdit& edit) {
-                       requireExisting(*present, Part::of(op));
                        setOperandConstant(edit, {op, 1}, freed);
                        removeOpsThatOnlyMade(edit, (*present)[op].operand(1));
                        if (freed.toVector<int64_t>().front() == 0)
@@ -144,8 +143,6 @@ std::optional<Fix> freeOneExample(const Model& model, const Shapes& shapes, OpId
         return {};
     return Fix{kFreeBatch, [id, single, rank, axis, like = *like](const Snapshot& present) {
                    return edited(present, [&](ModelEdit& edit) {
-                       requireExisting(*present, Part::of(id));
-                       requireExisting(*present, Part::source(like));
                        for (const int index : single)
                            repeatForEachExample(edit, {id, index}, rank, axis, like);
                    });
@@ -164,8 +161,8 @@ std::optional<Fix> freeBatchFor(const Model& model, const Shapes& shapes, OpId i
 }
 
 Result<Snapshot> makeBatchDynamic(const Snapshot& model, TensorId input, const std::stop_token& stop) {
-    return setInputSize(model, input, 0, "batch").and_then(followInputs).and_then([&](const Snapshot& opened) {
-        return fixAll(opened, kFreeBatch, stop);
+    return setInputSize(model, input, 0, "batch").and_then([&](const Snapshot& opened) {
+        return followInputs(opened).and_then([&](const Snapshot& fitted) { return fixAll(fitted, kFreeBatch, stop); });
     });
 }
 

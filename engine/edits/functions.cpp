@@ -120,7 +120,6 @@ bool dropAbandonedWeights(ModelEdit& edit, const Model& before, GraphId function
 }
 
 const Function& functionOf(const Model& model, OpId call) {
-    requireExisting(model, Part::of(call));
     const Function* function = calledFunction(model, model[call]);
     if (!function)
         throw Error(problemAt(model, call, "It is not a call of a function."));

@@ -71,7 +71,6 @@ void applyRefit(ModelEdit& edit, const Refit& refit) {
 
 Result<Snapshot> refit(const Snapshot& model, OpId op, const ValueType& input, std::optional<int64_t> width) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::of(op));
         std::vector<Refit> refits;
         for (const CallPath& calls : pathsTo(*model, op))
             std::ranges::copy(refitsOf(*model, input, op, calls, width), std::back_inserter(refits));
@@ -110,26 +109,26 @@ std::map<CallPath, std::set<OpId>> readersOfInitialisedWeights(const Model& mode
 // misfit leaves in the dark is taken to be like the one before it, which spares a round for each.
 class LayerInputs {
 public:
-    explicit LayerInputs(const Model& model) : m_model(model), m_outer(inferShapes(model)) {}
+    explicit LayerInputs(const Inferred& outer) : m_model(*outer.model), m_outer(outer) {}
 
     ValueType at(const CallPath& calls, OpId layer) {
         if (calls.empty())
-            return inputOf(m_model, m_outer, layer);
+            return inputOf(m_model, *m_outer.shapes, layer);
         std::string kind = m_model[calls.front()].type;
         for (const TensorId operand : m_model[calls.front()].operands)
-            kind += " " + m_outer.type(operand).text();
+            kind += " " + m_outer.shapes->type(operand).text();
         for (const OpId inner : calls | std::views::drop(1))
             kind += text(" {}", inner.index);
         const auto [entry, isNew] = m_inner.try_emplace(kind);
         if (isNew)
-            entry->second = inferShapes(m_model, {.callPath = calls});
+            entry->second = inferShapes(m_model, {.callPath = calls, .earlier = m_outer});
         const ValueType& input = inputOf(m_model, entry->second, layer);
         return input.dims ? m_lastKnown[layer] = input : m_lastKnown[layer];
     }
 
 private:
     const Model& m_model;
-    Shapes m_outer;
+    Inferred m_outer;
     std::map<std::string, Shapes> m_inner;
     std::map<OpId, ValueType> m_lastKnown;
 };
@@ -163,14 +162,15 @@ void addLayerWeights(ModelEdit& edit, OpId id, const ValueType& input, std::opti
     }
 }
 
-Result<Snapshot> followInputs(const Snapshot& start) {
+Result<Snapshot> followInputs(const Snapshot& start, Inferred earlier) {
     return attempt([&] {
         Snapshot model = start;
         const auto layers = readersOfInitialisedWeights(*model);
         const auto count = std::ranges::distance(layers | std::views::values | std::views::join);
         // A layer that does not fit hides the shapes after it, so each round may uncover more.
         for (int64_t round = 0; round < count; ++round) {
-            LayerInputs inputs(*model);
+            earlier = inferredOf(model, {.earlier = earlier});
+            LayerInputs inputs(earlier);
             ModelEdit edit(model);
             bool isSettled = true;
             for (const auto& [calls, ops] : layers)

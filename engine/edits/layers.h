@@ -24,7 +24,7 @@ Result<Snapshot> setLayerWidth(const Snapshot& model, OpId op, int64_t width);
 void addLayerWeights(ModelEdit& edit, OpId op, const ValueType& input, std::optional<int64_t> width);
 
 // Remakes the initialised weights that no longer fit their layer. Infers shapes only if the model has some.
-Result<Snapshot> followInputs(const Snapshot& model);
+Result<Snapshot> followInputs(const Snapshot& model, Inferred earlier = {});
 
 // Whether a layer's weights, wherever they came from, do not fit its input; and the edit that replaces those.
 bool hasUnfitWeights(const Model& model, const Shapes& shapes, OpId op);

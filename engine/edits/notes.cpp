@@ -24,19 +24,20 @@ Result<Made> addNote(const Snapshot& model, GraphId graph, Position position, co
 }
 
 Result<Made> addFrame(const Snapshot& model, const Parts& parts, const std::string& title) {
-    std::vector<OpId> ops = opsAmong(parts);
-    std::erase_if(ops, [&](OpId op) { return !model->ops.find(op); });
+    const std::vector<OpId> ops = opsAmong(parts);
     if (ops.empty())
         return failure("Select the ops to draw a frame around.");
     return add(model, {.graph = (*model)[ops[0]].graph, .text = title, .ops = ops});
 }
 
-Result<Snapshot> setNoteText(const Snapshot& model, int id, const std::string& words) {
-    return edited(model, [&](ModelEdit& edit) { changeNote(edit, id, [&](Note& note) { note.text = words; }); });
+Result<Snapshot> setNoteText(const Snapshot& model, const Part& note, const std::string& words) {
+    if (note.kind != Part::Kind::Note)
+        return failure("Only a note or a frame has words.");
+    return edited(model,
+                  [&](ModelEdit& edit) { changeNote(edit, note.index, [&](Note& each) { each.text = words; }); });
 }
 
 void changeNote(ModelEdit& edit, int id, const std::function<void(Note&)>& change) {
-    requireExisting(edit.model(), Part::note(id));
     annotate(edit.changeModel(),
              [&](ModelAnnotations& annotations) { change(*std::ranges::find(annotations.notes, id, &Note::id)); });
 }

@@ -2,6 +2,7 @@
 
 #include "engine/edits/notes.h"
 #include "engine/graph/queries.h"
+#include "engine/search/search.h"
 
 namespace tensorloom {
 
@@ -17,11 +18,22 @@ bool exists(const Model& model, const Part& part) {
     return !part.op || (model.ops.find(part.op) && model[part.op].operand(part.index) == part.tensor);
 }
 
-void requireExisting(const Model& model, const Part& part) {
-    if (!exists(model, part))
-        fail("That {} is no longer in the graph.", part.kind == Part::Kind::Op     ? "op"
-                                                   : part.kind == Part::Kind::Note ? "note"
-                                                                                   : "tensor");
+std::optional<Part> partNamed(const Model& model, std::string_view name) {
+    if (const OpId op = findOp(model, model.mainGraph, name))
+        return Part::of(op);
+    const TensorId tensor = findTensor(model, model.mainGraph, name);
+    return tensor ? std::optional(originOf(model, tensor)) : std::nullopt;
+}
+
+Result<Parts> partsNamed(const Model& model, const std::string& nameOrSearch, const Shapes* shapes) {
+    if (const std::optional<Part> part = partNamed(model, nameOrSearch))
+        return Parts{*part};
+    return search(model, nameOrSearch, shapes).transform([&](const std::vector<SearchHit>& hits) {
+        Parts parts;
+        for (const SearchHit& hit : hits)
+            parts.insert(hit.op ? Part::of(hit.op) : originOf(model, hit.tensor));
+        return parts;
+    });
 }
 
 std::vector<OpId> opsAmong(const Parts& parts) {
@@ -96,7 +108,6 @@ Result<Snapshot> edited(const Snapshot& model, const std::function<void(ModelEdi
 Result<Snapshot> moveParts(const Snapshot& model, const std::map<Part, Position>& positions) {
     return edited(model, [&](ModelEdit& edit) {
         for (const auto& [part, position] : positions) {
-            requireExisting(*model, part);
             setPosition(edit, part, position);
         }
     });

@@ -5,6 +5,8 @@
 
 namespace tensorloom {
 
+struct Shapes;
+
 // Something of a graph that a user can point at.
 struct Part {
     enum class Kind {
@@ -40,9 +42,10 @@ struct Made {
 };
 
 bool exists(const Model& model, const Part& part);
-// Throws Error for a part that an earlier edit removed.
-void requireExisting(const Model& model, const Part& part);
-
+// In the main graph: the op of that name, or else the origin of the tensor.
+std::optional<Part> partNamed(const Model& model, std::string_view name);
+// That, or else all that search() finds.
+Result<Parts> partsNamed(const Model& model, const std::string& nameOrSearch, const Shapes* shapes = nullptr);
 // The ops among the parts.
 std::vector<OpId> opsAmong(const Parts& parts);
 Parts partsOf(std::span<const OpId> ops);

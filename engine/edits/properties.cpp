@@ -14,7 +14,6 @@ namespace tensorloom {
 namespace {
 
 const StoredArray& dataOf(const Model& model, TensorId weights) {
-    requireExisting(model, Part::source(weights));
     if (!model[weights].data)
         fail("'{}' is not weights or a constant.", model[weights].name);
     return *model[weights].data;
@@ -58,13 +57,12 @@ std::optional<ElementType> siblingType(const Model& model, Port port, const OpSc
     return {};
 }
 
-ElementType elementTypeFor(const Model& model, Port port, const Shapes* known) {
+ElementType elementTypeFor(const Model& model, Port port, const Shapes& shapes) {
     const Op& op = model[port.op];
     const OpSchema* schema = schemaOf(model, port.op);
     const PortSchema* operand = schema ? schema->operand(port.index) : nullptr;
     if (operand && operand->typeVariable >= 0)
-        if (const std::optional<ElementType> type = known ? siblingType(model, port, *schema, *known)
-                                                          : siblingType(model, port, *schema, inferShapes(model)))
+        if (const std::optional<ElementType> type = siblingType(model, port, *schema, shapes))
             return *type;
     if (const TensorId present = op.operand(port.index))
         if (const Stored constant = constantOf(model, present))
@@ -128,7 +126,6 @@ void followRenaming(ModelEdit& edit, const std::string& from, const std::string&
 
 Result<Snapshot> renameOp(const Snapshot& model, OpId op, const std::string& name) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::of(op));
         if (!name.empty() && name != (*model)[op].name && edit.uniqueOpName(name) != name)
             fail("Another op is already named '{}'.", name);
         requireNoTag(*model, name);
@@ -140,7 +137,6 @@ Result<Snapshot> renameOp(const Snapshot& model, OpId op, const std::string& nam
 
 Result<Snapshot> renameTensor(const Snapshot& model, TensorId tensor, const std::string& name) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::source(tensor));
         if (name.empty())
             fail("A tensor needs a name.");
         if (name != (*model)[tensor].name && edit.uniqueTensorName(name) != name)
@@ -156,7 +152,6 @@ Result<Snapshot> renameTensor(const Snapshot& model, TensorId tensor, const std:
 
 Result<Snapshot> setTags(const Snapshot& model, const Part& part, std::string_view typed) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, part.kind == Part::Kind::Op ? part : Part::source(part.tensor));
         auto tags = std::get<std::vector<std::string>>(readAttribute(typed, AttributeKind::Strings));
         std::erase(tags, "");
         for (const std::string& tag : tags)
@@ -164,14 +159,13 @@ Result<Snapshot> setTags(const Snapshot& model, const Part& part, std::string_vi
                 fail("'{}' is already a name.", tag);
         if (part.kind == Part::Kind::Op)
             annotate(edit.change(part.op), [&](OpAnnotations& annotations) { annotations.tags = tags; });
-        else
+        else if (part.tensor)
             annotate(edit.change(part.tensor), [&](TensorAnnotations& annotations) { annotations.tags = tags; });
     });
 }
 
 Result<Snapshot> setAttribute(const Snapshot& model, OpId op, const std::string& name, std::string_view typed) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::of(op));
         const OpSchema* schema = schemaOf(*model, op);
         const AttributeSchema* described = schema ? schema->attribute(name) : nullptr;
         const Attribute* present = findAttribute((*model)[op].attributes, name);
@@ -190,7 +184,6 @@ Result<Snapshot> setAttribute(const Snapshot& model, OpId op, const std::string&
 Result<Snapshot> setResultCount(const Snapshot& model, OpId op, int64_t count) {
     constexpr int64_t kMostResults = 1024;
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::of(op));
         const Op& before = (*model)[op];
         const OpSchema* schema = schemaOf(*model, op);
         if (count < 1 || count > kMostResults || (schema && !schema->result(count - 1)))
@@ -210,7 +203,6 @@ Result<Snapshot> setResultCount(const Snapshot& model, OpId op, int64_t count) {
 
 Result<Snapshot> setShape(const Snapshot& model, TensorId tensor, std::string_view typed) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::source(tensor));
         if ((*model)[tensor].isInput)
             redeclareInput(edit, tensor, [&](ValueType& type) { type.dims = readDims(typed); });
         if ((*model)[tensor].isInput && !(*model)[tensor].data)
@@ -222,7 +214,6 @@ Result<Snapshot> setShape(const Snapshot& model, TensorId tensor, std::string_vi
 
 Result<Snapshot> setElementType(const Snapshot& model, TensorId tensor, ElementType type) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::source(tensor));
         if ((*model)[tensor].isInput && !(*model)[tensor].data)
             redeclareInput(edit, tensor, [&](ValueType& declared) { declared.element = type; });
         else
@@ -256,6 +247,12 @@ Result<Snapshot> importWeights(const Snapshot& model, TensorId weights, const Ar
     });
 }
 
+Result<Snapshot> setLabels(const Snapshot& model, TensorId tensor, const std::vector<std::string>& labels) {
+    return edited(model, [&](ModelEdit& edit) {
+        annotate(edit.change(tensor), [&](TensorAnnotations& notes) { notes.labels = labels; });
+    });
+}
+
 Result<Snapshot> setTrainable(const Snapshot& model, TensorId weights, bool isTrainable) {
     return edited(model, [&](ModelEdit& edit) {
         if (!isFloat(dataOf(*model, weights).type()) && isTrainable)
@@ -264,13 +261,13 @@ Result<Snapshot> setTrainable(const Snapshot& model, TensorId weights, bool isTr
     });
 }
 
-Result<Snapshot> setOperandConstant(const Snapshot& model, Port operand, std::string_view typed, const Shapes* known) {
+Result<Snapshot> typeOperandConstant(const Snapshot& model, Port operand, std::string_view typed,
+                                     const Shapes& shapes) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::of(operand.op));
         if (typed.empty())
             unwire(edit, {operand});
         else
-            setOperandConstant(edit, operand, readArray(typed, elementTypeFor(*model, operand, known)));
+            setOperandConstant(edit, operand, readArray(typed, elementTypeFor(*model, operand, shapes)));
     });
 }
 

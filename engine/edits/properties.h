@@ -29,11 +29,11 @@ Result<Snapshot> setElements(const Snapshot& model, TensorId weights, std::strin
 Result<Snapshot> setInitialiser(const Snapshot& model, TensorId weights, const Initialiser& initialiser);
 // Takes elements of the weights' own shape, and converts them to the weights' type.
 Result<Snapshot> importWeights(const Snapshot& model, TensorId weights, const Array& elements);
+Result<Snapshot> setLabels(const Snapshot& model, TensorId tensor, const std::vector<std::string>& labels);
 Result<Snapshot> setTrainable(const Snapshot& model, TensorId weights, bool isTrainable);
 // Gives one operand a constant of the element type that its op needs; other readers keep what they have.
-// No text leaves the operand out. `known` spares it from inferring the other operands' types.
-Result<Snapshot> setOperandConstant(const Snapshot& model, Port operand, std::string_view typed,
-                                    const Shapes* known = nullptr);
+// No text leaves the operand out.
+Result<Snapshot> typeOperandConstant(const Snapshot& model, Port operand, std::string_view typed, const Shapes& shapes);
 // The same as a step of another edit.
 void setOperandConstant(ModelEdit& edit, Port operand, const Array& elements);
 // Refuses an empty range, and a value outside the range.

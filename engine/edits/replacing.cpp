@@ -28,7 +28,6 @@ void keepOperands(ModelEdit& edit, OpId id, const Op& former, const OpSchema* fo
 
 void replaceOp(ModelEdit& edit, OpId id, const PaletteEntry& entry, const LayerSizes& sizes) {
     const Model& model = edit.model();
-    requireExisting(model, Part::of(id));
     const Op former = model[id];
     const OpSchema* formerSchema = schemaOf(model, id);
     const int formerMain = mainOperandOf(model, id).index;

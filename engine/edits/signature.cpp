@@ -14,7 +14,6 @@ const std::vector<Declaration>& listOf(const Model& model, const Part& part) {
 }
 
 const ValueType& declaredTypeOf(const Model& model, TensorId input) {
-    requireExisting(model, Part::source(input));
     const int place = placeInSignature(model, Part::source(input));
     if (place < 0)
         fail("'{}' is not an input.", model[input].name);
@@ -25,7 +24,6 @@ const ValueType& declaredTypeOf(const Model& model, TensorId input) {
 
 Result<Made> markAsOutput(const Snapshot& model, TensorId tensor) {
     return attempt([&] {
-        requireExisting(*model, Part::source(tensor));
         if (isOutput(*model, tensor))
             fail("'{}' is already an output.", (*model)[tensor].name);
         ModelEdit edit(model);
@@ -36,7 +34,6 @@ Result<Made> markAsOutput(const Snapshot& model, TensorId tensor) {
 
 Result<Made> markAsInput(const Snapshot& model, TensorId tensor, const ValueType& type) {
     return attempt([&] {
-        requireExisting(*model, Part::source(tensor));
         const Tensor& cut = (*model)[tensor];
         if (cut.isInput && !cut.data)
             fail("'{}' is already an input.", cut.name);
@@ -63,11 +60,10 @@ int placeInSignature(const Model& model, const Part& part) {
 
 Result<Snapshot> moveInSignature(const Snapshot& model, const Part& part, int64_t place) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, part);
-        std::vector<Declaration> list = listOf(*model, part);
-        const int present = placeInSignature(*model, part);
+        const int present = part.tensor ? placeInSignature(*model, part) : -1;
         if (present < 0)
-            fail("'{}' is neither an input nor an output.", (*model)[part.tensor].name);
+            fail("Only an input or an output has a place in the signature.");
+        std::vector<Declaration> list = listOf(*model, part);
         if (place < 0 || place >= std::ssize(list))
             fail("The place must be from 1 to {}.", list.size());
         const Declaration moved = list[present];

@@ -98,8 +98,9 @@ Port mainOperandOf(const Model& model, OpId op) {
 
 Result<void> checkWire(const Model& model, TensorId tensor, const Socket& socket) {
     return attempt([&] {
-        requireExisting(model, Part::source(tensor));
-        requireExisting(model, socket.output ? Part::output(socket.output) : Part::of(socket.operand.op));
+        if (!exists(model, Part::source(tensor)) ||
+            !exists(model, socket.output ? Part::output(socket.output) : Part::of(socket.operand.op)))
+            fail("An end of the wire is no longer in the graph.");
         if (socket.output)
             return;
         const OpId reader = socket.operand.op;
@@ -167,7 +168,7 @@ void unwire(ModelEdit& edit, const Socket& socket) {
     dropIfOrphaned(edit, former);
 }
 
-Result<Snapshot> wireUp(const Snapshot& model, TensorId tensor, const Socket& socket) {
+Result<Snapshot> wireTensor(const Snapshot& model, TensorId tensor, const Socket& socket) {
     return edited(model, [&](ModelEdit& edit) { wireUp(edit, tensor, socket); });
 }
 
@@ -182,7 +183,8 @@ Result<Snapshot> addInto(const Snapshot& model, TensorId tensor, const Socket& s
 
 Result<Snapshot> moveWire(const Snapshot& model, const Part& wire, const Socket& socket) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, wire);
+        if (wire.kind != Part::Kind::Wire)
+            fail("Only a wire can be plugged in elsewhere.");
         if (Socket::of(wire) == socket)
             return;
         if (wire.op && !socket.output) { // in this order, so that weights are never without a reader
@@ -197,8 +199,6 @@ Result<Snapshot> moveWire(const Snapshot& model, const Part& wire, const Socket&
 
 Result<Snapshot> moveReaders(const Snapshot& model, TensorId from, TensorId to) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, Part::source(from));
-        requireExisting(*model, Part::source(to));
         const GraphId graph = (*model)[to].graph;
         const Parts upstream = partsOf(opsUpstreamOf(*model, std::array{to}));
         int moved = 0;
@@ -217,8 +217,8 @@ Result<Snapshot> moveReaders(const Snapshot& model, TensorId from, TensorId to) 
 
 Result<Snapshot> splice(const Snapshot& model, OpId op, const Part& wire) {
     return edited(model, [&](ModelEdit& edit) {
-        requireExisting(*model, wire);
-        requireExisting(*model, Part::of(op));
+        if (!wire.tensor)
+            fail("An op can be put only into a wire.");
         wireUp(edit, wire.tensor, {mainOperandOf(*model, op)});
         setPosition(edit, Part::of(op), {});
         placeAfter(edit, op, wire.tensor);

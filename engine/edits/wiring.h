@@ -29,7 +29,7 @@ Port mainOperandOf(const Model& model, OpId op);
 Result<void> checkWire(const Model& model, TensorId tensor, const Socket& socket);
 
 // Replaces what arrives at `socket`. An output keeps its name, which passes to its new tensor.
-Result<Snapshot> wireUp(const Snapshot& model, TensorId tensor, const Socket& socket);
+Result<Snapshot> wireTensor(const Snapshot& model, TensorId tensor, const Socket& socket);
 // Adds to what arrives at `socket`, through a Sum.
 Result<Snapshot> addInto(const Snapshot& model, TensorId tensor, const Socket& socket);
 // Takes the end of `wire` off its socket and puts it on another.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/edits/parts.h"
+#include "engine/commands/edit.h"
 
 namespace tensorloom {
 
@@ -16,7 +16,7 @@ public:
     Snapshot finish(const std::string& output, TensorId tensor);
 
 private:
-    void take(Result<Snapshot> next) { m_model = orFail(std::move(next)); }
+    void apply(const Edit& edit) { m_model = orFail(applyEdit(m_model, edit)); }
     Part add(std::string_view name, TensorId after);
     void renameAfter(const std::string& op, TensorId weights);
 

@@ -5,16 +5,16 @@
 namespace tensorloom {
 namespace {
 
-bool isConstantOp(const Op& op) {
-    return op.operands.empty() && op.is("Constant");
-}
-
 bool isStored(const Model& model, TensorId id) {
     const Tensor& tensor = model[id];
     return tensor.producer.op ? isConstantOp(model[tensor.producer.op]) : tensor.data != nullptr;
 }
 
 } // namespace
+
+bool isConstantOp(const Op& op) {
+    return op.operands.empty() && op.is("Constant");
+}
 
 bool makesLiteral(const Model& model, OpId id) {
     const Op& op = model[id];

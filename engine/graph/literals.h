@@ -9,6 +9,7 @@ namespace tensorloom {
 
 bool isLiteral(const Model& model, TensorId tensor);
 bool makesLiteral(const Model& model, OpId op);
+bool isConstantOp(const Op& op);
 // Null where the tensor is no literal, or a Constant op has no usable value.
 Stored literalValue(const Model& model, TensorId tensor);
 

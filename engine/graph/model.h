@@ -2,6 +2,7 @@
 
 #include "engine/graph/attribute.h"
 #include "engine/graph/id_table.h"
+#include "engine/graph/name_index.h"
 
 #include <memory>
 #include <string>
@@ -69,6 +70,7 @@ struct Graph {
     // ONNX's value_info; may be null, and may name tensors that have since been removed.
     std::shared_ptr<const std::vector<Declaration>> storedTypes;
     Unmodelled unmodelled;
+    bool isSorted = true; // every op stands after its producers; a cycle, or a file, may leave it otherwise
 };
 
 struct Opset {
@@ -100,6 +102,8 @@ struct Model {
     bool storedTypesMayBeStale = false; // since an edit that can change shapes
     std::shared_ptr<const ModelAnnotations> annotations;
     std::shared_ptr<const Unmodelled> unmodelled;
+    NameIndex opNames; // these two lag behind an edit until it is finished
+    NameIndex tensorNames;
 
     const Op& operator[](OpId id) const { return ops[id]; }
     const Tensor& operator[](TensorId id) const { return tensors[id]; }

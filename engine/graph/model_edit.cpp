@@ -1,95 +1,49 @@
 #include "engine/graph/model_edit.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/change_set.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
 
 #include <ranges>
 
 namespace tensorloom {
-namespace {
 
-template <class Key, class Item, class Work>
-void forEachItem(const IdTable<Key, Item>& table, Work&& work) {
-    for (uint32_t index = 0; index < table.capacity(); ++index)
-        if (const Item* item = table.find({index}))
-            work(Key{index}, *item);
-}
-
-// Most edits ask for a name or two, and need to know only the names that those could clash with.
-template <class Pool, class Table>
-void gatherNames(Pool& pool, const Table& table, std::string_view wanted) {
-    constexpr size_t kFewNames = 8;
-    if (pool.isFilled)
-        return;
-    pool.isFilled = pool.taken.size() >= kFewNames;
-    forEachItem(table, [&](auto, const auto& item) {
-        if (pool.isFilled || item.name.starts_with(wanted))
-            pool.taken.insert(item.name);
-    });
-}
-
-// The graph's ops, with each moved up only as far as a reader needs it. One pass, which matters as every edit ends
-// with it. Nothing where there is a cycle.
-std::optional<std::vector<OpId>> withProducersFirst(const Model& model, GraphId graph) {
-    enum class State : uint8_t { Elsewhere, Waiting, Open, Placed };
-    std::vector<State> states(model.ops.capacity(), State::Elsewhere);
-    for (const OpId op : model[graph].ops)
-        states[op.index] = State::Waiting;
-    std::vector<OpId> order;
-    order.reserve(model[graph].ops.size());
-    std::vector<OpId> pending(model[graph].ops.rbegin(), model[graph].ops.rend());
-    bool hasCycle = false;
-    const auto needs = [&](TensorId tensor) {
-        const OpId producer = tensor ? model[tensor].producer.op : OpId{};
-        const State state = producer ? states[producer.index] : State::Elsewhere;
-        hasCycle = hasCycle || state == State::Open;
-        if (state == State::Waiting)
-            pending.push_back(producer);
-    };
-    while (!pending.empty() && !hasCycle) {
-        const OpId op = pending.back();
-        if (states[op.index] != State::Waiting) {
-            if (std::exchange(states[op.index], State::Placed) == State::Open)
-                order.push_back(op);
-            pending.pop_back();
-            continue;
-        }
-        states[op.index] = State::Open;
-        if (!model[op].attributes.empty())
-            std::ranges::for_each(capturedBy(model, op), needs);
-        std::ranges::for_each(model[op].operands | std::views::reverse, needs);
-    }
-    return hasCycle ? std::nullopt : std::optional(std::move(order));
-}
-
-} // namespace
-
-ModelEdit::ModelEdit(Snapshot base) : m_base(std::move(base)), m_model(*m_base) {}
+ModelEdit::ModelEdit(Snapshot base)
+    : m_base(std::move(base)), m_model(*m_base), m_tensorNames{.gathered = m_model.tensors.capacity()},
+      m_opNames{.gathered = m_model.ops.capacity()} {}
 
 Snapshot ModelEdit::finish() {
     tidy();
+    sortRewiredGraphs();
+    m_model.opNames.follow(m_base->ops, m_model.ops);
+    m_model.tensorNames.follow(m_base->tensors, m_model.tensors);
+    m_base = std::make_shared<const Model>(m_model);
+    return m_base;
+}
+
+void ModelEdit::sortRewiredGraphs() {
     // A body's new wire from outside can change the order of the graphs around it.
     for (GraphId graph : std::set(m_rewired))
         for (; m_model.graphs.find(graph) && m_model[graph].owner; m_rewired.insert(graph))
             graph = m_model[m_model[graph].owner].graph;
-    for (const GraphId graph : m_rewired) {
-        if (!m_model.graphs.find(graph))
+
+    const ChangeSet changes = changesBetween(*m_base, m_model);
+    for (const GraphId id : std::exchange(m_rewired, {})) {
+        m_model.storedTypesMayBeStale = true;
+        if (!m_model.graphs.find(id))
             continue;
-        std::optional<std::vector<OpId>> sorted = withProducersFirst(m_model, graph);
-        if (!sorted || *sorted != m_model[graph].ops)
-            change(graph).ops = sorted ? std::move(*sorted) : sortedOps(m_model, graph);
+        const Graph& graph = m_model[id];
+        const bool isPatched = graph.isSorted && changes.ops.size() < graph.ops.size();
+        std::optional<std::vector<OpId>> sorted =
+            withProducersFirst(m_model, graph.ops, isPatched ? &changes : nullptr);
+        // Undo keeps every snapshot, so spare room in these lists would be kept as often.
+        if (sorted == graph.ops && graph.isSorted && graph.ops.capacity() == graph.ops.size())
+            continue;
+        change(id).isSorted = sorted.has_value();
+        change(id).ops = sorted ? std::move(*sorted) : sortedOps(m_model, id);
+        change(id).weights.shrink_to_fit();
     }
-    // Undo keeps every snapshot, so spare room in these lists would be kept as often.
-    for (const GraphId graph : m_rewired)
-        if (m_model.graphs.find(graph) && m_model[graph].ops.capacity() > m_model[graph].ops.size()) {
-            change(graph).ops.shrink_to_fit();
-            change(graph).weights.shrink_to_fit();
-        }
-    m_model.storedTypesMayBeStale |= !m_rewired.empty();
-    m_rewired.clear();
-    m_base = std::make_shared<const Model>(m_model);
-    return m_base;
 }
 
 void ModelEdit::tidy() {
@@ -97,25 +51,33 @@ void ModelEdit::tidy() {
         if (!m_model.graphs.find(id))
             continue;
         Graph& graph = change(id);
-        std::unordered_set<TensorId> listed;
+        std::vector<bool> isListed(m_model.tensors.capacity());
         std::erase_if(graph.weights, [&](TensorId tensor) {
-            return !m_model.tensors.find(tensor) || !m_model[tensor].data || !listed.insert(tensor).second;
+            const Tensor* now = m_model.tensors.find(tensor);
+            const bool stays = now && !isListed[tensor.index] && (now == m_base->tensors.find(tensor) || now->data);
+            isListed[tensor.index] = true;
+            return !stays;
         });
 
-        std::unordered_set<OpId> moved;
-        for (const auto& [anchor, ops] : m_placedBefore)
-            moved.insert(ops.begin(), ops.end());
-        std::vector<OpId> pending;
-        std::ranges::copy_if(graph.ops | std::views::reverse, std::back_inserter(pending),
-                             [&](OpId op) { return !moved.contains(op); });
+        std::vector<bool> isMoved(m_model.ops.capacity());
+        std::vector<bool> isAnchor(m_model.ops.capacity());
+        for (const auto& [anchor, ops] : m_placedBefore) {
+            isAnchor[anchor.index] = true;
+            for (const OpId op : ops)
+                isMoved[op.index] = true;
+        }
+        std::vector<OpId> pending(graph.ops.rbegin(), graph.ops.rend());
+        std::erase_if(pending, [&](OpId op) { return isMoved[op.index]; });
         graph.ops.clear();
         while (!pending.empty()) {
-            if (auto earlier = m_placedBefore.extract(pending.back())) {
-                pending.insert(pending.end(), earlier.mapped().rbegin(), earlier.mapped().rend());
+            const OpId op = pending.back();
+            if (isAnchor[op.index]) {
+                isAnchor[op.index] = false;
+                pending.append_range(m_placedBefore.at(op) | std::views::reverse);
                 continue;
             }
-            if (m_model.ops.find(pending.back()))
-                graph.ops.push_back(pending.back());
+            if (m_model.ops.find(op))
+                graph.ops.push_back(op);
             pending.pop_back();
         }
     }
@@ -128,22 +90,24 @@ void ModelEdit::tidy() {
         annotate(m_model, [&](ModelAnnotations& model) { std::erase_if(model.orderRules, hasLostAnOp); });
 }
 
-std::string ModelEdit::NamePool::take(std::string_view wanted) {
+template <class Table>
+std::string ModelEdit::NamePool::take(std::string_view wanted, const Table& table, const NameIndex& index) {
+    for (; gathered < table.capacity(); ++gathered)
+        if (const auto* item = table.find({gathered}))
+            taken.insert(item->name);
     const std::string stem(wanted.empty() ? "unnamed" : wanted);
     std::string name = stem;
-    while (!taken.insert(name).second)
+    while (!index.find(table, name).empty() || !taken.insert(name).second)
         name = text("{}_{}", stem, ++nextNumber[stem]);
     return name;
 }
 
 std::string ModelEdit::uniqueTensorName(std::string_view wanted) {
-    gatherNames(m_tensorNames, m_model.tensors, wanted);
-    return m_tensorNames.take(wanted);
+    return m_tensorNames.take(wanted, m_model.tensors, m_model.tensorNames);
 }
 
 std::string ModelEdit::uniqueOpName(std::string_view wanted) {
-    gatherNames(m_opNames, m_model.ops, wanted);
-    return m_opNames.take(wanted);
+    return m_opNames.take(wanted, m_model.ops, m_model.opNames);
 }
 
 GraphId ModelEdit::addGraph(std::string name) {
@@ -164,8 +128,6 @@ void ModelEdit::removeGraph(GraphId graph) {
 }
 
 TensorId ModelEdit::addTensor(GraphId graph, std::string name) {
-    if (m_tensorNames.isFilled)
-        m_tensorNames.taken.insert(name);
     return m_model.tensors.add({.name = std::move(name), .graph = graph});
 }
 
@@ -186,8 +148,7 @@ void ModelEdit::setData(TensorId tensor, Stored data) {
 }
 
 void ModelEdit::renameTensor(TensorId tensor, std::string name) {
-    if (m_tensorNames.isFilled)
-        m_tensorNames.taken.insert(name);
+    m_tensorNames.taken.insert(name);
     change(tensor).name = std::move(name);
 }
 
@@ -203,7 +164,7 @@ void ModelEdit::removeTensor(TensorId tensor) {
         m_untidy.insert(removed.graph);
     if (removed.isInput || isOutput(m_model, tensor)) {
         const auto namesIt = [&](const Declaration& declaration) { return declaration.tensor == tensor; };
-        forEachItem(m_model.graphs, [&](GraphId id, const Graph& graph) {
+        m_model.graphs.forEach([&](GraphId id, const Graph& graph) {
             if (std::ranges::any_of(graph.inputs, namesIt) || std::ranges::any_of(graph.outputs, namesIt)) {
                 std::erase_if(change(id).inputs, namesIt);
                 std::erase_if(change(id).outputs, namesIt);
@@ -221,7 +182,7 @@ void ModelEdit::replaceTensor(TensorId from, TensorId to) {
         change(to).readers.push_back(reader);
         m_rewired.insert(m_model[reader.op].graph);
     }
-    forEachItem(m_model.graphs, [&](GraphId id, const Graph& graph) {
+    m_model.graphs.forEach([&](GraphId id, const Graph& graph) {
         if (!std::ranges::contains(graph.outputs, from, &Declaration::tensor))
             return;
         for (Declaration& output : change(id).outputs)
@@ -234,8 +195,6 @@ void ModelEdit::replaceTensor(TensorId from, TensorId to) {
 OpId ModelEdit::addOp(GraphId graph, Op op, OpId beside) {
     op.graph = graph;
     op.created = beside ? m_model[beside].created : m_model.ops.capacity();
-    if (m_opNames.isFilled)
-        m_opNames.taken.insert(op.name);
     const OpId id = m_model.ops.add(std::move(op));
     const Op& added = m_model[id];
     for (int index = 0; index < std::ssize(added.operands); ++index)
@@ -329,8 +288,7 @@ void ModelEdit::setOpType(OpId op, std::string type, std::string domain) {
 }
 
 void ModelEdit::renameOp(OpId op, std::string name) {
-    if (m_opNames.isFilled)
-        m_opNames.taken.insert(name);
+    m_opNames.taken.insert(name);
     change(op).name = std::move(name);
 }
 

@@ -73,14 +73,17 @@ public:
     void tidy();
 
 private:
-    // Names in use, gathered on first need.
+    // The names that this edit has given out or used, which the model's index lacks.
     struct NamePool {
-        bool isFilled = false;
         std::unordered_set<std::string> taken;
+        uint32_t gathered = 0; // items from this index on are not in `taken` yet
         std::unordered_map<std::string, int> nextNumber;
-        std::string take(std::string_view wanted);
+
+        template <class Table>
+        std::string take(std::string_view wanted, const Table& table, const NameIndex& index);
     };
 
+    void sortRewiredGraphs();
     void unlinkReader(TensorId tensor, Port reader);
     void adoptBodies(OpId op);
 

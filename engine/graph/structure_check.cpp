@@ -104,6 +104,20 @@ std::vector<Diagnostic> structureProblems(const Model& model, std::span<const Te
     return problems;
 }
 
+bool mayAddStructureProblems(const Model& model, const ChangeSet& changes) {
+    const auto isFaulty = [&](TensorId id) {
+        const Tensor* tensor = model.tensors.find(id);
+        const auto isTwin = [&](TensorId other) { return other != id && model[other].graph == tensor->graph; };
+        return tensor &&
+               (!isDefined(*tensor) || tensor->name.empty() || (tensor->data && !tensor->data->problem().empty()) ||
+                std::ranges::any_of(model.tensorNames.find(model.tensors, tensor->name), isTwin));
+    };
+    return std::ranges::any_of(changes.tensors, isFaulty) || std::ranges::any_of(changes.graphs, [&](GraphId graph) {
+               return model.graphs.find(graph) &&
+                      std::ranges::any_of(model[graph].outputs, isFaulty, &Declaration::tensor);
+           });
+}
+
 Result<void> checkCalls(const Model& model) {
     if (model.graphs.capacity() == 1 && model.ops.capacity() <= limits::kOps)
         return {};

@@ -104,6 +104,10 @@ int64_t readInteger(std::string_view typed) {
     return readNumber<int64_t>(typed, "a whole number");
 }
 
+double readDouble(std::string_view typed) {
+    return readNumber<double>(typed, "a number");
+}
+
 Dims readDims(std::string_view typed) {
     const std::vector<std::string> items = sizesOf(typed);
     checkRank(items.size());
@@ -144,9 +148,7 @@ Array readArray(std::string_view typed, ElementType type) {
     if (isInteger(type) || type == ElementType::Bool)
         return Array::of(shape, readEach(items, [&](const std::string& item) { return readElement(item, type); }))
             .as(type);
-    return Array::of(shape,
-                     readEach(items, [](const std::string& item) { return readNumber<double>(item, "a number"); }))
-        .as(type);
+    return Array::of(shape, readEach(items, readDouble)).as(type);
 }
 
 AttributeValue readAttribute(std::string_view typed, AttributeKind kind) {

@@ -10,6 +10,7 @@
 namespace tensorloom {
 
 int64_t readInteger(std::string_view typed);
+double readDouble(std::string_view typed);
 // "batch, 3, 32, 32", with × or spaces as well between plain sizes. "?" is an unknown size; no text is a scalar.
 Dims readDims(std::string_view typed);
 Shape readShape(std::string_view typed);

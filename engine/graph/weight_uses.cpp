@@ -104,6 +104,10 @@ int64_t integerAttribute(const Op& op, std::string_view name) {
 
 } // namespace
 
+bool handsOnWeights(const Op& op) {
+    return op.is("Identity") || op.is("Gather");
+}
+
 bool onlyConfigures(const Model& model, TensorId tensor) {
     const auto computes = [&](Port use) {
         return !hasRole(model, use, &OperandRoles::settings) && !meetsDynamicScale(model, use);

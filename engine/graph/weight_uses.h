@@ -6,6 +6,8 @@
 
 namespace tensorloom {
 
+// Whether the uses of its first result count as uses of its first operand.
+bool handsOnWeights(const Op& op);
 // Whether every use is as a setting, a quantisation scale or a running statistic. False where there is no use.
 bool onlyConfigures(const Model& model, TensorId tensor);
 

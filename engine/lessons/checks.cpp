@@ -193,17 +193,4 @@ Result<Verdict> judge(const LessonCheck& check, const StudentWork& work) {
     return attempt([&] { return kKinds[std::to_underlying(check.kind)].judge(check, work); });
 }
 
-Result<Parts> partsNamed(const Model& model, const std::string& nameOrSearch, const Shapes* shapes) {
-    if (const OpId op = findOp(model, model.mainGraph, nameOrSearch))
-        return Parts{Part::of(op)};
-    if (const TensorId tensor = findTensor(model, model.mainGraph, nameOrSearch))
-        return Parts{originOf(model, tensor)};
-    return search(model, nameOrSearch, shapes).transform([&](const std::vector<SearchHit>& hits) {
-        Parts parts;
-        for (const SearchHit& hit : hits)
-            parts.insert(hit.op ? Part::of(hit.op) : originOf(model, hit.tensor));
-        return parts;
-    });
-}
-
 } // namespace tensorloom

@@ -41,7 +41,4 @@ std::span<const CheckKind> checkKinds();
 // Fails for a check that no work could meet, such as one whose number cannot be read.
 Result<Verdict> judge(const LessonCheck& check, const StudentWork& work);
 
-// The op or tensor of that very name, or else all that a search for it finds.
-Result<Parts> partsNamed(const Model& model, const std::string& nameOrSearch, const Shapes* shapes = nullptr);
-
 } // namespace tensorloom

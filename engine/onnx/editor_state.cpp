@@ -1,10 +1,8 @@
 #include "engine/onnx/editor_state.h"
 
 #include "engine/graph/annotations.h"
-#include "engine/graph/ipu_settings.h"
-#include "engine/graph/lesson.h"
+#include "engine/graph/fields.h"
 #include "engine/graph/queries.h"
-#include "engine/graph/training_setup.h"
 #include "engine/onnx/state_keys.h"
 #include "engine/onnx/view_state.h"
 
@@ -17,181 +15,26 @@ using Json = nlohmann::json;
 
 constexpr int kVersion = 1;
 
-// An enumerator is stored by its name, and the first is not stored. An unknown name reads as the first.
-template <class Enum, size_t Count>
-void namedField(auto&& field, const char* key, Enum& value, const std::string_view (&names)[Count]) {
-    std::optional<std::string> name;
-    if (value != Enum{})
-        name = names[std::to_underlying(value)];
-    field(key, name);
-    const auto* found = std::ranges::find(names, name.value_or(""));
-    value = found == std::end(names) ? Enum{} : static_cast<Enum>(found - names);
-}
-
-// Each kind of annotation lists its fields once, for both directions: `field(key, member)`.
-void eachField(OpAnnotations& op, auto&& field) {
-    field("position", op.position);
-    field("follows", op.follows);
-    field("priority", op.priority);
-    field("phase", op.phase);
-    field("stage", op.stage);
-    field("pinned", op.isPinned);
-    field("tags", op.tags);
-    field("bypass", op.bypass);
-    field("origin", op.origin);
-    field("recomputes", op.recomputes);
-    field("ipu", op.placement);
-    namedField(field, "role", op.role, kOpRoleNames);
-}
-
-void eachField(CallOrigin& origin, auto&& field) {
-    field("tensors", origin.tensors);
-    field("ops", origin.ops);
-    field("rules", origin.rules);
-}
-
-void eachField(CallOrigin::FormerOp& op, auto&& field) {
-    field("name", op.name);
-    field("tags", op.tags);
-    field("priority", op.priority);
-    field("position", op.position);
-}
-
-void eachField(CallOrigin::FormerRule& rule, auto&& field) {
-    field("earlier", rule.earlier);
-    field("later", rule.later);
-    field("tied", rule.isTied);
-}
-
-void eachField(TensorAnnotations& tensor, auto&& field) {
-    field("source_position", tensor.sourcePosition);
-    field("output_position", tensor.outputPosition);
-    field("trainable", tensor.trainable);
-    field("tags", tensor.tags);
-    field("initialiser", tensor.initialiser);
-    field("fixed_value", tensor.fixedValue);
-    field("loss", tensor.isLoss);
-    field("stops_gradient", tensor.stopsGradient);
-    field("labels", tensor.labels);
-}
-
-void eachField(Initialiser& initialiser, auto&& field) {
-    namedField(field, "kind", initialiser.kind, Initialiser::kNames);
-    field("seed", initialiser.seed);
-    field("value", initialiser.value);
-}
-
-void eachField(Note& note, auto&& field) {
-    field("text", note.text);
-    field("x", note.position.x);
-    field("y", note.position.y);
-}
-
-void eachField(ModelAnnotations& model, auto&& field) {
-    field("symbols", model.symbols);
-    field("training", model.training);
-    field("ipu", model.ipu);
-    field("lesson", model.lesson);
-}
-
-void eachField(Lesson& lesson, auto&& field) {
-    field("title", lesson.title);
-    field("steps", lesson.steps);
-}
-
-void eachField(LessonStep& step, auto&& field) {
-    field("title", step.title);
-    field("text", step.words);
-    field("highlights", step.highlights);
-    field("panel", step.panel);
-    field("backward", step.showsBackward);
-    namedField(field, "check", step.check.kind, LessonCheck::kNames);
-    field("subject", step.check.subject);
-    field("value", step.check.value);
-    field("afterword", step.afterword);
-}
-
-void eachField(TrainingSetup& setup, auto&& field) {
-    field("data", setup.data.name);
-    field("targets", setup.data.targets);
-    namedField(field, "loss", setup.loss, TrainingSetup::kLossNames);
-    namedField(field, "optimiser", setup.optimiser, TrainingSetup::kOptimiserNames);
-    field("rate", setup.rate);
-    field("momentum", setup.momentum);
-    field("weight_decay", setup.weightDecay);
-    field("batch", setup.batch);
-    field("epochs", setup.epochs);
-    field("validation", setup.validation);
-    field("seed", setup.seed);
-    field("memory_budget", setup.memoryBudget);
-}
-
-void eachField(IpuPlacement& placement, auto&& field) {
-    field("number", placement.ipu);
-    field("memory_proportion", placement.memoryProportion);
-    field("half_partials", placement.hasHalfPartials);
-}
-
-void eachField(IpuSettings& settings, auto&& field) {
-    namedField(field, "chip", settings.chip, IpuSettings::kChipNames);
-    field("ipus", settings.ipus);
-    field("training", settings.isTraining);
-    field("memory_proportion", settings.memoryProportion);
-    namedField(field, "partials", settings.partials, kPartialsNames);
-    field("float16", settings.storesFloat16);
-    field("stochastic_rounding", settings.roundsStochastically);
-    field("outlining", settings.outlines);
-    namedField(field, "sharding", settings.sharding, IpuSettings::kShardingNames);
-    namedField(field, "execution", settings.execution, IpuSettings::kExecutionNames);
-    field("phases", settings.phases);
-    field("replicas", settings.replicas);
-    field("micro_batches", settings.microBatches);
-    field("batch_serialisation", settings.batchSerialisation);
-    field("weight_groups", settings.weightGroups);
-    namedField(field, "recomputing", settings.recomputing, IpuSettings::kRecomputingNames);
-    field("offload_optimiser", settings.offloadsOptimiser);
-}
-
-void eachField(Position& position, auto&& field) {
-    field("x", position.x);
-    field("y", position.y);
-}
-
-void eachField(SymbolSettings& symbol, auto&& field) {
-    field("min", symbol.range.low);
-    field("max", symbol.range.high);
-    field("value", symbol.value);
-}
-
-template <class T>
-concept Record = requires(T record) { eachField(record, [](const char*, auto&) {}); };
-template <class T>
-concept Optional = requires(T value) { value.has_value(); };
-template <class T>
-concept Shared = requires(T value) { value.use_count(); };
-template <class T>
-concept Map = requires { typename T::mapped_type; };
-template <class T>
-concept List = std::ranges::range<T> && !Map<T> && !std::is_same_v<T, std::string>;
-
-// Null for what is absent or empty.
+// Null for what is absent or empty. An enumerator is stored by its name, and the first is not stored.
 template <class T>
 Json toJson(const T& value) {
     Json json;
-    if constexpr (Record<T>) {
+    if constexpr (HasFields<T>) {
         T record = value; // eachField() serves reading too, so it cannot take a constant
         eachField(record, [&](const char* key, const auto& member) {
             if (Json encoded = toJson(member); !encoded.is_null())
                 json[key] = std::move(encoded);
         });
-    } else if constexpr (Optional<T> || Shared<T>) {
+    } else if constexpr (OptionalLike<T> || SharedLike<T>) {
         json = value ? toJson(*value) : Json{};
-    } else if constexpr (Map<T>) {
+    } else if constexpr (MapLike<T>) {
         for (const auto& [key, item] : value)
             json[key] = toJson(item);
-    } else if constexpr (List<T>) {
+    } else if constexpr (ListLike<T>) {
         for (const auto& item : value)
             json.push_back(toJson(item));
+    } else if constexpr (std::is_enum_v<T>) {
+        json = value == T{} ? Json{} : Json(kNamesOf<T>[std::to_underlying(value)]);
     } else {
         json = value;
     }
@@ -200,23 +43,26 @@ Json toJson(const T& value) {
 
 template <class T>
 void fromJson(const Json& json, T& value) {
-    if constexpr (Record<T>) {
+    if constexpr (HasFields<T>) {
         eachField(value, [&](const char* key, auto& member) {
             if (json.contains(key))
                 fromJson(json[key], member);
         });
-    } else if constexpr (Optional<T>) {
+    } else if constexpr (OptionalLike<T>) {
         fromJson(json, value.emplace());
-    } else if constexpr (Shared<T>) {
+    } else if constexpr (SharedLike<T>) {
         std::remove_const_t<typename T::element_type> record;
         fromJson(json, record);
         value = std::make_shared<typename T::element_type>(std::move(record));
-    } else if constexpr (Map<T>) {
+    } else if constexpr (MapLike<T>) {
         for (const auto& [key, item] : json.items())
             fromJson(item, value[key]);
-    } else if constexpr (List<T>) {
+    } else if constexpr (ListLike<T>) {
         for (const Json& item : json)
             fromJson(item, value.emplace_back());
+    } else if constexpr (std::is_enum_v<T>) {
+        const auto found = std::ranges::find(kNamesOf<T>, json.get<std::string>());
+        value = found == kNamesOf<T>.end() ? T{} : static_cast<T>(found - kNamesOf<T>.begin());
     } else {
         json.get_to(value);
     }

@@ -1,4 +1,6 @@
 #include "engine/base/limits.h"
+#include "engine/graph/dependencies.h"
+#include "engine/graph/queries.h"
 #include "engine/onnx/proto.h"
 
 #include <ranges>
@@ -208,7 +210,12 @@ private:
 } // namespace
 
 Model readModelProto(onnx::ModelProto& proto, ExternalFiles& files) {
-    return ModelReader(files).read(proto);
+    Model model = ModelReader(files).read(proto);
+    model.opNames.follow({}, model.ops);
+    model.tensorNames.follow({}, model.tensors);
+    for (const GraphId graph : allGraphs(model))
+        model.graphs.change(graph).isSorted = isInOrder(model, graph);
+    return model;
 }
 
 } // namespace tensorloom

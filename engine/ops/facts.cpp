@@ -13,6 +13,14 @@ Facts Facts::of(const Value& value) {
     return {.type = ValueType::of(value)};
 }
 
+bool Facts::operator==(const Facts& other) const {
+    const auto isSame = [](const auto& a, const auto& b) { return a == b || (a && b && *a == *b); };
+    // Equal formulas may differ in what is known of their symbols' ranges.
+    return type == other.type && constant == other.constant && isSame(elements, other.elements) &&
+           isSame(items, other.items) &&
+           (!type.dims || std::ranges::equal(*type.dims, *other.type.dims, {}, &Dim::range, &Dim::range));
+}
+
 Facts either(const Facts& a, const Facts& b) {
     Facts result{.type = either(a.type, b.type)};
     if (a.constant == b.constant)

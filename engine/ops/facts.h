@@ -13,6 +13,8 @@ namespace tensorloom {
 struct SymbolicElements {
     Dims numerators;
     int64_t denominator = 1;
+
+    bool operator==(const SymbolicElements&) const = default;
 };
 
 // Larger tensors carry no symbolic elements, and inference does not compute them.
@@ -27,6 +29,8 @@ struct Facts {
 
     static Facts of(const Stored& constant);
     static Facts of(const Value& value);
+    // Constants count by identity.
+    bool operator==(const Facts& other) const;
 };
 
 // What holds for a tensor of which one set of facts or the other is true.

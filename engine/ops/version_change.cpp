@@ -4,12 +4,11 @@
 
 namespace tensorloom {
 
-VersionChange::VersionChange(const ResolvedOp& op, int64_t opset, std::span<const Facts> facts, ModelEdit& edit)
-    : OpView(op), m_target(opset), m_facts(facts), m_edit(&edit) {}
+VersionChange::VersionChange(const ResolvedOp& op, int64_t opset, const SharedVector<Facts>& facts, ModelEdit& edit)
+    : OpView(op), m_target(opset), m_facts(&facts), m_edit(&edit) {}
 
 const Facts& VersionChange::facts(int index) const {
-    static const Facts kUnknown;
-    return operand(index).index < m_facts.size() ? m_facts[operand(index).index] : kUnknown;
+    return m_facts->orBlank(operand(index).index);
 }
 
 int64_t VersionChange::rank(int index) const {

@@ -11,7 +11,7 @@ namespace tensorloom {
 // attributes that it lacks where they hold their default.
 class VersionChange : public OpView {
 public:
-    VersionChange(const ResolvedOp& op, int64_t opset, std::span<const Facts> facts, ModelEdit& edit);
+    VersionChange(const ResolvedOp& op, int64_t opset, const SharedVector<Facts>& facts, ModelEdit& edit);
 
     int64_t target() const { return m_target; }
     bool risesTo(int64_t opset) const { return resolved().opset < opset && opset <= m_target; }
@@ -46,7 +46,7 @@ private:
     TensorId newTensor(std::string_view role);
 
     int64_t m_target;
-    std::span<const Facts> m_facts; // by tensor index
+    const SharedVector<Facts>* m_facts; // by tensor index
     ModelEdit* m_edit;
 };
 

@@ -13,30 +13,49 @@ void requireNoCycle(const Model& model, GraphId graph) {
         throw Error(cycleProblem(model, cycle));
 }
 
-Outlined outlineInstances(const Snapshot& model, std::span<const Instance> instances, std::string_view name) {
-    requireNoCycle(*model, (*model)[instances.front().front()].graph);
-    ModelEdit edit(model);
-    Outlined outlined{.calls = buildFunction(edit, instances, name).calls};
-    outlined.model = edit.finish();
-    requireAnOrder(*outlined.model);
-    return outlined;
+// Equal for instances whose ops and inner wiring agree.
+std::string structureOf(const Model& model, const Instance& instance) {
+    std::unordered_map<OpId, size_t> places;
+    std::string key;
+    for (const OpId id : instance) {
+        const Op& op = model[id];
+        key += text("{}.{} {} {}", op.domain, op.type, bodiesOf(op).empty() ? attributesKey(op.attributes) : "",
+                    op.results.size());
+        for (const TensorId operand : op.operands) {
+            const Port producer = operand ? model[operand].producer : Port{};
+            key += places.contains(producer.op) ? text(" {}:{}", places[producer.op], producer.index)
+                   : operand                    ? " +"
+                                                : " -";
+        }
+        places.emplace(id, places.size());
+    }
+    return key;
 }
 
 } // namespace
 
-Result<Outlined> outlineSelection(const Snapshot& model, std::span<const OpId> selection, std::string_view name) {
-    return attempt([&] { return outlineInstances(model, std::array{regionOf(*model, selection).ops}, name); });
+Result<Outlined> outlineInstances(const Snapshot& model, std::span<const Instance> instances, std::string_view name) {
+    return attempt([&] {
+        if (instances.empty())
+            fail("Select at least one op that computes something.");
+        std::unordered_set<OpId> taken;
+        for (const Instance& instance : instances)
+            if (!std::ranges::all_of(instance, [&](OpId op) { return taken.insert(op).second; }) ||
+                structureOf(*model, instance) != structureOf(*model, instances.front()))
+                fail("A function needs instances whose ops correspond one by one.");
+        const GraphId graph = regionOf(*model, instances.front()).graph;
+        requireNoCycle(*model, graph);
+        ModelEdit edit(model);
+        Outlined outlined{.calls = buildFunction(edit, instances, name).calls};
+        outlined.model = edit.finish();
+        requireNoCycle(*outlined.model, graph);
+        requireAnOrder(*outlined.model);
+        return outlined;
+    });
 }
 
-Result<Outlined> outlineRepeat(const Snapshot& model, const Repeats& repeats, const Repeat& block) {
-    return attempt([&] {
-        std::vector<Instance> instances;
-        for (int number = 0; number < block.count(); ++number)
-            instances.push_back(repeats.instance(block, number) | std::ranges::to<Instance>());
-        if (!std::ranges::all_of(instances | std::views::join, [&](OpId op) { return model->ops.find(op); }))
-            fail("The model has changed since this repeat was found.");
-        return outlineInstances(model, instances, block.name);
-    });
+Result<Outlined> outlineSelection(const Snapshot& model, std::span<const OpId> selection, std::string_view name) {
+    return attempt([&] { return orFail(outlineInstances(model, std::array{regionOf(*model, selection).ops}, name)); });
 }
 
 // Outer blocks go first. Their first instance then lives on in the function, where inner blocks find it, and the

@@ -14,8 +14,9 @@ struct Outlined {
 // Makes the selected ops one call of a new function. Refuses ops that cannot run as one; see regionOf().
 Result<Outlined> outlineSelection(const Snapshot& model, std::span<const OpId> selection, std::string_view name);
 
-// Makes every instance of one repeat a call of a new function.
-Result<Outlined> outlineRepeat(const Snapshot& model, const Repeats& repeats, const Repeat& block);
+// Makes every instance of one block, as findRepeats() lists its ops, a call of a new function.
+Result<Outlined> outlineInstances(const Snapshot& model, std::span<const std::vector<OpId>> instances,
+                                  std::string_view name);
 
 // Makes a function of each block of `repeats` that saves something; those within another are called from its
 // function. A block is left alone where one call for each instance could not obey the ordering rules.

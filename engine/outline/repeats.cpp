@@ -1,11 +1,21 @@
 #include "engine/outline/repeats.h"
 
+#include "engine/graph/annotations.h"
+#include "engine/graph/change_set.h"
 #include "engine/outline/block_names.h"
 #include "engine/outline/block_parser.h"
+#include "engine/shapes/inference.h"
 
 #include <algorithm>
 
 namespace tensorloom {
+
+std::vector<std::vector<OpId>> Repeats::instances(const Repeat& block) const {
+    std::vector<std::vector<OpId>> all;
+    for (int number = 0; number < block.count(); ++number)
+        all.emplace_back(std::from_range, instance(block, number));
+    return all;
+}
 
 Repeats findRepeats(const Model& model, GraphId graph, const RepeatOptions& options) {
     const OpSequence sequence(model, graph, options.shapes);
@@ -34,6 +44,36 @@ Repeats findRepeats(const Model& model, GraphId graph, const RepeatOptions& opti
     if (!repeats.blocks.empty() && !options.stop.stop_requested())
         nameBlocks(model, repeats);
     return repeats;
+}
+
+bool haveSameRepeats(const Inferred& before, const Inferred& after) {
+    const Model& was = *before.model;
+    const Model& now = *after.model;
+    const auto isSameOp = [&](OpId id) {
+        const Op* a = was.ops.find(id);
+        const Op* b = now.ops.find(id);
+        return a && b &&
+               std::tie(a->type, a->domain, a->overload, a->name, a->operands, a->results, a->unmodelled) ==
+                   std::tie(b->type, b->domain, b->overload, b->name, b->operands, b->results, b->unmodelled) &&
+               attributesKey(a->attributes) == attributesKey(b->attributes);
+    };
+    const auto isSameTensor = [&](TensorId id) {
+        const auto traitsIn = [id](const Inferred& inferred) {
+            const Tensor& tensor = (*inferred.model)[id];
+            return std::tuple(tensor.name, tensor.readers, tensor.isInput,
+                              tensor.data ? tensor.data->shape().size() + 1 : 0, annotationsOf(tensor).stopsGradient,
+                              inferred.shapes->type(id).element);
+        };
+        return was.tensors.find(id) && now.tensors.find(id) && traitsIn(before) == traitsIn(after);
+    };
+    const auto isSameGraph = [&](GraphId id) {
+        return was.graphs.find(id) && now.graphs.find(id) && was[id].ops == now[id].ops &&
+               std::ranges::equal(was[id].outputs, now[id].outputs, {}, &Declaration::tensor, &Declaration::tensor);
+    };
+    const ChangeSet changes = changesBetween(was, now);
+    return std::ranges::all_of(changes.ops, isSameOp) && std::ranges::all_of(changes.graphs, isSameGraph) &&
+           std::ranges::all_of(changes.tensors, isSameTensor) &&
+           std::ranges::all_of(after.shapes->facts.differencesFrom<TensorId>(before.shapes->facts), isSameTensor);
 }
 
 } // namespace tensorloom

@@ -9,6 +9,7 @@
 
 namespace tensorloom {
 
+struct Inferred;
 struct Shapes;
 
 // A block of ops that occurs more than once. The k-th ops of all its instances correspond.
@@ -28,6 +29,7 @@ struct Repeats {
     std::vector<OpId> order;    // canonical: producers first, whatever the names and the order in the file
     std::vector<Repeat> blocks; // largest first, so outer before inner
 
+    std::vector<std::vector<OpId>> instances(const Repeat& block) const;
     std::span<const OpId> instance(const Repeat& block, int number) const {
         return std::span(order).subspan(block.starts[number], block.size);
     }
@@ -42,5 +44,9 @@ struct RepeatOptions {
 
 // Finds blocks with the same op types, attributes and wiring. Close to linear in the ops.
 Repeats findRepeats(const Model& model, GraphId graph, const RepeatOptions& options = {});
+
+// Whether findRepeats() gives the same for both. How often a block occurs is a fact of the whole graph, so this holds
+// only where the changes leave every op's type, name, attributes, wiring and element types alone.
+bool haveSameRepeats(const Inferred& before, const Inferred& after);
 
 } // namespace tensorloom

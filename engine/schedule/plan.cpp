@@ -30,13 +30,6 @@ Order firstOrder(const Model& model, const GraphWorkload& graph, const PlanOptio
     return std::move(orders[std::ranges::min_element(peaks) - peaks.begin()]);
 }
 
-// A cache line, unless the tensors are so small that the padding would outweigh them.
-int64_t alignmentFor(const GraphWorkload& graph, const Plan& plan) {
-    constexpr int64_t kCacheLine = 64;
-    constexpr int64_t kSmallPeak = 1 << 16;
-    return plan.peakBytes < kSmallPeak ? graph.widestElement : kCacheLine;
-}
-
 // The buffers that have any bytes, in units of the alignment.
 std::vector<Block> blocksOf(const Plan& plan) {
     std::vector<Block> blocks;
@@ -47,22 +40,15 @@ std::vector<Block> blocksOf(const Plan& plan) {
 }
 
 void place(Plan& plan, const Packing& packing) {
-    plan.arenaBytes = 0;
-    for (size_t block = 0; Buffer& buffer : plan.buffers) {
+    for (size_t block = 0; Buffer& buffer : plan.buffers)
         buffer.offset = buffer.bytes > 0 ? packing.offsets[block++] * plan.alignment : 0;
-        plan.arenaBytes = std::max(plan.arenaBytes, buffer.offset + buffer.bytes);
-    }
-    for (Lifetime& lifetime : plan.lifetimes)
-        if (lifetime.buffer >= 0)
-            lifetime.offset = plan.buffers[lifetime.buffer].offset;
+    plan.adoptOffsets();
 }
 
 Plan packedPlan(const GraphWorkload& graph, const BoundedOrder& found, const PlanOptions& options, Packing& packing) {
     Plan plan = graph.planFor(found.order);
     plan.policy = options.policy;
-    plan.sharesBuffers = options.sharesBuffers;
     plan.lowerBoundBytes = found.lowerBound;
-    plan.alignment = alignmentFor(graph, plan);
     packing = packGreedily(blocksOf(plan));
     place(plan, packing);
     return plan;
@@ -101,6 +87,19 @@ BoundedOrder chooseOrder(const Model& model, const GraphWorkload& graph, const P
 }
 
 } // namespace
+
+void Plan::adoptOffsets() {
+    arenaBytes = 0;
+    for (const Buffer& buffer : buffers)
+        arenaBytes = std::max(arenaBytes, buffer.offset + buffer.bytes);
+    for (Lifetime& lifetime : lifetimes)
+        if (lifetime.buffer >= 0)
+            lifetime.offset = buffers[lifetime.buffer].offset;
+}
+
+void packQuickly(Plan& plan) {
+    place(plan, packGreedily(blocksOf(plan)));
+}
 
 std::vector<Lifetime> Plan::liveAt(int step) const {
     std::vector<Lifetime> live;

@@ -52,7 +52,11 @@ struct Plan {
 
     bool isOptimal() const { return unknownSizes.empty() && peakBytes == lowerBoundBytes; }
     std::vector<Lifetime> liveAt(int step) const;
+    // Brings the lifetimes and the arena in line with the buffers' offsets.
+    void adoptOffsets();
 };
+
+class Footprints;
 
 struct PlanOptions {
     Policy policy = Policy::Memory;
@@ -71,11 +75,15 @@ struct PlanOptions {
     // An order to start from, such as that of an earlier plan: the memory policy returns no higher peak, and the
     // others this very order. Ops that it lacks or misplaces run where wires and rules allow.
     std::vector<OpId> startingOrder;
+    const Footprints* footprints = nullptr; // for this model and these options, where they are at hand
 };
 
 // `shapes` should have the symbols bound: a size that is still a formula is unknown. Fails on a cycle.
 // checkPlan() has passed whatever is returned.
 Result<Plan> planSchedule(const Model& model, const Shapes& shapes, const PlanOptions& options = {});
+
+// Gives the buffers their offsets at once, without a search.
+void packQuickly(Plan& plan);
 
 // The plan for a run that follows `shown`: its order, and its offsets too unless other sizes, or other given and wanted
 // tensors, have changed the buffers.

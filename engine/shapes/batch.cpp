@@ -79,12 +79,20 @@ std::optional<int> axisWith(const ValueType& type, const std::string& symbol) {
     return std::nullopt;
 }
 
-std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes) {
-    const std::string batch = batchSymbolOf(model, shapes.symbols);
+std::string openBatchOf(const Model& model, const Shapes& shapes) {
+    std::string batch = batchSymbolOf(model, shapes.symbols);
     const auto symbol = std::ranges::find(shapes.symbols, batch, &SymbolInfo::name);
     // The one axis of a vector is more likely its length.
     if (batch.empty() || symbol->range.low == symbol->range.high ||
         (shapes.type(symbol->tensor).dims.value_or(Dims{}).size() < 2 && !lowerCase(batch).contains("batch")))
+        return {};
+    return batch;
+}
+
+std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes, std::span<const OpId> ops) {
+    const std::string batch = openBatchOf(model, shapes);
+    const auto symbol = std::ranges::find(shapes.symbols, batch, &SymbolInfo::name);
+    if (batch.empty())
         return {};
     auto reported = shapes.problems | std::views::transform(&Diagnostic::op) | std::ranges::to<std::set>();
     std::vector<Diagnostic> problems;
@@ -92,7 +100,7 @@ std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes) 
         if (message && reported.insert(op).second)
             problems.push_back(problemAt(model, op, *message, Severity::Warning));
     };
-    for (const OpId op : model.main().ops)
+    for (const OpId op : ops)
         report(op, swallowing(model, shapes, op, batch));
     for (const Equality& equality : shapes.equalities)
         report(equality.op, pinning(equality, batch));

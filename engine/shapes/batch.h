@@ -11,9 +11,12 @@ std::string batchSymbolOf(const Model& model, std::span<const SymbolInfo> symbol
 // The first axis whose size depends on the symbol.
 std::optional<int> axisWith(const ValueType& type, const std::string& symbol);
 
+// That symbol, where the inputs leave it open and it is likely to count examples; else empty.
+std::string openBatchOf(const Model& model, const Shapes& shapes);
+
 // Warnings on what is right for only one size of a batch that the inputs leave open: an op that needs that size, a
 // Reshape that runs the examples together, and an op that drops all but one. `shapes.problems` tells which ops have
-// been reported already.
-std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes);
+// been reported already. Of the Reshapes, only those among `ops` are looked at.
+std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes, std::span<const OpId> ops);
 
 } // namespace tensorloom

@@ -1,5 +1,6 @@
 #include "engine/shapes/cost.h"
 
+#include "engine/graph/change_set.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/weight_uses.h"
@@ -32,14 +33,51 @@ Dim resultBytes(const Model& model, const Shapes& shapes, OpId op) {
     return bytes;
 }
 
-Dim multiplyAdds(const Shapes& shapes, OpId op) {
-    return op.index < shapes.multiplyAdds.size() ? shapes.multiplyAdds[op.index] : Dim{};
+// Adds the work and the results of the main graph's `ops` or, with a `sign` of -1, takes them away.
+void addOps(const Model& model, const Shapes& shapes, std::span<const OpId> ops, int sign, TotalCost& total) {
+    for (const OpId op : ops) {
+        if (!model.ops.find(op) || model[op].graph != model.mainGraph)
+            continue;
+        const auto add = [&](Dim& sum, const Dim& part) {
+            const Dim next = sign > 0 ? sum + part : sum - part;
+            sum = next.isKnown() ? next : sum;
+            return next.isKnown();
+        };
+        const bool hasWork = add(total.known.multiplyAdds, shapes.multiplyAdds.orBlank(op.index));
+        if (!(add(total.known.resultBytes, resultBytes(model, shapes, op)) && hasWork) && sign > 0)
+            total.uncounted.push_back(op);
+    }
+    std::ranges::sort(total.uncounted);
+}
+
+// What a literal counts for depends on the ops that read it, directly or a few steps on.
+void gatherLiteralsNear(const Model& model, const ChangeSet& changes, std::set<TensorId>& found) {
+    std::vector<TensorId> pending = changes.tensors;
+    for (const OpId op : changes.ops) {
+        if (!model.ops.find(op))
+            continue;
+        pending.append_range(model[op].operands);
+        for (const TensorId result : model[op].results) {
+            pending.push_back(result);
+            for (const Port reader : result ? std::span(model[result].readers) : std::span<const Port>())
+                pending.append_range(model[reader.op].operands);
+        }
+    }
+    for (std::set<TensorId> seen; !pending.empty();) {
+        const TensorId tensor = pending.back();
+        pending.pop_back();
+        if (!model.tensors.find(tensor) || !seen.insert(tensor).second)
+            continue;
+        found.insert(tensor);
+        if (const OpId producer = model[tensor].producer.op; producer && handsOnWeights(model[producer]))
+            pending.push_back(model[producer].operand(0));
+    }
 }
 
 } // namespace
 
 Cost costOf(const Model& model, const Shapes& shapes, OpId op) {
-    Cost cost{.multiplyAdds = multiplyAdds(shapes, op), .resultBytes = resultBytes(model, shapes, op)};
+    Cost cost{.multiplyAdds = shapes.multiplyAdds.orBlank(op.index), .resultBytes = resultBytes(model, shapes, op)};
     std::set<TensorId> literals;
     for (const TensorId read : readsOf(model, op))
         if (isLiteral(model, read))
@@ -61,14 +99,30 @@ TotalCost totalCost(const Model& model, const Shapes& shapes) {
             if (model[op].is("Constant"))
                 addLiteral(model, model[op].result(0), total.known);
     }
-    for (const OpId op : model.main().ops) {
-        const Dim work = total.known.multiplyAdds + multiplyAdds(shapes, op);
-        const Dim bytes = total.known.resultBytes + resultBytes(model, shapes, op);
-        total.known.multiplyAdds = work.isKnown() ? work : total.known.multiplyAdds;
-        total.known.resultBytes = bytes.isKnown() ? bytes : total.known.resultBytes;
-        if (!work.isKnown() || !bytes.isKnown())
-            total.uncounted.push_back(op);
+    addOps(model, shapes, model.main().ops, 1, total);
+    return total;
+}
+
+TotalCost totalCostAfter(const Inferred& before, TotalCost total, const Inferred& after) {
+    const ChangeSet changes = changesBetween(*before.model, *after.model);
+    if (changesDefinitions(*before.model, *after.model, changes))
+        return totalCost(*after.model, *after.shapes);
+
+    std::set<TensorId> literals;
+    gatherLiteralsNear(*before.model, changes, literals);
+    gatherLiteralsNear(*after.model, changes, literals);
+    Cost former;
+    for (const TensorId literal : literals) {
+        addLiteral(*before.model, literal, former);
+        addLiteral(*after.model, literal, total.known);
     }
+    total.known.parameters -= former.parameters;
+    total.known.weightBytes -= former.weightBytes;
+
+    const std::vector<OpId> ops = opsReached(before, after);
+    std::erase_if(total.uncounted, [&](OpId op) { return std::ranges::binary_search(ops, op); });
+    addOps(*before.model, *before.shapes, ops, -1, total);
+    addOps(*after.model, *after.shapes, ops, 1, total);
     return total;
 }
 

@@ -16,9 +16,11 @@ Cost costOf(const Model& model, const Shapes& shapes, OpId op);
 
 struct TotalCost {
     Cost known;                  // shared weights count once
-    std::vector<OpId> uncounted; // ops whose work or result sizes are unknown, and missing from `known`
+    std::vector<OpId> uncounted; // ops whose work or result sizes are unknown, and missing from `known`; ascending
 };
 
 TotalCost totalCost(const Model& model, const Shapes& shapes);
+// The same, from the total for an earlier snapshot.
+TotalCost totalCostAfter(const Inferred& before, TotalCost total, const Inferred& after);
 
 } // namespace tensorloom

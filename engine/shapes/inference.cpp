@@ -13,6 +13,7 @@
 #include "engine/shapes/small_values.h"
 #include "engine/shapes/stored_types.h"
 #include "engine/shapes/symbol_table.h"
+#include "engine/shapes/trace.h"
 
 namespace tensorloom {
 namespace {
@@ -41,11 +42,12 @@ struct Site {
 class Inference final : public ShapeEnvironment {
 public:
     Inference(const Model& model, const ShapeOptions& options, InputTypes inputs)
-        : m_model(model), m_options(options), m_inputTypes(std::move(inputs.types)),
-          m_symbols(std::move(inputs.symbols)),
-          m_trialVisitsLeft(kLeastTrialVisits + kTrialVisitsPerOp * model.ops.capacity()) {}
+        : m_model(model), m_options(options), m_inputTypes(std::move(inputs.types)), m_symbols(inputs.symbols),
+          m_trace{options.bindings, std::move(inputs.symbols)} {}
 
     Shapes run();
+    // Nothing where those visits turn out not to be enough.
+    std::optional<Shapes> runOver(Revisits& revisits);
 
     bool tracksElements() const override { return true; }
     Dim resolve(const Dim& dim) const override { return m_symbols.resolve(dim); }
@@ -57,6 +59,15 @@ public:
                                                 const Dim& repeats) override;
 
 private:
+    void forgetChanges(Revisits& revisits);
+    void forgetInside(GraphId body);
+    Facts factsOfInput(size_t index) const;
+    void visitInMainGraph(Scope& scope, OpId op);
+    Shapes finish(std::span<const OpId> visited);
+    bool hasTrialsLeft() const {
+        return m_trace.trialVisits < kLeastTrialVisits + kTrialVisitsPerOp * m_model.ops.capacity();
+    }
+
     const std::vector<OpId>& orderOf(const Model& model, GraphId graph);
     void setFacts(Scope& scope, TensorId tensor, Facts facts);
     std::vector<Facts> walkInner(Scope& scope, GraphId graph, std::span<const Facts* const> inputs, Dim& work);
@@ -73,13 +84,12 @@ private:
     const ShapeOptions& m_options;
     std::vector<ValueType> m_inputTypes;
     SymbolTable m_symbols;
+    InferenceTrace m_trace;
     Shapes m_shapes;
     Site* m_site = nullptr;
     int m_bodyDepth = 0;  // a body may run never or often, so what it implies does not hold outside
     int m_trialDepth = 0; // of passes that report nothing
-    int64_t m_trialVisitsLeft;
     bool m_callsAreSound = true;
-    bool m_hasUnknownOps = false;
     std::vector<TensorId> m_given;
     std::map<GraphId, std::vector<OpId>> m_orders;
     std::unordered_map<TensorId, const ValueType*> m_storedTypes;
@@ -96,37 +106,129 @@ Shapes Inference::run() {
     makeRoom(m_model, m_shapes);
     for (const auto& [tensor, facts] : m_options.given) {
         m_given.push_back(tensor);
-        m_shapes.facts[tensor.index] = facts;
+        m_shapes.facts.change(tensor.index) = facts;
     }
     m_shapes.problems = structureProblems(m_model, m_given);
+    m_trace.hasFaultyStructure = !m_shapes.problems.empty();
     if (const auto calls = checkCalls(m_model); !calls) {
         m_shapes.problems.push_back(calls.error());
         m_callsAreSound = false;
     }
 
     Scope scope{m_model, m_shapes, OpResolver(m_model, m_model.mainGraph)};
-    const Graph& graph = m_model.main();
-    for (size_t index = 0; index < graph.inputs.size(); ++index) {
-        ValueType& type = m_inputTypes[index];
-        for (size_t axis = 0; type.dims && axis < type.dims->size(); ++axis)
-            (*type.dims)[axis] = (*type.dims)[axis].substitute(m_options.bindings);
-        setFacts(scope, graph.inputs[index].tensor, {type});
-    }
-    for (const TensorId weights : graph.weights)
+    for (size_t index = 0; index < m_inputTypes.size(); ++index)
+        setFacts(scope, m_model.main().inputs[index].tensor, factsOfInput(index));
+    for (const TensorId weights : m_model.main().weights)
         setFacts(scope, weights, Facts::of(m_model[weights].data));
     for (const OpId op : orderOf(m_model, m_model.mainGraph))
         if (!m_options.stop.stop_requested())
-            visit(scope, op);
+            visitInMainGraph(scope, op);
+    return finish(m_model.main().ops);
+}
 
+std::optional<Shapes> Inference::runOver(Revisits& revisits) {
+    const InferenceTrace& earlier = *m_options.earlier.shapes->trace;
+    m_shapes = {earlier.facts, earlier.multiplyAdds};
+    m_shapes.innerMemory = m_options.earlier.shapes->innerMemory;
+    m_trace.trialVisits = earlier.trialVisits;
+    forgetChanges(revisits);
+    if (earlier.hasFaultyStructure || mayAddStructureProblems(m_model, revisits.changes()))
+        m_shapes.problems = structureProblems(m_model);
+    m_trace.hasFaultyStructure = !m_shapes.problems.empty();
+
+    Scope scope{m_model, m_shapes, OpResolver(m_model, m_model.mainGraph)};
+    std::vector<OpId> visited;
+    for (OpId op = revisits.take(); op && !m_options.stop.stop_requested(); op = revisits.take()) {
+        for (const GraphId body : bodiesOf(m_model[op]))
+            forgetInside(body);
+        visitInMainGraph(scope, visited.emplace_back(op));
+        for (const TensorId result : m_model[op].results)
+            if (result && m_shapes[result] != earlier.facts.orBlank(result.index))
+                revisits.addReadersOf(result);
+    }
+    if (!m_options.stop.stop_requested() && !(revisits.wereEnough(earlier, m_trace) && hasTrialsLeft()))
+        return std::nullopt;
+    return finish(visited);
+}
+
+// Blanks what has changed, and gives the inputs and weights their new facts.
+void Inference::forgetChanges(Revisits& revisits) {
+    const Model& before = *m_options.earlier.model;
+    for (const OpId op : revisits.changes().ops) {
+        m_shapes.innerMemory.erase(op);
+        if (op.index < m_shapes.multiplyAdds.size())
+            m_shapes.multiplyAdds.change(op.index) = {};
+    }
+    for (const TensorId tensor : revisits.changes().tensors)
+        if (tensor.index < m_shapes.facts.size() && !m_model.tensors.find(tensor))
+            m_shapes.facts.change(tensor.index) = {};
+    makeRoom(m_model, m_shapes);
+
+    const auto renew = [&](TensorId tensor, Facts facts) {
+        const Tensor* was = before.tensors.find(tensor);
+        if (m_shapes[tensor] != facts || !was || isDefined(*was) != isDefined(m_model[tensor]))
+            revisits.addReadersOf(tensor);
+        m_shapes.facts.change(tensor.index) = std::move(facts);
+    };
+    for (size_t index = 0; index < m_inputTypes.size(); ++index)
+        if (const TensorId input = m_model.main().inputs[index].tensor; !m_model[input].data)
+            renew(input, factsOfInput(index));
+    for (const TensorId id : revisits.changes().tensors) {
+        const Tensor* tensor = m_model.tensors.find(id);
+        if (tensor && tensor->data)
+            renew(id, Facts::of(tensor->data));
+        else if (tensor && !tensor->isInput)
+            renew(id, tensor->producer.op ? m_shapes[id] : Facts{});
+    }
+}
+
+void Inference::forgetInside(GraphId body) {
+    for (const GraphId graph : withBodies(m_model, body)) {
+        for (const TensorId tensor : tensorsOf(m_model, graph))
+            m_shapes.facts.change(tensor.index) = {};
+        for (const OpId op : m_model[graph].ops) {
+            m_shapes.multiplyAdds.change(op.index) = {};
+            m_shapes.innerMemory.erase(op);
+        }
+    }
+}
+
+Facts Inference::factsOfInput(size_t index) const {
+    ValueType type = m_inputTypes[index];
+    for (size_t axis = 0; type.dims && axis < type.dims->size(); ++axis)
+        (*type.dims)[axis] = (*type.dims)[axis].substitute(m_options.bindings);
+    return {type};
+}
+
+void Inference::visitInMainGraph(Scope& scope, OpId op) {
+    const auto state = [&] { return 2 * m_symbols.fingerprint() + m_trace.hasUnknownOps; };
+    const uint64_t before = state();
+    m_shapes.innerMemory.erase(op);
+    visit(scope, op);
+    if (state() != before)
+        m_trace.states.emplace_back(op, state());
+}
+
+Shapes Inference::finish(std::span<const OpId> visited) {
+    m_trace.facts = m_shapes.facts;
+    m_trace.multiplyAdds = m_shapes.multiplyAdds;
     for (auto& [tensor, facts] : m_factsOfCalls)
-        m_shapes.facts[tensor.index] = std::move(facts);
+        m_shapes.facts.change(tensor.index) = std::move(facts);
     for (auto& [op, work] : m_workOnCallPath)
-        m_shapes.multiplyAdds[op.index] = std::move(work);
+        m_shapes.multiplyAdds.change(op.index) = std::move(work);
     m_symbols.finish(m_model, m_shapes);
-    if (m_options.given.empty())
-        m_shapes.problems.append_range(batchProblems(m_model, m_shapes));
-    if (!m_model.storedTypesMayBeStale && m_options.given.empty() && m_options.bindings.empty())
-        std::ranges::move(misdeclaredOutputs(m_model, m_shapes), std::back_inserter(m_shapes.problems));
+    if (!m_options.given.empty())
+        return std::move(m_shapes);
+
+    m_trace.checkedBatch = openBatchOf(m_model, m_shapes);
+    const Shapes* earlier = m_options.earlier.shapes.get();
+    const bool isSameBatch = earlier && earlier->trace && earlier->trace->checkedBatch == m_trace.checkedBatch;
+    m_shapes.problems.append_range(batchProblems(m_model, m_shapes, isSameBatch ? visited : m_model.main().ops));
+    if (!m_model.storedTypesMayBeStale && m_options.bindings.empty())
+        m_shapes.problems.append_range(misdeclaredOutputs(m_model, m_shapes));
+    m_trace.replayed.append_range(m_shapes.problems | std::views::transform(&Diagnostic::op));
+    if (m_callsAreSound && !m_options.stop.stop_requested())
+        m_shapes.trace = std::make_shared<const InferenceTrace>(std::move(m_trace));
     return std::move(m_shapes);
 }
 
@@ -142,7 +244,7 @@ const std::vector<OpId>& Inference::orderOf(const Model& model, GraphId graph) {
 
 void Inference::setFacts(Scope& scope, TensorId tensor, Facts facts) {
     if (tensor && (&scope.model != &m_model || !m_options.given.contains(tensor)))
-        scope.shapes.facts[tensor.index] = std::move(facts);
+        scope.shapes.facts.change(tensor.index) = std::move(facts);
 }
 
 std::vector<Facts> Inference::walkInner(Scope& scope, GraphId id, std::span<const Facts* const> inputs, Dim& work) {
@@ -161,15 +263,18 @@ std::vector<Facts> Inference::walkInner(Scope& scope, GraphId id, std::span<cons
         m_site->memory =
             either(m_site->memory.value_or(InnerMemory{}), innerMemoryOf(m_model, id, orderOf(m_model, id), m_shapes));
     std::vector<Facts> outputs;
-    for (const Declaration& output : graph.outputs)
+    for (const Declaration& output : graph.outputs) {
         outputs.push_back(scope.shapes[output.tensor]);
+        if (scope.model[output.tensor].graph != id) // it is not among that tensor's readers
+            m_trace.replayed.push_back(outermostOp());
+    }
     return outputs;
 }
 
 void Inference::visit(Scope& scope, OpId id) {
     Site site{scope, id, m_site};
     m_site = &site;
-    m_trialVisitsLeft -= m_trialDepth > 0 ? 1 : 0;
+    m_trace.trialVisits += m_trialDepth > 0 ? 1 : 0;
     const ResolvedOp op = scope.resolver.resolve(id);
     std::vector<const Facts*> operands;
     operands.reserve(op.op->operands.size());
@@ -189,7 +294,7 @@ void Inference::visit(Scope& scope, OpId id) {
     results->resize(op.op->results.size());
     for (size_t index = 0; index < results->size(); ++index)
         setFacts(scope, op.op->results[index], std::move((*results)[index]));
-    scope.shapes.multiplyAdds[id.index] = std::move(site.work);
+    scope.shapes.multiplyAdds.change(id.index) = std::move(site.work);
     if (site.memory)
         scope.shapes.innerMemory[id] = std::move(*site.memory);
     m_site = site.outer;
@@ -206,7 +311,7 @@ std::vector<Facts> Inference::inferOp(const ResolvedOp& op, std::span<const Fact
         // Other domains are other tools' business, so their ops stop nothing but a run.
         const bool isOurs = op.def || (op.op->isStandard() && !op.schema);
         report(attempt([&] { op.requireKnown(); }).error().message, isOurs ? Severity::Error : Severity::Warning);
-        m_hasUnknownOps = true;
+        m_trace.hasUnknownOps = true;
         m_site->work = {};
         std::vector<Facts> results;
         for (const TensorId result : op.op->results)
@@ -232,7 +337,7 @@ std::vector<Facts> Inference::inferOp(const ResolvedOp& op, std::span<const Fact
 
     for (int index = 0; index < context.resultCount(); ++index) {
         ValueType& type = context.result(index).type;
-        if (!type.dims && m_hasUnknownOps && !m_model.storedTypesMayBeStale)
+        if (!type.dims && m_trace.hasUnknownOps && !m_model.storedTypesMayBeStale)
             if (ValueType stored = storedType(op.op->results[index]); stored.isKnown())
                 type = std::move(stored);
         // What a body leaves open depends on data: the branch taken, or the number of iterations.
@@ -253,6 +358,7 @@ std::vector<Facts> Inference::inferCall(const ResolvedOp& op, std::span<const Fa
         m_site->work = {};
         return {};
     }
+    m_trace.lastCallers[op.function->graph] = outermostOp();
     Scope scope{m_model, m_shapes, OpResolver(op)};
     std::vector<Facts> results = walkInner(scope, op.function->graph, operands, m_site->work);
     if (m_trialDepth == 0 && (m_options.coversAllCalls || isOnCallPath())) {
@@ -291,7 +397,7 @@ void Inference::inferByDefinition(ShapeContext& op, std::span<const Facts* const
 
 std::optional<std::vector<Facts>> Inference::inferBody(GraphId body, std::span<const Facts> inputs, bool counts,
                                                        const Dim& repeats) {
-    if (!m_callsAreSound || (m_trialVisitsLeft <= 0 && (!counts || m_trialDepth > 0))) {
+    if (!m_callsAreSound || (!hasTrialsLeft() && (!counts || m_trialDepth > 0))) {
         // Earlier passes left facts that hold for the first iteration only.
         for (const GraphId inner : m_trialDepth == 0 ? withBodies(m_site->scope.model, body) : std::vector<GraphId>{})
             for (const TensorId tensor : tensorsOf(m_site->scope.model, inner))
@@ -386,8 +492,7 @@ bool Inference::isOnCallPath() const {
 } // namespace
 
 const Facts& Shapes::operator[](TensorId tensor) const {
-    static const Facts kUnknown;
-    return tensor.index < facts.size() ? facts[tensor.index] : kUnknown;
+    return facts.orBlank(tensor.index);
 }
 
 const Diagnostic* Shapes::firstError() const {
@@ -396,7 +501,15 @@ const Diagnostic* Shapes::firstError() const {
 }
 
 Shapes inferShapes(const Model& model, const ShapeOptions& options) {
-    return Inference(model, options, readInputTypes(model)).run();
+    const InputTypes inputs = readInputTypes(model);
+    if (std::optional<Revisits> revisits = Revisits::after(model, options, inputs.symbols))
+        if (std::optional<Shapes> patched = Inference(model, options, inputs).runOver(*revisits))
+            return std::move(*patched);
+    return Inference(model, options, inputs).run();
+}
+
+Inferred inferredOf(const Snapshot& model, const ShapeOptions& options) {
+    return {model, std::make_shared<const Shapes>(inferShapes(*model, options))};
 }
 
 } // namespace tensorloom

@@ -16,6 +16,8 @@ struct SymbolInfo {
     int axis = 0;
     OpId op;   // where the size depends on the data that this op sees; nothing for the inputs' symbols
     Dim bound; // then the most that it can be, if known
+
+    bool operator==(const SymbolInfo&) const = default;
 };
 
 // `left` must equal `right` for `op` to run.
@@ -30,21 +32,32 @@ struct Equality {
 struct InnerMemory {
     int64_t peakBytes = 0;
     std::vector<TensorId> unknownSizes; // tensors inside it that the peak leaves out
+
+    bool operator==(const InnerMemory&) const = default;
 };
+
+struct InferenceTrace;
 
 // What inference finds in one snapshot. Inside a function, the facts are those of one call site.
 struct Shapes {
-    std::vector<Facts> facts;      // by tensor index
-    std::vector<Dim> multiplyAdds; // by op index; a call or an op with a body counts what is inside
+    SharedVector<Facts> facts;      // by tensor index
+    SharedVector<Dim> multiplyAdds; // by op index; a call or an op with a body counts what is inside
     std::vector<Diagnostic> problems;
     std::vector<SymbolInfo> symbols;
     std::vector<Equality> equalities;
     std::map<OpId, InnerMemory> innerMemory;
+    std::shared_ptr<const InferenceTrace> trace; // what a later inference needs to go on from this one
 
     // Unknown for a tensor that this snapshot does not have.
     const Facts& operator[](TensorId tensor) const;
     const ValueType& type(TensorId tensor) const { return (*this)[tensor].type; }
     const Diagnostic* firstError() const;
+};
+
+// Shapes with the snapshot that they are of. Both are null where none are known.
+struct Inferred {
+    Snapshot model;
+    std::shared_ptr<const Shapes> shapes;
 };
 
 struct ShapeOptions {
@@ -53,10 +66,17 @@ struct ShapeOptions {
     std::vector<OpId> callPath;      // calls, outermost first, whose inner facts are wanted
     bool coversAllCalls = false;     // inside a function, only what holds for every call is a fact
     std::stop_token stop;            // the result is incomplete once this is requested
+    Inferred earlier;                // of any snapshot of the document; the result is the same without
 };
 
 // Finds every tensor's type and every problem of the model. A broken op is reported and its results are left
-// unknown; what follows it is not blamed, and the rest of the graph is still analysed. Linear in the ops.
+// unknown; what follows it is not blamed, and the rest of the graph is still analysed. Linear in the ops or, from
+// earlier shapes, in the ops that the changes since then reach.
 Shapes inferShapes(const Model& model, const ShapeOptions& options = {});
+Inferred inferredOf(const Snapshot& model, const ShapeOptions& options = {});
+
+// The ops of the main graph, in either snapshot, that have changed, or whose work or whose tensors' facts have.
+// Ascending.
+std::vector<OpId> opsReached(const Inferred& before, const Inferred& after);
 
 } // namespace tensorloom

@@ -105,13 +105,13 @@ std::vector<TensorId> indicesByAxis(const Model& model, const Op& op) {
     return joinsCoordinates ? model[joiner].operands : std::vector<TensorId>{};
 }
 
-std::vector<Condition> conditionsOf(const Model& model, const Shapes& shapes) {
+std::vector<Condition> conditionsOf(const Model& model, const Shapes& shapes, std::span<const OpId> lookups) {
     constexpr int kMostStepsUpstream = 32;
     std::vector<Condition> conditions;
     for (const Equality& equality : shapes.equalities)
         conditions.push_back(
             {equality.left, equality.right, equality.unlessOne ? Condition::Kind::EqualOrOne : Condition::Kind::Equal});
-    for (const OpId id : model.main().ops) {
+    for (const OpId id : lookups) {
         const std::vector<TensorId> indices = indicesByAxis(model, model[id]);
         const auto& dims = shapes.type(model[id].operand(0)).dims;
         for (size_t axis = 0; dims && axis < std::min(indices.size(), dims->size()); ++axis) {
@@ -169,7 +169,21 @@ Bindings sizesOfFixedValues(const Model& model, const Shapes& symbolic) {
 
 } // namespace
 
+std::vector<OpId> lookupsAmong(const Model& model, std::span<const OpId> ops) {
+    std::set<OpId> lookups;
+    for (const OpId op : ops)
+        if (model.ops.find(op) && model[op].graph == model.mainGraph &&
+            (model[op].is("Gather") || model[op].is("GatherND")))
+            lookups.insert(op);
+    return {lookups.begin(), lookups.end()};
+}
+
 PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen) {
+    return previewSizes(model, symbolic, chosen, lookupsAmong(model, model.main().ops));
+}
+
+PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen,
+                          std::span<const OpId> lookups) {
     PreviewSizes sizes;
     std::map<std::string, Interval> ranges;
     const auto& saved = annotationsOf(model).symbols;
@@ -199,7 +213,7 @@ PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bind
         }
     }
     if (!sizes.assumed.empty())
-        meetConditions(conditionsOf(model, symbolic), ranges, sizes);
+        meetConditions(conditionsOf(model, symbolic, lookups), ranges, sizes);
     return sizes;
 }
 

@@ -9,6 +9,10 @@ SymbolTable::SymbolTable(std::vector<SymbolInfo> ofInputs) : m_symbols(std::move
         m_indices[m_symbols[index].name] = index;
 }
 
+void SymbolTable::note(const std::string& change) {
+    m_fingerprint = std::hash<std::string>()(text("{} {}", m_fingerprint, change));
+}
+
 Dim SymbolTable::fresh(std::string_view stem, const Dim& bound, int64_t least, OpId op) {
     if (bound == least)
         return least;
@@ -17,6 +21,7 @@ Dim SymbolTable::fresh(std::string_view stem, const Dim& bound, int64_t least, O
         name = text("{}_{}", stem, ++m_stemCounts[std::string(stem)] + 1);
     const Interval range{least, bound.isKnown() ? std::max(least, bound.range().high) : Interval::kNoHigh};
     m_symbols.push_back({.name = name, .range = range, .op = op, .bound = bound});
+    note(text("{} in {}, to {}", name, range.text(), bound.text()));
     return Dim::symbol(name, range);
 }
 
@@ -24,6 +29,8 @@ Dim SymbolTable::fromFile(const Dim& stored, OpId op) {
     if (stored.number() || !stored.isKnown())
         return stored;
     Dim& meaning = m_fromFile[stored.text()];
+    if (!meaning.isKnown())
+        note(stored.text());
     const auto ofInputs = [&](const std::string& name) {
         const auto found = m_indices.find(name);
         return found == m_indices.end() || isFresh(name) ? Dim{} : Dim::symbol(name, m_symbols[found->second].range);
@@ -72,8 +79,12 @@ bool SymbolTable::record(Equality equality) {
         return false;
     if (better(equality.left, equality.right) == equality.left)
         std::swap(equality.left, equality.right);
-    if (m_recorded.insert(text("{}={}{}", equality.left.text(), equality.right.text(), equality.unlessOne)).second)
+    if (const auto [entry, isNew] =
+            m_recorded.insert(text("{}={}{}", equality.left.text(), equality.right.text(), equality.unlessOne));
+        isNew) {
+        note(*entry);
         m_equalities.push_back(std::move(equality));
+    }
     return true;
 }
 
@@ -86,6 +97,7 @@ void SymbolTable::equate(const Dim& a, const Dim& b, OpId op) {
     if (!name || !m_indices.contains(*name) || kept.symbols().contains(*name))
         return;
     m_replacements[*name] = {kept, op};
+    note(text("{} is {} in {}", *name, kept.text(), kept.range().intersect(dropped.range()).text()));
     if (const auto keptName = kept.symbolName())
         m_narrowed[*keptName] = kept.range().intersect(dropped.range());
 }
@@ -113,8 +125,8 @@ std::string SymbolTable::remarksOn(const Model& model, const std::set<std::strin
 
 void SymbolTable::finish(const Model& model, Shapes& shapes) {
     std::erase_if(m_replacements, [&](const auto& entry) { return !isFresh(entry.first); });
-    for (size_t index = 0; index < shapes.facts.size() && !m_replacements.empty(); ++index)
-        if (auto& dims = shapes.facts[index].type.dims)
+    for (uint32_t index = 0; index < shapes.facts.size() && !m_replacements.empty(); ++index)
+        if (auto& dims = shapes.facts.change(index).type.dims)
             for (Dim& dim : *dims)
                 dim = resolve(dim);
 

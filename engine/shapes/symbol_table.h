@@ -26,6 +26,9 @@ public:
     // Sentences on what is known of these symbols beyond their names, each with its source.
     std::string remarksOn(const Model& model, const std::set<std::string>& names) const;
 
+    // Equal for two tables that have been told the same.
+    uint64_t fingerprint() const { return m_fingerprint; }
+
     // Hands over the symbols and equalities. Fresh symbols that turned out to be known are spelled out.
     void finish(const Model& model, Shapes& shapes);
 
@@ -37,6 +40,7 @@ private:
 
     bool isFresh(const std::string& name) const { return bool(m_symbols[m_indices.at(name)].op); }
     bool record(Equality equality);
+    void note(const std::string& change);
 
     std::vector<SymbolInfo> m_symbols;
     std::unordered_map<std::string, size_t> m_indices;
@@ -46,6 +50,7 @@ private:
     std::unordered_map<std::string, Interval> m_narrowed; // by a symbol that it has replaced
     std::vector<Equality> m_equalities;
     std::set<std::string> m_recorded;
+    uint64_t m_fingerprint = 0;
 };
 
 } // namespace tensorloom

@@ -74,11 +74,11 @@ Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tens
     return edit.finish();
 }
 
-Snapshot restoreWeights(const Snapshot& model, const Model& former) {
+Snapshot restoreWeights(const Snapshot& model, const Snapshot& former) {
     ModelEdit edit(model);
     bool hasChanged = false;
     for (const TensorId id : model->main().weights) {
-        const Stored data = former.tensors.find(id) ? literalValue(former, id) : nullptr;
+        const Stored data = former->tensors.find(id) ? literalValue(*former, id) : nullptr;
         const Tensor* tensor = &(*model)[id];
         if (data && tensor->data != data && tensor->data->shape() == data->shape() &&
             tensor->data->type() == data->type()) {

@@ -16,6 +16,6 @@ Snapshot setStopsGradient(const Snapshot& model, TensorId tensor, bool stops);
 // Freezes or frees the floating-point weights among `tensors`.
 Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tensors, bool isFrozen);
 // Gives back the weights that `former` has, wherever the model still has a tensor of their id, type and shape.
-Snapshot restoreWeights(const Snapshot& model, const Model& former);
+Snapshot restoreWeights(const Snapshot& model, const Snapshot& former);
 
 } // namespace tensorloom

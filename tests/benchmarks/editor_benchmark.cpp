@@ -3,10 +3,10 @@
 #include "engine/edits/building.h"
 #include "tests/benchmarks/models.h"
 #include "ui/document/navigation.h"
-#include "ui/theme/theme.h"
-#include "ui/window/document_view.h"
-#include "ui/window/main_window.h"
-#include "ui/window/workspace.h"
+#include "ui/kit/theme.h"
+#include "ui/shell/main_window.h"
+#include "ui/workbench/document_view.h"
+#include "ui/workbench/workbench.h"
 
 #include <QApplication>
 #include <QElapsedTimer>
@@ -39,13 +39,13 @@ public:
     explicit Editor(const Snapshot& model) {
         ui::applyTheme(ui::ThemeChoice::Dark);
         m_window.show();
-        m_window.workspace().add(std::make_unique<ui::Document>(model, "benchmark"));
+        m_window.workbench().add(std::make_unique<ui::Document>(model, "benchmark"));
         ui::foldEverything(document(), layout::FoldState::Default::Unfolded);
         runUntil([this] { return isSettled(); });
     }
 
-    ui::Document& document() const { return m_window.workspace().current()->document(); }
-    ui::Canvas& canvas() const { return m_window.workspace().current()->canvas(); }
+    ui::Document& document() const { return m_window.workbench().current()->document(); }
+    ui::Canvas& canvas() const { return m_window.workbench().current()->canvas(); }
     bool isSettled() const { return m_window.isSettled(); }
 
     // Returns the longest that the GUI thread was busy at a stretch, in milliseconds.
@@ -60,12 +60,9 @@ public:
 
     // Adds an op after a random one, as the palette does.
     void edit() {
-        const bool isMade = document().applyAndSelect("Add Identity", [this](const Snapshot& model) {
-            const std::vector<OpId>& ops = model->main().ops;
-            return addFromPalette(model, *findPaletteEntry("Identity"),
-                                  placementAfter(*model, (*model)[ops[m_random() % ops.size()]].result(0)));
-        });
-        if (!isMade)
+        const Model& model = document().model();
+        const TensorId tensor = model[model.main().ops[m_random() % model.main().ops.size()]].result(0);
+        if (!document().apply({"add", "Identity", placementAfter(model, tensor)}))
             fail("The edit was refused.");
     }
 
@@ -153,7 +150,7 @@ void undoSteps(benchmark::State& state, const Snapshot& model) {
 
 const std::vector<Generated> kModels{{50'000, true}};
 const bool kRegistered = addBenchmark("editor/frames", kModels, frames) &&
-                         addBenchmark("editor/edits", kModels, edits) &&
+                         addBenchmark("editor/edits", {{5000, true}, {50'000, true}}, edits) &&
                          addBenchmark("editor/undo_steps", kModels, undoSteps);
 
 } // namespace

@@ -1,7 +1,7 @@
 #include "engine/schedule/op_move.h"
 #include "engine/shapes/symbols.h"
 #include "tests/benchmarks/models.h"
-#include "ui/schedule/chart.h"
+#include "ui/features/schedule/chart.h"
 
 #include <QImage>
 #include <QPainter>
@@ -26,9 +26,9 @@ void firstPlan(benchmark::State& state, const Snapshot& model) {
 // One frame, with that fraction of the steps in view.
 Measure timelineFrame(double extent) {
     return [extent](benchmark::State& state, const Snapshot& model) {
-        const ui::ScheduleReport schedule = ui::ScheduleReport{model}.with(planSchedule(*model, boundShapes(*model)));
+        const ScheduleReport schedule = ScheduleReport{model}.with(planSchedule(*model, boundShapes(*model)));
         QImage image(1600, 300, QImage::Format_RGB32);
-        ui::Chart chart{std::make_shared<const ui::ScheduleReport>(schedule), image.size(), {0, extent}};
+        ui::Chart chart{std::make_shared<const ScheduleReport>(schedule), image.size(), {0, extent}};
         while (state.KeepRunning()) {
             chart.steps = chart.steps.shifted(0.01);
             QPainter painter(&image);
@@ -42,7 +42,7 @@ void movePreview(benchmark::State& state, const Snapshot& model) {
     const Shapes shapes = boundShapes(*model);
     const OpMove move = orFail(OpMove::begin(*model, shapes, orFail(planSchedule(*model, shapes)), 0, true));
     while (state.KeepRunning())
-        benchmark::DoNotOptimize(ui::ScheduleReport{model}.with(move.planAt(move.latest())));
+        benchmark::DoNotOptimize(ScheduleReport{model}.with(move.planAt(move.latest())));
 }
 
 const std::vector<Generated> kSizes{{5'000}, {15'000}, {50'000}, {5'000, true}, {15'000, true}, {50'000, true}};

@@ -78,11 +78,11 @@ private slots:
             }
         };
         look();
-        user.window.workspace().openExample(allExamples()[1]);
+        user.window.workbench().openExample(allExamples()[1]);
         user.settle();
         user.press(Qt::Key_F5);
         showEverything(user, look);
-        for (const QAction* action : user.window.findChild<ui::Commands*>()->actions())
+        for (const QAction* action : user.window.findChild<ui::Actions*>()->actions())
             if (action->toolTip().isEmpty())
                 lacking.insert(action->text().toStdString());
         QCOMPARE(joined(std::vector(lacking.begin(), lacking.end())), "");
@@ -91,14 +91,14 @@ private slots:
     void noTwoCommandsShareAKey() {
         const User user;
         std::set<QKeySequence> taken;
-        for (const QAction* action : user.window.findChild<ui::Commands*>()->actions())
+        for (const QAction* action : user.window.findChild<ui::Actions*>()->actions())
             for (const QKeySequence& key : action->shortcuts())
                 QVERIFY2(key.isEmpty() || taken.insert(key).second, qPrintable(key.toString()));
     }
 
     void everyPanelFitsALaptopsScreen() {
         User user;
-        user.window.workspace().openExample(allExamples()[1]);
+        user.window.workbench().openExample(allExamples()[1]);
         user.settle();
         showEverything(user, [&] {
             QCOMPARE_LE(user.window.minimumSizeHint().width(), 1366);
@@ -118,7 +118,7 @@ private slots:
         }
         User user;
         orFail(writeModel(*edit.finish(), user.file("<u>m.onnx").toStdString()));
-        user.window.workspace().open(user.file("<u>m.onnx"));
+        user.window.workbench().open(user.file("<u>m.onnx"));
         user.settle();
         QVERIFY(annotationsOf(user.model()[plain->main().ops[0]]).position);
         user.press(Qt::Key_F5);

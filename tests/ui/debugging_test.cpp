@@ -8,9 +8,9 @@
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
 #include "ui/canvas/viewport.h"
-#include "ui/debug/debugger.h"
-#include "ui/debug/picture_input.h"
+#include "ui/document/debugger.h"
 #include "ui/document/overlays.h"
+#include "ui/document/picture_input.h"
 
 #include <QComboBox>
 #include <QMimeData>
@@ -28,7 +28,7 @@ constexpr const char* kHalfSoftmax =
 // Someone who debugs, and reads the canvas and the Debug panel.
 class Reader : public User {
 public:
-    ui::Debugger& debugger() const { return ui::Debugger::of(document()); }
+    ui::Debugger& debugger() const { return document().debugger(); }
     QString words(const QString& label) const { return control<QLabel>(label)->text(); }
     QString onWire(const std::string& name) const { return markOf(name).label; }
     QString gradientOn(const std::string& name) const { return markOf(name).gradient; }
@@ -148,7 +148,7 @@ private slots:
         user.chooseFile(user.file("neuron.svg"));
         QVERIFY(orFail(MappedFile::open(user.file("neuron.svg").toStdString()))->bytes().contains(">-2<"));
         user.showPanel("Schedule");
-        const ui::ScheduleReport& schedule = *user.document().analysis().schedule();
+        const ScheduleReport& schedule = *user.document().analysis().schedule();
         QVERIFY(schedule.lifetimeOf(tensorNamed(user.model(), "d"))->last >
                 schedule.stepOf(producerOf(user.model(), "loss")));
     }

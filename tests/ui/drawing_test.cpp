@@ -157,7 +157,7 @@ private slots:
         user.openGraph(kChain);
         user.click(user.titleOf("b"));
         user.command("Extract Selection");
-        QCOMPARE(user.window.workspace().views().size(), 2);
+        QCOMPARE(user.window.workbench().views().size(), 2);
         QCOMPARE(opTypes(user.model()), "Tanh");
     }
 
@@ -328,7 +328,7 @@ private slots:
         user.openGraph("g (float[2] x) => (float[2] y) { y = Relu(x) }");
         user.doubleClick({60, 200});
         const QPointer field(user.control<QLineEdit>("Add an op"));
-        user.window.workspace().closeView(*user.window.workspace().current());
+        user.window.workbench().closeView(*user.window.workbench().current());
         QTRY_VERIFY(!field);
     }
 };

@@ -38,7 +38,7 @@ private slots:
         const layout::Rect placed = user.box("conv").rect;
         user.press(Qt::Key_S, Qt::ControlModifier);
         user.press(Qt::Key_W, Qt::ControlModifier);
-        QVERIFY(user.window.workspace().views().empty());
+        QVERIFY(user.window.workbench().views().empty());
         user.open(user.file("graph.onnx"));
         QCOMPARE(user.box("conv").rect, placed);
         user.click(user.titleOf("x"));
@@ -67,7 +67,7 @@ private slots:
             orFail(writeFile(user.file("bad.onnx").toStdString(), bytes));
             user.open(user.file("bad.onnx"));
             QVERIFY2(user.message().contains("bad.onnx"), qPrintable(user.message()));
-            QVERIFY(user.window.workspace().views().empty());
+            QVERIFY(user.window.workbench().views().empty());
             user.clickControl("Dismiss");
         }
     }

@@ -19,10 +19,10 @@ public:
     void act() {
         if (QWidget* popup = QApplication::activePopupWidget(); popup || QApplication::activeModalWidget())
             return answer(popup ? popup : QApplication::activeModalWidget());
-        if (ui::Workspace& workspace = m_user.window.workspace(); !workspace.current()) {
-            workspace.openExample(pick(allExamples()));
+        if (ui::Workbench& workbench = m_user.window.workbench(); !workbench.current()) {
+            workbench.openExample(pick(allExamples()));
             // A slow build would otherwise spend all its gestures on asking again.
-            QVERIFY(QTest::qWaitFor([&] { return !workspace.isOpening(); }, 60'000));
+            QVERIFY(QTest::qWaitFor([&] { return !workbench.isOpening(); }, 60'000));
             return;
         }
         switch (below(12)) {
@@ -49,7 +49,7 @@ private:
         return pick(std::array<Qt::KeyboardModifiers, 6>{Qt::ShiftModifier, Qt::ControlModifier, Qt::AltModifier});
     }
     QPoint anywhereIn(const QWidget* widget) { return {below(widget->width()), below(widget->height())}; }
-    ui::Commands& commands() const { return *m_user.window.findChild<ui::Commands*>(); }
+    ui::Actions& commands() const { return *m_user.window.findChild<ui::Actions*>(); }
     void trigger(const char* id) const { commands().action(id)->trigger(); }
 
     // Mostly on a box or a pin, where gestures mean something.
@@ -150,8 +150,8 @@ private slots:
     void randomGesturesCrashNothingAndCanBeUndone() {
         QFETCH(const int, seed);
         User user;
-        ui::Workspace& workspace = user.window.workspace();
-        workspace.openExample(allExamples()[seed % allExamples().size()]);
+        ui::Workbench& workbench = user.window.workbench();
+        workbench.openExample(allExamples()[seed % allExamples().size()]);
         user.settle();
         const QPointer first(&user.document());
         const std::string original = orFail(encodeModel(first->model()));

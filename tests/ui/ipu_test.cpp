@@ -3,7 +3,7 @@
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
 #include "ui/document/overlays.h"
-#include "ui/ipu/ipu_panel.h"
+#include "ui/features/ipu/ipu_panel.h"
 
 #include <QComboBox>
 #include <QFile>
@@ -32,7 +32,7 @@ const std::string kLayers = R"(g (float[batch, 4] x) => (float[batch, 4] y, doub
 // A user with the IPU panel open.
 class IpuEngineer : public User {
 public:
-    ui::Estimator& estimator() const { return window.workspace().current()->findChild<ui::IpuPanel*>()->estimator(); }
+    ui::Estimator& estimator() const { return window.workbench().current()->findChild<ui::IpuPanel*>()->estimator(); }
     const ipu::Report& report() const {
         if (!estimator().report() || !estimator().isCurrent())
             fail("There is no report. {}", estimator().problem().value_or(Diagnostic{}).text());

@@ -1,7 +1,8 @@
 #include "tests/ui/user.h"
 #include "ui/document/overlays.h"
-#include "ui/ipu/ipu_panel.h"
-#include "ui/lessons/lesson_panel.h"
+#include "ui/features/ipu/ipu_panel.h"
+#include "ui/features/lessons/lesson_panel.h"
+#include "ui/kit/form.h"
 
 #include <QComboBox>
 #include <QLineEdit>
@@ -20,7 +21,7 @@ public:
     QString textOf(const QString& label) const { return control<QLabel>(label)->text(); }
     QString offer() const { return control<QPushButton>("Next step")->text(); }
     bool isLast() const {
-        const ui::LessonPanel& lesson = window.workspace().current()->lesson();
+        const ui::LessonPanel& lesson = window.workbench().current()->panel<ui::LessonPanel>("Lesson");
         return lesson.stepNumber() + 1 == lesson.stepCount();
     }
     bool isDone() const { return isLast() ? textOf("Lesson progress") == "Lesson complete" : offer() == "Next"; }
@@ -249,16 +250,16 @@ private slots:
 
     void presentationModeEnlargesAndHidesSparePanels() {
         Student teacher("Shapes and broadcasting");
-        const ui::Form& inspector = teacher.window.workspace().current()->inspector();
+        const ui::Form& inspector = teacher.window.workbench().current()->panel<ui::Form>("Inspector");
         const int usual = teacher.control<QLabel>("Task")->fontMetrics().height();
         teacher.press(Qt::Key_F12);
-        QVERIFY(teacher.window.workspace().isPresenting() && !inspector.isVisible());
+        QVERIFY(teacher.window.workbench().isPresenting() && !inspector.isVisible());
         QVERIFY(teacher.control<QLabel>("Task")->fontMetrics().height() > 1.25 * usual);
         for (int step = 0; step < 2; ++step)
             teacher.press(Qt::Key_PageDown, Qt::ControlModifier);
         QVERIFY(inspector.isVisible());
         teacher.press(Qt::Key_F12);
-        QVERIFY(!teacher.window.workspace().isPresenting() && teacher.control<QTabWidget>("Side panels"));
+        QVERIFY(!teacher.window.workbench().isPresenting() && teacher.control<QTabWidget>("Side panels"));
         QCOMPARE(teacher.control<QLabel>("Task")->fontMetrics().height(), usual);
     }
 

@@ -1,5 +1,5 @@
 #include "tests/support/suites.h"
-#include "ui/theme/theme.h"
+#include "ui/kit/theme.h"
 
 #include <QApplication>
 #include <QSettings>

@@ -2,8 +2,9 @@
 #include "engine/shapes/symbols.h"
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
-#include "ui/schedule/schedule_panel.h"
-#include "ui/widgets/elided_label.h"
+#include "ui/features/schedule/schedule_panel.h"
+#include "ui/kit/elided_label.h"
+#include "ui/kit/form.h"
 
 #include <QComboBox>
 #include <QCoreApplication>
@@ -42,10 +43,16 @@ private slots:
         user.clickControl("Residual CNN");
         QVERIFY(user.canvas().scene()->diagram->frames.size() >= 3);
         auto* timeline = user.control<QWidget>("Timeline");
-        QTest::mouseClick(
-            timeline, Qt::LeftButton, {},
-            user.window.workspace().current()->schedulePanel().timeline().chart().opArea().topLeft().toPoint() +
-                QPoint(8, 8));
+        QTest::mouseClick(timeline, Qt::LeftButton, {},
+                          user.window.workbench()
+                                  .current()
+                                  ->panel<ui::SchedulePanel>("Schedule")
+                                  .timeline()
+                                  .chart()
+                                  .opArea()
+                                  .topLeft()
+                                  .toPoint() +
+                              QPoint(8, 8));
         QCOMPARE(user.control<QLineEdit>("name")->text(), "stem");
     }
 
@@ -56,14 +63,14 @@ private slots:
         user.press(Qt::Key_F4);
         QCOMPARE(user.canvas().width(), user.window.width());
         user.press(Qt::Key_F2);
-        QVERIFY(user.window.workspace().current()->inspector().isVisible());
+        QVERIFY(user.window.workbench().current()->panel<ui::Form>("Inspector").isVisible());
     }
 
     void aCommandIsFoundBySomeOfItsWords() {
         User user;
         user.openGraph("g (float[2] x) => (float[2] y) { y = Relu(x) }");
         user.command("panels hide");
-        QVERIFY(user.window.workspace().current()->areSidesHidden());
+        QVERIFY(user.window.workbench().current()->areSidesHidden());
     }
 
     void aNarrowLabelNeverShowsPartOfAFigure() {

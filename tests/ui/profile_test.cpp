@@ -1,8 +1,8 @@
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
-#include "ui/profile/profile_panel.h"
-#include "ui/profile/step_table.h"
-#include "ui/profile/time_strip.h"
+#include "ui/features/run/profile_panel.h"
+#include "ui/features/run/step_table.h"
+#include "ui/features/run/time_strip.h"
 
 #include <QAbstractItemModelTester>
 #include <QComboBox>

@@ -3,7 +3,7 @@
 #include "engine/schedule/rules.h"
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
-#include "ui/schedule/schedule_panel.h"
+#include "ui/features/schedule/schedule_panel.h"
 
 #include <QComboBox>
 #include <QFile>
@@ -29,7 +29,9 @@ const std::string kBranches = R"(g (float[batch, sequence, 1] x) => (float y) <i
 // A user with an eye on the timeline.
 class Engineer : public User {
 public:
-    ui::Timeline& timeline() const { return window.workspace().current()->schedulePanel().timeline(); }
+    ui::Timeline& timeline() const {
+        return window.workbench().current()->panel<ui::SchedulePanel>("Schedule").timeline();
+    }
     const ui::Chart& chart() const { return timeline().chart(); }
     const Plan& plan() const { return chart().plan(); }
     QString summary() const { return control<QLabel>("Schedule summary")->text(); }

@@ -44,16 +44,16 @@ private slots:
             user.addAt({120, 200}, "neg");
             QTRY_COMPARE_WITH_TIMEOUT(opsOfDraft(), "Relu Neg", kPatience);
             User other;
-            other.window.workspace().restoreDrafts();
+            other.window.workbench().restoreDrafts();
             other.settle();
-            QVERIFY2(other.window.workspace().views().empty(), "A running editor keeps its drafts.");
+            QVERIFY2(other.window.workbench().views().empty(), "A running editor keeps its drafts.");
             fs::copy(onlyDraft().parent_path(), leftBehind);
         }
         QVERIFY(onlyDraft().empty());
         fs::copy(leftBehind, draftsFolder() / "crashed");
 
         User user;
-        user.window.workspace().restoreDrafts();
+        user.window.workbench().restoreDrafts();
         user.settle();
         QVERIFY(user.message().contains("unsaved work in m.onnx"));
         QVERIFY(user.document().isModified());
@@ -79,9 +79,9 @@ private slots:
         }
         fs::copy(leftBehind, draftsFolder() / "crashed");
         User user;
-        user.window.workspace().restoreDrafts();
+        user.window.workbench().restoreDrafts();
         user.settle();
-        QVERIFY(user.window.workspace().views().empty() && onlyDraft().empty());
+        QVERIFY(user.window.workbench().views().empty() && onlyDraft().empty());
     }
 
     void offersToReloadAFileThatHasChanged() {
@@ -91,7 +91,7 @@ private slots:
                           user.file("graph.onnx").toStdString()));
         QTRY_VERIFY_WITH_TIMEOUT(user.message().contains("has changed graph.onnx"), kPatience);
         user.clickControl("Reload");
-        QCOMPARE(user.window.workspace().views().size(), 1);
+        QCOMPARE(user.window.workbench().views().size(), 1);
         QCOMPARE(opTypes(user.model()), "Tanh");
     }
 
@@ -126,20 +126,20 @@ private slots:
             path = user.file("graph.onnx");
             user.window.resize(user.window.minimumSizeHint() + QSize(200, 30));
             user.settle();
-            QWidget* handle = user.window.workspace().current()->handle(1);
+            QWidget* handle = user.window.workbench().current()->handle(1);
             QTest::mousePress(handle, Qt::LeftButton, {}, {0, 50});
             QTest::mouseMove(handle, {40, 50});
             QTest::mouseRelease(handle, Qt::LeftButton, {}, {40, 50});
             size = user.window.size();
-            sideWidth = user.window.workspace().current()->sizes().front();
+            sideWidth = user.window.workbench().current()->sizes().front();
             user.window.close();
         }
-        QCOMPARE(ui::Workspace::recentFiles().front(), path);
+        QCOMPARE(ui::Workbench::recentFiles().front(), path);
         QVERIFY(QSettings().contains("layout/window"));
         User user;
         user.window.resize(size);
         user.press(Qt::Key_N, Qt::ControlModifier);
-        QCOMPARE(user.window.workspace().current()->sizes().front(), sideWidth);
+        QCOMPARE(user.window.workbench().current()->sizes().front(), sideWidth);
         QSettings().remove("layout");
     }
 };

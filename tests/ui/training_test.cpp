@@ -5,9 +5,9 @@
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 #include "tests/ui/user.h"
-#include "ui/debug/debugger.h"
-#include "ui/schedule/schedule_panel.h"
-#include "ui/training/training_panel.h"
+#include "ui/document/debugger.h"
+#include "ui/features/schedule/schedule_panel.h"
+#include "ui/features/train/training_panel.h"
 
 #include <QComboBox>
 #include <QDir>
@@ -23,7 +23,7 @@ namespace {
 using State = ui::TrainingRun::State;
 
 ui::TrainingRun& runOf(const User& user) {
-    return user.window.workspace().current()->findChild<ui::TrainingPanel*>()->run();
+    return user.window.workbench().current()->findChild<ui::TrainingPanel*>()->run();
 }
 
 void waitUntil(User& user, const std::function<bool()>& holds) {
@@ -206,7 +206,7 @@ private slots:
         QVERIFY2(user.message().startsWith("Training diverged at step 2"), qPrintable(user.message()));
         user.clickControl("Load Failing Batch");
         QCOMPARE(user.document().runner().loadedInputs().begin()->second.array().shape(), (Shape{2, 1}));
-        const ui::Debugger& debugger = ui::Debugger::of(user.document());
+        const ui::Debugger& debugger = user.document().debugger();
         const std::optional<double> slope = debugger.numberOf({tensorNamed(user.model(), "w"), true});
         QVERIFY(slope && std::abs(*slope + 22) < 1e-4); // the mean of 2·(w·x - y)·x at w = 1
     }
@@ -257,7 +257,7 @@ private slots:
 
         user.chooseFromMenu(user.wireAfter("bend"), "Mark as Loss");
         user.command("Open Backward Pass as Ops");
-        QCOMPARE(user.window.workspace().views().size(), 2);
+        QCOMPARE(user.window.workbench().views().size(), 2);
         QCOMPARE(user.model().main().outputs.size(), 3);
         QCOMPARE(problemsOf(user.model()), "");
     }
@@ -286,7 +286,7 @@ private slots:
         user.press(Qt::Key_W, Qt::ControlModifier);
         QVERIFY(QApplication::activeModalWidget());
         user.press(Qt::Key_Return);
-        QTRY_VERIFY(user.window.workspace().views().empty());
+        QTRY_VERIFY(user.window.workbench().views().empty());
         QVERIFY(knowsXor(openModel(user.file("graph.onnx").toStdString())));
     }
 
@@ -395,7 +395,7 @@ private slots:
         user.press(Qt::Key_F6);
         waitForRest(user);
         user.clickControl("Load Failing Batch");
-        const ui::Debugger& debugger = ui::Debugger::of(user.document());
+        const ui::Debugger& debugger = user.document().debugger();
         QVERIFY(debugger.run());
         // By the batch's own statistics, x is -1 and 1. This is the mean of 2·(x - y)·x.
         const std::optional<double> slope = debugger.numberOf({tensorNamed(user.model(), "s"), true});

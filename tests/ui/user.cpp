@@ -3,7 +3,7 @@
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
 #include "tests/support/graphs.h"
-#include "ui/dialogs/comparison.h"
+#include "ui/features/build/comparison.h"
 
 #include <QApplication>
 #include <QCoreApplication>
@@ -104,7 +104,7 @@ void User::clickControl(const QString& name) {
 }
 
 void User::showPanel(const QString& title) {
-    for (QTabBar* bar : window.workspace().current()->findChildren<QTabBar*>())
+    for (QTabBar* bar : window.workbench().current()->findChildren<QTabBar*>())
         for (int tab = 0; tab < bar->count(); ++tab)
             if (bar->tabText(tab).startsWith(title))
                 QTest::mouseClick(bar, Qt::LeftButton, {}, bar->tabRect(tab).center());

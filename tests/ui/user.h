@@ -3,10 +3,10 @@
 #include "engine/graph/model.h"
 #include "tests/support/suites.h"
 #include "ui/document/captions.h"
-#include "ui/widgets/controls.h"
-#include "ui/window/document_view.h"
-#include "ui/window/main_window.h"
-#include "ui/window/workspace.h"
+#include "ui/kit/controls.h"
+#include "ui/shell/main_window.h"
+#include "ui/workbench/document_view.h"
+#include "ui/workbench/workbench.h"
 
 #include <QApplication>
 #include <QMimeData>
@@ -24,8 +24,8 @@ public:
 
     ui::MainWindow window;
 
-    ui::Document& document() const { return window.workspace().current()->document(); }
-    ui::Canvas& canvas() const { return window.workspace().current()->canvas(); }
+    ui::Document& document() const { return window.workbench().current()->document(); }
+    ui::Canvas& canvas() const { return window.workbench().current()->canvas(); }
     const Model& model() const { return document().model(); }
     QString file(const QString& name) const { return m_folder.filePath(name); }
     QString message() const { return window.banner().message(); }

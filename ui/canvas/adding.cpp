@@ -3,11 +3,11 @@
 #include "engine/edits/layer_rules.h"
 #include "engine/graph/queries.h"
 #include "ui/canvas/canvas.h"
-#include "ui/dialogs/dialogs.h"
 #include "ui/document/captions.h"
-#include "ui/theme/icons.h"
-#include "ui/widgets/controls.h"
-#include "ui/widgets/search_popup.h"
+#include "ui/kit/controls.h"
+#include "ui/kit/dialogs.h"
+#include "ui/kit/icons.h"
+#include "ui/kit/search_popup.h"
 
 #include <QString>
 
@@ -74,13 +74,11 @@ void withOpsetFor(Canvas& canvas, const PaletteEntry& entry, const std::function
 void addToCanvas(Canvas& canvas, const PaletteEntry& entry, const Placement& placement) {
     Document& document = canvas.document();
     Placement whole = placement;
-    whole.input = document.knownType(placement.after);
     if (whole.position && (entry.kind == PaletteEntry::Kind::Input || entry.kind == PaletteEntry::Kind::Output))
         whole.position->x += (kOpWidth - BoxMetrics().sizeOf({}, {.kind = layout::BoxKind::Input}).width) / 2;
     canvas.setFocus();
     withOpsetFor(canvas, entry, [&document, &entry, whole] {
-        if (document.applyAndSelect("Add " + qs(entry.name),
-                                    [&](const Snapshot& model) { return addFromPalette(model, entry, whole); }))
+        if (document.apply({"add", entry, whole}, "Add " + qs(entry.name)))
             document.reveal(document.selection());
     });
 }

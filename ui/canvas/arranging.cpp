@@ -41,7 +41,7 @@ void placeBoxes(Document& document, const Scene& scene, const std::map<int, layo
             next.folds.positions = groups;
         });
     if (!positions.empty())
-        document.applyToLooks(label, [&](const Snapshot& model) { return moveParts(model, positions); });
+        document.apply({"move", positions}, label);
 }
 
 void shiftBoxes(Document& document, const Scene& scene, const std::set<int>& boxes, layout::Point shift) {
@@ -64,7 +64,7 @@ void alignSelection(Document& document, layout::Alignment how) {
 
 void arrangeAutomatically(Document& document) {
     document.changePerspective([](Perspective& next) { next.folds.positions.clear(); });
-    document.applyToLooks("Arrange", [&](const Snapshot& model) { return forgetPositions(model, document.graph()); });
+    document.apply({"arrange", document.graph()});
 }
 
 } // namespace tensorloom::ui

@@ -1,7 +1,7 @@
 #include "ui/canvas/box_painter.h"
 
 #include "ui/canvas/viewport.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QColor>
 #include <QFont>

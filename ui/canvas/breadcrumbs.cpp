@@ -3,7 +3,7 @@
 #include "engine/graph/queries.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/navigation.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QComboBox>
 #include <QHBoxLayout>

@@ -2,7 +2,7 @@
 
 #include "ui/canvas/overlay_painter.h"
 #include "ui/canvas/overview_painter.h"
-#include "ui/theme/theme.h"
+#include "ui/kit/theme.h"
 
 #include <QPaintEvent>
 #include <QPainter>

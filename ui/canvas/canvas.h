@@ -15,6 +15,7 @@
 #include <optional>
 #include <set>
 
+class QMimeData;
 class QPainter;
 
 namespace tensorloom::ui {
@@ -50,6 +51,15 @@ public:
     QPoint pointerPixel() const;
     void askForEntryAtPointer();
 
+    // A feature's gesture is asked before those that wire, move and select.
+    void addGesture(StartGesture start) { m_gestures.insert(m_gestures.end() - kLastGestures, start); }
+    // A feature's way with files that are dropped here, on a tensor or on nothing.
+    struct FileDrop {
+        QString (*fileIn)(const QMimeData&) = nullptr; // empty for what it does not take
+        void (*drop)(QWidget* parent, Document&, TensorId, const QString& path) = nullptr;
+    };
+    void setFileDrop(FileDrop files) { m_files = files; }
+
 signals:
     void sceneAdopted();
     void viewChanged();
@@ -72,6 +82,9 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
+    static constexpr int kLastGestures = 4;
+
+    QString fileIn(const QMimeData& dragged) const { return m_files.fileIn ? m_files.fileIn(dragged) : QString(); }
     Pointer pointerAt(QPointF pixel) const;
     Pointer pointerOf(const QMouseEvent& event) const;
     void adoptScene();
@@ -93,6 +106,9 @@ private:
     std::unique_ptr<OverlayPainter> m_overlays; // made again by the first frame after a change
     QImage m_overview;                          // kept between frames only to reuse its memory
     std::optional<QPointF> m_mouse;
+    std::vector<StartGesture> m_gestures{startPanning,    startPreviewing, startCutting,  startWiring,
+                                         startMovingNote, startMoving,     startSelecting};
+    FileDrop m_files;
     std::unique_ptr<Tool> m_tool;
     std::set<int> m_heldKeys;
     bool m_isRevealPending = false;

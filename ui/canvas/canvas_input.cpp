@@ -3,10 +3,8 @@
 #include "ui/canvas/adding.h"
 #include "ui/canvas/canvas.h"
 #include "ui/canvas/in_place.h"
-#include "ui/debug/input_files.h"
 #include "ui/document/navigation.h"
-#include "ui/schedule/order_overlay.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QDragEnterEvent>
 #include <QDropEvent>
@@ -30,13 +28,6 @@
 #include <utility>
 
 namespace tensorloom::ui {
-namespace {
-
-constexpr auto kGestures = {startPanning, startPreviewing, startCutting, startOrdering,
-                            startWiring,  startMovingNote, startMoving,  startSelecting};
-constexpr auto kReadOnlyGestures = {startPanning, startSelecting};
-
-} // namespace
 
 Pointer Canvas::pointerAt(QPointF pixel) const {
     const QPointF point = m_viewport.toScene(pixel);
@@ -93,7 +84,7 @@ void Canvas::mousePressEvent(QMouseEvent* event) {
     m_mouse = event->position();
     m_preview = {};
     const Pointer press = pointerOf(*event);
-    for (const auto start : m_document.isReadOnly() ? kReadOnlyGestures : kGestures)
+    for (const auto start : m_document.isReadOnly() ? std::vector{startPanning, startSelecting} : m_gestures)
         if (!m_tool)
             m_tool = start(*this, press);
     if (m_tool || press.button != Qt::RightButton)
@@ -196,13 +187,13 @@ void Canvas::keyReleaseEvent(QKeyEvent* event) {
 }
 
 void Canvas::dragEnterEvent(QDragEnterEvent* event) {
-    event->setAccepted(event->mimeData()->hasFormat(kPaletteMimeType) || !inputFileIn(*event->mimeData()).isEmpty());
+    event->setAccepted(event->mimeData()->hasFormat(kPaletteMimeType) || !fileIn(*event->mimeData()).isEmpty());
 }
 
 void Canvas::dropEvent(QDropEvent* event) {
-    if (const QString path = inputFileIn(*event->mimeData()); m_scene && !path.isEmpty()) {
+    if (const QString path = fileIn(*event->mimeData()); m_scene && !path.isEmpty()) {
         event->acceptProposedAction();
-        dropInputFile(this, m_document, tensorAt(*m_scene, pointerAt(event->position()).hit), path);
+        m_files.drop(this, m_document, tensorAt(*m_scene, pointerAt(event->position()).hit), path);
     } else if (const PaletteEntry* entry =
                    findPaletteEntry(event->mimeData()->data(kPaletteMimeType).toStdString(), &m_document.model())) {
         event->acceptProposedAction();

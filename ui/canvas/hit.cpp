@@ -4,7 +4,7 @@
 #include "ui/canvas/viewport.h"
 #include "ui/document/captions.h"
 #include "ui/document/navigation.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QLineF>
 #include <QRectF>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/edits/wiring.h"
-#include "ui/document/reports.h"
+#include "ui/document/scene.h"
 
 #include <QPointF>
 #include <QString>

@@ -1,13 +1,11 @@
 #include "ui/canvas/in_place.h"
 
-#include "engine/edits/notes.h"
-#include "engine/edits/properties.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QFocusEvent>
 #include <QKeyEvent>
@@ -77,21 +75,17 @@ private:
     bool m_isFinished = false;
 };
 
-using TypedEdit = std::function<Result<Snapshot>(const Snapshot&, const std::string& typed)>;
-
+// What is typed becomes the edit's last argument.
 QLineEdit* openField(Canvas& canvas, layout::Point centre, const QString& prompt, const std::string& value,
-                     const QString& label, const TypedEdit& edit) {
-    return new FieldOnCanvas(canvas, centre, prompt, qs(value), [&canvas, label, edit](const std::string& typed) {
-        return canvas.document().apply(label, [&](const Snapshot& model) { return edit(model, typed); });
+                     const Edit& edit) {
+    return new FieldOnCanvas(canvas, centre, prompt, qs(value), [&canvas, edit](const std::string& typed) {
+        return canvas.document().apply(edit.with(typed));
     });
 }
 
 QLineEdit* openConstant(Canvas& canvas, layout::Point centre, Port operand, const std::string& value) {
     return openField(canvas, centre, operandName(canvas.scene()->model(), operand) + ", such as 0.5 or [1, 2]", value,
-                     "Set Constant",
-                     [&document = canvas.document(), operand](const Snapshot& model, const std::string& typed) {
-                         return setOperandConstant(model, operand, typed, document.knownShapes());
-                     });
+                     {"set_constant", operand});
 }
 
 QLineEdit* openEmptyOperand(Canvas& canvas, const layout::Box& box, const layout::Pin& pin) {
@@ -109,35 +103,22 @@ bool typeIntoBox(Canvas& canvas, const layout::Box& box, const Hit& hit) {
             canvas, {box.rect.centre().x, box.rect.y + BoxMetrics::kHeader + (hit.index + 0.4) * BoxMetrics::kRow},
             {box.op, box.rows[hit.index].operand}, typedText(*value->load()));
     if (box.kind == layout::BoxKind::Weights && isTypable(value))
-        return openField(canvas, box.rect.centre(), "Value", typedText(*value->load()), "Set Value",
-                         [tensor](const Snapshot& present, const std::string& typed) {
-                             return setElements(present, tensor, typed);
-                         });
+        return openField(canvas, box.rect.centre(), "Value", typedText(*value->load()), {"set_elements", tensor});
     if (box.op)
         return false;
-    return openField(canvas, box.rect.centre(), "Name", model[box.tensor].name, "Rename",
-                     [named = box.tensor](const Snapshot& present, const std::string& name) {
-                         return renameTensor(present, named, name);
-                     });
+    return openField(canvas, box.rect.centre(), "Name", model[box.tensor].name, {"rename_tensor", box.tensor});
 }
 
 bool typeIntoLabel(Canvas& canvas, const layout::Wire& wire) {
     const Tensor& tensor = canvas.scene()->model()[wire.tensor];
     const std::optional<Dims>& dims = canvas.scene()->report->shapes.type(wire.tensor).dims;
     return tensor.isInput && dims &&
-           openField(canvas, {wire.label.x + 118, wire.label.centre().y}, "Shape", typedText(*dims), "Set Shape",
-                     [input = wire.tensor](const Snapshot& model, const std::string& typed) {
-                         return setShape(model, input, typed);
-                     });
+           openField(canvas, {wire.label.x + 118, wire.label.centre().y}, "Shape", typedText(*dims),
+                     {"set_shape", wire.tensor});
 }
 
-void askForWords(Canvas& canvas, const QString& prompt, const QString& label,
-                 const std::function<Result<Made>(const Snapshot&, const std::string&)>& add) {
-    new FieldOnCanvas(canvas, fromQt(canvas.viewport().toScene(canvas.pointerPixel())), prompt, {},
-                      [&canvas, label, add](const std::string& words) {
-                          return canvas.document().applyAndSelect(
-                              label, [&](const Snapshot& model) { return add(model, words); });
-                      });
+layout::Point pointerIn(const Canvas& canvas) {
+    return fromQt(canvas.viewport().toScene(canvas.pointerPixel()));
 }
 
 } // namespace
@@ -153,9 +134,8 @@ bool typeInPlace(Canvas& canvas, const Hit& hit) {
     if (hit.kind != Hit::Kind::Note)
         return false;
     const NoteBox& note = scene.notes[hit.index];
-    return openField(
-        canvas, note.handle().centre(), "Note", note.text.toStdString(), "Edit Note",
-        [id = note.id](const Snapshot& model, const std::string& words) { return setNoteText(model, id, words); });
+    return openField(canvas, note.handle().centre(), "Note", note.text.toStdString(),
+                     {"set_note", Part::note(note.id)});
 }
 
 void typeConstantIntoSelection(Canvas& canvas, const QString& begun) {
@@ -171,18 +151,14 @@ void typeConstantIntoSelection(Canvas& canvas, const QString& begun) {
 }
 
 void askForNote(Canvas& canvas) {
-    const QPointF corner = canvas.viewport().toScene(canvas.pointerPixel()) - QPointF(110, 14);
-    askForWords(canvas, "Note", "Add Note",
-                [corner, graph = canvas.document().graph()](const Snapshot& model, const std::string& words) {
-                    return addNote(model, graph, {std::round(corner.x()), std::round(corner.y())}, words);
-                });
+    const layout::Point pointer = pointerIn(canvas);
+    openField(
+        canvas, pointer, "Note", {},
+        {"add_note", canvas.document().graph(), Position{std::round(pointer.x - 110), std::round(pointer.y - 14)}});
 }
 
 void askForFrame(Canvas& canvas) {
-    askForWords(canvas, "Title of the frame", "Add Frame",
-                [parts = canvas.document().selection()](const Snapshot& model, const std::string& title) {
-                    return addFrame(model, parts, title);
-                });
+    openField(canvas, pointerIn(canvas), "Title of the frame", {}, {"add_frame", canvas.document().selection()});
 }
 
 } // namespace tensorloom::ui

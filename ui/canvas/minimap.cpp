@@ -1,8 +1,8 @@
 #include "ui/canvas/minimap.h"
 
 #include "ui/canvas/overview_painter.h"
-#include "ui/theme/theme.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
+#include "ui/kit/theme.h"
 
 #include <QMouseEvent>
 #include <QPaintEvent>

@@ -1,6 +1,6 @@
 #include "ui/canvas/overview_painter.h"
 
-#include "ui/theme/theme.h"
+#include "ui/kit/theme.h"
 
 #include <array>
 

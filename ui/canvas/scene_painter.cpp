@@ -4,7 +4,7 @@
 #include "ui/canvas/overlay_painter.h"
 #include "ui/canvas/overview_painter.h"
 #include "ui/canvas/viewport.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QFont>
 #include <QFontMetricsF>

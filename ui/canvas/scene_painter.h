@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ui/canvas/hit.h"
-#include "ui/document/reports.h"
-#include "ui/theme/theme.h"
+#include "ui/document/scene.h"
+#include "ui/kit/theme.h"
 
 #include <QColor>
 #include <QPainterPath>

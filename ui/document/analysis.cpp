@@ -1,13 +1,15 @@
 #include "ui/document/analysis.h"
 
+#include "engine/analysis/backward_report.h"
 #include "ui/document/navigation.h"
-#include "ui/training/backward_report.h"
 
 namespace tensorloom::ui {
 
 Analysis::Analysis() {
-    connect(&m_worker, &Worker::busyChanged, this, &Analysis::busyChanged);
-    connect(&m_worker, &Worker::failed, this, &Analysis::failed);
+    for (const Worker* worker : {&m_inferrer, &m_drawer}) {
+        connect(worker, &Worker::busyChanged, this, &Analysis::busyChanged);
+        connect(worker, &Worker::failed, this, &Analysis::failed);
+    }
     connect(&m_planner, &Planner::scheduleChanged, this, &Analysis::scheduleChanged);
     connect(&m_planner, &Planner::stageChanged, this, &Analysis::busyChanged);
     connect(&m_planner, &Planner::failed, this, &Analysis::failed);
@@ -23,19 +25,29 @@ void Analysis::publish(const Job& job, std::shared_ptr<const Report> report, std
 }
 
 void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
-    m_worker.cancel();
-    m_worker.start([this, model, perspective, previous = m_scene, known = m_backward](const Job& job) {
-        const auto report =
-            shareLarge(reportShapes(model, callPathOf(*model, perspective), perspective.sizes, job.stop()));
-        publish(job, report, m_shapes, &Analysis::shapesChanged);
+    m_inferrer.cancel();
+    m_drawer.cancel();
+    m_inferrer.start([this, model, perspective, earlier = m_shapes](const Job& job) {
+        job.deliver([this, perspective,
+                     report = shareLarge(reportShapes(model, callPathOf(*model, perspective), perspective.sizes,
+                                                      job.stop(), earlier.get()))] {
+            m_shapes = report;
+            if (perspective.backward == BackwardView::Hidden)
+                m_planner.plan(report);
+            draw(perspective);
+            emit shapesChanged();
+        });
+    });
+}
+
+void Analysis::draw(const Perspective& perspective) {
+    m_drawer.start([this, perspective, report = m_shapes, previous = m_scene, known = m_backward](const Job& job) {
+        const Snapshot& model = report->model;
         const bool showsBackward = perspective.backward != BackwardView::Hidden;
-        if (!showsBackward)
-            job.deliver([this, report] { m_planner.plan(report); });
         if (!showsBackward && known)
             publish(job, {}, m_backward, &Analysis::backwardChanged);
-        if (!job.isCancelled())
-            publish(job, shareLarge(makeScene(report, perspective, previous.get(), job.stop())), m_scene,
-                    &Analysis::sceneChanged);
+        publish(job, shareLarge(makeScene(report, perspective, previous.get(), job.stop())), m_scene,
+                &Analysis::sceneChanged);
         if (!showsBackward || job.isCancelled())
             return;
         const auto backward = known && known->drawn == model && known->sizes == perspective.sizes

@@ -1,16 +1,15 @@
 #pragma once
 
+#include "engine/analysis/backward_report.h"
 #include "engine/layout/groups.h"
-#include "ui/document/reports.h"
-#include "ui/document/worker.h"
-#include "ui/schedule/planner.h"
+#include "ui/document/planner.h"
+#include "ui/document/scene.h"
+#include "ui/kit/worker.h"
 
 #include <QObject>
 #include <QString>
 
 namespace tensorloom::ui {
-
-struct BackwardReport;
 
 // With gradients on the wires, the timeline shows the backward pass too.
 enum class BackwardView { Hidden, OnWires };
@@ -42,7 +41,9 @@ public:
     Analysis();
 
     void restart(const Snapshot& model, const Perspective& perspective);
-    bool isBusy() const { return m_worker.isBusy() || m_planner.stage() == Planner::Stage::FirstPlan; }
+    bool isBusy() const {
+        return m_inferrer.isBusy() || m_drawer.isBusy() || m_planner.stage() == Planner::Stage::FirstPlan;
+    }
 
     const std::shared_ptr<const ShapeReport>& shapes() const { return m_shapes; }
     // Null too while the backward pass is hidden.
@@ -60,6 +61,7 @@ signals:
     void failed(const QString& message);
 
 private:
+    void draw(const Perspective& perspective);
     template <class Report>
     void publish(const Job& job, std::shared_ptr<const Report> report, std::shared_ptr<const Report>& slot,
                  void (Analysis::*changed)());
@@ -68,7 +70,8 @@ private:
     std::shared_ptr<const BackwardReport> m_backward;
     std::shared_ptr<const Scene> m_scene;
     Planner m_planner;
-    Worker m_worker;
+    Worker m_drawer{Worker::Priority::Low}; // apart, so that the next edit's shapes never wait for a layout
+    Worker m_inferrer;
 };
 
 } // namespace tensorloom::ui

@@ -3,7 +3,7 @@
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 namespace tensorloom::ui {
 namespace {

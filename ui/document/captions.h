@@ -6,8 +6,8 @@
 #include "engine/edits/fixes.h"
 #include "engine/edits/parts.h"
 #include "engine/ops/op_def.h"
-#include "ui/document/reports.h"
-#include "ui/theme/theme.h"
+#include "ui/document/scene.h"
+#include "ui/kit/theme.h"
 
 #include <QFont>
 #include <QFontMetricsF>

@@ -4,7 +4,7 @@
 #include "engine/edits/removal.h"
 #include "engine/onnx/model_file.h"
 #include "ui/document/navigation.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QClipboard>
 #include <QGuiApplication>
@@ -57,11 +57,10 @@ bool copySelection(Document& document) {
 }
 
 void pasteInto(Document& document, PastedInputs inputs) {
-    const auto edit = [&](const Snapshot& model) {
-        return readClipboard().and_then(
-            [&](const Snapshot& copied) { return paste(model, document.graph(), copied, inputs); });
-    };
-    if (document.applyAndSelect("Paste", edit))
+    const Result<Snapshot> copied = readClipboard();
+    if (!copied)
+        document.refuse(copied.error());
+    else if (document.apply({"paste", *copied, document.graph(), inputs == PastedInputs::JoinedByName}))
         document.reveal(document.selection());
 }
 

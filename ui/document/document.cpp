@@ -1,7 +1,5 @@
 #include "ui/document/document.h"
 
-#include "engine/edits/functions.h"
-#include "engine/edits/layers.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/outline/inlining.h"
@@ -9,20 +7,19 @@
 #include "engine/shapes/batch.h"
 #include "engine/shapes/input_types.h"
 #include "engine/training/data_paths.h"
+#include "ui/document/debugger.h"
 #include "ui/document/navigation.h"
 #include "ui/document/overlays.h"
 #include "ui/document/storage.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
+#include <QDir>
 #include <QFileInfo>
 #include <QStringList>
 #include <QUndoCommand>
 
 namespace tensorloom::ui {
 namespace {
-
-// In a larger model, fitting weights to their inputs would stall the window.
-constexpr uint32_t kOpsFollowedAtOnce = 2000;
 
 Parts stillIn(const Model& model, Parts parts) {
     std::erase_if(parts, [&](const Part& part) { return !exists(model, part); });
@@ -72,16 +69,16 @@ Result<Notices> saveAndCheck(const Snapshot& model, const QString& path, const W
 // The one undo command. The edit has already run, so neither direction can fail.
 class Document::SwapState : public QUndoCommand {
 public:
-    SwapState(Document& document, const QString& label, std::shared_ptr<const State> after)
+    SwapState(Document& document, const QString& label, State after)
         : QUndoCommand(label), m_document(document), m_before(document.m_state), m_after(std::move(after)) {}
 
     void undo() override { m_document.setState(m_before); }
-    void redo() override { m_document.setState(*m_after); }
+    void redo() override { m_document.setState(m_after); }
 
 private:
     Document& m_document;
     State m_before;
-    std::shared_ptr<const State> m_after;
+    State m_after;
 };
 
 Document::Document(Snapshot model, QString title, QString path)
@@ -91,7 +88,7 @@ Document::Document(Snapshot model, QString title, QString path)
       m_storage(std::make_unique<Storage>(*this)), m_overlays(new Overlays) {
     m_overlays->setParent(this);
     const auto announceFailure = [this](const QString& message) { emit announced(message, true); };
-    for (const Worker* worker : {&m_transformer, &m_writer, &m_follower}) {
+    for (const Worker* worker : {&m_transformer, &m_writer}) {
         connect(worker, &Worker::busyChanged, this, &Document::statusChanged);
         connect(worker, &Worker::failed, this, announceFailure);
     }
@@ -107,6 +104,7 @@ Document::Document(Snapshot model, QString title, QString path)
         if (const std::optional<Part> part = partOf(this->model(), problem))
             reveal({*part});
     });
+    m_debugger = std::make_unique<Debugger>(*this);
     m_analysis.restart(m_state.model, m_perspective);
 }
 
@@ -171,69 +169,63 @@ void Document::markUnsaved() {
     emit statusChanged();
 }
 
-bool Document::apply(const QString& label, const Edit& edit) {
-    return commitAndFollow(label, edit(snapshot()), selection());
+bool Document::apply(const Edit& edit, const QString& label, const QString& field) {
+    return applyAll(label.isEmpty() ? qs(commandNamed(edit.command).title) : label, {edit}, field);
 }
 
-bool Document::applyAndSelect(const QString& label, const std::function<Result<Made>(const Snapshot&)>& edit) {
-    const Result<Made> made = edit(snapshot());
-    return made ? commitAndFollow(label, made->model, made->parts) : commit(label, std::unexpected(made.error()), {});
+bool Document::applyAll(const QString& label, const std::vector<Edit>& edits, const QString& field) {
+    Result<Made> made = applyEdits(snapshot(), edits, {known()});
+    if (!made && !field.isEmpty())
+        made.error().subject = field.toStdString();
+    return commit(label, made);
 }
 
-bool Document::applyToLooks(const QString& label, const Edit& edit) {
-    return commit(label, edit(snapshot()), selection());
-}
-
-void Document::applySlowly(const QString& label, const SlowEdit& edit, const Review& review) {
-    m_transformer.start([this, label, edit, review, before = snapshot(),
+void Document::applySlowly(const Edit& edit, const QString& given, const Review& review) {
+    const QString label = given.isEmpty() ? qs(commandNamed(edit.command).title) : given;
+    m_transformer.start([this, label, edit, review, before = snapshot(), earlier = known(),
                          source = m_ongoing && review ? shown() : snapshot()](const Job& job) {
-        job.deliver([this, label, review, before, next = edit(source, job.stop())] {
-            const auto accept = [this, label, before, next] {
+        job.deliver([this, label, review, before, made = applyEdits(source, {&edit, 1}, {earlier, job.stop()})] {
+            const auto accept = [this, label, before, made] {
                 if (snapshot() == before)
-                    commitAndFollow(label, next, selection());
+                    commit(label, made);
                 else
                     emit announced(label + " was dropped, because the model was edited meanwhile.", true);
             };
-            if (next && review && snapshot() == before)
-                review(*next, accept);
+            if (made && review && snapshot() == before)
+                review(made->model, accept);
             else
                 accept();
         });
     });
 }
 
-bool Document::commit(const QString& label, Result<Snapshot> next, const Parts& selection) {
-    if (m_isReadOnly)
-        return false;
-    if (!next) {
-        refuse(next.error());
-    } else if (*next != snapshot()) {
-        const auto after = std::make_shared<State>(*next, stillIn(**next, selection));
-        m_lastMade = after;
-        m_history.push(new SwapState(*this, label, after));
-    }
-    return next.has_value();
-}
-
-// In a large model the weights follow a moment later, within the same undo step.
-bool Document::commitAndFollow(const QString& label, const Result<Snapshot>& edited, const Parts& selection) {
-    const Result<Snapshot> next =
-        edited.and_then([&](const Snapshot& made) { return followFunctions(snapshot(), made); });
-    if (!next || (*next)->ops.capacity() <= kOpsFollowedAtOnce)
-        return commit(label, next.and_then(followInputs), selection);
-    if (!commit(label, next, selection))
-        return false;
-    m_follower.cancel();
-    m_follower.start([this, made = snapshot()](const Job& job) {
-        job.deliver([this, made, followed = followInputs(made).value_or(made)] {
-            if (const auto step = m_lastMade.lock(); step && step->model == made && followed != made) {
-                step->model = followed;
-                if (snapshot() == made)
-                    setState({followed, this->selection()});
-            }
+void Document::derive(const std::function<std::function<void()>(const Snapshot&, const std::stop_token&)>& work) {
+    m_transformer.start([this, work, model = m_ongoing ? shown() : snapshot()](const Job& job) {
+        job.deliver([this, then = attempt([&] { return work(model, job.stop()); })] {
+            then ? (*then)() : refuse(then.error());
         });
     });
-    return true;
+}
+
+void Document::openDerived(const Snapshot& model, const QString& ending,
+                           const std::function<void(Document&)>& onOpened) {
+    emit derived(model, QFileInfo(title()).completeBaseName() + ending, onOpened);
+}
+
+QString Document::suggestedPath(const QString& ending) const {
+    const QString name = QFileInfo(title()).completeBaseName() + ending;
+    return m_path.isEmpty() ? name : QFileInfo(m_path).dir().filePath(name);
+}
+
+bool Document::commit(const QString& label, const Result<Made>& made) {
+    if (m_isReadOnly)
+        return false;
+    if (!made)
+        refuse(made.error());
+    else if (made->model != snapshot())
+        m_history.push(new SwapState(
+            *this, label, {made->model, stillIn(*made->model, made->parts.empty() ? selection() : made->parts)}));
+    return made.has_value();
 }
 
 void Document::setState(const State& state) {
@@ -346,11 +338,11 @@ QString Document::activity() const {
     for (const auto& [worker, name] : m_tracked)
         if (worker && worker->isBusy())
             return name;
-    return m_writer.isBusy()                            ? "Writing"
-           : m_runner.isBusy()                          ? "Running"
-           : m_transformer.isBusy()                     ? "Rewriting"
-           : m_analysis.isBusy() || m_follower.isBusy() ? "Analysing"
-                                                        : "";
+    return m_writer.isBusy()        ? "Writing"
+           : m_runner.isBusy()      ? "Running"
+           : m_transformer.isBusy() ? "Rewriting"
+           : m_analysis.isBusy()    ? "Analysing"
+                                    : "";
 }
 
 bool Document::canCancel() const {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "engine/edits/parts.h"
+#include "engine/commands/edit.h"
 #include "engine/graph/saved_view.h"
 #include "ui/document/analysis.h"
 #include "ui/document/runner.h"
-#include "ui/document/worker.h"
+#include "ui/kit/worker.h"
 
 #include <QObject>
 #include <QPointer>
@@ -19,6 +19,7 @@
 
 namespace tensorloom::ui {
 
+class Debugger;
 class Storage;
 class Overlays;
 
@@ -27,9 +28,6 @@ class Overlays;
 class Document : public QObject {
     Q_OBJECT
 public:
-    using Edit = std::function<Result<Snapshot>(const Snapshot&)>;
-    using SlowEdit = std::function<Result<Snapshot>(const Snapshot&, const std::stop_token&)>;
-
     // `title` stands in for the file's name until there is a `path`.
     Document(Snapshot model, QString title, QString path = {});
     ~Document() override;
@@ -51,14 +49,20 @@ public:
     void makeReadOnly() { m_isReadOnly = true; }
     bool isReadOnly() const { return m_isReadOnly; }
 
-    // Each makes one undo step, after which layers' weights follow their inputs; or announces the refusal.
-    bool apply(const QString& label, const Edit& edit);
-    bool applyAndSelect(const QString& label, const std::function<Result<Made>(const Snapshot&)>& edit);
-    // For edits that cannot change a shape.
-    bool applyToLooks(const QString& label, const Edit& edit);
+    // Each makes one undo step and selects what it has made, or announces the refusal. The step is named after its
+    // command unless there is a `label`; a refusal names the `field` that was typed into, if any.
+    bool apply(const Edit& edit, const QString& label = {}, const QString& field = {});
+    bool applyAll(const QString& label, const std::vector<Edit>& edits, const QString& field = {});
     // Off the GUI thread; it gives way to any edit made meanwhile. `review` is shown the outcome, and may accept it.
     using Review = std::function<void(const Snapshot& outcome, const std::function<void()>& accept)>;
-    void applySlowly(const QString& label, const SlowEdit& edit, const Review& review = {});
+    void applySlowly(const Edit& edit, const QString& label = {}, const Review& review = {});
+    // Has `work` make something else from what is shown, off the GUI thread. What it returns is then called on that
+    // thread, and an Error that it throws is announced.
+    void derive(const std::function<std::function<void()>(const Snapshot&, const std::stop_token&)>& work);
+    // Asks for a tab for a model that is made from this one. Its title is this one's, with that ending.
+    void openDerived(const Snapshot& model, const QString& ending, const std::function<void(Document&)>& onOpened = {});
+    // Beside the document's file, where it has one.
+    QString suggestedPath(const QString& ending) const;
     QUndoStack& history() { return m_history; }
 
     const Parts& selection() const { return m_state.selection; }
@@ -97,6 +101,8 @@ public:
     // Of the last analysis, which may be of an earlier snapshot; null before the first.
     const Shapes* knownShapes() const { return m_analysis.shapes() ? &m_analysis.shapes()->shapes : nullptr; }
     ValueType knownType(TensorId tensor) const { return knownShapes() ? knownShapes()->type(tensor) : ValueType{}; }
+    Inferred known() const { return m_analysis.shapes() ? m_analysis.shapes()->inferred() : Inferred{}; }
+    Debugger& debugger() const { return *m_debugger; }
     Planner& planner() { return m_analysis.planner(); }
     Runner& runner() { return m_runner; }
     Overlays& overlays() const { return *m_overlays; }
@@ -117,7 +123,6 @@ signals:
     // The title, the perspective, the activity, or whether there is unsaved work.
     void statusChanged();
     void announced(const QString& message, bool isError);
-    // Asks for a tab for a model that is made from this one.
     void derived(const Snapshot& model, const QString& title, const std::function<void(Document&)>& onOpened);
 
 private:
@@ -127,8 +132,7 @@ private:
     };
     class SwapState;
 
-    bool commit(const QString& label, Result<Snapshot> next, const Parts& selection);
-    bool commitAndFollow(const QString& label, const Result<Snapshot>& edited, const Parts& selection);
+    bool commit(const QString& label, const Result<Made>& made);
     void setState(const State& state);
     void followLoadedInputs();
     void announceWritten(const QString& news, const std::vector<Diagnostic>& notices);
@@ -137,7 +141,6 @@ private:
     Snapshot m_saved;
     Snapshot m_original;
     bool m_isReadOnly = false;
-    std::weak_ptr<State> m_lastMade; // what the newest undo step leads to
     QString m_title;
     QString m_path;
     std::filesystem::path m_dataFolder;
@@ -152,9 +155,9 @@ private:
     Runner m_runner;
     Overlays* m_overlays;
     std::vector<std::pair<QPointer<Worker>, QString>> m_tracked;
+    std::unique_ptr<Debugger> m_debugger;
     Worker m_transformer;
     Worker m_writer;
-    Worker m_follower;
 };
 
 } // namespace tensorloom::ui

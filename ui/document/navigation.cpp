@@ -5,7 +5,7 @@
 #include "engine/graph/queries.h"
 #include "engine/graph/traversal.h"
 #include "engine/search/occurrences.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -126,6 +126,11 @@ void setFolded(Document& document, const layout::Group& group, bool isFolded) {
 
 void foldEverything(Document& document, layout::FoldState::Default how) {
     document.changePerspective([&](Perspective& next) { next.folds = {.byDefault = how}; });
+}
+
+void showBackwardPass(Document& document, bool isShown) {
+    document.changePerspective(
+        [&](Perspective& next) { next.backward = isShown ? BackwardView::OnWires : BackwardView::Hidden; });
 }
 
 void walk(Document& document, bool isDownstream) {

@@ -27,6 +27,8 @@ void leaveGraph(Document& document);
 void setFolded(Document& document, const layout::Group& group, bool isFolded);
 void foldEverything(Document& document, layout::FoldState::Default how);
 
+void showBackwardPass(Document& document, bool isShown);
+
 // Selects the next op along the wires; without a selection, the graph's start.
 void walk(Document& document, bool isDownstream);
 void selectAll(Document& document);

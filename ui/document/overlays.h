@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/base/ids.h"
+#include "ui/kit/theme.h"
 
 #include <QColor>
 #include <QObject>
@@ -63,10 +64,5 @@ private:
     QStringList m_owners;
     OverlayList m_overlays;
 };
-
-// Both suit either theme, and viewers who are colour-blind.
-QColor heatColour(double share); // from blue at 0 to vermilion at 1
-QColor categoryColour(int index);
-QColor gradientColour();
 
 } // namespace tensorloom::ui

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "engine/analysis/schedule_report.h"
 #include "engine/runtime/session.h"
-#include "ui/document/worker.h"
-#include "ui/schedule/schedule_report.h"
+#include "ui/kit/worker.h"
 
 #include <QObject>
 #include <QString>
@@ -37,6 +37,9 @@ public:
     // The device that runs and training use.
     const BackendEntry& backend() const { return *m_backend; }
     void setBackend(const BackendEntry& backend);
+    // Whether the user is looking at memory, so that a run is there to measure it and nothing else should come forward.
+    bool isMemoryWatched() const { return m_isMemoryWatched; }
+    void setMemoryWatched(bool isWatched) { m_isMemoryWatched = isWatched; }
     // Measuring memory takes a run op by op.
     void run(const Snapshot& model, bool measuresMemory = false);
     // Computes one tensor of the main graph, or reads weights. Later runs keep it too, until another is previewed.
@@ -72,6 +75,7 @@ private:
     void report(const Job& job, const Diagnostic& problem);
 
     const BackendEntry* m_backend;
+    bool m_isMemoryWatched = false;
     Values m_loaded;
     TensorId m_previewed;
     std::shared_ptr<const RunOutcome> m_outcome;

@@ -3,7 +3,7 @@
 #include "engine/layout/layout.h"
 #include "ui/document/analysis.h"
 #include "ui/document/captions.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -76,7 +76,8 @@ Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspect
     const bool isSameGraph = previous && previous->diagram->graph == graph;
     Scene scene{.report = report, .drawsTensors = perspective.drawsTensors, .leastSaving = perspective.leastSaving};
     scene.repeats =
-        isSameGraph && previous->report->model == report->model && previous->leastSaving == scene.leastSaving
+        isSameGraph && previous->leastSaving == scene.leastSaving &&
+                haveSameRepeats(previous->report->inferred(), report->inferred())
             ? previous->repeats
             : std::make_shared<const Repeats>(findRepeats(
                   model, graph, {.leastSaving = scene.leastSaving, .shapes = &report->shapes, .stop = stop}));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/analysis/shape_report.h"
 #include "engine/layout/diagram.h"
 #include "engine/outline/modules.h"
 
@@ -12,7 +13,6 @@
 namespace tensorloom::ui {
 
 struct Perspective;
-struct ShapeReport;
 
 // A diagram as flat lists, for painting all of a large one within a frame.
 struct Overview {

@@ -2,7 +2,7 @@
 
 #include "engine/training/data_paths.h"
 #include "ui/document/document.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 namespace tensorloom::ui {
 

@@ -2,7 +2,7 @@
 
 #include "engine/onnx/model_file.h"
 #include "ui/document/draft_folder.h"
-#include "ui/document/worker.h"
+#include "ui/kit/worker.h"
 
 #include <QObject>
 #include <QTimer>

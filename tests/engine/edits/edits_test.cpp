@@ -1,3 +1,4 @@
+#include "engine/commands/edit.h"
 #include "engine/edits/building.h"
 #include "engine/edits/fixes.h"
 #include "engine/edits/initialisers.h"
@@ -33,7 +34,8 @@ class EditsTest : public QObject {
 private slots:
     void anOutputKeepsItsNameWhenRewired() {
         const Snapshot model = parse(kChain);
-        const Snapshot after = orFail(wireUp(model, tensorNamed(*model, "a"), {.output = tensorNamed(*model, "y")}));
+        const Snapshot after =
+            orFail(wireTensor(model, tensorNamed(*model, "a"), {.output = tensorNamed(*model, "y")}));
         QCOMPARE((*after)[producerOf(*after, "y")].type, "Relu");
         QCOMPARE(after->main().outputs[0].tensor, tensorNamed(*after, "y"));
         QCOMPARE(problemsOf(*after), "");
@@ -54,7 +56,8 @@ private slots:
 
     void refusesCyclesAndTakenNames() {
         const Snapshot model = parse(kChain);
-        QVERIFY(refusalOf(wireUp(model, tensorNamed(*model, "y"), {{producerOf(*model, "a"), 0}})).contains("cycle"));
+        QVERIFY(
+            refusalOf(wireTensor(model, tensorNamed(*model, "y"), {{producerOf(*model, "a"), 0}})).contains("cycle"));
         QCOMPARE(refusalOf(renameTensor(model, tensorNamed(*model, "a"), "b")), "Another tensor is already named 'b'.");
     }
 
@@ -64,14 +67,14 @@ private slots:
         const Snapshot after = orFail(removeParts(made.model, made.parts));
         QVERIFY(after->main().weights.empty());
         QCOMPARE((*after)[after->main().outputs.at(0).tensor].name, "y");
-        QVERIFY(refusalOf(renameOp(after, made.parts.begin()->op, "gone")).contains("no longer"));
+        QVERIFY(refusalOf(applyEdit(after, {"rename_op", made.parts.begin()->op, "gone"})).contains("no longer"));
     }
 
     void weightsFollowThroughSeveralLayers() {
         Snapshot model = parse("g (float[1,3,9,9] x) => (float[1,3,9,9] y) { y = Relu(x) }");
         const Made first = addAfter(model, "y", "Conv");
         model = addAfter(addAfter(first.model, "y", "BatchNormalization").model, "y", "Conv").model;
-        model = orFail(setLayerWidth(model, first.parts.begin()->op, 5).and_then(followInputs));
+        model = orFail(followInputs(orFail(setLayerWidth(model, first.parts.begin()->op, 5))));
         QCOMPARE(problemsOf(*model), "");
         QCOMPARE(typeOf(*model, "batchnormalization.variance"), "f32 5");
         QCOMPARE(typeOf(*model, "y"), "f32 1×8×5×5");
@@ -163,7 +166,8 @@ private slots:
 
     void aTypedConstantTakesTheTypeOfItsSibling() {
         const Made made = addAfter(parse("g (double[2] x) => (double[2] y) { y = Neg(x) }"), "y", "Sub");
-        const Snapshot model = orFail(setOperandConstant(made.model, {made.parts.begin()->op, 1}, "0.5"));
+        const Snapshot model =
+            orFail(typeOperandConstant(made.model, {made.parts.begin()->op, 1}, "0.5", inferShapes(*made.model)));
         QCOMPARE(valuesText(run(model, {Array::list<double>({1, 2})})[0]), "-1.5 -2.5");
     }
 

@@ -50,7 +50,8 @@ private slots:
     }
 
     void everyKeyIsInAStoredDocumentAndInTheManual() {
-        const QString source = QString::fromStdString(contentsOf(projectFile("engine/onnx/editor_state.cpp")));
+        const QString source = QString::fromStdString(contentsOf(projectFile("engine/onnx/editor_state.cpp")) +
+                                                      contentsOf(projectFile("engine/graph/fields.h")));
         const std::string manual = contentsOf(projectFile("docs/files.md"));
         std::vector<std::string> missing;
         int keys = 0;

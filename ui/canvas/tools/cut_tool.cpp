@@ -1,4 +1,3 @@
-#include "engine/edits/removal.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
 
@@ -40,7 +39,7 @@ public:
 
     void release(const Pointer&) override {
         if (!m_wires.empty())
-            m_canvas.document().apply("Cut Wires", [&](const Snapshot& model) { return removeParts(model, m_wires); });
+            m_canvas.document().apply({"remove", m_wires}, "Cut Wires");
     }
 
     void paint(QPainter& painter) const override {

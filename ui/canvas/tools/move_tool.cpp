@@ -2,7 +2,7 @@
 #include "ui/canvas/arranging.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <algorithm>
 #include <map>
@@ -45,14 +45,17 @@ public:
         if (m_isDragging)
             commit();
         else if (m_press.hit.kind == Hit::Kind::FixButton && pointer.hit == m_press.hit)
-            applyFix(*m_scene.report->fixOf(*m_pressed.begin()));
+            applyFix(*m_pressed.begin());
         else if (!isToggling())
             m_document.select(m_pressed);
     }
 
 private:
     bool isToggling() const { return m_press.modifiers.testAnyFlags(Qt::ShiftModifier | Qt::ControlModifier); }
-    void applyFix(const Fix& fix) { m_document.apply(qs(fix.label), fix.apply); }
+    void applyFix(const Part& part) {
+        const std::string& label = m_scene.report->fixOf(part)->label;
+        m_document.apply({"fix", part, label}, qs(label));
+    }
 
     int wireToSplice() const {
         const layout::Diagram& diagram = *m_scene.diagram;
@@ -76,9 +79,7 @@ private:
         const Preview& preview = m_canvas.preview();
         if (preview.markedWire < 0)
             return shiftBoxes(m_document, m_scene, preview.movedBoxes, fromQt(preview.shift));
-        m_document.apply("Splice", [&](const Snapshot& model) {
-            return splice(model, m_pressed.begin()->op, partOf(diagram.wires[preview.markedWire]));
-        });
+        m_document.apply({"splice", m_pressed.begin()->op, partOf(diagram.wires[preview.markedWire])});
     }
 
     Canvas& m_canvas;
@@ -111,9 +112,7 @@ public:
             return;
         if (m_note.isFrame())
             return shiftBoxes(m_canvas.document(), *m_canvas.scene(), preview.movedBoxes, fromQt(preview.shift));
-        m_canvas.document().applyToLooks("Move", [&](const Snapshot& model) {
-            return moveParts(model, {{Part::note(m_note.id), {corner.x, corner.y}}});
-        });
+        m_canvas.document().apply({"move", std::map<Part, Position>{{Part::note(m_note.id), {corner.x, corner.y}}}});
     }
 
 private:

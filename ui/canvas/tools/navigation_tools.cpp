@@ -1,6 +1,6 @@
 #include "ui/canvas/canvas.h"
-#include "ui/debug/debug_commands.h"
 #include "ui/document/captions.h"
+#include "ui/document/debugger.h"
 
 #include <QPainter>
 #include <QPen>
@@ -34,7 +34,7 @@ public:
     PreviewTool(Document& document, TensorId tensor) : m_document(document), m_tensor(tensor) {}
 
     void move(const Pointer&) override {}
-    void release(const Pointer&) override { previewValue(m_document, m_tensor); }
+    void release(const Pointer&) override { m_document.debugger().preview(m_tensor); }
 
 private:
     Document& m_document;

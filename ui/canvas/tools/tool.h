@@ -33,7 +33,8 @@ public:
     virtual void paint(QPainter&) const {}
 };
 
-// Each gives null for a press that does not start its gesture. Canvas asks them in this order.
+// Each gives null for a press that does not start its gesture.
+using StartGesture = std::unique_ptr<Tool> (*)(Canvas& canvas, const Pointer& press);
 std::unique_ptr<Tool> startPanning(Canvas& canvas, const Pointer& press);
 std::unique_ptr<Tool> startPreviewing(Canvas& canvas, const Pointer& press);
 std::unique_ptr<Tool> startCutting(Canvas& canvas, const Pointer& press);

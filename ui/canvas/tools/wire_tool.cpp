@@ -1,10 +1,8 @@
-#include "engine/edits/layers.h"
-#include "engine/edits/removal.h"
 #include "ui/canvas/adding.h"
 #include "ui/canvas/canvas.h"
 #include "ui/canvas/in_place.h"
 #include "ui/document/captions.h"
-#include "ui/widgets/controls.h"
+#include "ui/kit/controls.h"
 
 #include <QPainter>
 
@@ -20,12 +18,12 @@ struct Forecast {
     std::optional<Fix> fix;
 };
 
-Forecast forecastOf(const Result<Snapshot>& wired, OpId reader, const std::stop_token& stop) {
+Forecast forecastOf(const Result<Snapshot>& wired, OpId reader, const EditOptions& options) {
     if (!wired)
         return {qs(wired.error().message), true};
     const Model& model = **wired;
-    const Shapes shapes = inferShapes(model, {.stop = stop});
-    if (stop.stop_requested())
+    const Shapes shapes = inferShapes(model, {.stop = options.stop, .earlier = options.known});
+    if (options.stop.stop_requested())
         return {};
     const auto problem = std::ranges::find(shapes.problems, reader, &Diagnostic::op);
     if (problem == shapes.problems.end()) {
@@ -89,8 +87,9 @@ public:
         if (!tensor || !socket || !socket->operand.op)
             return;
         m_forecaster.start([this, edit = editFor(pointer), model = m_canvas.document().snapshot(),
-                            reader = socket->operand.op](const Job& job) {
-            job.deliver([this, forecast = forecastOf(edit(model).and_then(followInputs), reader, job.stop())] {
+                            known = m_canvas.document().known(), reader = socket->operand.op](const Job& job) {
+            const EditOptions options{known, job.stop()};
+            job.deliver([this, forecast = forecastOf(applyEdit(model, edit, options), reader, options)] {
                 m_forecast = forecast;
                 m_canvas.setAccessibleDescription(forecast.remark);
                 m_canvas.update();
@@ -105,14 +104,13 @@ public:
             if (m_socket && !m_socket->output)
                 typeInPlace(m_canvas, m_press.hit);
         } else if (tensor && socket) {
-            const bool mends = m_forecast.fix && pointer.modifiers.testFlag(Qt::AltModifier);
+            std::vector edits{editFor(pointer)};
+            if (m_forecast.fix && pointer.modifiers.testFlag(Qt::AltModifier))
+                edits.emplace_back("fix", socket->operand.op, m_forecast.fix->label);
             if (!m_pickedUp || Socket::of(*m_pickedUp) != *socket)
-                document.apply("Wire", [&](const Snapshot& model) {
-                    const Result<Snapshot> wired = editFor(pointer)(model);
-                    return mends ? wired.and_then(m_forecast.fix->apply) : wired;
-                });
+                document.applyAll("Wire", edits);
         } else if (pointer.hit.box < 0 && m_pickedUp) {
-            document.apply("Unwire", [&](const Snapshot& model) { return removeParts(model, {*m_pickedUp}); });
+            document.apply({"remove", Parts{*m_pickedUp}}, "Unwire");
         } else if (pointer.hit.box < 0) {
             Placement placement = placementAt(m_canvas, pointer.point);
             placement.after = m_tensor;
@@ -139,13 +137,11 @@ private:
     }
 
     // Both ends must be there.
-    Document::Edit editFor(const Pointer& pointer) const {
-        return [ends = endsAt(pointer.hit), pickedUp = m_pickedUp,
-                adds = pointer.modifiers.testFlag(Qt::ShiftModifier)](const Snapshot& model) {
-            return pickedUp ? moveWire(model, *pickedUp, *ends.second)
-                   : adds   ? addInto(model, ends.first, *ends.second)
-                            : wireUp(model, ends.first, *ends.second);
-        };
+    Edit editFor(const Pointer& pointer) const {
+        const auto [tensor, socket] = endsAt(pointer.hit);
+        if (m_pickedUp)
+            return {"move_wire", *m_pickedUp, socket};
+        return {pointer.modifiers.testFlag(Qt::ShiftModifier) ? "add_into" : "wire", tensor, socket};
     }
 
     Canvas& m_canvas;
@@ -178,8 +174,7 @@ public:
         const Hit source =
             pointer.hit.kind == Hit::Kind::OutputPin ? pointer.hit : Hit{Hit::Kind::Box, pointer.hit.box};
         if (const TensorId tensor = tensorAt(*m_canvas.scene(), source); tensor && tensor != m_tensor)
-            m_canvas.document().apply("Move Wires",
-                                      [&](const Snapshot& model) { return moveReaders(model, m_tensor, tensor); });
+            m_canvas.document().apply({"move_readers", m_tensor, tensor});
     }
 
     void paint(QPainter& painter) const override {

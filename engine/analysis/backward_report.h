@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/analysis/shape_report.h"
+#include "engine/schedule/loss_relation.h"
+#include "engine/training/training_step.h"
+
+namespace tensorloom {
+
+// The stage of analysis that finds the backward pass of the drawn model.
+struct BackwardReport {
+    Snapshot drawn;
+    Result<TrainingStep> step;                 // without the optimiser
+    std::shared_ptr<const ShapeReport> shapes; // of that step; null where there is none
+    std::map<OpId, LossRelation> relations;
+    Bindings sizes; // that it was asked for
+
+    // The drawn op that an op of the step is, repeats, differentiates or is a part of; nothing for the added loss.
+    OpId drawnOpFor(OpId op) const;
+};
+
+BackwardReport reportBackward(const Snapshot& model, const Bindings& sizes, const std::stop_token& stop);
+
+} // namespace tensorloom

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "ui/workbench/sheet.h"
+
+namespace tensorloom::ui {
+
+void describeOp(Sheet& sheet, OpId op);
+void describeTensor(Sheet& sheet, const Part& part);
+// `prefix` tells apart the fields of several weights on one sheet.
+void describeWeights(Sheet& sheet, TensorId weights, const QString& prefix);
+
+// A histogram and a heat map, with buttons that show, import and export the elements.
+void describeElements(Sheet& sheet, TensorId weights);
+
+} // namespace tensorloom::ui

@@ -1,0 +1,74 @@
+#include "ui/features/ipu/tables.h"
+
+#include "ui/document/document.h"
+#include "ui/kit/controls.h"
+
+#include <QHeaderView>
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr int kOpRole = Qt::UserRole;
+
+class ShowWatcher : public QObject {
+public:
+    ShowWatcher(QWidget* widget, std::function<void()> onShow) : QObject(widget), m_onShow(std::move(onShow)) {
+        widget->installEventFilter(this);
+    }
+
+protected:
+    bool eventFilter(QObject*, QEvent* event) override {
+        if (event->type() == QEvent::Show)
+            m_onShow();
+        return false;
+    }
+
+private:
+    std::function<void()> m_onShow;
+};
+
+} // namespace
+
+QTreeWidget* makeIpuTable(Estimator& estimator, const QString& name, const QStringList& titles,
+                          const QString& whenEmpty) {
+    QTreeWidget* list = makeList(name, static_cast<int>(titles.size()), whenEmpty);
+    list->setHeaderLabels(titles);
+    list->setHeaderHidden(false);
+    list->header()->setStretchLastSection(false);
+    list->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
+    list->header()->setSectionResizeMode(0, QHeaderView::Stretch);
+    list->setMinimumSize(120, 40);
+    onRowChosen(list, [&document = estimator.document()](QTreeWidgetItem* row) {
+        // Later, because the selection may refill this list while it still handles the click.
+        if (const OpId op{row->data(0, kOpRole).toUInt()})
+            QMetaObject::invokeMethod(
+                &document, [&document, op] { document.reveal({Part::of(op)}); }, Qt::QueuedConnection);
+    });
+    return list;
+}
+
+QTreeWidgetItem* addIpuRow(QTreeWidgetItem* parent, const std::vector<std::string>& cells, OpId op, int firstFigure) {
+    auto* row = new QTreeWidgetItem;
+    for (int column = 0; column < std::ssize(cells); ++column) {
+        row->setText(column, qs(cells[column]));
+        row->setToolTip(column, plainTip(qs(cells[column])));
+        if (column >= firstFigure)
+            row->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
+    }
+    row->setData(0, kOpRole, op.index);
+    parent->addChild(row);
+    return row;
+}
+
+void followReport(QWidget* widget, Estimator& estimator, std::initializer_list<void (Estimator::*)()> changes,
+                  const std::function<void(const ipu::Report&)>& refresh) {
+    const auto refreshIfShown = [widget, &estimator, refresh] {
+        if (widget->isVisible() && estimator.report())
+            refresh(*estimator.report());
+    };
+    new ShowWatcher(widget, refreshIfShown);
+    for (const auto changed : changes)
+        QObject::connect(&estimator, changed, widget, refreshIfShown);
+}
+
+} // namespace tensorloom::ui

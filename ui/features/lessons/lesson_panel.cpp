@@ -1,0 +1,215 @@
+#include "ui/features/lessons/lesson_panel.h"
+
+#include "ui/document/navigation.h"
+#include "ui/document/overlays.h"
+#include "ui/features/lessons/student_work.h"
+#include "ui/kit/controls.h"
+#include "ui/kit/theme.h"
+#include "ui/workbench/document_view.h"
+
+#include <QLineEdit>
+#include <QScrollArea>
+#include <QScrollBar>
+#include <QVBoxLayout>
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr int kHighlighter = 6; // yellow
+
+QLabel* makeParagraph(const QString& name, const char* role = "") {
+    QLabel* label = makeLabel({}, role);
+    label->setAccessibleName(name);
+    label->setWordWrap(true);
+    label->setMinimumWidth(40);
+    return label;
+}
+
+} // namespace
+
+LessonPanel::LessonPanel(DocumentView& view)
+    : m_view(view), m_step(std::max(view.document().view().lessonStep, 0)), m_done(view.document().view().stepsDone) {
+    setObjectName("lesson");
+    auto* scroller = new QScrollArea;
+    scroller->setWidget(makePage());
+    scroller->widget()->setAutoFillBackground(false);
+    scroller->setWidgetResizable(true);
+    scroller->setFocusPolicy(Qt::NoFocus);
+    scroller->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    auto* column = new QVBoxLayout(this);
+    column->setContentsMargins(0, 0, 0, 0);
+    column->setSpacing(0);
+    column->addWidget(scroller, 1);
+    column->addLayout(makeFooter());
+    hide();
+
+    // A verdict that makes the page grow is at its end.
+    connect(scroller->verticalScrollBar(), &QScrollBar::rangeChanged, this, [this, scroller](int, int end) {
+        scroller->verticalScrollBar()->setValue(m_done.contains(m_step) && m_verdict->isVisible() ? end : 0);
+    });
+    connect(&view.document(), &Document::modelChanged, this, &LessonPanel::followModel);
+    connect(&view.canvas(), &Canvas::sceneAdopted, this, &LessonPanel::highlight, Qt::QueuedConnection);
+    watchWork(view, this, [this] { check(); });
+    QMetaObject::invokeMethod(this, &LessonPanel::followModel, Qt::QueuedConnection); // once the view is whole
+}
+
+QWidget* LessonPanel::makePage() {
+    m_heading = makeParagraph("Lesson", "heading");
+    m_title = makeParagraph("Step", "title");
+    m_words = makeParagraph("Task");
+    m_verdict = makeParagraph("Verdict");
+    m_verdict->setObjectName("verdict");
+    m_answer = new QLineEdit;
+    nameControl(m_answer, "Answer", "Type your answer, and press Enter");
+    m_answer->setPlaceholderText("Your answer, then Enter");
+    connect(m_answer, &QLineEdit::returnPressed, this, [this] {
+        m_answered = m_answer->text().toStdString();
+        check();
+        if (m_done.contains(m_step))
+            m_next->setFocus();
+        else
+            m_answer->selectAll();
+    });
+    auto* page = new QWidget;
+    auto* column = new QVBoxLayout(page);
+    column->setContentsMargins(16, 0, 14, 8);
+    column->setSpacing(9);
+    for (QWidget* widget : std::initializer_list<QWidget*>{m_heading, m_title, m_words, m_answer, m_verdict})
+        column->addWidget(widget);
+    column->addStretch();
+    return page;
+}
+
+QLayout* LessonPanel::makeFooter() {
+    m_back = makeButton("Previous step", "Go to the step before this one", [this] { goTo(m_step - 1); });
+    m_back->setText("Back");
+    m_next = makeButton("Next step", "Go on to the next step", [this] { goTo(m_step + 1); });
+    m_next->setAutoDefault(true);
+    m_progress = makeLabel({}, "muted");
+    m_progress->setAccessibleName("Lesson progress");
+    auto* footer = new QHBoxLayout;
+    footer->setContentsMargins(16, 6, 14, 10);
+    footer->setSpacing(6);
+    footer->addWidget(m_progress, 1);
+    footer->addWidget(m_back);
+    footer->addWidget(m_next);
+    return footer;
+}
+
+int LessonPanel::stepCount() const {
+    return static_cast<int>(m_lesson.steps.size());
+}
+
+const LessonStep* LessonPanel::step() const {
+    return m_step < stepCount() ? &m_lesson.steps[m_step] : nullptr;
+}
+
+void LessonPanel::followModel() {
+    if (const Lesson& lesson = lessonOf(m_view.document().model()); lesson != m_lesson) {
+        // A step stays done while its words do, which a renaming leaves alone.
+        const Lesson former = std::exchange(m_lesson, lesson);
+        std::erase_if(m_done, [&](int number) {
+            return number < 0 || number >= stepCount() ||
+                   (!former.steps.empty() &&
+                    (number >= std::ssize(former.steps) || former.steps[number].words != lesson.steps[number].words ||
+                     former.steps[number].check.value != lesson.steps[number].check.value ||
+                     former.steps[number].check.kind != lesson.steps[number].check.kind));
+        });
+        goTo(m_step);
+    }
+}
+
+void LessonPanel::goTo(int number) {
+    m_step = std::clamp(number, 0, std::max(0, stepCount() - 1));
+    m_answered.clear();
+    m_answer->clear();
+    m_isFramingPending = true;
+    setVisible(step() != nullptr);
+    if (step()) {
+        m_heading->setText(qs(m_lesson.title.empty() ? "Lesson" : m_lesson.title).toUpper());
+        m_title->setText(qs(step()->title));
+        m_title->setVisible(!step()->title.empty());
+        m_words->setText(qs(step()->words));
+        const bool asks = step()->check.kind == LessonCheck::Kind::Answer;
+        m_answer->setVisible(asks);
+        (asks ? static_cast<QWidget*>(m_answer) : &m_view.canvas())->setFocus();
+        const bool isBackwardShown = m_view.document().perspective().backward != BackwardView::Hidden;
+        if (step()->showsBackward.value_or(isBackwardShown) != isBackwardShown)
+            showBackwardPass(m_view.document(), !isBackwardShown);
+    }
+    m_view.followStep(step());
+    highlight();
+    check();
+}
+
+void LessonPanel::highlight() {
+    Document& document = m_view.document();
+    const Scene* scene = m_view.canvas().scene();
+    if (!step() || step()->highlights.empty() || !scene) {
+        if (document.overlays().of("lesson"))
+            document.overlays().hide("lesson");
+        return;
+    }
+    Parts parts;
+    for (const std::string& name : step()->highlights)
+        parts.merge(partsNamed(scene->model(), name, &scene->report->shapes).value_or(Parts()));
+    Overlay overlay{.isBeneath = true};
+    for (const Part& part : parts)
+        if (part.kind == Part::Kind::Op)
+            overlay.ops[part.op].tint = categoryColour(kHighlighter);
+        else
+            overlay.sources[part.tensor] = categoryColour(kHighlighter);
+    document.overlays().show("lesson", std::move(overlay));
+    if (std::exchange(m_isFramingPending, false))
+        m_view.canvas().bringIntoView(parts);
+}
+
+void LessonPanel::check() {
+    if (!step())
+        return;
+    QString words;
+    if (!m_done.contains(m_step)) {
+        StudentWork work = workIn(m_view, *step());
+        work.answer = m_answered;
+        const Result<Verdict> verdict = judge(step()->check, work);
+        words = qs(verdict ? verdict->hint : "This step cannot be checked. " + verdict.error().message);
+        if (verdict && verdict->holds)
+            m_done.insert(m_step);
+    }
+    const bool isDone = m_done.contains(m_step);
+    if (isDone) {
+        words = qs(step()->afterword);
+        if (step()->check.kind != LessonCheck::Kind::Nothing)
+            words.prepend(step()->check.kind == LessonCheck::Kind::Answer ? "Right. " : "Done. ");
+    }
+    m_verdict->setText(words.trimmed());
+    m_verdict->setVisible(!words.isEmpty());
+    setRole(m_verdict, isDone ? "success" : "muted");
+    showProgress();
+}
+
+void LessonPanel::showProgress() {
+    const bool isDone = m_done.contains(m_step);
+    const bool isLast = m_step + 1 == stepCount();
+    Document& document = m_view.document();
+    const bool hasSolvedAStep = std::ranges::any_of(m_done, [&](int number) {
+        return !document.view().stepsDone.contains(number) &&
+               m_lesson.steps[number].check.kind != LessonCheck::Kind::Nothing;
+    });
+    document.changeView(
+        [&](SavedView& view) {
+            view.lessonStep = m_step;
+            view.stepsDone = m_done;
+        },
+        hasSolvedAStep);
+    const int64_t left = stepCount() - std::ssize(m_done);
+    m_progress->setText(qs(left == 0          ? "Lesson complete"
+                           : isLast && isDone ? counted(left, "step") + " skipped"
+                                              : text("Step {} of {}", m_step + 1, stepCount())));
+    m_back->setEnabled(m_step > 0);
+    m_next->setVisible(!isLast);
+    m_next->setText(isDone ? "Next" : "Skip");
+    setRole(m_next, isDone ? "primary" : "");
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,172 @@
+#include "ui/features/lessons/step_dialog.h"
+
+#include "engine/graph/queries.h"
+#include "ui/features/lessons/lesson_panel.h"
+#include "ui/kit/controls.h"
+#include "ui/workbench/document_view.h"
+
+#include <QComboBox>
+#include <QDialog>
+#include <QFormLayout>
+#include <QLineEdit>
+#include <QPlainTextEdit>
+
+namespace tensorloom::ui {
+namespace {
+
+QString namesOfSelection(const Document& document) {
+    QStringList names;
+    for (const Part& part : document.selection())
+        if (part.kind != Part::Kind::Note)
+            names << qs(part.kind == Part::Kind::Op ? displayName(document.model(), part.op)
+                                                    : document.model()[part.tensor].name);
+    names.removeDuplicates();
+    return names.join("; ");
+}
+
+class StepDialog : public QDialog {
+public:
+    StepDialog(DocumentView& view, bool isNew)
+        : QDialog(&view), m_view(view), m_lesson(lessonOf(view.document().model())), m_form(new QFormLayout),
+          m_number(m_lesson.steps.empty() ? 0 : view.panel<LessonPanel>("Lesson").stepNumber() + (isNew ? 1 : 0)) {
+        if (isNew)
+            m_lesson.steps.emplace(m_lesson.steps.begin() + m_number);
+        setWindowTitle(qs(text("{} Step {}", isNew ? "New" : "Edit", m_number + 1)));
+        setAttribute(Qt::WA_DeleteOnClose);
+        addFields(m_lesson.steps[m_number]);
+        if (isNew)
+            m_highlights->setText(namesOfSelection(view.document()));
+        m_problem = makeLabel({}, "problem");
+        m_problem->setAccessibleName("Problem");
+        m_problem->setWordWrap(true);
+        m_problem->hide();
+        auto* buttons = new QHBoxLayout;
+        buttons->addStretch();
+        buttons->addWidget(makeButton("Cancel", "Leave the lesson as it was", [this] { reject(); }));
+        QPushButton* keep = makeButton("Keep Step", "Put this step into the lesson", [this] { keepStep(); }, "primary");
+        buttons->addWidget(keep);
+        auto* column = new QVBoxLayout(this);
+        column->setContentsMargins(20, 18, 20, 16);
+        column->setSpacing(12);
+        column->addWidget(makeLabel(windowTitle(), "title"));
+        column->addLayout(m_form, 1);
+        column->addWidget(m_problem);
+        column->addLayout(buttons);
+        keep->setDefault(true);
+        (m_lesson.title.empty() ? m_lessonTitle : m_title)->setFocus();
+        resize(620, 620);
+    }
+
+private:
+    template <class Control>
+    Control* addRow(const QString& label, const QString& tip, Control* control) {
+        nameControl(control, label, tip);
+        m_form->addRow(label, control);
+        return control;
+    }
+
+    QLineEdit* addLine(const QString& label, const QString& tip, const std::string& value) {
+        auto* line = new QLineEdit(qs(value));
+        line->setCursorPosition(0);
+        return addRow(label, tip, line);
+    }
+
+    void addFields(const LessonStep& step) {
+        m_lessonTitle = addLine("Lesson", "The title of the whole lesson", m_lesson.title);
+        m_title = addLine("Step", "The title of this step", step.title);
+        m_words = addRow("Text", "What the student reads, and is asked to do", new QPlainTextEdit(qs(step.words)));
+        m_words->setTabChangesFocus(true);
+        m_highlights = addLine("Highlight", "Names of ops and tensors, or searches, with semicolons between them",
+                               joined(step.highlights, "; "));
+        m_highlights->setPlaceholderText("relu; type:Conv");
+        m_panel = addRow("Panel", "The panel that this step brings forward", new QComboBox);
+        m_panel->addItem("As it is");
+        m_panel->addItems(m_view.panelTitles());
+        m_panel->setCurrentText(qs(step.panel));
+        m_backward = addRow("Backward pass", "Whether this step turns it on or off", new QComboBox);
+        m_backward->addItems({"As it is", "On", "Off"});
+        m_backward->setCurrentIndex(!step.showsBackward ? 0 : *step.showsBackward ? 1 : 2);
+        m_kind = addRow("Done when", "What the step waits for", new QComboBox);
+        for (const CheckKind& kind : checkKinds())
+            m_kind->addItem(qs(kind.title));
+        m_kind->setMaxVisibleItems(m_kind->count());
+        m_kind->setCurrentIndex(std::to_underlying(step.check.kind));
+        m_explanation = makeLabel({}, "hint");
+        m_explanation->setWordWrap(true);
+        m_form->addRow(QString(), m_explanation);
+        m_subject = addLine("Subject", {}, step.check.subject);
+        m_value = addLine("Value", {}, step.check.value);
+        m_afterword = addLine("Then say", "Shown once the step is done", step.afterword);
+        connect(m_kind, &QComboBox::currentIndexChanged, this, &StepDialog::followKind);
+        followKind();
+    }
+
+    void followKind() {
+        const CheckKind& kind = checkKinds()[m_kind->currentIndex()];
+        m_explanation->setText(qs(kind.explanation));
+        for (const auto& [field, label] : {std::pair{m_subject, kind.subjectLabel}, {m_value, kind.valueLabel}}) {
+            static_cast<QLabel*>(m_form->labelForField(field))->setText(qs(label));
+            m_form->setRowVisible(field, !label.empty());
+            nameControl(field, qs(label), qs(kind.explanation));
+        }
+    }
+
+    LessonStep typedStep() const {
+        const auto typed = [](const QLineEdit* field) {
+            return field->isHidden() ? std::string() : field->text().trimmed().toStdString();
+        };
+        LessonStep step{
+            .title = typed(m_title),
+            .words = m_words->toPlainText().trimmed().toStdString(),
+            .panel = m_panel->currentIndex() > 0 ? m_panel->currentText().toStdString() : "",
+            .check = {static_cast<LessonCheck::Kind>(m_kind->currentIndex()), typed(m_subject), typed(m_value)},
+            .afterword = typed(m_afterword)};
+        for (const QString& name : m_highlights->text().split(';'))
+            if (!name.trimmed().isEmpty())
+                step.highlights.push_back(name.trimmed().toStdString());
+        if (m_backward->currentIndex() > 0)
+            step.showsBackward = m_backward->currentIndex() == 1;
+        return step;
+    }
+
+    // A refusal leaves the dialog open, with all that was typed.
+    void keepStep() {
+        m_lesson.title = m_lessonTitle->text().trimmed().toStdString();
+        m_lesson.steps[m_number] = typedStep();
+        const Edit edit("set_lesson", m_lesson);
+        const Result<Snapshot> next = applyEdit(m_view.document().snapshot(), edit, {m_view.document().known()});
+        if (!next) {
+            m_problem->setText(qs(next.error().message));
+            m_problem->show();
+            return;
+        }
+        accept();
+        if (m_view.document().apply(edit))
+            m_view.panel<LessonPanel>("Lesson").goTo(m_number);
+    }
+
+    DocumentView& m_view;
+    Lesson m_lesson;
+    QFormLayout* m_form;
+    int m_number;
+    QLineEdit* m_lessonTitle = nullptr;
+    QLineEdit* m_title = nullptr;
+    QPlainTextEdit* m_words = nullptr;
+    QLineEdit* m_highlights = nullptr;
+    QComboBox* m_panel = nullptr;
+    QComboBox* m_backward = nullptr;
+    QComboBox* m_kind = nullptr;
+    QLabel* m_explanation = nullptr;
+    QLineEdit* m_subject = nullptr;
+    QLineEdit* m_value = nullptr;
+    QLineEdit* m_afterword = nullptr;
+    QLabel* m_problem = nullptr;
+};
+
+} // namespace
+
+void askToWriteStep(DocumentView& view, bool isNew) {
+    (new StepDialog(view, isNew))->open();
+}
+
+} // namespace tensorloom::ui

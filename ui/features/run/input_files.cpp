@@ -1,0 +1,204 @@
+#include "ui/features/run/input_files.h"
+
+#include "engine/debug/classes.h"
+#include "engine/graph/queries.h"
+#include "engine/graph/training_setup.h"
+#include "engine/runtime/inputs.h"
+#include "engine/shapes/inference.h"
+#include "ui/document/debugger.h"
+#include "ui/document/document.h"
+#include "ui/document/picture_input.h"
+#include "ui/kit/controls.h"
+#include "ui/kit/dialogs.h"
+
+#include <QCheckBox>
+#include <QComboBox>
+#include <QFileInfo>
+#include <QFormLayout>
+#include <QImageReader>
+#include <QMimeData>
+#include <QUrl>
+
+namespace tensorloom::ui {
+namespace {
+
+QString suffixOf(const QString& path) {
+    return QFileInfo(path).suffix().toLower();
+}
+
+bool isPictureFile(const QString& path) {
+    return QImageReader::supportedImageFormats().contains(suffixOf(path).toUtf8());
+}
+
+void usePicture(Document& document, TensorId input, const QImage& picture, const PictureLayout& layout,
+                const PictureOptions& options) {
+    const Result<Array> array = attempt([&] {
+        const Array made = pictureAsInput(picture, layout, options);
+        orFail(bindSymbols(document.model(), {{input, made}}));
+        return Array(made);
+    });
+    if (!array)
+        return document.refuse(array.error());
+    document.runner().setInput(input, *array);
+    if (!document.debugger().isStepping())
+        document.debugger().runOrContinue();
+}
+
+void askAboutPicture(QWidget* parent, Document& document, TensorId input, const QImage& picture,
+                     const std::vector<PictureLayout>& layouts) {
+    constexpr int kPreviewSide = 132;
+    const PictureLayout& layout = layouts.front();
+    const PictureOptions usual = layout.usualOptions(!trainingSetupOf(document.model()).data.name.empty());
+    auto* size = new QComboBox;
+    nameControl(size, "Size", "The input leaves its size open");
+    for (const PictureLayout& each : layouts)
+        size->addItem(qs(text("{}×{}", each.size.width(), each.size.height())));
+    size->setEnabled(layouts.size() > 1);
+    auto* fit = new QComboBox;
+    nameControl(fit, "Resizing", "How the picture is brought to the input's size");
+    fit->addItems({"Crop the centre", "Crop the centre, less a margin", "Stretch"});
+    fit->setCurrentIndex(std::to_underlying(usual.fit));
+    auto* range = new QComboBox;
+    nameControl(range, "Normalisation", "What the model was trained on");
+    range->addItems({"ImageNet's mean and deviation", "0 to 1", "-1 to 1", "0 to 255"});
+    range->setCurrentIndex(std::to_underlying(usual.range));
+    range->setEnabled(isFloat(layout.element));
+    auto* isBgr = new QCheckBox("Blue first (BGR)");
+    nameControl(isBgr, "Blue first", "As OpenCV and Caffe order the channels");
+    isBgr->setEnabled(layout.channels == 3);
+    auto* isInverted = new QCheckBox("Invert");
+    nameControl(isInverted, "Invert", "For models of light strokes on black, such as those of digits");
+    const auto chosen = [=] {
+        return PictureOptions{static_cast<PictureOptions::Fit>(fit->currentIndex()),
+                              static_cast<PictureOptions::Range>(range->currentIndex()), isBgr->isChecked(),
+                              isInverted->isChecked()};
+    };
+    auto* preview = new QLabel;
+    nameControl(preview, "Picture", "What the model will see");
+    const auto showPreview = [=] {
+        if (const Result<QImage> seen =
+                attempt([&] { return fitted(picture, layouts[size->currentIndex()], chosen()); }))
+            preview->setPixmap(QPixmap::fromImage(seen->scaled(kPreviewSide, kPreviewSide, Qt::KeepAspectRatio)));
+    };
+    QObject::connect(size, &QComboBox::currentIndexChanged, preview, showPreview);
+    QObject::connect(fit, &QComboBox::currentIndexChanged, preview, showPreview);
+    QObject::connect(isInverted, &QCheckBox::toggled, preview, showPreview);
+    showPreview();
+
+    auto* form = new QFormLayout;
+    form->addRow("Size", size);
+    form->addRow("Resizing", fit);
+    form->addRow("Normalisation", range);
+    form->addRow(QString(), isBgr);
+    form->addRow(QString(), isInverted);
+    auto* contents = new QHBoxLayout;
+    contents->setSpacing(16);
+    contents->addWidget(preview);
+    contents->addLayout(form, 1);
+    askToChoose(
+        parent, "Run on a Picture",
+        qs(text("The picture of {}×{} becomes the input '{}'.", picture.width(), picture.height(),
+                document.model()[input].name)),
+        {{"Run", [=, &document] { usePicture(document, input, picture, layouts[size->currentIndex()], chosen()); }}},
+        contents);
+}
+
+// Where the input leaves its rows and columns open, the picture's own size comes first, and then that size cut to what
+// halves five times, as many networks need. A size that the model cannot take is left out.
+std::vector<PictureLayout> layoutsFor(const Model& model, const Declaration& input, const PictureLayout& previewed,
+                                      QSize own) {
+    constexpr int kGrain = 32;
+    const size_t rank = previewed.shape.size();
+    std::vector<PictureLayout> layouts;
+    for (const QSize size : {own, QSize(own.width() / kGrain * kGrain, own.height() / kGrain * kGrain)}) {
+        if (rank < 3 || size.isEmpty())
+            continue;
+        Shape shape = previewed.shape;
+        const size_t rows = rank - (previewed.hasChannelsLast ? 3 : 2);
+        shape[rows] = size.height();
+        shape[rows + 1] = size.width();
+        const Result<PictureLayout> layout = PictureLayout::of(input.type, {input.type.element, toDims(shape)});
+        const Result<Bindings> sizes =
+            bindSymbols(model, {{input.tensor, Array(input.type.element, shape, nullptr, nullptr)}});
+        if (layout && sizes && !std::ranges::contains(layouts, size, &PictureLayout::size) &&
+            !inferShapes(model, {.bindings = *sizes}).firstError())
+            layouts.push_back(*layout);
+    }
+    // A size that the user has set under Symbols leads.
+    const bool isChosen = std::ranges::any_of(*input.type.dims | std::views::drop(1), [&](const Dim& dim) {
+        const auto saved = annotationsOf(model).symbols.find(dim.symbolName().value_or(""));
+        return saved != annotationsOf(model).symbols.end() && saved->second.value;
+    });
+    if (!std::ranges::contains(layouts, previewed.size, &PictureLayout::size))
+        layouts.insert(isChosen ? layouts.begin() : layouts.end(), previewed);
+    return layouts;
+}
+
+void loadInputFile(QWidget* parent, Document& document, TensorId input, const QString& path) {
+    if (!isPictureFile(path))
+        return document.runner().loadInput(document.snapshot(), input, path);
+    const Result<void> asked = attempt([&] {
+        const std::vector<Declaration>& inputs = document.model().main().inputs;
+        const auto declared = std::ranges::find(inputs, input, &Declaration::tensor);
+        if (declared == inputs.end())
+            fail("That input is no longer in the graph.");
+        const ScheduleReport* schedule = document.analysis().schedule().get();
+        const PictureLayout layout =
+            orFail(PictureLayout::of(declared->type, schedule ? schedule->shapes->type(input) : ValueType{}));
+        const QImage picture = readPicture(path);
+        askAboutPicture(parent, document, input, picture,
+                        layoutsFor(document.model(), *declared, layout, picture.size()));
+    });
+    if (!asked)
+        document.refuse(asked.error());
+}
+
+void loadLabels(Document& document, TensorId tensor, int64_t classes, const QString& path) {
+    if (const Result<std::vector<std::string>> labels = debug::readLabels(path.toStdString(), classes))
+        document.apply({"set_labels", tensor, *labels});
+    else
+        document.refuse(labels.error());
+}
+
+// 0 where that is not known.
+int64_t classCountOf(const ValueType& type) {
+    const Dims dims = type.dims.value_or(Dims{});
+    const auto last = std::ranges::find_last_if(dims, [](const Dim& dim) { return dim.number() != 1; });
+    return last.empty() ? 0 : last[0].number().value_or(0);
+}
+
+} // namespace
+
+QString inputFileIn(const QMimeData& dragged) {
+    const QString path = dragged.urls().size() == 1 ? dragged.urls()[0].toLocalFile() : QString();
+    return QStringList{"npy", "pb", "txt"}.contains(suffixOf(path)) || isPictureFile(path) ? path : QString();
+}
+
+void dropInputFile(QWidget* parent, Document& document, TensorId tensor, const QString& path) {
+    const Model& model = document.model();
+    const bool areLabels = suffixOf(path) == "txt";
+    const std::vector<Declaration> candidates = areLabels ? model.main().outputs : fedInputs(model);
+    const bool isFit = areLabels ? tensor && model.tensors.find(tensor)
+                                 : std::ranges::contains(model.main().inputs, tensor, &Declaration::tensor);
+    if (!isFit && candidates.size() != 1)
+        return document.refuse({.message = areLabels ? "Drop the labels on the output that they name."
+                                                     : "Drop the file on the input that is to take it.",
+                                .subject = QFileInfo(path).fileName().toStdString()});
+    const TensorId target = isFit ? tensor : candidates[0].tensor;
+    if (areLabels)
+        loadLabels(document, target, classCountOf(document.knownType(target)), path);
+    else
+        loadInputFile(parent, document, target, path);
+}
+
+void askForInputFile(QWidget* parent, Document& document, TensorId input) {
+    askForFileToOpen(parent, "Load an input", "Arrays and pictures (*.npy *.pb *.png *.jpg *.jpeg *.bmp *.gif *.ppm)",
+                     [=, &document](const QString& path) { loadInputFile(parent, document, input, path); });
+}
+
+void askForLabels(QWidget* parent, Document& document, TensorId tensor, int64_t classes) {
+    askForFileToOpen(parent, "Load labels", "One label to a line (*.txt)",
+                     [=, &document](const QString& path) { loadLabels(document, tensor, classes, path); });
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ui/workbench/document_view.h"
+
+namespace tensorloom::ui {
+
+QWidget* makeValuesPanel(DocumentView& view);
+std::span<const Action> debugActions();
+
+} // namespace tensorloom::ui

@@ -1,0 +1,189 @@
+#include "ui/features/run/profile_panel.h"
+
+#include "engine/base/platform.h"
+#include "engine/precision/rounding.h"
+#include "engine/runtime/profiling.h"
+#include "engine/targets/backends.h"
+#include "engine/targets/cpu/cpu_backend.h"
+#include "ui/features/run/step_table.h"
+#include "ui/features/run/time_strip.h"
+#include "ui/kit/controls.h"
+#include "ui/kit/dialogs.h"
+#include "ui/kit/elided_label.h"
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QHeaderView>
+#include <QScopedValueRollback>
+#include <QTreeView>
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr auto kOverlayOwner = "profile";
+
+} // namespace
+
+ProfilePanel::ProfilePanel(Document& document)
+    : m_document(document), m_hint(makeLabel({}, "muted")), m_strip(new TimeStrip), m_steps(new StepTable(this)),
+      m_table(new QTreeView) {
+    m_hint->setAlignment(Qt::AlignCenter);
+    m_hint->setWordWrap(true);
+    setUpTable();
+    auto* column = new QVBoxLayout(this);
+    column->setContentsMargins(16, 3, 10, 0);
+    column->setSpacing(3);
+    column->addLayout(makeHeader());
+    column->addWidget(m_hint, 1);
+    column->addWidget(m_strip);
+    column->addWidget(m_table, 1);
+
+    document.track(m_worker, "Profiling");
+    connect(m_strip, &TimeStrip::stepChosen, this, &ProfilePanel::choose);
+    connect(&m_worker, &Worker::busyChanged, this, &ProfilePanel::refresh);
+    connect(&document, &Document::modelChanged, this, &ProfilePanel::refresh);
+    connect(&document, &Document::selectionChanged, this, &ProfilePanel::followSelection);
+    refresh();
+}
+
+QLayout* ProfilePanel::makeHeader() {
+    m_subject = new QComboBox;
+    m_subject->addItems({"One run", "One training step"});
+    nameControl(m_subject, "What to profile", "A run, or a training step with its backward pass and optimiser");
+    connect(m_subject, &QComboBox::activated, this, &ProfilePanel::measure);
+    m_summary = new ElidedLabel;
+    m_summary->setAccessibleName("Profile summary");
+    m_colours = makeButton("Colours", "Tint each op on the canvas by its time", [this] { colourCanvas(); }, "quiet");
+    m_colours->setCheckable(true);
+    m_colours->setChecked(true);
+    m_export = makeButton(
+        "Export Trace…", "Write a Chrome trace, which Perfetto opens", [this] { askToExportTrace(); }, "quiet");
+
+    auto* header = new QHBoxLayout;
+    header->setSpacing(6);
+    header->addWidget(makeButton("Measure", "Time each step on the CPU (Ctrl+F5)", [this] { measure(); }));
+    header->addWidget(m_subject);
+    header->addWidget(m_summary, 1);
+    header->addWidget(m_colours);
+    header->addWidget(m_export);
+    return header;
+}
+
+void ProfilePanel::setUpTable() {
+    m_table->setAccessibleName("Measured steps");
+    m_table->setModel(m_steps);
+    m_table->setRootIsDecorated(false);
+    m_table->setUniformRowHeights(true);
+    m_table->setTextElideMode(Qt::ElideMiddle);
+    m_table->setStyleSheet("QTreeView::item { padding: 2px 4px; }");
+    m_table->sortByColumn(StepTable::Time, Qt::DescendingOrder);
+    m_table->setSortingEnabled(true);
+    QHeaderView* header = m_table->header();
+    header->setStretchLastSection(false);
+    header->setSortIndicatorShown(false); // it would cover a title that is aligned to the right
+    header->setDefaultSectionSize(78);
+    header->resizeSection(StepTable::Speed, 86);
+    header->resizeSection(StepTable::Step, 60);
+    header->resizeSection(StepTable::Share, 68);
+    for (const int column : {StepTable::Name, StepTable::Ops, StepTable::Kernel})
+        header->setSectionResizeMode(column, QHeaderView::Stretch);
+    connect(m_table->selectionModel(), &QItemSelectionModel::selectionChanged, this,
+            [this](const QItemSelection& rows) {
+                if (!m_isInStep && !rows.isEmpty())
+                    choose(m_steps->stepAt(rows.front().top()));
+            });
+    connect(m_steps, &StepTable::modelReset, this, [this] {
+        mark(m_strip->currentStep());
+        m_table->scrollToTop();
+    });
+}
+
+void ProfilePanel::measure() {
+    const ProfileOptions options{.isOfTraining = m_subject->currentIndex() == 1,
+                                 .isInBFloat16 = m_document.runner().backend().backend == &bfloat16Backend(),
+                                 .inputs = m_document.runner().loadedInputs()};
+    m_worker.cancel();
+    m_worker.start([this, model = m_document.snapshot(), options](const Job& job) {
+        Result<ProfileReport> report = reportProfile(model, options, job.stop());
+        if (report)
+            job.deliver([this, shared = shareLarge(std::move(*report))] { adopt(shared); });
+        else
+            job.deliver([this, problem = report.error()] { m_document.refuse(problem); });
+    });
+}
+
+void ProfilePanel::askToExportTrace() {
+    askForFileToWrite(this, "Export Chrome Trace", m_document.suggestedPath("_trace.json"), "Chrome traces (*.json)",
+                      [&document = m_document, report = m_report](const QString& path) {
+                          document.writeAside(path, [report, path] {
+                              return writeFile(path.toStdString(), chromeTrace(*report->measured, report->profile));
+                          });
+                      });
+}
+
+void ProfilePanel::adopt(std::shared_ptr<const ProfileReport> report) {
+    m_report = std::move(report);
+    m_strip->setReport(m_report);
+    m_steps->setReport(m_report);
+    refresh();
+    colourCanvas();
+    followSelection();
+}
+
+void ProfilePanel::refresh() {
+    const bool hasSteps = m_report && !m_report->profile.steps.empty();
+    const bool isStale = m_report && m_report->drawn != m_document.snapshot();
+    m_summary->setText(m_worker.isBusy() ? "Measuring…"
+                       : m_report        ? (isStale ? "Edited since  ·  " : "") + m_report->summary()
+                                         : QString());
+    const bool rounds = m_report && m_report->roundingError;
+    m_summary->setToolTip(
+        plainTip(m_summary->text() + (rounds ? "\n" + qs(bfloat16ErrorText(*m_report->roundingError)) : QString())));
+    m_hint->setText(m_report ? "A run has nothing to do: every output is a constant."
+                             : "Press Measure, or Ctrl+F5, to see which ops take the time and which are fused.");
+    m_hint->setVisible(!hasSteps);
+    for (QWidget* part : std::initializer_list<QWidget*>{m_strip, m_table, m_colours, m_export})
+        part->setVisible(hasSteps);
+}
+
+void ProfilePanel::colourCanvas() {
+    if (m_report && !m_report->profile.steps.empty() && m_colours->isChecked() && isVisible())
+        m_document.overlays().show(kOverlayOwner, m_report->overlay());
+    else
+        m_document.overlays().hide(kOverlayOwner);
+}
+
+void ProfilePanel::hideEvent(QHideEvent*) {
+    m_document.overlays().hide(kOverlayOwner);
+}
+
+void ProfilePanel::choose(int step) {
+    mark(step);
+    const QScopedValueRollback guard(m_isInStep, true);
+    m_document.reveal(partsOf(m_report->drawnOps(m_report->profile.steps[step])));
+}
+
+// Of an op's steps, such as a copy and then its kernel, the slowest stands for it.
+void ProfilePanel::followSelection() {
+    if (!m_report || m_isInStep)
+        return;
+    const std::vector<ProfileStep>& steps = m_report->profile.steps;
+    const auto isSelected = [&](OpId op) { return m_document.selection().contains(Part::of(m_report->drawnOp(op))); };
+    int found = -1;
+    for (int step = 0; step < std::ssize(steps); ++step)
+        if ((found < 0 || steps[step].seconds > steps[found].seconds) &&
+            std::ranges::any_of(steps[step].ops, isSelected))
+            found = step;
+    mark(found);
+}
+
+void ProfilePanel::mark(int step) {
+    const QScopedValueRollback guard(m_isInStep, true);
+    m_strip->setCurrentStep(step);
+    if (step < 0)
+        m_table->clearSelection();
+    else
+        m_table->setCurrentIndex(m_steps->index(m_steps->rowOf(step), 0));
+}
+
+} // namespace tensorloom::ui

@@ -1,0 +1,387 @@
+#include "ui/features/schedule/timeline.h"
+
+#include "engine/analysis/backward_report.h"
+#include "engine/graph/queries.h"
+#include "ui/kit/controls.h"
+#include "ui/kit/theme.h"
+
+#include <QHelpEvent>
+#include <QMouseEvent>
+#include <QPainter>
+#include <QWheelEvent>
+
+#include <cmath>
+#include <ranges>
+
+namespace tensorloom::ui {
+namespace {
+
+constexpr double kFewestStepsInView = 4;
+
+// Keys that the timeline takes from the window's commands while it has the focus.
+constexpr Qt::Key kOwnKeys[] = {Qt::Key_Left, Qt::Key_Right, Qt::Key_Up,   Qt::Key_Down,  Qt::Key_Home,
+                                Qt::Key_End,  Qt::Key_Space, Qt::Key_Plus, Qt::Key_Equal, Qt::Key_Minus};
+
+// An op of the backward pass selects the drawn op that it belongs to.
+Parts partsAt(const Document& document, const Chart& chart, int step) {
+    const BackwardReport* backward = document.analysis().backward().get();
+    const bool isOfStep = backward && backward->step && backward->step->model() == chart.schedule->model;
+    const OpId op = isOfStep ? backward->drawnOpFor(chart.plan().order[step]) : chart.plan().order[step];
+    return op ? Parts{Part::of(op)} : Parts{};
+}
+
+// "the gradient of Conv 'stem'"
+std::string roleText(const Model& model, OpId op) {
+    const OpAnnotations& marks = annotationsOf(model[op]);
+    if (!model.ops.find(marks.forwardOp))
+        return describe(model, op);
+    return marks.role == OpRole::Recomputed
+               ? describe(model, marks.forwardOp) + ", again"
+               : text("{}, for the gradient of {}", model[op].type, describe(model, marks.forwardOp));
+}
+
+} // namespace
+
+Timeline::Timeline(Document& document) : Plot("Timeline", {}), m_document(document) {
+    setToolTip({});
+    keepWindowIn(m_chart.steps);
+    setAccessibleDescription("Left and Right step, Space plays, plus and minus zoom, and Enter selects the step's op.");
+    setMinimumSize(240, 120);
+    setFocusPolicy(Qt::StrongFocus);
+    setMouseTracking(true);
+    setAttribute(Qt::WA_OpaquePaintEvent);
+    connect(&document.analysis(), &Analysis::scheduleChanged, this, &Timeline::adoptSchedule);
+    connect(&document.analysis(), &Analysis::sceneChanged, this, &Timeline::findRepeats);
+    connect(&document.runner(), &Runner::finished, this, &Timeline::findMeasurements);
+    connect(&document, &Document::selectionChanged, this, &Timeline::adoptSelection);
+    connect(&document, &Document::modelChanged, this, [this] {
+        // A move that is undone at once brings no new schedule to replace its preview.
+        if (m_chart.beforeMove && m_chart.beforeMove->model == m_document.snapshot())
+            adoptSchedule();
+    });
+    connect(&m_player, &QTimer::timeout, this, &Timeline::advancePlayer);
+    connect(this, &Timeline::changed, this, qOverload<>(&QWidget::update));
+}
+
+void Timeline::adoptSchedule() {
+    if (m_gesture == Gesture::HoldingOp)
+        return;
+    const std::shared_ptr<const ScheduleReport>& newest = m_document.analysis().schedule();
+    m_chart.schedule = newest && newest->stepCount() > 0 ? newest : nullptr;
+    m_chart.beforeMove = nullptr;
+    m_chart.isMoveRefused = false;
+    if (!m_chart.schedule) {
+        m_chart.cursor.reset();
+        m_player.stop();
+    } else {
+        m_chart.steps = m_chart.steps.zoomed(1, 0, narrowestWindow());
+        if (m_chart.cursor)
+            m_chart.cursor = std::min(*m_chart.cursor, newest->stepCount() - 1);
+    }
+    findRepeats();
+    findMeasurements();
+    emit changed();
+}
+
+void Timeline::adoptSelection() {
+    m_chart.selection = opsAmong(m_document.selection());
+    if (m_chart.schedule && m_chart.selection.size() == 1 && m_gesture == Gesture::None)
+        showStep(m_chart.schedule->stepOf(m_chart.selection.front()));
+    update();
+}
+
+// The outermost repeats, each from its first step to its last.
+void Timeline::findRepeats() {
+    m_chart.repeats.clear();
+    update();
+    const Scene* scene = m_document.analysis().scene().get();
+    if (!scene || !m_chart.schedule || scene->report->model != m_chart.schedule->model)
+        return;
+    const auto stepOf = [&](OpId op) { return m_chart.schedule->stepOf(op); };
+    for (int coveredUpTo = 0; const layout::Group& group : scene->diagram->groups.all) {
+        if (group.kind != layout::GroupKind::Instance || group.begin < coveredUpTo)
+            continue;
+        coveredUpTo = group.end;
+        const auto [first, last] =
+            std::ranges::minmax(scene->diagram->groups.opsOf(group) | std::views::transform(stepOf));
+        if (first >= 0)
+            m_chart.repeats.emplace_back(first, last);
+    }
+}
+
+// A run says something about the chart only if it ran this snapshot in this order.
+void Timeline::findMeasurements() {
+    m_chart.measuredBytes.clear();
+    m_chart.predictedForRun.reset();
+    update();
+    const RunOutcome* run = m_document.runner().outcome().get();
+    if (!run || run->measuredBytes.empty() || !m_chart.schedule || run->model != m_chart.schedule->model)
+        return;
+    const auto stepOf = [&](OpId op) { return m_chart.schedule->stepOf(op); };
+    if (!std::ranges::is_sorted(run->plan->order, {}, stepOf) ||
+        run->plan->sharesBuffers != m_chart.plan().sharesBuffers)
+        return;
+    m_chart.measuredBytes.assign(m_chart.schedule->stepCount(), -1);
+    for (size_t step = 0; step < run->measuredBytes.size(); ++step)
+        m_chart.measuredBytes[stepOf(run->plan->order[step])] = run->measuredBytes[step];
+    if (run->plan->peakBytes != m_chart.plan().peakBytes)
+        m_chart.predictedForRun = run->plan->peakBytes;
+}
+
+void Timeline::setCurrentStep(std::optional<int> step) {
+    if (!m_chart.schedule)
+        return;
+    m_chart.cursor =
+        step.transform([&](int wanted) { return std::clamp(wanted, 0, m_chart.schedule->stepCount() - 1); });
+    showStep(m_chart.cursor.value_or(-1));
+    emit changed();
+}
+
+void Timeline::showStep(int step) {
+    if (step >= 0)
+        bringIntoView((step + 0.5) / m_chart.schedule->stepCount());
+}
+
+// What is in view takes about ten seconds, within what the eye can follow.
+void Timeline::setPlaying(bool isPlaying) {
+    m_player.stop();
+    if (isPlaying && m_chart.schedule) {
+        const int count = m_chart.schedule->stepCount();
+        m_player.start(static_cast<int>(std::clamp(10'000 / (m_chart.steps.extent * count), 30.0, 400.0)));
+        setCurrentStep(m_chart.cursor && *m_chart.cursor + 1 < count ? *m_chart.cursor : 0);
+    }
+    emit changed();
+}
+
+void Timeline::advancePlayer() {
+    constexpr double kMostFramesInView = 600;
+    const int count = m_chart.schedule->stepCount();
+    setCurrentStep(m_chart.cursor.value_or(0) + 1 + static_cast<int>(m_chart.steps.extent * count / kMostFramesInView));
+    if (m_chart.cursor == count - 1)
+        setPlaying(false);
+}
+
+void Timeline::setShowsArena(bool shows) {
+    m_chart.showsArena = shows;
+    m_chart.rows = {};
+    emit changed();
+}
+
+void Timeline::setShowsRivals(bool shows) {
+    m_chart.showsRivals = shows;
+    emit changed();
+}
+
+double Timeline::narrowestWindow() const {
+    return kFewestStepsInView / m_chart.schedule->stepCount();
+}
+
+// A schedule that lags behind the document is not moved in, since its order would undo the newer edit.
+bool Timeline::beginMove(int step) {
+    const ScheduleReport& schedule = *m_chart.schedule;
+    if (m_document.isReadOnly() || schedule.model != m_document.snapshot())
+        return false;
+    Result<OpMove> move =
+        OpMove::begin(*schedule.model, *schedule.shapes, *schedule.plan, step, schedule.plan->sharesBuffers);
+    if (!move)
+        return false;
+    m_move = std::move(*move);
+    m_heldStep = m_previewedStep = step;
+    m_chart.beforeMove = m_chart.schedule;
+    m_chart.legalSteps = {m_move->earliest(), m_move->latest()};
+    m_chart.repeats.clear();
+    return true;
+}
+
+void Timeline::previewMove(int step) {
+    m_chart.isMoveRefused = step < m_move->earliest() || step > m_move->latest();
+    step = std::clamp(step, m_move->earliest(), m_move->latest());
+    if (std::exchange(m_previewedStep, step) != step)
+        m_chart.schedule = std::make_shared<const ScheduleReport>(m_chart.beforeMove->with(m_move->planAt(step)));
+    update();
+}
+
+// The preview stays on show until the edit's own schedule arrives.
+void Timeline::finishMove(int step) {
+    previewMove(step);
+    const std::optional<Diagnostic> obstacle = m_move->obstacleAt(step);
+    m_move.reset();
+    m_gesture = Gesture::None;
+    if (obstacle)
+        m_document.refuse(*obstacle);
+    if (obstacle || m_previewedStep == m_heldStep ||
+        !m_document.applyAll("Move in Schedule", {{"set_policy", Policy::File}, {"set_order", m_chart.plan().order}}))
+        adoptSchedule();
+}
+
+void Timeline::nudgeSelection(int steps) {
+    if (!m_chart.schedule || m_chart.selection.size() != 1 || m_gesture != Gesture::None)
+        return;
+    if (const int step = m_chart.schedule->stepOf(m_chart.selection.front()); step >= 0 && beginMove(step))
+        finishMove(std::clamp(step + steps, 0, m_chart.schedule->stepCount() - 1));
+}
+
+void Timeline::endGesture() {
+    m_move.reset();
+    if (std::exchange(m_gesture, Gesture::None) == Gesture::HoldingOp)
+        adoptSchedule();
+}
+
+std::string Timeline::tipAt(QPointF pixel) const {
+    if (pixel.x() < m_chart.curveArea().left() || m_gesture != Gesture::None)
+        return {};
+    const Model& model = *m_chart.schedule->model;
+    const Plan& plan = m_chart.plan();
+    if (const Lifetime* life = m_chart.schedule->lifetimeOf(m_chart.tensorAt(pixel))) {
+        const int last = m_chart.showsArena ? plan.buffers[life->buffer].last : life->last;
+        return text("{}\n{}, live from step {} to {}\nlast read by {}\n{}", model[life->tensor].name,
+                    bytesText(life->bytes), life->first + 1, last + 1, roleText(model, plan.order[last]),
+                    life->sharesWith    ? "in the memory of " + model[life->sharesWith].name
+                    : life->buffer >= 0 ? "at offset " + withSeparators(life->offset)
+                                        : "kept with the weights");
+    }
+    const int step = m_chart.stepAt(pixel.x());
+    std::string words =
+        text("Step {}: {}\n{} live", step + 1, roleText(model, plan.order[step]), bytesText(plan.liveBytes[step]));
+    if (plan.innerBytes[step] > 0)
+        words += text(", {} of it inside this op", bytesText(plan.innerBytes[step]));
+    if (!m_chart.measuredBytes.empty() && m_chart.measuredBytes[step] >= 0)
+        words += text("\n{} measured", bytesText(m_chart.measuredBytes[step]));
+    return words + (m_chart.opArea().contains(pixel) ? "\nDrag it to another step." : "");
+}
+
+bool Timeline::event(QEvent* event) {
+    if (event->type() == QEvent::FocusIn || event->type() == QEvent::FocusOut)
+        m_document.runner().setMemoryWatched(hasFocus());
+    if (event->type() == QEvent::ShortcutOverride) { // no command may edit under a gesture
+        const auto* press = static_cast<QKeyEvent*>(event);
+        const bool isPlain = !press->modifiers().testAnyFlags(Qt::ControlModifier | Qt::AltModifier);
+        event->setAccepted(m_gesture != Gesture::None || (isPlain && std::ranges::contains(kOwnKeys, press->key())));
+        return true;
+    }
+    return Plot::event(event);
+}
+
+void Timeline::paintEvent(QPaintEvent* event) {
+    if (hasData())
+        return Plot::paintEvent(event);
+    QPainter painter(this);
+    const ScheduleReport* schedule = m_document.analysis().schedule().get();
+    const QString reason = !schedule        ? "Planning…"
+                           : schedule->plan ? "Add ops to see their order and the memory that they take."
+                                            : qs(schedule->plan.error().message);
+    painter.fillRect(rect(), theme().panel);
+    painter.setPen(theme().muted);
+    painter.drawText(rect().adjusted(20, 0, -20, 0), Qt::AlignCenter | Qt::TextWordWrap, reason);
+}
+
+void Timeline::resizeEvent(QResizeEvent*) {
+    m_chart.size = size();
+}
+
+void Timeline::mousePressEvent(QMouseEvent* event) {
+    if (!m_chart.schedule || m_gesture != Gesture::None || event->button() == Qt::RightButton)
+        return;
+    m_pressed = m_lastPointer = event->position();
+    m_hasDragged = false;
+    const int step = m_chart.stepAt(m_pressed.x());
+    if (event->button() != Qt::LeftButton || m_pressed.x() < m_chart.curveArea().left() ||
+        m_chart.barArea().contains(m_pressed)) {
+        m_gesture = Gesture::Panning;
+    } else if (m_chart.opArea().contains(m_pressed)) {
+        m_gesture = Gesture::HoldingOp;
+        m_document.select(partsAt(m_document, m_chart, step));
+    } else {
+        m_gesture = Gesture::Scrubbing;
+        m_player.stop();
+        setCurrentStep(step);
+    }
+}
+
+void Timeline::mouseMoveEvent(QMouseEvent* event) {
+    const QPointF pointer = event->position();
+    const QPointF shift = std::exchange(m_lastPointer, pointer) - pointer;
+    const bool isStarting = !m_hasDragged && (pointer - m_pressed).manhattanLength() > 4;
+    m_hasDragged = m_hasDragged || isStarting;
+    if (!m_chart.schedule)
+        return;
+    switch (m_gesture) {
+    case Gesture::None: setCursor(m_chart.opArea().contains(pointer) ? Qt::OpenHandCursor : Qt::ArrowCursor); break;
+    case Gesture::Scrubbing:
+        setCurrentStep(
+            m_chart.stepAt(std::clamp(pointer.x(), m_chart.curveArea().left(), m_chart.curveArea().right() - 1)));
+        break;
+    case Gesture::Panning:
+        m_chart.steps = m_chart.steps.shifted(shift.x() / m_chart.barArea().width());
+        m_chart.rows = m_chart.rows.shifted(shift.y() / m_chart.barArea().height());
+        update();
+        break;
+    case Gesture::HoldingOp:
+        if (isStarting)
+            beginMove(m_chart.stepAt(m_pressed.x()));
+        if (m_move) {
+            previewMove(m_chart.stepAt(pointer.x()));
+            setCursor(m_chart.isMoveRefused ? Qt::ForbiddenCursor : Qt::ClosedHandCursor);
+        }
+    }
+}
+
+void Timeline::mouseReleaseEvent(QMouseEvent* event) {
+    if (event->buttons() != Qt::NoButton || m_gesture == Gesture::None)
+        return;
+    unsetCursor();
+    if (m_move)
+        return finishMove(m_chart.stepAt(event->position().x()));
+    if (m_chart.schedule && !m_hasDragged && event->button() == Qt::LeftButton) {
+        const Lifetime* life = m_chart.schedule->lifetimeOf(m_chart.tensorAt(m_pressed));
+        if (life || m_gesture == Gesture::HoldingOp)
+            m_document.reveal(partsAt(m_document, m_chart, life ? life->first : m_chart.stepAt(m_pressed.x())));
+    }
+    endGesture();
+}
+
+void Timeline::mouseDoubleClickEvent(QMouseEvent* event) {
+    if (m_chart.schedule && m_chart.opArea().contains(event->position()))
+        return mousePressEvent(event);
+    m_chart.steps = m_chart.rows = {};
+    update();
+}
+
+void Timeline::wheelEvent(QWheelEvent* event) {
+    constexpr double kThinnestRows = 1e-4;
+    if (!hasData() || !event->modifiers().testFlag(Qt::ControlModifier))
+        return Plot::wheelEvent(event);
+    const QRectF bars = m_chart.barArea();
+    m_chart.rows =
+        m_chart.rows.zoomed(std::pow(1.002, event->angleDelta().y()),
+                            std::clamp((event->position().y() - bars.top()) / bars.height(), 0.0, 1.0), kThinnestRows);
+    update();
+}
+
+void Timeline::keyPressEvent(QKeyEvent* event) {
+    if (!m_chart.schedule || (m_gesture != Gesture::None && event->key() != Qt::Key_Escape))
+        return QWidget::keyPressEvent(event);
+    const int leap = event->modifiers().testFlag(Qt::ShiftModifier) ? 10 : 1;
+    switch (event->key()) {
+    case Qt::Key_Left: return setCurrentStep(m_chart.cursor.value_or(0) - leap);
+    case Qt::Key_Right: return setCurrentStep(m_chart.cursor ? *m_chart.cursor + leap : 0);
+    case Qt::Key_Home: return setCurrentStep(0);
+    case Qt::Key_End: return setCurrentStep(m_chart.schedule->stepCount() - 1);
+    case Qt::Key_Space: return setPlaying(!isPlaying());
+    case Qt::Key_Up:
+    case Qt::Key_Down: m_chart.rows = m_chart.rows.shifted(event->key() == Qt::Key_Up ? -0.25 : 0.25); return update();
+    case Qt::Key_Return:
+    case Qt::Key_Enter:
+        if (m_chart.cursor)
+            m_document.reveal(partsAt(m_document, m_chart, *m_chart.cursor));
+        return;
+    case Qt::Key_Escape:
+        if (m_gesture != Gesture::None)
+            return endGesture();
+        m_player.stop();
+        return setCurrentStep({});
+    default: Plot::keyPressEvent(event);
+    }
+}
+
+} // namespace tensorloom::ui

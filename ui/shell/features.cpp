@@ -1,0 +1,173 @@
+#include "ui/shell/features.h"
+
+#include "engine/onnx/schema.h"
+#include "engine/ops/op_def.h"
+#include "ui/canvas/picture.h"
+#include "ui/document/navigation.h"
+#include "ui/kit/controls.h"
+#include "ui/kit/dialogs.h"
+#include "ui/kit/theme.h"
+#include "ui/workbench/workbench.h"
+
+#include <QComboBox>
+#include <QFileInfo>
+#include <QFormLayout>
+#include <QMessageBox>
+
+namespace tensorloom::ui {
+namespace {
+
+using Needs = Action::Needs;
+using Folding = layout::FoldState::Default;
+
+constexpr int kOldestOpset = 7;
+
+void askToExport(QWidget* parent, Document& document) {
+    const int64_t present = opsetVersion(document.model().opsets);
+    auto* opsets = new QComboBox;
+    nameControl(opsets, "Opset", "The version of ONNX's ops that the file uses");
+    opsets->addItem(QString("%1 (the model's own)").arg(present));
+    for (int opset = static_cast<int>(newestOpset()); opset >= kOldestOpset; --opset)
+        if (opset != present)
+            opsets->addItem(QString::number(opset), opset);
+    auto* form = new QFormLayout;
+    form->addRow("Opset", opsets);
+    auto* functions = document.model().functions.empty() ? nullptr : new QComboBox;
+    if (functions) {
+        nameControl(functions, "Functions", "Some runtimes cannot read functions, and need their calls expanded");
+        functions->addItems({"Keep", "Inline"});
+        form->addRow("Functions", functions);
+    }
+    const auto askForFile = [parent, opsets, functions, &document] {
+        const bool inlines = functions && functions->currentText() == "Inline";
+        const QVariant choice = opsets->currentData();
+        const std::optional<int64_t> opset = choice.isValid() ? std::optional<int64_t>(choice.toInt()) : std::nullopt;
+        askForFileToWrite(
+            parent, "Export ONNX", QFileInfo(document.title()).completeBaseName() + "_exported.onnx", "ONNX (*.onnx)",
+            [&document, opset, inlines](const QString& path) { document.exportTo(path, opset, inlines); });
+    };
+    askToChoose(parent, "Export ONNX", "Writes a checked, sorted model, without what only the editor knows.",
+                {{"Export…", askForFile}}, form);
+}
+
+void askToExportPicture(QWidget* parent, Document& document) {
+    auto* formats = new QComboBox;
+    nameControl(formats, "Format", "DOT lists every op; the others show the graph folded as it is now");
+    formats->addItems({"SVG", "PNG", "PDF", "DOT"});
+    auto* form = new QFormLayout;
+    form->addRow("Format", formats);
+    const auto askForFile = [parent, formats, &document] {
+        const QString suffix = formats->currentText().toLower();
+        askForFileToWrite(parent, "Export a picture", QFileInfo(document.title()).completeBaseName() + "." + suffix,
+                          suffix.toUpper() + " (*." + suffix + ")", [&document](const QString& path) {
+                              document.writeAside(path, [scene = document.analysis().scene(),
+                                                         overlays = document.overlays().all(),
+                                                         path] { return writePicture(*scene, path, overlays); });
+                          });
+    };
+    askToChoose(parent, "Export a picture", "The whole graph, folded as it is now, in the colours of this theme.",
+                {{"Export…", askForFile}}, form);
+}
+
+void showNeighbouringTab(Workbench& workbench, int step) {
+    const int tabs = workbench.count() - 1;
+    workbench.setCurrentIndex(1 + (workbench.currentIndex() - 1 + step + tabs) % tabs);
+}
+
+bool hasScene(const Workbench& workbench) {
+    return canvasIn(workbench).scene() != nullptr;
+}
+
+template <ThemeChoice Choice>
+constexpr Action themeAction(const char* id, const char* name, const char* tip) {
+    return {.id = id,
+            .text = name,
+            .keys = "",
+            .tip = tip,
+            .needs = Needs::Nothing,
+            .run = [](Workbench&) { chooseTheme(Choice); },
+            .isChecked = [](const Workbench&) { return themeChoice() == Choice; }};
+}
+
+constexpr Action kFile[] = {
+    {"file.new", "New", "Ctrl+N", "Start with an empty graph", Needs::Nothing, [](Workbench& w) { w.createModel(); },
+     "new"},
+    {"file.open", "Open…", "Ctrl+O", "Open an ONNX file", Needs::Nothing, [](Workbench& w) { w.askToOpen(); }, "open"},
+    {"file.welcome", "Recent Files and Examples", "Ctrl+T", "Show the welcome page", Needs::Nothing,
+     [](Workbench& w) { w.showWelcome(); }},
+    {"file.reload", "Reload from Disk", "", "Open this model's file again", Needs::Document,
+     [](Workbench& w) { w.reload(*w.current()); }, nullptr,
+     [](const Workbench& w) { return !documentIn(w).path().isEmpty(); }},
+    {"file.save", "-Save", "Ctrl+S", "Save everything, positions and half-wired ops too", Needs::Document,
+     [](Workbench& w) { w.save(*w.current(), false); }, "save"},
+    {"file.saveAs", "Save As…", "Ctrl+Shift+S", "Save under another name", Needs::Document,
+     [](Workbench& w) { w.save(*w.current(), true); }},
+    {"file.export", "Export ONNX…", "Ctrl+E", "Write a checked, plain model at any opset", Needs::Document,
+     [](Workbench& w) { askToExport(w.current(), documentIn(w)); }, "export"},
+    {"file.picture", "Export Picture…", "Ctrl+Shift+E", "Write the whole graph as SVG, PNG, PDF or DOT",
+     Needs::Document, [](Workbench& w) { askToExportPicture(w.current(), documentIn(w)); }, nullptr, hasScene},
+    {"file.keys", "-Keys…", "Ctrl+,", "List every command, and change its key", Needs::Nothing,
+     [](Workbench& w) { emit w.keysRequested(); }},
+    {"file.close", "-Close", "Ctrl+W", "Close this model", Needs::Document,
+     [](Workbench& w) { w.closeView(*w.current()); }},
+    {"file.quit", "Quit", "Ctrl+Q", "Close every model and leave", Needs::Nothing,
+     [](Workbench& w) { w.window()->close(); }},
+    {"help.about", "About Tensorloom", "", "Show the version", Needs::Nothing,
+     [](Workbench& w) {
+         auto* about =
+             new QMessageBox(QMessageBox::NoIcon, "About Tensorloom",
+                             "Tensorloom " TENSORLOOM_VERSION "\nAn editor for tensor graphs, under the MIT licence.",
+                             QMessageBox::Close, &w);
+         about->setIconPixmap(w.windowIcon().pixmap(48));
+         about->setAttribute(Qt::WA_DeleteOnClose);
+         about->open();
+     }},
+};
+
+constexpr Action kView[] = {
+    {"view.frameAll", "Frame All", "Home", "Fit the whole graph in the canvas", Needs::Document,
+     [](Workbench& w) { canvasIn(w).frameAll(); }, "frame"},
+    {"view.frameSelection", "Frame Selection", "F; .", "Fit the selection in the canvas", Needs::Selection,
+     [](Workbench& w) { canvasIn(w).frameSelection(); }},
+    {"view.zoomIn", "Zoom In", "Ctrl++; Ctrl+=", "Draw larger", Needs::Document,
+     [](Workbench& w) { canvasIn(w).zoomBy(1.25); }},
+    {"view.zoomOut", "Zoom Out", "Ctrl+-", "Draw smaller", Needs::Document,
+     [](Workbench& w) { canvasIn(w).zoomBy(0.8); }},
+    {"view.actualSize", "Actual Size", "Ctrl+0", "Zoom to 100%", Needs::Document,
+     [](Workbench& w) { canvasIn(w).zoomBy(1 / canvasIn(w).viewport().scale); }},
+    {"view.fold", "-Fold All", "Ctrl+[", "Draw each repeat and module as one box", Needs::Document,
+     [](Workbench& w) { foldEverything(documentIn(w), Folding::Folded); }},
+    {"view.unfold", "Unfold All", "Ctrl+]", "Draw every op", Needs::Document,
+     [](Workbench& w) { foldEverything(documentIn(w), Folding::Unfolded); }},
+    {"view.enter", "Enter", "Return; Enter; I", "Unfold this block, or show the function or body inside this op",
+     Needs::Ops, [](Workbench& w) { enterSelection(documentIn(w)); }, nullptr,
+     [](const Workbench& w) { return canEnterSelection(documentIn(w)); }},
+    {"view.leave", "Leave", "U", "Fold the block around the selection, or go back to the graph around this one",
+     Needs::Document, [](Workbench& w) { leaveSelection(documentIn(w)); }},
+    {"view.tensors", "-Draw Tensors as Boxes", "T", "Give every tensor a box of its own between the ops",
+     Needs::Document,
+     [](Workbench& w) {
+         documentIn(w).changePerspective([](Perspective& next) { next.drawsTensors = !next.drawsTensors; });
+     },
+     nullptr, nullptr, [](const Workbench& w) { return documentIn(w).perspective().drawsTensors; }},
+    {"view.hideSides", "Hide Side Panels", "F4", "Leave the window's whole width to the graph and the bottom panels",
+     Needs::Document, [](Workbench& w) { w.current()->setSidesHidden(!w.current()->areSidesHidden()); }, nullptr,
+     nullptr, [](const Workbench& w) { return w.current()->areSidesHidden(); }},
+    {"view.nextTab", "-Next Tab", "Ctrl+Tab", "Bring the next model to the front", Needs::Document,
+     [](Workbench& w) { showNeighbouringTab(w, 1); }},
+    {"view.previousTab", "Previous Tab", "Ctrl+Shift+Tab", "Bring the previous model to the front", Needs::Document,
+     [](Workbench& w) { showNeighbouringTab(w, -1); }},
+    themeAction<ThemeChoice::System>("view.systemTheme", "-System Theme", "Be light or dark as the desktop is"),
+    themeAction<ThemeChoice::Light>("view.lightTheme", "Light Theme", "Always be light"),
+    themeAction<ThemeChoice::Dark>("view.darkTheme", "Dark Theme", "Always be dark"),
+};
+
+} // namespace
+
+std::span<const Feature> allFeatures() {
+    static const std::array kFeatures{Feature{{kFile, kView}}, buildFeature(), scheduleFeature(), runFeature(),
+                                      trainFeature(),          ipuFeature(),   lessonsFeature()};
+    return kFeatures;
+}
+
+} // namespace tensorloom::ui

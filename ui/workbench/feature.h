@@ -1,0 +1,68 @@
+#pragma once
+
+#include "engine/graph/model.h"
+
+#include <span>
+#include <vector>
+
+class QWidget;
+
+namespace tensorloom {
+struct StudentWork;
+}
+
+namespace tensorloom::ui {
+
+class Analysis;
+class DocumentView;
+class Sheet;
+class Workbench;
+
+// Something that a user can ask for by menu, key, button or name.
+struct Action {
+    enum class Needs { Nothing, Document, Selection, Ops, OnePart, OneTensor, OneOp };
+
+    const char* id;   // "file.save": before the dot, its menu
+    const char* text; // a leading "-" starts a new group in the menu
+    const char* keys; // "F5; Ctrl+Return". The setting keys/ID overrides it
+    const char* tip;
+    Needs needs;
+    void (*run)(Workbench&);
+    const char* icon = nullptr;
+    bool (*isEnabled)(const Workbench&) = nullptr; // asked once `needs` is met
+    bool (*isChecked)(const Workbench&) = nullptr;
+    const char* before = nullptr; // the id of the action that it stands before; else it goes last in its menu
+};
+
+// A widget that serves one document for life, and follows it through its signals.
+struct Panel {
+    enum class Place { Guide, Side, Bottom, Inspector };
+
+    const char* title; // lessons and other features know it by this
+    const char* tip;
+    Place place;
+    int rank; // among the tabs of its place
+    QWidget* (*make)(DocumentView&);
+    size_t (*count)(const Analysis&) = nullptr; // shown after the title
+};
+
+// All that one job brings to the window. Features know nothing of one another; the shell lists them.
+struct Feature {
+    std::vector<std::span<const Action>> actions;
+    std::vector<Panel> panels;
+    // Its sections of the inspector.
+    void (*describeOps)(Sheet&, const std::vector<OpId>&) = nullptr;
+    void (*describeTensor)(Sheet&, TensorId) = nullptr;
+    // What a lesson may check of it. Document::statusChanged() tells when that may have changed.
+    void (*reportWork)(const DocumentView&, StudentWork&) = nullptr;
+};
+
+// Each is defined in its folder of ui/features.
+Feature buildFeature();
+Feature scheduleFeature();
+Feature runFeature();
+Feature trainFeature();
+Feature ipuFeature();
+Feature lessonsFeature();
+
+} // namespace tensorloom::ui
