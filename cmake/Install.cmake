@@ -2,7 +2,9 @@
 include(CMakePackageConfigHelpers)
 
 set_target_properties(tensorloom tensorloom-cli engine_api PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(tensorloom tensorloom-cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS tensorloom tensorloom-cli DESTINATION bin)
+install(TARGETS short_spins LIBRARY DESTINATION lib)
 install(TARGETS engine_api EXPORT engine LIBRARY DESTINATION lib FILE_SET HEADERS DESTINATION include)
 install(EXPORT engine NAMESPACE Tensorloom:: FILE TensorloomTargets.cmake DESTINATION lib/cmake/Tensorloom)
 

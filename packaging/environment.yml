@@ -23,6 +23,7 @@ dependencies:
   - zlib
   - libzip
   - re2
+  - icu
   - libhwy
   # Tests and benchmarks; ONNX Runtime is an oracle and is never linked
   - rapidcheck

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 # Folders that share a row may not include each other.
@@ -40,7 +41,7 @@ LAYERS = [
     "ui/workbench",
     "ui/features/build ui/features/schedule ui/features/run ui/features/train ui/features/ipu ui/features/lessons",
     "ui/shell",
-    "app/cli app/editor",
+    "app/cli app/editor app/short_spins",
     "tests",
 ]
 ROWS = {folder: row for row, folders in enumerate(LAYERS) for folder in folders.split()}
@@ -53,13 +54,18 @@ def layer_of(name: str) -> str | None:
 
 
 def breaches(root: Path, names: Iterable[str]) -> Iterator[str]:
-    for name in names:
+    includes = {name: INCLUDE.findall((root / name).read_text()) for name in names}
+    try:
+        TopologicalSorter(includes).prepare()
+    except CycleError as ring:
+        yield f"These headers include each other in a ring: {' → '.join(ring.args[1])}"
+    for name, headers in includes.items():
         layer = layer_of(name)
         if layer is None:
             if not name.startswith("examples/"):
                 yield f"{name}: its folder is not listed in scripts/layering.py"
             continue
-        for header in INCLUDE.findall((root / name).read_text()):
+        for header in headers:
             other = layer_of(header)
             if other is not None and other != layer and ROWS[other] >= ROWS[layer]:
                 yield f"{name}: it includes {header}, which does not come before it in scripts/layering.py"

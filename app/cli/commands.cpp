@@ -85,10 +85,14 @@ CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& 
     return command;
 }
 
+void addListOption(CLI::App& command, const std::string& name, std::vector<std::string>& items,
+                   const std::string& placeholder, const std::string& help) {
+    command.add_option(name, items, help)->type_name(placeholder)->delimiter(',')->allow_extra_args(false);
+}
+
 Snapshot open(const std::filesystem::path& path) {
     const OpenedModel opened = orFail(openModel(path));
-    for (const Diagnostic& notice : opened.notices)
-        printMessage("note: " + notice.text());
+    printNotices(opened.notices);
     return opened.model;
 }
 
@@ -103,15 +107,11 @@ TensorId tensorNamed(const Model& model, const std::string& name) {
     return tensor;
 }
 
-Shapes shapesAtPreviewSizes(const Call& call) {
-    Shapes symbolic = inferShapes(*call.model);
-    const PreviewSizes sizes = previewSizes(*call.model, symbolic, call.sizes);
-    std::vector<std::string> assumed;
-    for (const std::string& name : sizes.assumed)
-        assumed.push_back(text("{}={}", name, sizes.values.at(name)));
-    if (!assumed.empty())
-        printMessage(text("note: assuming {}; --dim sets other sizes.", listed(assumed)));
-    return sizes.values.empty() ? std::move(symbolic) : inferShapes(*call.model, {.bindings = sizes.values});
+std::vector<std::string> displayNames(const Model& model, std::span<const OpId> ops) {
+    std::vector<std::string> names;
+    for (const OpId op : ops)
+        names.push_back(displayName(model, op));
+    return names;
 }
 
 void printLine(const std::string& line) {
@@ -122,11 +122,24 @@ void printMessage(const std::string& line) {
     std::cerr << printable(line) << '\n';
 }
 
+void printNotices(const std::vector<Diagnostic>& notices) {
+    for (const Diagnostic& notice : notices)
+        printMessage("note: " + notice.text());
+}
+
+void printAssumed(const std::set<std::string>& assumed, const Bindings& sizes) {
+    std::vector<std::string> values;
+    for (const std::string& name : assumed)
+        values.push_back(text("{}={}", name, sizes.at(name)));
+    if (!values.empty())
+        printMessage(text("note: assuming {}; --dim sets other sizes.", listed(values)));
+}
+
 void printJson(const Json& json) {
     std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 
-void printTable(const std::vector<std::vector<std::string>>& rows, const std::string& indent) {
+void printTable(const Rows& rows, const std::string& indent) {
     constexpr size_t kWidestPadded = 60;
     std::vector<size_t> widths;
     for (const auto& row : rows) {

@@ -9,8 +9,6 @@
 namespace tensorloom::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 std::string severityName(const Diagnostic& problem) {
     return problem.severity == Severity::Error ? "error" : "warning";
 }

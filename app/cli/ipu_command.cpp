@@ -53,7 +53,7 @@ Json jsonOf(const ipu::Report& report, bool listsSteps) {
 }
 
 void printSteps(const ipu::Report& report) {
-    std::vector<std::vector<std::string>> rows{{"step", "IPU", "compute", "exchange", "sync", "host", "plan"}};
+    Rows rows{{"step", "IPU", "compute", "exchange", "sync", "host", "plan"}};
     for (const ipu::Step& step : report.steps)
         rows.push_back({step.name, std::to_string(step.ipu), withSeparators(step.cycles.compute),
                         withSeparators(step.cycles.exchange), withSeparators(step.cycles.sync),
@@ -68,14 +68,10 @@ void reportOnIpus(const Call& call, const ReportFlags& flags) {
     settings.isTraining = flags.isTraining.value_or(settings.isTraining);
     model = orFail(ipu::setIpuSettings(model, settings));
     const ipu::Report report = orFail(ipu::makeReport(model, {.sizes = call.sizes}));
-    std::vector<std::string> assumed;
-    for (const std::string& name : report.assumed)
-        assumed.push_back(text("{}={}", name, report.sizes.at(name)));
-    if (!assumed.empty())
-        printMessage(text("note: assuming {}; --dim sets other sizes.", listed(assumed)));
+    printAssumed(report.assumed, report.sizes);
 
     Json json = jsonOf(report, flags.listsSteps);
-    std::vector<std::vector<std::string>> remedies;
+    Rows remedies;
     if (flags.triesRemedies) {
         json["remedies"] = Json::array();
         for (const ipu::Remedy& remedy : ipu::remediesFor(report)) {
@@ -87,9 +83,7 @@ void reportOnIpus(const Call& call, const ReportFlags& flags) {
         }
     }
     if (!flags.output.empty()) {
-        const Notices notices = orFail(saveFor(call, model, flags.output));
-        for (const Diagnostic& notice : notices)
-            printMessage("note: " + notice.text());
+        printNotices(orFail(saveFor(call, model, flags.output)));
         json["written"] = flags.output.string();
     }
     if (call.wantsJson)
@@ -107,8 +101,8 @@ void reportOnIpus(const Call& call, const ReportFlags& flags) {
 
 void addIpuCommand(CLI::App& app) {
     const auto flags = std::make_shared<ReportFlags>();
-    CLI::App& command = addCommand(app, "ipu", "Estimate whether the model fits on IPUs, and its cycles",
-                                   [flags](const Call& call) { reportOnIpus(call, *flags); });
+    CLI::App& command =
+        addCommand(app, "ipu", "Estimate whether the model fits on IPUs, and its cycles", flags, reportOnIpus);
     command.add_flag_function(
         "--training", [flags](int64_t count) { flags->isTraining = count > 0; }, "Report on a training step");
     command.add_flag("--steps", flags->listsSteps, "List each step with its cycles and its plan");

@@ -2,6 +2,7 @@
 
 #include "app/cli/commands.h"
 #include "engine/graph/ipu_settings.h"
+#include "engine/targets/backends.h"
 
 namespace tensorloom::cli {
 
@@ -13,20 +14,29 @@ public:
 
     // Settings that do not go together are wrong usage.
     Snapshot appliedTo(const Snapshot& model) const;
-    // The same for a command that runs on `backend`: only the IPU takes these flags.
-    Snapshot appliedTo(const Snapshot& model, std::string_view backend) const;
+    bool isEmpty() const { return m_changes.empty(); }
 
 private:
     template <class Value>
-    CLI::Option* add(CLI::App& command, const std::string& name, Value IpuSettings::* field, const std::string& help);
-    template <class Enum, size_t Count>
-    void addChoice(CLI::App& command, const std::string& name, Enum IpuSettings::* field,
-                   const std::string_view (&names)[Count], const std::string& help);
+    void add(CLI::App& command, const std::string& name, Value IpuSettings::* field, const std::string& help);
 
     std::vector<std::function<void(IpuSettings&)>> m_changes;
 };
 
-// Prints a note on each op whose values change because the model's IPU settings cut the batch.
-void noteMixingOps(const Snapshot& model, const Bindings& sizes, bool isTraining);
+// Where a command runs the model: --backend, --threads and the IPU settings.
+struct DeviceFlags {
+    // This object must outlive the parsing.
+    void addTo(CLI::App& command);
+    const Backend& backend() const;
+    bool isIpu() const { return backendName == "ipu"; }
+    // Only the IPU takes IPU settings.
+    Snapshot appliedTo(const Snapshot& model) const;
+    // On the IPU, prints a note on each op whose values change because the model's settings cut the batch.
+    void noteMixingOps(const Snapshot& model, const Bindings& sizes, bool isTraining) const;
+
+    std::string backendName = "cpu";
+    int threads = 0;
+    IpuFlags ipu;
+};
 
 } // namespace tensorloom::cli

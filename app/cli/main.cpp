@@ -12,9 +12,6 @@ constexpr int kWrongUsage = 2;
 
 int main(int argc, char** argv) {
     using namespace tensorloom::cli;
-    const std::string_view command = argc > 1 ? argv[1] : "";
-    if (command == "train" || command == "bench" || command == "profile") // for one run it would not pay
-        tensorloom::restartWithShortSpins(argv);
     CLI::App app("Checks, measures, runs and rewrites ONNX models.", "tensorloom-cli");
     app.set_version_flag("--version", TENSORLOOM_VERSION);
     app.require_subcommand(0, 1);

@@ -5,6 +5,7 @@
 #include "engine/commands/edit.h"
 #include "engine/export/dot.h"
 #include "engine/export/save.h"
+#include "engine/graph/queries.h"
 #include "engine/outline/outlining.h"
 #include "engine/targets/popart/popart_export.h"
 
@@ -26,8 +27,7 @@ using Rewrite = std::function<void(const Call&, const RewriteFlags&)>;
 
 void reportWritten(const Call& call, const RewriteFlags& flags, Result<Notices> written,
                    const Snapshot& rewritten = {}) {
-    for (const Diagnostic& notice : orFail(std::move(written)))
-        printMessage("note: " + notice.text());
+    printNotices(orFail(std::move(written)));
     Json json{{"written", flags.output.string()}};
     if (flags.isForPopart)
         json["script"] = popartScriptPath(flags.output).string();
@@ -75,7 +75,7 @@ void dot(const Call& call, const RewriteFlags& flags) {
 void addRewriteCommands(CLI::App& app) {
     const auto flags = std::make_shared<RewriteFlags>();
     const auto add = [&](const std::string& name, const std::string& summary, const Rewrite& run) {
-        CLI::App& command = addCommand(app, name, summary, [flags, run](const Call& call) { run(call, *flags); });
+        CLI::App& command = addCommand(app, name, summary, flags, run);
         command.add_option("-o,--output", flags->output, "The file to write")->required();
         return &command;
     };
@@ -91,14 +91,9 @@ void addRewriteCommands(CLI::App& app) {
     CLI::App* extraction =
         add("extract", "Write the part between some tensors as a model of its own",
             rewriting([](const RewriteFlags& given) { return Edit("extract", given.inputs, given.outputs); }));
-    extraction->add_option("--inputs", flags->inputs, "Where the part starts; at the model's inputs by default")
-        ->type_name("A,B")
-        ->delimiter(',')
-        ->allow_extra_args(false);
-    extraction->add_option("--outputs", flags->outputs, "Where it ends; at the model's outputs by default")
-        ->type_name("C,D")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    addListOption(*extraction, "--inputs", flags->inputs, "A,B",
+                  "Where the part starts; at the model's inputs by default");
+    addListOption(*extraction, "--outputs", flags->outputs, "C,D", "Where it ends; at the model's outputs by default");
     CLI::App* outlining =
         add("outline", "Store each repeated block once, as a function", rewriting([](const RewriteFlags& given) {
                 return Edit("outline", GraphId{}, given.threshold, given.isForDevice);

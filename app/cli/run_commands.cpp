@@ -26,14 +26,14 @@ struct RunFlags {
     std::filesystem::path inputFolder;
     std::filesystem::path outputFolder;
     std::string outputFormat = "pb";
-    std::string backend = "cpu";
-    IpuFlags ipu;
+    DeviceFlags device;
     bool isRandom = false;
-    int threads = 0;
     uint64_t seed = 0;
     int runs = 10;
     std::filesystem::path trace;
     bool isOfTraining = false;
+
+    RunControl control() const { return {.threads = device.threads, .seed = seed}; }
 };
 
 const Declaration* declarationOf(const std::vector<Declaration>& declarations, TensorId tensor) {
@@ -43,7 +43,7 @@ const Declaration* declarationOf(const std::vector<Declaration>& declarations, T
 
 // The backend would refuse it too, but only once inputs of any size had been drawn.
 void refuseWhatCannotFit(const Call& call, const RunFlags& flags) {
-    IpuSettings settings = ipuSettingsOf(*flags.ipu.appliedTo(call.model));
+    IpuSettings settings = ipuSettingsOf(*flags.device.ipu.appliedTo(call.model));
     settings.isTraining = false;
     const Result<ipu::Report> report = ipu::makeReport(call.model, {call.sizes, settings});
     if (report && !report->verdict.fits())
@@ -68,7 +68,7 @@ RunRequest readRequest(const Call& call, const RunFlags& flags) {
         const Declaration* input = declarationOf(model.main().inputs, tensor);
         request.given[tensor] = orFail(readValue(flag.substr(equals + 1), input ? input->type : ValueType{}));
     }
-    if (flags.isRandom && flags.backend == "ipu" && request.given.empty() && flags.outputs.empty())
+    if (flags.isRandom && flags.device.isIpu() && request.given.empty() && flags.outputs.empty())
         refuseWhatCannotFit(call, flags);
     if (flags.isRandom)
         request.given = orFail(withRandomInputs(model, request.given, call.sizes, flags.seed));
@@ -77,15 +77,10 @@ RunRequest readRequest(const Call& call, const RunFlags& flags) {
     return request;
 }
 
-const Backend& backendOf(const RunFlags& flags) {
-    return *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend;
-}
-
 Session startSession(const Call& call, const RunFlags& flags) {
-    const Snapshot model = flags.ipu.appliedTo(call.model, flags.backend);
-    if (flags.backend == "ipu")
-        noteMixingOps(model, call.sizes, false);
-    return {model, backendOf(flags)};
+    const Snapshot model = flags.device.appliedTo(call.model);
+    flags.device.noteMixingOps(model, call.sizes, false);
+    return {model, flags.device.backend()};
 }
 
 void writeOutputs(const RunResult& result, const RunFlags& flags) {
@@ -114,9 +109,9 @@ std::string firstElements(const Value& value) {
 
 // Where the backend rounds, the model runs again in float32 to say by how much. Adds that to `json` too.
 void reportRounding(const RunFlags& flags, const RunRequest& request, Session& session, Json& json) {
-    if (&backendOf(flags) != &bfloat16Backend())
+    if (&flags.device.backend() != &bfloat16Backend())
         return;
-    const RunControl control{.threads = flags.threads, .seed = flags.seed};
+    const RunControl control = flags.control();
     const double error = orFail(errorOfBFloat16(orFail(session.run(request, control)), request, control));
     json["relative_error"] = error;
     printMessage(bfloat16ErrorText(error));
@@ -125,10 +120,10 @@ void reportRounding(const RunFlags& flags, const RunRequest& request, Session& s
 void run(const Call& call, const RunFlags& flags) {
     const RunRequest request = readRequest(call, flags);
     Session session = startSession(call, flags);
-    const RunResult result = orFail(session.run(request, {.threads = flags.threads, .seed = flags.seed}));
+    const RunResult result = orFail(session.run(request, flags.control()));
     writeOutputs(result, flags);
     Json outputs = Json::array();
-    std::vector<std::vector<std::string>> rows;
+    Rows rows;
     for (const TensorId tensor : result.program().wanted) {
         const Value value = orFail(result.value(tensor));
         outputs.push_back({{"name", (*call.model)[tensor].name}});
@@ -145,7 +140,7 @@ void run(const Call& call, const RunFlags& flags) {
 
 void bench(const Call& call, const RunFlags& flags) {
     const RunRequest request = readRequest(call, flags);
-    const RunControl control{.threads = flags.threads, .seed = flags.seed};
+    const RunControl control = flags.control();
     Session session = startSession(call, flags);
     writeOutputs(orFail(session.run(request, control)), flags);
     std::vector<double> seconds;
@@ -156,10 +151,8 @@ void bench(const Call& call, const RunFlags& flags) {
     }
     Json json{{"seconds", seconds}};
     reportRounding(flags, request, session, json);
-    if (call.wantsJson) {
-        printJson(json);
-        return;
-    }
+    if (call.wantsJson)
+        return printJson(json);
     std::ranges::sort(seconds);
     printLine(text("median {:.3f} ms, fastest {:.3f} ms, slowest {:.3f} ms, over {}", seconds[seconds.size() / 2] * 1e3,
                    seconds.front() * 1e3, seconds.back() * 1e3, counted(flags.runs, "run")));
@@ -184,7 +177,7 @@ Json jsonOf(const Model& model, const Profile& profile) {
 void printProfile(const Model& model, const Profile& profile) {
     std::vector<ProfileStep> steps = profile.steps;
     std::ranges::stable_sort(steps, std::greater{}, &ProfileStep::seconds);
-    std::vector<std::vector<std::string>> rows{{"Time", "Share", "GFLOP/s", "Bytes", "Kernel", "Name", "Ops"}};
+    Rows rows{{"Time", "Share", "GFLOP/s", "Bytes", "Kernel", "Name", "Ops"}};
     for (const ProfileStep& step : steps)
         rows.push_back({durationText(step.seconds), text("{:.1f}%", 100 * profile.shareOf(step)),
                         step.multiplyAdds > 0 ? text("{:.0f}", step.gigaflops()) : "", bytesText(step.bytes),
@@ -204,10 +197,9 @@ void profile(Call call, const RunFlags& flags) {
     RunRequest request = readRequest(call, flags);
     request.given.insert_range(state);
     Session session = startSession(call, flags);
-    const Profile measured =
-        orFail(profileRuns(session, request, {.threads = flags.threads, .seed = flags.seed}, flags.runs));
+    const Profile measured = orFail(profileRuns(session, request, flags.control(), flags.runs));
     if (!flags.outputFolder.empty())
-        writeOutputs(orFail(session.run(request, {.threads = flags.threads, .seed = flags.seed})), flags);
+        writeOutputs(orFail(session.run(request, flags.control())), flags);
     if (!flags.trace.empty())
         orFail(writeFile(flags.trace, chromeTrace(*call.model, measured)));
     Json json = jsonOf(*call.model, measured);
@@ -219,36 +211,27 @@ void profile(Call call, const RunFlags& flags) {
 }
 
 void addRunFlags(CLI::App& command, RunFlags& flags) {
-    std::vector<std::string> backends;
-    for (const BackendEntry& entry : allBackends())
-        backends.emplace_back(entry.name);
     command.add_option("--input", flags.inputs, "A tensor's value, from .npy or .pb; may be repeated")
         ->type_name("NAME=FILE")
         ->allow_extra_args(false);
     command.add_option("--input-dir", flags.inputFolder, "A folder with input_0.pb, input_1.pb and so on");
     command.add_flag("--random", flags.isRandom, "Give the other inputs random values");
     command.add_option("--seed", flags.seed, "For random inputs and random ops");
-    command.add_option("--outputs", flags.outputs, "Compute these tensors instead of the outputs")
-        ->type_name("A,B")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    addListOption(command, "--outputs", flags.outputs, "A,B", "Compute these tensors instead of the outputs");
     command.add_option("--output-dir", flags.outputFolder, "Write output_0.pb, output_1.pb and so on here");
     command.add_option("--output-format", flags.outputFormat, "The format of those files")
         ->check(CLI::IsMember({"pb", "npy"}));
-    command.add_option("--backend", flags.backend, "Where to run")->check(CLI::IsMember(backends));
-    command.add_option("--threads", flags.threads, "All cores by default")->check(CLI::Range(1, kMostThreads));
-    flags.ipu.addTo(command);
+    flags.device.addTo(command);
 }
 
 } // namespace
 
 void addRunCommands(CLI::App& app) {
     const auto flags = std::make_shared<RunFlags>();
-    addRunFlags(addCommand(app, "run", "Run the model", [flags](const Call& call) { run(call, *flags); }), *flags);
-    CLI::App& timing = addCommand(app, "bench", "Time whole runs, after one to warm up",
-                                  [flags](const Call& call) { bench(call, *flags); });
-    CLI::App& profiling = addCommand(app, "profile", "Time each step of a run, and list the slowest first",
-                                     [flags](const Call& call) { profile(call, *flags); });
+    addRunFlags(addCommand(app, "run", "Run the model", flags, run), *flags);
+    CLI::App& timing = addCommand(app, "bench", "Time whole runs, after one to warm up", flags, bench);
+    CLI::App& profiling =
+        addCommand(app, "profile", "Time each step of a run, and list the slowest first", flags, profile);
     for (CLI::App* command : {&timing, &profiling}) {
         addRunFlags(*command, *flags);
         command->add_option("--runs", flags->runs, "How many runs to time")

@@ -5,6 +5,7 @@
 #include "engine/graph/queries.h"
 #include "engine/schedule/plan_table.h"
 #include "engine/schedule/rules.h"
+#include "engine/shapes/symbols.h"
 
 namespace tensorloom::cli {
 namespace {
@@ -22,7 +23,7 @@ PlanOptions optionsFor(const Model& model, const ScheduleFlags& flags) {
     constexpr double kDefaultEffort = 1;
     PlanOptions options{.policy = policyOf(model), .sharesBuffers = !flags.hasOwnBuffers};
     if (!flags.policy.empty())
-        options.policy = static_cast<Policy>(std::ranges::find(kPolicyNames, flags.policy) - kPolicyNames);
+        options.policy = chosen<Policy>(flags.policy);
     options.effort = flags.effort.value_or(flags.seconds ? 0 : kDefaultEffort);
     if (flags.seconds && flags.effort != 0)
         options.timeLimit = std::chrono::duration<double>(*flags.seconds);
@@ -37,14 +38,11 @@ std::vector<std::string> unknownNames(const Model& model, const Plan& plan) {
 }
 
 void printAsJson(const Model& model, const Plan& plan) {
-    Json order = Json::array();
-    for (const OpId op : plan.order)
-        order.push_back(displayName(model, op));
     Json::object_t offsets;
     for (const Lifetime& lifetime : plan.lifetimes)
         if (lifetime.offset != Lifetime::kOutsideArena)
             offsets.emplace_back(model[lifetime.tensor].name, lifetime.offset);
-    printJson({{"order", order},
+    printJson({{"order", displayNames(model, plan.order)},
                {"peak_bytes", plan.peakBytes},
                {"lower_bound_bytes", plan.lowerBoundBytes},
                {"optimal", plan.isOptimal()},
@@ -55,7 +53,7 @@ void printAsJson(const Model& model, const Plan& plan) {
 }
 
 void printForPeople(const Model& model, const Plan& plan) {
-    std::vector<std::vector<std::string>> rows{{"Step", "Live", "Op"}};
+    Rows rows{{"Step", "Live", "Op"}};
     for (const auto& [step, op] : std::views::enumerate(plan.order))
         rows.push_back({std::to_string(step + 1), bytesText(plan.liveBytes[step]), describe(model, op)});
     printTable(rows);
@@ -68,6 +66,14 @@ void printForPeople(const Model& model, const Plan& plan) {
         printLine(text("Left out, since their sizes are unknown: {}.", listed(unknownNames(model, plan))));
 }
 
+// With every symbol of the inputs bound.
+Shapes shapesAtPreviewSizes(const Call& call) {
+    Shapes symbolic = inferShapes(*call.model);
+    const PreviewSizes sizes = previewSizes(*call.model, symbolic, call.sizes);
+    printAssumed(sizes.assumed, sizes.values);
+    return sizes.values.empty() ? std::move(symbolic) : inferShapes(*call.model, {.bindings = sizes.values});
+}
+
 void schedule(const Call& call, const ScheduleFlags& flags) {
     const Model& model = *call.model;
     const Shapes shapes = shapesAtPreviewSizes(call);
@@ -77,9 +83,7 @@ void schedule(const Call& call, const ScheduleFlags& flags) {
     if (!flags.csvPath.empty())
         orFail(writeFile(flags.csvPath, planAsCsv(model, plan)));
     if (!flags.modelPath.empty()) {
-        for (const Diagnostic& notice :
-             orFail(exportModel(orFail(applyEdit(call.model, {"set_order", plan.order})), flags.modelPath)))
-            printMessage("note: " + notice.text());
+        printNotices(orFail(exportModel(orFail(applyEdit(call.model, {"set_order", plan.order})), flags.modelPath)));
         printMessage(text("note: {}", kRuntimesMayReorder));
     }
     (call.wantsJson ? printAsJson : printForPeople)(model, plan);
@@ -89,10 +93,9 @@ void schedule(const Call& call, const ScheduleFlags& flags) {
 
 void addScheduleCommand(CLI::App& app) {
     const auto flags = std::make_shared<ScheduleFlags>();
-    CLI::App& command = addCommand(app, "schedule", "Show the order of execution and its memory",
-                                   [flags](const Call& call) { schedule(call, *flags); });
+    CLI::App& command = addCommand(app, "schedule", "Show the order of execution and its memory", flags, schedule);
     command.add_option("--policy", flags->policy, "The lowest peak, or the order of creation or of the file")
-        ->check(CLI::IsMember(std::vector<std::string>(std::begin(kPolicyNames), std::end(kPolicyNames))));
+        ->check(CLI::IsMember(choicesOf<Policy>()));
     command.add_flag("--no-inplace", flags->hasOwnBuffers, "Give every tensor its own buffer");
     command
         .add_option("--effort", flags->effort, "Search for about this many seconds, with the same result every time")

@@ -21,13 +21,6 @@ struct DiffFlags {
     uint64_t seed = 0;
 };
 
-std::vector<std::string> namesOf(const Model& model, std::span<const OpId> ops) {
-    std::vector<std::string> names;
-    for (const OpId op : ops)
-        names.push_back(displayName(model, op));
-    return names;
-}
-
 void findLike(const Call& call, const std::vector<std::string>& names) {
     const Model& model = *call.model;
     std::vector<OpId> selection;
@@ -40,9 +33,9 @@ void findLike(const Call& call, const std::vector<std::string>& names) {
     }
     Json places = Json::array();
     for (const Occurrence& place : orFail(findOccurrences(model, selection))) {
-        places.push_back(namesOf(model, place.ops));
+        places.push_back(displayNames(model, place.ops));
         if (!call.wantsJson)
-            printLine(joined(namesOf(model, place.ops)));
+            printLine(joined(displayNames(model, place.ops)));
     }
     if (call.wantsJson)
         printJson({{"occurrences", places}});
@@ -51,17 +44,15 @@ void findLike(const Call& call, const std::vector<std::string>& names) {
 void find(const Call& call, const FindFlags& flags) {
     if (flags.terms.empty() == flags.like.empty())
         throw CLI::ValidationError("find", "Give either terms to search for, or --like.");
-    if (!flags.like.empty()) {
-        findLike(call, flags.like);
-        return;
-    }
+    if (!flags.like.empty())
+        return findLike(call, flags.like);
     const Model& model = *call.model;
     const Shapes shapes = inferShapes(model, {.bindings = call.sizes});
     const Result<std::vector<SearchHit>> hits = search(model, joined(flags.terms, " "), &shapes);
     if (!hits)
         throw CLI::ValidationError("find", hits.error().message);
     Json json{{"ops", Json::array()}, {"tensors", Json::array()}};
-    std::vector<std::vector<std::string>> rows;
+    Rows rows;
     for (const SearchHit& hit : *hits) {
         const std::string name = hit.op ? displayName(model, hit.op) : model[hit.tensor].name;
         json[hit.op ? "ops" : "tensors"].push_back(name);
@@ -76,8 +67,8 @@ void find(const Call& call, const FindFlags& flags) {
 }
 
 Json diffJson(const Model& before, const Model& after, const Diff& found) {
-    Json json{{"removed", namesOf(before, found.removed)},
-              {"added", namesOf(after, found.added)},
+    Json json{{"removed", displayNames(before, found.removed)},
+              {"added", displayNames(after, found.added)},
               {"changed", Json::array()},
               {"model_changes", found.modelChanges}};
     for (const OpPair& pair : found.changed)
@@ -114,7 +105,7 @@ void compare(const Call& call, const DiffFlags& flags) {
                                {.sizes = call.sizes, .seed = flags.seed});
     if (!values)
         printMessage("note: the values were not compared. " + values.error().text());
-    std::vector<std::vector<std::string>> rows;
+    Rows rows;
     for (const ValueDifference& difference : values.value_or({})) {
         const std::string& name = before[difference.tensors.before].name;
         const bool agrees = difference.isWithin(flags.tolerance);
@@ -141,18 +132,15 @@ void compare(const Call& call, const DiffFlags& flags) {
 
 void addSearchCommands(CLI::App& app) {
     const auto query = std::make_shared<FindFlags>();
-    CLI::App& finding = addCommand(app, "find", "Find ops and tensors, or the places where some ops recur",
-                                   [query](const Call& call) { find(call, *query); });
+    CLI::App& finding =
+        addCommand(app, "find", "Find ops and tensors, or the places where some ops recur", query, find);
     finding.add_option("TERMS", query->terms,
                        "Text, or name:, type:, tag:, attr: or shape: terms, which must all hold; or one pattern:");
-    finding.add_option("--like", query->like, "Find every place that has the pattern of these ops")
-        ->type_name("OP,OP")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    addListOption(finding, "--like", query->like, "OP,OP", "Find every place that has the pattern of these ops");
 
     const auto flags = std::make_shared<DiffFlags>();
-    CLI::App& comparing = addCommand(app, "diff", "Compare with another model: the ops, then the values",
-                                     [flags](const Call& call) { compare(call, *flags); });
+    CLI::App& comparing =
+        addCommand(app, "diff", "Compare with another model: the ops, then the values", flags, compare);
     comparing.add_option("OTHER", flags->other, "The second model")->required();
     comparing.add_flag("--no-values", flags->skipsValues, "Do not run the models");
     comparing.add_option("--tolerance", flags->tolerance, "As a share of a tensor's largest magnitude, or of 1")

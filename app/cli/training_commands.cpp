@@ -25,15 +25,8 @@ struct TrainingFlags {
     std::optional<double> rate, momentum, weightDecay, validation;
     std::optional<int64_t> batch, epochs, memoryBudget;
     std::optional<uint32_t> seed;
-    std::string backend = "cpu";
-    IpuFlags ipu;
-    int threads = 0;
+    DeviceFlags device;
 };
-
-template <size_t Count>
-std::vector<std::string> asStrings(const std::string_view (&names)[Count]) {
-    return {std::begin(names), std::end(names)};
-}
 
 // A loss is a tensor of the model, or else one of the usual kinds.
 Snapshot withSetup(const Call& call, const TrainingFlags& flags) {
@@ -51,8 +44,7 @@ Snapshot withSetup(const Call& call, const TrainingFlags& flags) {
     if (flags.data)
         setup.data = {*flags.data};
     if (flags.optimiser)
-        setup.optimiser = static_cast<TrainingSetup::Optimiser>(
-            std::ranges::find(TrainingSetup::kOptimiserNames, *flags.optimiser) - TrainingSetup::kOptimiserNames);
+        setup.optimiser = chosen<TrainingSetup::Optimiser>(*flags.optimiser);
     setup.data.targets = flags.targets.value_or(setup.data.targets);
     setup.rate = flags.rate.value_or(setup.rate);
     setup.momentum = flags.momentum.value_or(setup.momentum);
@@ -65,11 +57,6 @@ Snapshot withSetup(const Call& call, const TrainingFlags& flags) {
     if (const Result<void> valid = checkSetup(setup); !valid)
         throw CLI::ValidationError(valid.error().message);
     return orFail(applyEdit(model, {"set_training", setup}));
-}
-
-void printNotices(Result<Notices> notices) {
-    for (const Diagnostic& notice : orFail(std::move(notices)))
-        printMessage("note: " + notice.text());
 }
 
 void writeGradients(const Call& call, const TrainingFlags& flags) {
@@ -87,7 +74,7 @@ void writeGradients(const Call& call, const TrainingFlags& flags) {
         written = recomputed.model;
         figures = recomputed.figures;
     }
-    printNotices(exportModel(written, flags.output));
+    printNotices(orFail(exportModel(written, flags.output)));
 
     Json json{{"written", flags.output.string()}, {"outputs", Json::array()}};
     for (const Declaration& output : written->main().outputs)
@@ -117,16 +104,15 @@ std::string scoreText(const Score& score) {
 }
 
 void train(const Call& call, const TrainingFlags& flags) {
-    const Snapshot model = flags.ipu.appliedTo(withSetup(call, flags), flags.backend);
+    const Snapshot model = flags.device.appliedTo(withSetup(call, flags));
     const TrainingSetup setup = trainingSetupOf(*model);
     if (setup.data.name.empty())
         throw CLI::ValidationError("The model names no data set, so --data is needed.");
     const std::filesystem::path folder = flags.data ? std::filesystem::path() : call.path.parent_path();
     const DataSet data = orFail(loadData(setup.data, folder, inputNamesOf(*model)));
-    const Backend& backend = *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend;
-    const std::unique_ptr<Trainer> trainer = orFail(Trainer::make(model, data, backend, flags.threads));
-    if (flags.backend == "ipu")
-        noteMixingOps(model, call.sizes, true);
+    const std::unique_ptr<Trainer> trainer =
+        orFail(Trainer::make(model, data, flags.device.backend(), flags.device.threads));
+    flags.device.noteMixingOps(model, call.sizes, true);
     if (!data.reading.empty())
         printMessage("note: " + data.reading);
     for (const std::string& warning : trainer->task()->warnings)
@@ -154,8 +140,8 @@ void train(const Call& call, const TrainingFlags& flags) {
         interruption.resume();
         orFail(step);
     }
-    printNotices(saveModel(withDataPathsFrom(trainer->learned().appliedTo(model), folder, flags.output.parent_path()),
-                           flags.output));
+    const Snapshot trained = trainer->learned().appliedTo(model);
+    printNotices(orFail(saveModel(withDataPathsFrom(trained, folder, flags.output.parent_path()), flags.output)));
     if (call.wantsJson)
         printJson({{"written", flags.output.string()},
                    {"examples", data.size()},
@@ -180,11 +166,11 @@ void addSharedFlags(CLI::App& command, TrainingFlags& flags) {
     command
         .add_option("--loss", flags.losses,
                     "A tensor; several add up. For a training step also one of: " +
-                        joined(asStrings(TrainingSetup::kLossNames)))
+                        joined(choicesOf<TrainingSetup::Loss>()))
         ->type_name("NAME")
         ->allow_extra_args(false);
     command.add_option("--optimiser,--optimizer", flags.optimiser, "What updates the weights")
-        ->transform(CLI::IsMember(asStrings(TrainingSetup::kOptimiserNames), CLI::ignore_case));
+        ->transform(CLI::IsMember(choicesOf<TrainingSetup::Optimiser>(), CLI::ignore_case));
     command.add_option("--rate", flags.rate, "The learning rate");
     command.add_option("--momentum", flags.momentum, "SGD's momentum, or Adam's first beta");
     command.add_option("--weight-decay", flags.weightDecay, "0.01 for AdamW by default, else none");
@@ -198,27 +184,21 @@ void addSharedFlags(CLI::App& command, TrainingFlags& flags) {
 
 void addTrainingCommands(CLI::App& app) {
     const auto flags = std::make_shared<TrainingFlags>();
-    CLI::App& grad = addCommand(app, "grad", "Write the model with its gradients, or a whole training step",
-                                [flags](const Call& call) { writeGradients(call, *flags); });
+    CLI::App& grad =
+        addCommand(app, "grad", "Write the model with its gradients, or a whole training step", flags, writeGradients);
     addSharedFlags(grad, *flags);
     grad.add_flag("--step", flags->writesStep,
                   "Write a training step, whose weights are inputs; --optimiser implies it");
 
-    CLI::App& command = addCommand(app, "train", "Train on a data set, and write the trained model",
-                                   [flags](const Call& call) { train(call, *flags); });
+    CLI::App& command = addCommand(app, "train", "Train on a data set, and write the trained model", flags, train);
     addSharedFlags(command, *flags);
-    std::vector<std::string> backends;
-    for (const BackendEntry& entry : allBackends())
-        backends.emplace_back(entry.name);
     command.add_option("--data", flags->data, "xor, circles, spirals, digits, or a .csv, .npy, .npz or IDX file");
     command.add_option("--targets", flags->targets, "Their column, array or file");
     command.add_option("--epochs", flags->epochs, "Passes over the examples");
     command.add_option("--batch", flags->batch, "Examples in each step");
     command.add_option("--validation", flags->validation, "The share of the examples to hold out");
     command.add_option("--seed", flags->seed, "For the split, the order of the examples, and random ops");
-    command.add_option("--backend", flags->backend, "Where to run")->check(CLI::IsMember(backends));
-    command.add_option("--threads", flags->threads, "All cores by default")->check(CLI::Range(1, kMostThreads));
-    flags->ipu.addTo(command);
+    flags->device.addTo(command);
 }
 
 } // namespace tensorloom::cli

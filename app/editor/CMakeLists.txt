@@ -1,4 +1,5 @@
 add_executable(tensorloom main.cpp)
 target_link_libraries(tensorloom PRIVATE ui)
+tensorloom_link_short_spins(tensorloom)
 target_compile_options(tensorloom PRIVATE -O0)
 add_dependencies(programs tensorloom)

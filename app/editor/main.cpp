@@ -7,11 +7,7 @@
 #include <QApplication>
 #include <QCommandLineOption>
 #include <QCommandLineParser>
-#include <QCoreApplication>
 #include <QEventLoop>
-#include <QObject>
-#include <QString>
-#include <QStringList>
 
 #include <iostream>
 
@@ -65,7 +61,6 @@ int writePictures(MainWindow& window, const QCommandLineParser& arguments) {
 } // namespace
 
 int main(int argc, char** argv) {
-    tensorloom::restartWithShortSpins(argv);
     // Qt hands tall fills to other threads, and waiting for them makes a timeline of narrow columns far slower.
     qputenv("QT_NO_GUI_THREADPOOL", "1");
     const QApplication application(argc, argv);

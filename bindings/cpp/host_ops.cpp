@@ -114,7 +114,7 @@ void registerHostOp(OpDef def, std::vector<PortSchema> operands, std::vector<Att
                     const TypeSet& types) {
     std::vector<PortSchema> results = ops::ports({"result"});
     results[0].types = operands[0].types = types;
-    def.isRandom = true;
+    def.traits = {Trait::Random};
     tensorloom::registerOp(
         ops::withSchema(def, kHostDomain, std::move(operands), std::move(attributes), std::move(results)));
 }

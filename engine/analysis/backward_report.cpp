@@ -2,16 +2,6 @@
 
 namespace tensorloom {
 
-OpId BackwardReport::drawnOpFor(OpId op) const {
-    const Op* record = step ? step->model()->ops.find(op) : nullptr;
-    if (!record)
-        return {};
-    if (const OpId forward = annotationsOf(*record).forwardOp; forward && !drawn->ops.find(op))
-        op = forward;
-    const auto origin = step->gradients.expandedFrom.find(op);
-    return origin != step->gradients.expandedFrom.end() ? origin->second : drawn->ops.find(op) ? op : OpId{};
-}
-
 BackwardReport reportBackward(const Snapshot& model, const Bindings& sizes, const std::stop_token& stop) {
     const bool hasParameters = !parametersOf(*model).empty();
     BackwardReport report{

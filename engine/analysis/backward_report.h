@@ -13,9 +13,6 @@ struct BackwardReport {
     std::shared_ptr<const ShapeReport> shapes; // of that step; null where there is none
     std::map<OpId, LossRelation> relations;
     Bindings sizes; // that it was asked for
-
-    // The drawn op that an op of the step is, repeats, differentiates or is a part of; nothing for the added loss.
-    OpId drawnOpFor(OpId op) const;
 };
 
 BackwardReport reportBackward(const Snapshot& model, const Bindings& sizes, const std::stop_token& stop);

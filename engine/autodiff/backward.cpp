@@ -16,8 +16,8 @@ void refuseRandomOps(const Model& model, GraphId body) {
     for (const GraphId graph : withBodies(model, body))
         for (const OpId id : model[graph].ops) {
             const Op& op = model[id];
-            const OpDef* def = findOpDef(op.domain, op.type);
-            if (def && def->isRandom && !findAttribute(op.attributes, "seed") && (!op.is("Dropout") || op.operand(2)))
+            if (op.is(Trait::Random) && !findAttribute(op.attributes, "seed") &&
+                (!op.reads(OperandRole::TrainingSwitch) || op.operand(2)))
                 fail("Its gradient runs the body again, where {} would draw other numbers. Give that op a seed.",
                      describe(model, id));
         }

@@ -2,7 +2,9 @@
 
 #include "engine/autodiff/activity.h"
 #include "engine/base/limits.h"
+#include "engine/graph/by_op_type.h"
 #include "engine/graph/dependencies.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/expansion.h"
 #include "engine/outline/inlining.h"
@@ -29,22 +31,13 @@ void requireSoundPath(const Model& model, const Shapes& shapes, const GradientRe
             throw Error(problem);
 }
 
-std::optional<Terms> lowered(OpTerms& op, const Rule* rule) {
-    const Op& record = *op.resolved().op;
-    if (rule && rule->lower)
-        return rule->lower(op);
-    if (record.is("If") || record.is("Loop") || op.body("callee"))
-        return unrolled(op);
-    return takenFromSequence(op);
-}
-
 bool rewrite(const ResolvedOp& op, const Shapes& shapes, Builder& builder) {
     const Rule* rule = findRule(*op.op);
     builder.site = {op.op->graph, displayName(*op.model, op.id),
                     std::make_shared<const OpAnnotations>(inheritedFrom(annotationsOf(*op.op))), op.id};
     const TensorMap noCopies;
     OpTerms terms(op, builder, noCopies);
-    if (const std::optional<Terms> results = lowered(terms, rule))
+    if (const std::optional<Terms> results = rule && rule->lower ? rule->lower(terms) : withoutControlFlow(terms))
         replaceResults(builder, op, *results);
     else if ((!rule || !rule->gradient) && hasBody(op) && bodiesOf(*op.op).empty())
         writeOut(op, shapes, builder.edit());
@@ -88,15 +81,56 @@ Snapshot rewriteOnce(const Snapshot& model, const Shapes& shapes, const std::vec
 }
 
 bool isAlwaysTrue(const OpTerms& loop, const Graph& body) {
-    const Model& model = *loop.resolved().model;
-    TensorId source = body.outputs[0].tensor;
-    while (model[source].producer.op && model[model[source].producer.op].is("Identity"))
-        source = model[model[source].producer.op].operand(0);
+    const TensorId source = beforeIdentities(*loop.resolved().model, body.outputs[0].tensor);
     const Stored& known = loop.term(source).facts().constant;
     return source == body.inputs[1].tensor || (known && known->load() && known->load()->toVector<bool>().front());
 }
 
+std::optional<Terms> takenBranch(OpTerms& op) {
+    return op.knownIntegers(0).transform([&](const Shape& condition) {
+        return inlinedBody(op, op.body(condition.front() != 0 ? "then_branch" : "else_branch"), {});
+    });
+}
+
+std::optional<Terms> unrolledLoop(OpTerms& op) {
+    const Graph& body = (*op.resolved().model)[op.body("body")];
+    const int64_t trips = op.knownIntegers(0).value_or(Shape{0}).front();
+    const bool runsToLimit = !op.has(1) || (op.knownIntegers(1) == Shape{1} && isAlwaysTrue(op, body));
+    if (!runsToLimit || trips < 1 || trips > kMostUnrolledOps / (std::ssize(body.ops) + 1))
+        return std::nullopt;
+    const int carried = op.operandCount() - 2;
+    Terms state{{}, op.x().constant(Array::scalar(true))};
+    for (int index = 0; index < carried; ++index)
+        state.push_back(op.x(2 + index));
+    std::vector<Terms> stacks(op.resultCount() - carried);
+    for (int64_t trip = 0; trip < trips; ++trip) {
+        state[0] = op.x().integer(trip);
+        const Terms outputs = inlinedBody(op, op.body("body"), state);
+        std::copy_n(outputs.begin() + 1, carried, state.begin() + 2);
+        for (size_t index = 0; index < stacks.size(); ++index)
+            stacks[index].push_back(unsqueeze(outputs[1 + carried + index], {0}));
+    }
+    Terms results(state.begin() + 2, state.end());
+    for (const Terms& stack : stacks)
+        results.push_back(concat(stack, 0));
+    return results;
+}
+
 } // namespace
+
+std::optional<Terms> withoutControlFlow(OpTerms& op) {
+    static const ByOpType<std::optional<Terms> (*)(OpTerms&)> kRewrites{
+        {"If", takenBranch},
+        {"Loop", unrolledLoop},
+        {"ai.graphcore.Call",
+         [](OpTerms& call) { return std::optional(inlinedBody(call, call.body("callee"), call.operands())); }},
+        {"SequenceAt", itemAt},
+        {"ConcatFromSequence", joinedSequence},
+        {"OptionalGetElement", contentOfOptional},
+    };
+    const auto* rewrite = kRewrites.find(*op.resolved().op);
+    return rewrite ? (*rewrite)(op) : std::nullopt;
+}
 
 void replaceResults(Builder& builder, const ResolvedOp& op, const Terms& terms) {
     ModelEdit& edit = builder.edit();
@@ -112,12 +146,7 @@ void replaceResults(Builder& builder, const ResolvedOp& op, const Terms& terms) 
             edit.setResult(made.producer.op, made.producer.index, result);
             edit.removeTensor(terms[index].id);
         } else {
-            edit.addOp(op.op->graph,
-                       {.type = "Identity",
-                        .operands = {terms[index].id},
-                        .results = {result},
-                        .annotations = builder.site.annotations},
-                       op.id);
+            builder.addInto({result}, "Identity", {terms[index].id});
         }
     }
     edit.removeOp(op.id);
@@ -139,38 +168,6 @@ Terms inlinedBody(OpTerms& op, GraphId body, const Terms& inputs) {
     for (const Declaration& output : model[body].outputs)
         outputs.push_back({&builder, copies.at(output.tensor), builder.term(output.tensor).element});
     return outputs;
-}
-
-std::optional<Terms> unrolled(OpTerms& op) {
-    if (const GraphId callee = op.body("callee"))
-        return inlinedBody(op, callee, op.operands());
-    const std::optional<Shape> first = op.knownIntegers(0);
-    if (!first)
-        return std::nullopt;
-    if (op.opType() == "If")
-        return inlinedBody(op, op.body(first->front() != 0 ? "then_branch" : "else_branch"), {});
-
-    const Graph& body = (*op.resolved().model)[op.body("body")];
-    const int64_t trips = first->front();
-    const bool runsToLimit = !op.has(1) || (op.knownIntegers(1) == Shape{1} && isAlwaysTrue(op, body));
-    if (!runsToLimit || trips < 1 || trips > kMostUnrolledOps / (std::ssize(body.ops) + 1))
-        return std::nullopt;
-    const int carried = op.operandCount() - 2;
-    Terms state{{}, op.x().constant(Array::scalar(true))};
-    for (int index = 0; index < carried; ++index)
-        state.push_back(op.x(2 + index));
-    std::vector<Terms> stacks(op.resultCount() - carried);
-    for (int64_t trip = 0; trip < trips; ++trip) {
-        state[0] = op.x().integer(trip);
-        const Terms outputs = inlinedBody(op, op.body("body"), state);
-        std::copy_n(outputs.begin() + 1, carried, state.begin() + 2);
-        for (size_t index = 0; index < stacks.size(); ++index)
-            stacks[index].push_back(unsqueeze(outputs[1 + carried + index], {0}));
-    }
-    Terms results(state.begin() + 2, state.end());
-    for (const Terms& stack : stacks)
-        results.push_back(concat(stack, 0));
-    return results;
 }
 
 Exposed expose(Snapshot model, const GradientRequest& request) {

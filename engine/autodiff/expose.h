@@ -18,11 +18,12 @@ Exposed expose(Snapshot model, const GradientRequest& request);
 // The rest are its steps. Each returns the terms that stand for the op's results, or nothing where it cannot.
 
 // An If whose condition is known, as its branch; a Loop with a known trip count, as that many copies of its body;
-// PopART's Call, as its callee.
-std::optional<Terms> unrolled(OpTerms& op);
-
-// What SequenceAt, ConcatFromSequence or OptionalGetElement gives, made from the tensors that went in.
-std::optional<Terms> takenFromSequence(OpTerms& op);
+// PopART's Call, as its callee; and the three below.
+std::optional<Terms> withoutControlFlow(OpTerms& op);
+// What SequenceAt, ConcatFromSequence and OptionalGetElement give, made from the tensors that went in.
+std::optional<Terms> itemAt(OpTerms& op);
+std::optional<Terms> joinedSequence(OpTerms& op);
+std::optional<Terms> contentOfOptional(OpTerms& op);
 
 // Makes the terms give the op's results, which keep their ids, and removes the op.
 void replaceResults(Builder& builder, const ResolvedOp& op, const Terms& terms);

@@ -76,14 +76,14 @@ Result<Gradients> differentiate(const Snapshot& model, const GradientRequest& gi
             seedLoss(backward, loss);
         const Builder::Site afterLoss = builder.site;
 
-        Gradients gradients{.losses = request.losses, .expandedFrom = originsOf(*model, *forward.model)};
+        Gradients gradients{.losses = request.losses, .origins = Origins(*model, *forward.model)};
         Result<std::vector<BackwardStep>> steps =
             attempt([&] { return backward.propagate(model->mainGraph, request.apart); });
         if (!steps) {
-            const auto origin = gradients.expandedFrom.find(steps.error().op);
-            throw Error(origin == gradients.expandedFrom.end()
+            const OpId origin = gradients.origins[steps.error().op];
+            throw Error(!origin || origin == steps.error().op
                             ? steps.error()
-                            : problemAt(*model, origin->second, "Inside it, " + steps.error().text()));
+                            : problemAt(*model, origin, "Inside it, " + steps.error().text()));
         }
         gradients.steps = std::move(*steps);
         // What reaches the loss only through steps, such as Floor's, has a gradient of zero.
@@ -111,11 +111,8 @@ void addGradientOutput(ModelEdit& edit, TensorId of, TensorId gradient) {
             throw Error(problemAt(model, of, text("Its gradient is to be named '{}', but that name is taken.", name)));
         const OpId producer = model[gradient].producer.op;
         const TensorId named = edit.addTensor(model.mainGraph, name);
-        edit.addOp(model.mainGraph, {.type = "Identity",
-                                     .operands = {gradient},
-                                     .results = {named},
-                                     .annotations = producer ? model[producer].annotations : nullptr});
-        gradient = named;
+        GraphBuilder(edit, {model.mainGraph, {}, producer ? model[producer].annotations : nullptr})
+            .addInto({named}, "Identity", {gradient});
     }
     edit.addOutput(model.mainGraph, gradient);
 }
@@ -133,24 +130,6 @@ Result<Snapshot> withGradientOutputs(const Snapshot& model, std::vector<TensorId
             addGradientOutput(edit, tensor, gradients.of.at(tensor));
         return edit.finish();
     });
-}
-
-std::map<OpId, OpId> originsOf(const Model& drawn, const Model& expanded) {
-    std::map<OpId, OpId> origins;
-    for (const OpId op : sortedOps(expanded, expanded.mainGraph) | std::views::reverse) {
-        if (drawn.ops.find(op) || annotationsOf(expanded[op]).role != OpRole::Forward)
-            continue;
-        for (const TensorId result : expanded[op].results) {
-            if (const Tensor* tensor = drawn.tensors.find(result); tensor && tensor->producer.op) {
-                origins[op] = tensor->producer.op;
-            } else if (result && !origins.contains(op) && !expanded[result].readers.empty()) {
-                const OpId reader = enclosingOpIn(expanded, expanded[result].readers.front().op, expanded.mainGraph);
-                if (origins.contains(reader) || drawn.ops.find(reader))
-                    origins[op] = drawn.ops.find(reader) ? reader : origins[reader];
-            }
-        }
-    }
-    return origins;
 }
 
 } // namespace tensorloom

@@ -2,6 +2,7 @@
 
 #include "engine/base/diagnostic.h"
 #include "engine/graph/model_edit.h"
+#include "engine/graph/origins.h"
 
 #include <map>
 #include <set>
@@ -34,9 +35,9 @@ struct BackwardStep {
 struct Gradients {
     Snapshot model;
     std::vector<TensorId> losses;
-    std::map<TensorId, TensorId> of;   // for each tensor that has one, inner ones too; it has that tensor's type
-    std::vector<BackwardStep> steps;   // from the loss backwards
-    std::map<OpId, OpId> expandedFrom; // for new forward ops: the drawn op that they stand for
+    std::map<TensorId, TensorId> of; // for each tensor that has one, inner ones too; it has that tensor's type
+    std::vector<BackwardStep> steps; // from the loss backwards
+    Origins origins;                 // of the forward ops; in a training step, of all
 };
 
 // The tensors of the main graph that are marked as losses, and its parameters.
@@ -52,8 +53,5 @@ Result<Snapshot> withGradientOutputs(const Snapshot& model, std::vector<TensorId
 
 // Adds an output of this very name that holds `gradient`. Throws Error where another tensor has the name.
 void addGradientOutput(ModelEdit& edit, TensorId of, TensorId gradient);
-
-// For the forward ops of `expanded` that `drawn` lacks: the op of `drawn` that each stands for.
-std::map<OpId, OpId> originsOf(const Model& drawn, const Model& expanded);
 
 } // namespace tensorloom

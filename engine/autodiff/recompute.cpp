@@ -7,8 +7,10 @@
 #include "engine/autodiff/recompute.h"
 
 #include "engine/autodiff/term.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
+#include "engine/rewrite/folding.h"
 #include "engine/schedule/plan.h"
 #include "engine/shapes/symbols.h"
 
@@ -84,7 +86,7 @@ private:
         op.annotations = std::make_shared<const OpAnnotations>(
             OpAnnotations{.role = OpRole::Recomputed, .forwardOp = id, .placement = marks.placement});
         op.name = op.name.empty() ? "" : m_edit.uniqueOpName(op.name + ".again");
-        if (op.is("Dropout") && op.result(1))
+        if (op.reads(OperandRole::TrainingSwitch) && op.result(1))
             applyMaskAgain(op, reader);
         for (TensorId& result : op.results)
             if (result)
@@ -169,10 +171,10 @@ private:
             std::ranges::contains(model().main().outputs, tensor, &Declaration::tensor))
             return false;
         const Op& op = model()[producer.op];
-        const OpDef* def = findOpDef(op.domain, op.type);
-        if (op.is("Dropout"))
+        if (op.reads(OperandRole::TrainingSwitch))
             return producer.index == 0 && (op.result(1) || !op.operand(2));
-        return def && !def->isRandom && bodiesOf(op).empty() && !op.is("Constant") && !op.is("Shape");
+        return bodiesOf(op).empty() && isDeterministic(model(), op) && !isConstantOp(op) &&
+               !op.reads(OperandRole::Measured, 0);
     }
 
     void findStashes() {
@@ -182,8 +184,7 @@ private:
                 continue;
             TensorId root = tensor;
             for (const Op* op = &model()[model()[root].producer.op];
-                 findOpDef(op->domain, op->type)->sharing == Sharing::View && canMakeAgain(op->operand(0));
-                 op = &model()[model()[root].producer.op])
+                 op->is(Trait::View) && canMakeAgain(op->operand(0)); op = &model()[model()[root].producer.op])
                 root = op->operand(0);
             m_stashes[root].push_back(tensor);
             m_stashed.insert(tensor);

@@ -1,6 +1,8 @@
 // A gradient does not travel in a sequence. What takes tensors out of one is rewired to those that went in.
 
 #include "engine/autodiff/expose.h"
+#include "engine/graph/literals.h"
+#include "engine/graph/pattern.h"
 
 namespace tensorloom::autodiff {
 namespace {
@@ -25,12 +27,6 @@ private:
 
 const Op* producerOf(const Model& model, TensorId tensor) {
     return model[tensor].producer.op ? &model[model[tensor].producer.op] : nullptr;
-}
-
-TensorId beforeIdentities(const Model& model, TensorId tensor) {
-    for (const Op* op = producerOf(model, tensor); op && op->is("Identity"); op = producerOf(model, tensor))
-        tensor = op->operand(0);
-    return tensor;
 }
 
 // One item of SplitToSequence, at a position that may be known only in the run.
@@ -115,7 +111,7 @@ std::optional<Items> firstItems(const OpTerms& reader, TensorId sequence) {
         return itemsOfSplit(std::make_shared<Maker>(reader, sequence));
     if (op && op->is("SequenceMap"))
         return itemsOfMap(std::make_shared<Maker>(reader, sequence), model[sequence].producer.index);
-    if (!op || !(op->is("SequenceConstruct") || op->is("SequenceEmpty")))
+    if (!op || !op->is(Trait::Packs))
         return std::nullopt;
     Items items;
     for (const TensorId operand : op->operands)
@@ -128,9 +124,8 @@ std::optional<Items> itemsOf(const OpTerms& reader, TensorId sequence) {
     const Model& model = *reader.resolved().model;
     std::vector<TensorId> changed;
     sequence = beforeIdentities(model, sequence);
-    for (const Op* op = producerOf(model, sequence); op && (op->is("SequenceInsert") || op->is("SequenceErase"));
-         op = producerOf(model, sequence))
-        changed.push_back(std::exchange(sequence, beforeIdentities(model, op->operand(0))));
+    while (const auto change = match({model}, "SequenceInsert|SequenceErase(before, ...)"_pattern, sequence))
+        changed.push_back(std::exchange(sequence, beforeIdentities(model, (*change)["before"])));
 
     std::optional<Items> items = firstItems(reader, sequence);
     for (size_t left = changed.size(); items && left-- > 0;) {
@@ -159,6 +154,8 @@ Term joinedItems(const Items& items, int64_t axis, bool isNewAxis) {
     return concat(parts, axis);
 }
 
+} // namespace
+
 std::optional<Terms> itemAt(OpTerms& op) {
     const Model& model = *op.resolved().model;
     const TensorId sequence = beforeIdentities(model, op.x().id);
@@ -174,22 +171,17 @@ std::optional<Terms> itemAt(OpTerms& op) {
     return Terms{call("Gather", {joinedItems(*items, 0, true), reshape(op.x(1), op.x().integers({}))})};
 }
 
-} // namespace
+std::optional<Terms> joinedSequence(OpTerms& op) {
+    const std::optional<Items> items = itemsOf(op, op.x().id);
+    if (!items || items->empty())
+        return std::nullopt;
+    return Terms{joinedItems(*items, op.integer("axis"), op.flag("new_axis"))};
+}
 
-std::optional<Terms> takenFromSequence(OpTerms& op) {
-    const Op& record = *op.resolved().op;
-    if (record.is("SequenceAt"))
-        return itemAt(op);
-    if (record.is("ConcatFromSequence"))
-        if (const std::optional<Items> items = itemsOf(op, op.x().id); items && !items->empty())
-            return Terms{joinedItems(*items, op.integer("axis"), op.flag("new_axis"))};
-    if (record.is("OptionalGetElement")) {
-        const Model& model = *op.resolved().model;
-        if (const Op* maker = producerOf(model, beforeIdentities(model, op.x().id));
-            maker && maker->is("Optional") && maker->operand(0))
-            return Terms{op.term(maker->operand(0))};
-    }
-    return std::nullopt;
+std::optional<Terms> contentOfOptional(OpTerms& op) {
+    const Model& model = *op.resolved().model;
+    return match({model}, "Optional(content)"_pattern, beforeIdentities(model, op.x().id))
+        .transform([&](const Found& found) { return Terms{op.term(found["content"])}; });
 }
 
 } // namespace tensorloom::autodiff

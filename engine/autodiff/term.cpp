@@ -1,17 +1,21 @@
 #include "engine/autodiff/term.h"
 
 #include "engine/graph/queries.h"
+#include "engine/onnx/schema.h"
 
 namespace tensorloom::autodiff {
 namespace {
 
+// By the schema: the one type that the result may have, or that of the operand which it shares its type with.
 ElementType elementMadeBy(std::string_view type, const Terms& operands) {
-    static const std::set<std::string_view> kTests{"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"};
-    if (kTests.contains(type))
-        return ElementType::Bool;
-    if (type == "Shape" || type == "Size" || type == "NonZero")
-        return ElementType::Int64;
-    return operands[type == "Where" ? 1 : 0].element;
+    const OpSchema* schema = findOnnxSchema("", type, newestOpset());
+    const uint32_t allowed = schema ? schema->result(0)->types.tensors : 0;
+    if (std::has_single_bit(allowed))
+        return static_cast<ElementType>(std::countr_zero(allowed));
+    for (size_t index = 0; schema && index < operands.size(); ++index)
+        if (schema->operand(index)->typeVariable == schema->result(0)->typeVariable)
+            return operands[index].element;
+    return operands.front().element;
 }
 
 Term overAxes(std::string_view type, const Term& x, const Shape& axes, Attributes attributes = {}) {
@@ -59,15 +63,12 @@ Term Term::sizes(int64_t first, int64_t end) const {
     return end == first + 1 ? call("Gather", {shape(), integers({first})}) : part(shape(), 0, first, end);
 }
 
-Builder::Builder(ModelEdit& edit, const Shapes& shapes)
-    : site{edit.model().mainGraph}, m_edit(edit), m_shapes(shapes) {}
-
 Term Builder::term(TensorId tensor) {
     return {this, tensor, factsOf(tensor).type.element};
 }
 
 Term Builder::newTerm(ElementType element, std::string_view role) {
-    return {this, m_edit.addTensor(site.graph, m_edit.uniqueTensorName(text("{}.{}", site.stem, role))), element};
+    return {this, addTensor(role), element};
 }
 
 void Builder::noteCopy(TensorId original, TensorId copy) {
@@ -81,25 +82,12 @@ const Facts& Builder::factsOf(TensorId tensor) const {
 
 Terms Builder::add(std::string_view type, const Terms& operands, Attributes attributes,
                    const std::vector<ElementType>& results) {
-    Op op{.attributes = std::move(attributes), .annotations = site.annotations};
-    const size_t dot = type.rfind('.');
-    op.type = type.substr(dot + 1);
-    if (dot != std::string_view::npos) {
-        op.domain = type.substr(0, dot);
-        if (opsetVersion(model().opsets, op.domain) == 0)
-            m_edit.setOpset(op.domain, 1);
-    }
-    for (const Term& operand : operands)
-        op.operands.push_back(operand.id);
     Terms made;
-    for (const ElementType element : results) {
-        made.push_back(element == ElementType::Undefined ? Term{} : newTerm(element, lowerCase(op.type)));
-        op.results.push_back(made.back().id);
-    }
-    for (std::vector<TensorId>* ports : {&op.operands, &op.results})
-        while (!ports->empty() && !ports->back())
-            ports->pop_back();
-    const OpId id = m_edit.addOp(site.graph, std::move(op), site.beside);
+    for (const ElementType element : results)
+        made.push_back(
+            element == ElementType::Undefined ? Term{} : newTerm(element, lowerCase(type.substr(type.rfind('.') + 1))));
+    const auto ids = std::views::transform(&Term::id) | std::ranges::to<std::vector>();
+    const OpId id = addInto(made | ids, type, operands | ids, std::move(attributes));
     if (site.graph == model().mainGraph)
         m_added.push_back(id);
     return made;
@@ -110,10 +98,10 @@ Term Builder::constant(const Array& array) {
     key.append(reinterpret_cast<const char*>(array.bytes()), array.byteSize());
     Term& made = m_constants[key];
     if (!made) {
-        made = {this, m_edit.addWeights(model().mainGraph, m_edit.uniqueTensorName("constant"), store(array)),
+        made = {this, edit().addWeights(model().mainGraph, edit().uniqueTensorName("constant"), store(array)),
                 array.type()};
         if (isFloat(array.type()))
-            annotate(m_edit.change(made.id), [](TensorAnnotations& notes) { notes.trainable = false; });
+            annotate(edit().change(made.id), [](TensorAnnotations& notes) { notes.trainable = false; });
         m_constantValues[made.id] = array;
     }
     return made;
@@ -143,8 +131,8 @@ Term Builder::shapeOf(const Term& term) {
 Snapshot Builder::finish(const std::set<TensorId>& kept) {
     for (const auto& [key, constant] : std::exchange(m_constants, {}))
         if (model()[constant.id].readers.empty() && !kept.contains(constant.id) && !isOutput(model(), constant.id))
-            m_edit.removeTensor(constant.id);
-    return m_edit.finish();
+            edit().removeTensor(constant.id);
+    return edit().finish();
 }
 
 Term call(std::string_view type, const Terms& operands, Attributes attributes) {

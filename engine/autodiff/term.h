@@ -3,7 +3,7 @@
 // Writing ops as formulas. The ops are those of opset 21 and later.
 
 #include "engine/graph/annotations.h"
-#include "engine/graph/model_edit.h"
+#include "engine/graph/graph_builder.h"
 #include "engine/shapes/inference.h"
 
 #include <utility>
@@ -41,20 +41,9 @@ using Terms = std::vector<Term>;
 using Attributes = std::vector<Attribute>;
 
 // Adds ops to an edit. It states no shapes; inference finds them afterwards.
-class Builder {
+class Builder : public GraphBuilder {
 public:
-    // Where new ops go, and what they are marked with.
-    struct Site {
-        GraphId graph;
-        std::string stem; // of their results' names
-        std::shared_ptr<const OpAnnotations> annotations;
-        OpId beside;
-    };
-
-    Builder(ModelEdit& edit, const Shapes& shapes);
-
-    ModelEdit& edit() const { return m_edit; }
-    const Model& model() const { return m_edit.model(); }
+    Builder(ModelEdit& edit, const Shapes& shapes) : GraphBuilder(edit, {edit.model().mainGraph}), m_shapes(shapes) {}
 
     Term term(TensorId tensor);
     Term newTerm(ElementType element, std::string_view role);
@@ -62,7 +51,7 @@ public:
     void noteCopy(TensorId original, TensorId copy);
     const Facts& factsOf(TensorId tensor) const;
 
-    // `type` may start with a domain and a dot. A result of type Undefined is left out.
+    // A result of type Undefined is left out.
     Terms add(std::string_view type, const Terms& operands, Attributes attributes,
               const std::vector<ElementType>& results);
     Term constant(const Array& array);
@@ -75,10 +64,7 @@ public:
     // Removes the constants that nothing came to read, but for `kept`, and publishes the edit.
     Snapshot finish(const std::set<TensorId>& kept = {});
 
-    Site site;
-
 private:
-    ModelEdit& m_edit;
     const Shapes& m_shapes;
     std::unordered_map<TensorId, TensorId> m_originals;
     std::map<std::string, Term> m_constants; // by type, shape and bytes

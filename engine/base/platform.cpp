@@ -1,7 +1,6 @@
 #include "engine/base/platform.h"
 
 #include <fcntl.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -267,16 +266,6 @@ PlainNumbers::~PlainNumbers() {
 void preferLargePages(const void* memory, int64_t bytes) {
     const auto intoPage = static_cast<int64_t>(reinterpret_cast<uintptr_t>(memory) % ::sysconf(_SC_PAGESIZE));
     ::madvise(const_cast<char*>(static_cast<const char*>(memory)) - intoPage, bytes + intoPage, MADV_HUGEPAGE);
-}
-
-void restartWithShortSpins(char** arguments) {
-    const bool isRunByLoader = ::getauxval(AT_BASE) == 0; // which /proc then names in the program's place
-    if (std::getenv("GOMP_SPINCOUNT") || std::getenv("OMP_WAIT_POLICY") || isRunByLoader)
-        return;
-    std::error_code error;
-    const fs::path program = fs::read_symlink("/proc/self/exe", error);
-    if (!error && ::setenv("GOMP_SPINCOUNT", "3000", 0) == 0)
-        ::execv(program.c_str(), arguments);
 }
 
 void lowerThreadPriority() {

@@ -76,6 +76,14 @@ private:
     bool m_hasName = false;
 };
 
+// As attempt(). A diagnostic that has no subject gets the file's name.
+auto attemptOnFile(const std::filesystem::path& path, const auto& work) {
+    auto result = attempt(work);
+    if (!result && result.error().subject.empty())
+        result.error().subject = path.string();
+    return result;
+}
+
 // Where a chain of symbolic links ends, whether or not a file is there.
 std::filesystem::path behindLinks(std::filesystem::path path);
 
@@ -99,11 +107,6 @@ private:
 
 // Asks for memory that has not been touched yet to come in large pages, which are faster to get and to read.
 void preferLargePages(const void* memory, int64_t bytes);
-
-// OpenMP's threads spin for milliseconds as they wait, which makes runs many times slower where another program leaves
-// two of them one core. It reads its settings only as it is loaded, so this starts the program again with a short spin.
-// Call it first in main(). It returns where the environment has a setting already, or the restart is not possible.
-void restartWithShortSpins(char** arguments);
 
 // Has the calling thread give way to the program's others, for good.
 void lowerThreadPriority();

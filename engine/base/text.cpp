@@ -1,8 +1,8 @@
 #include "engine/base/text.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
+#include <ranges>
 
 namespace tensorloom {
 namespace {
@@ -32,6 +32,10 @@ std::string joined(std::span<const std::string> parts, std::string_view separato
         result += parts[i];
     }
     return result;
+}
+
+std::vector<std::string> splitAt(std::string_view whole, char separator) {
+    return whole | std::views::split(separator) | std::ranges::to<std::vector<std::string>>();
 }
 
 std::string listed(std::span<const std::string> parts, std::string_view conjunction, size_t most) {
@@ -72,6 +76,11 @@ std::string lowerCase(std::string_view ascii) {
         if (letter >= 'A' && letter <= 'Z')
             letter += 'a' - 'A';
     return result;
+}
+
+std::string_view withoutByteOrderMark(std::string_view utf8) {
+    constexpr std::string_view kMark = "\xef\xbb\xbf";
+    return utf8.substr(utf8.starts_with(kMark) ? kMark.size() : 0);
 }
 
 } // namespace tensorloom

@@ -6,10 +6,10 @@
 #include "engine/outline/enclosing.h"
 #include "engine/outline/inlining.h"
 #include "engine/outline/outlining.h"
-#include "engine/outline/sequence_matcher.h"
 #include "engine/rewrite/extract.h"
 #include "engine/rewrite/merge.h"
 #include "engine/rewrite/simplify.h"
+#include "engine/targets/ipu/sequence_matcher.h"
 
 #include <cmath>
 

@@ -12,10 +12,12 @@ namespace {
 using dnnl::memory;
 using dnnl::prop_kind;
 using onednn::engine;
+using onednn::gapsOf;
+using onednn::groupedWeightsOf;
 using onednn::withSharedScratch;
 
 // Primitives that run one after another, on the caller's arguments and on pieces of its scratch memory.
-class Sequence {
+class PrimitiveChain {
 public:
     memory argument(size_t index, const memory::desc& layout) {
         return m_arguments.emplace_back(onednn::wrap(layout, nullptr), index).first;
@@ -58,9 +60,9 @@ private:
 template <class Build>
 BackwardKernel built(const Build& build) {
     try {
-        Sequence sequence;
-        build(sequence);
-        return {sequence.scratchBytes(), sequence};
+        PrimitiveChain chain;
+        build(chain);
+        return {chain.scratchBytes(), chain};
     } catch (const dnnl::error&) {
         return {};
     }
@@ -71,27 +73,11 @@ memory::desc channelsLast(const Shape& shape) {
     return {shape, memory::data_type::f32, shape.size() == 3 ? nwc : shape.size() == 4 ? nhwc : ndhwc};
 }
 
-Shape gapsOf(const ConvolutionProblem& problem) {
-    Shape gaps = problem.dilations;
-    for (int64_t& gap : gaps)
-        --gap;
-    return gaps;
-}
-
-memory::desc plainWeights(const ConvolutionProblem& problem) {
-    Shape shape = problem.weights;
-    if (problem.groups > 1) {
-        shape[0] /= problem.groups;
-        shape.insert(shape.begin(), problem.groups);
-    }
-    return onednn::rowMajor(shape);
-}
-
 // The forward convolution, which the backward ones are told of, comes first.
 template <class Direction>
 Direction::primitive_desc describeBackward(const ConvolutionProblem& problem) {
     const memory::desc source = channelsLast(problem.source);
-    const memory::desc weights = onednn::anyLayout(plainWeights(problem).get_dims());
+    const memory::desc weights = onednn::anyLayout(groupedWeightsOf(problem));
     const memory::desc result = channelsLast(problem.result);
     constexpr auto kDirect = dnnl::algorithm::convolution_direct;
     const dnnl::convolution_forward::primitive_desc forward(engine(), prop_kind::forward_training, kDirect, source,
@@ -111,7 +97,7 @@ Direction::primitive_desc describeBackward(const ConvolutionProblem& problem) {
 }
 
 BackwardKernel poolGradient(const ConvolutionProblem& problem, dnnl::algorithm algorithm) {
-    return built([&](Sequence& sequence) {
+    return built([&](PrimitiveChain& chain) {
         const memory::desc source = channelsLast(problem.source);
         const memory::desc result = channelsLast(problem.result);
         const dnnl::pooling_forward::primitive_desc forward(engine(), prop_kind::forward_training, algorithm, source,
@@ -122,41 +108,41 @@ BackwardKernel poolGradient(const ConvolutionProblem& problem, dnnl::algorithm a
                                                               problem.padsAfter, forward, withSharedScratch());
         const bool findsWinners = algorithm == dnnl::algorithm::pooling_max;
         const size_t seed = findsWinners ? 1 : 0;
-        std::unordered_map<int, memory> arguments{{DNNL_ARG_DIFF_DST, sequence.argument(seed, result)},
-                                                  {DNNL_ARG_DIFF_SRC, sequence.argument(seed + 1, source)}};
+        std::unordered_map<int, memory> arguments{{DNNL_ARG_DIFF_DST, chain.argument(seed, result)},
+                                                  {DNNL_ARG_DIFF_SRC, chain.argument(seed + 1, source)}};
         if (findsWinners) {
-            arguments[DNNL_ARG_WORKSPACE] = sequence.scratch(forward.workspace_desc());
-            sequence.add(forward, {{DNNL_ARG_SRC, sequence.argument(0, source)},
-                                   {DNNL_ARG_DST, sequence.scratch(result)},
-                                   {DNNL_ARG_WORKSPACE, arguments[DNNL_ARG_WORKSPACE]}});
+            arguments[DNNL_ARG_WORKSPACE] = chain.scratch(forward.workspace_desc());
+            chain.add(forward, {{DNNL_ARG_SRC, chain.argument(0, source)},
+                                {DNNL_ARG_DST, chain.scratch(result)},
+                                {DNNL_ARG_WORKSPACE, arguments[DNNL_ARG_WORKSPACE]}});
         }
-        sequence.add(backward, arguments);
+        chain.add(backward, arguments);
     });
 }
 
 // The forward pass runs again for its statistics, and leaves its result where the gradient then goes.
-void addNorm(Sequence& sequence, const dnnl::primitive_desc& forward, const dnnl::primitive_desc& backward,
+void addNorm(PrimitiveChain& chain, const dnnl::primitive_desc& forward, const dnnl::primitive_desc& backward,
              int64_t statistics, int64_t columns) {
     const memory::desc parameters = onednn::rowMajor({columns});
-    const memory source = sequence.argument(0, forward.src_desc(0));
-    const memory gradient = sequence.argument(3, forward.src_desc(0));
-    const memory scale = sequence.argument(1, parameters);
-    const memory mean = sequence.scratch(onednn::rowMajor({statistics}));
-    const memory variance = sequence.scratch(onednn::rowMajor({statistics}));
-    sequence.add(forward, {{DNNL_ARG_SRC, source},
-                           {DNNL_ARG_DST, gradient},
-                           {DNNL_ARG_SCALE, scale},
-                           {DNNL_ARG_SHIFT, scale},
-                           {DNNL_ARG_MEAN, mean},
-                           {DNNL_ARG_VARIANCE, variance}});
-    sequence.add(backward, {{DNNL_ARG_SRC, source},
-                            {DNNL_ARG_SCALE, scale},
-                            {DNNL_ARG_MEAN, mean},
-                            {DNNL_ARG_VARIANCE, variance},
-                            {DNNL_ARG_DIFF_DST, sequence.argument(2, forward.src_desc(0))},
-                            {DNNL_ARG_DIFF_SRC, gradient},
-                            {DNNL_ARG_DIFF_SCALE, sequence.argument(4, parameters)},
-                            {DNNL_ARG_DIFF_SHIFT, sequence.argument(5, parameters)}});
+    const memory source = chain.argument(0, forward.src_desc(0));
+    const memory gradient = chain.argument(3, forward.src_desc(0));
+    const memory scale = chain.argument(1, parameters);
+    const memory mean = chain.scratch(onednn::rowMajor({statistics}));
+    const memory variance = chain.scratch(onednn::rowMajor({statistics}));
+    chain.add(forward, {{DNNL_ARG_SRC, source},
+                        {DNNL_ARG_DST, gradient},
+                        {DNNL_ARG_SCALE, scale},
+                        {DNNL_ARG_SHIFT, scale},
+                        {DNNL_ARG_MEAN, mean},
+                        {DNNL_ARG_VARIANCE, variance}});
+    chain.add(backward, {{DNNL_ARG_SRC, source},
+                         {DNNL_ARG_SCALE, scale},
+                         {DNNL_ARG_MEAN, mean},
+                         {DNNL_ARG_VARIANCE, variance},
+                         {DNNL_ARG_DIFF_DST, chain.argument(2, forward.src_desc(0))},
+                         {DNNL_ARG_DIFF_SRC, gradient},
+                         {DNNL_ARG_DIFF_SCALE, chain.argument(4, parameters)},
+                         {DNNL_ARG_DIFF_SHIFT, chain.argument(5, parameters)}});
 }
 
 dnnl::normalization_flags withParameters() {
@@ -166,24 +152,24 @@ dnnl::normalization_flags withParameters() {
 } // namespace
 
 BackwardKernel convolutionInputGradient(const ConvolutionProblem& problem) {
-    return built([&](Sequence& sequence) {
+    return built([&](PrimitiveChain& chain) {
         const auto backward = describeBackward<dnnl::convolution_backward_data>(problem);
-        const memory weights = sequence.scratch(backward.weights_desc());
-        sequence.reorder(sequence.argument(1, plainWeights(problem)), weights);
-        sequence.add(backward, {{DNNL_ARG_DIFF_DST, sequence.argument(0, backward.diff_dst_desc())},
-                                {DNNL_ARG_WEIGHTS, weights},
-                                {DNNL_ARG_DIFF_SRC, sequence.argument(2, backward.diff_src_desc())}});
+        const memory weights = chain.scratch(backward.weights_desc());
+        chain.reorder(chain.argument(1, onednn::rowMajor(groupedWeightsOf(problem))), weights);
+        chain.add(backward, {{DNNL_ARG_DIFF_DST, chain.argument(0, backward.diff_dst_desc())},
+                             {DNNL_ARG_WEIGHTS, weights},
+                             {DNNL_ARG_DIFF_SRC, chain.argument(2, backward.diff_src_desc())}});
     });
 }
 
 BackwardKernel convolutionWeightGradient(const ConvolutionProblem& problem) {
-    return built([&](Sequence& sequence) {
+    return built([&](PrimitiveChain& chain) {
         const auto backward = describeBackward<dnnl::convolution_backward_weights>(problem);
-        const memory sums = sequence.scratch(backward.diff_weights_desc());
-        sequence.add(backward, {{DNNL_ARG_SRC, sequence.argument(0, backward.src_desc())},
-                                {DNNL_ARG_DIFF_DST, sequence.argument(1, backward.diff_dst_desc())},
-                                {DNNL_ARG_DIFF_WEIGHTS, sums}});
-        sequence.reorder(sums, sequence.argument(2, plainWeights(problem)));
+        const memory sums = chain.scratch(backward.diff_weights_desc());
+        chain.add(backward, {{DNNL_ARG_SRC, chain.argument(0, backward.src_desc())},
+                             {DNNL_ARG_DIFF_DST, chain.argument(1, backward.diff_dst_desc())},
+                             {DNNL_ARG_DIFF_WEIGHTS, sums}});
+        chain.reorder(sums, chain.argument(2, onednn::rowMajor(groupedWeightsOf(problem))));
     });
 }
 
@@ -197,18 +183,18 @@ BackwardKernel averagePoolGradient(const ConvolutionProblem& problem, bool count
 }
 
 BackwardKernel batchNormGradient(int64_t rows, int64_t columns, float epsilon) {
-    return built([&](Sequence& sequence) {
+    return built([&](PrimitiveChain& chain) {
         const memory::desc data = channelsLast({1, columns, rows, 1});
         const dnnl::batch_normalization_forward::primitive_desc forward(
             engine(), prop_kind::forward_training, data, data, epsilon, withParameters(), withSharedScratch());
         const dnnl::batch_normalization_backward::primitive_desc backward(
             engine(), prop_kind::backward, data, data, data, epsilon, withParameters(), forward, withSharedScratch());
-        addNorm(sequence, forward, backward, columns, columns);
+        addNorm(chain, forward, backward, columns, columns);
     });
 }
 
 BackwardKernel layerNormGradient(int64_t rows, int64_t columns, float epsilon) {
-    return built([&](Sequence& sequence) {
+    return built([&](PrimitiveChain& chain) {
         const memory::desc data = onednn::rowMajor({rows, columns});
         const memory::desc statistics = onednn::rowMajor({rows});
         const dnnl::layer_normalization_forward::primitive_desc forward(engine(), prop_kind::forward_training, data,
@@ -217,7 +203,7 @@ BackwardKernel layerNormGradient(int64_t rows, int64_t columns, float epsilon) {
         const dnnl::layer_normalization_backward::primitive_desc backward(engine(), prop_kind::backward, data, data,
                                                                           data, statistics, epsilon, withParameters(),
                                                                           forward, withSharedScratch());
-        addNorm(sequence, forward, backward, rows, columns);
+        addNorm(chain, forward, backward, rows, columns);
     });
 }
 

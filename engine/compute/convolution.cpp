@@ -76,12 +76,8 @@ bool suitsOneDnn(const ConvolutionProblem& problem) {
 
 // oneDNN wants groups, filters, channels and taps; a transposed convolution stores channels first.
 dnnl::memory::desc weightsLayout(const ConvolutionProblem& problem) {
-    Shape shape = problem.weights;
+    Shape shape = onednn::groupedWeightsOf(problem);
     const size_t first = problem.groups > 1 ? 1 : 0;
-    if (problem.groups > 1) {
-        shape[0] /= problem.groups;
-        shape.insert(shape.begin(), problem.groups);
-    }
     Shape strides = rowMajorStrides(shape);
     if (problem.isTransposed) {
         std::swap(shape[first], shape[first + 1]);
@@ -107,15 +103,12 @@ struct Convolution::Primitive {
 
     template <class Kind>
     void create(const ConvolutionProblem& problem, dnnl::algorithm algorithm) {
-        Shape gaps = problem.dilations;
-        for (int64_t& gap : gaps)
-            --gap;
         const typename Kind::primitive_desc made(
             onednn::engine(), dnnl::prop_kind::forward_inference, algorithm, onednn::anyLayout(problem.source),
             onednn::anyLayout(givenWeights.get_dims()),
             problem.hasBias ? onednn::rowMajor({problem.result[1]}) : dnnl::memory::desc{},
-            onednn::anyLayout(problem.result), problem.strides, gaps, problem.padsBefore, problem.padsAfter,
-            onednn::withSharedScratch());
+            onednn::anyLayout(problem.result), problem.strides, onednn::gapsOf(problem), problem.padsBefore,
+            problem.padsAfter, onednn::withSharedScratch());
         description = made;
         primitive = Kind(made);
     }

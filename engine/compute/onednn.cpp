@@ -29,6 +29,22 @@ memory wrap(const memory::desc& layout, const void* data) {
     return {layout, engine(), const_cast<void*>(data)};
 }
 
+Shape gapsOf(const ConvolutionProblem& problem) {
+    Shape gaps = problem.dilations;
+    for (int64_t& gap : gaps)
+        --gap;
+    return gaps;
+}
+
+Shape groupedWeightsOf(const ConvolutionProblem& problem) {
+    Shape shape = problem.weights;
+    if (problem.groups > 1) {
+        shape[0] /= problem.groups;
+        shape.insert(shape.begin(), problem.groups);
+    }
+    return shape;
+}
+
 memory scratch(const memory::desc& layout, Scratch slot) {
     thread_local std::array<Array, 3> buffers;
     Array& buffer = buffers[static_cast<size_t>(slot)];

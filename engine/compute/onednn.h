@@ -3,7 +3,7 @@
 // What the users of oneDNN in this folder share.
 
 #include "engine/base/diagnostic.h"
-#include "engine/tensor/array.h"
+#include "engine/compute/convolution.h"
 
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -17,6 +17,10 @@ dnnl::memory::desc rowMajor(const Shape& shape);
 dnnl::memory::desc anyLayout(const Shape& shape);
 
 dnnl::memory wrap(const dnnl::memory::desc& layout, const void* data);
+
+// oneDNN counts the gaps between taps, and gives the groups an axis of their own.
+Shape gapsOf(const ConvolutionProblem& problem);
+Shape groupedWeightsOf(const ConvolutionProblem& problem);
 
 // Memory that lasts until this thread next asks for the same slot.
 enum class Scratch { Source, Result, Primitive };

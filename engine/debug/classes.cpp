@@ -35,7 +35,6 @@ std::vector<RankedClass> topClasses(const Array& scores, size_t most) {
 Result<std::vector<std::string>> readLabels(const std::filesystem::path& path, int64_t classes) {
     return attempt([&] {
         constexpr size_t kMostBytes = 16 << 20;
-        constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
         const auto refuse = [&](const std::string& message) {
             throw Error({.message = message, .subject = path.filename().string()});
         };
@@ -43,10 +42,8 @@ Result<std::vector<std::string>> readLabels(const std::filesystem::path& path, i
         std::string_view contents = file->bytes();
         if (contents.size() > kMostBytes || contents.contains('\0'))
             refuse("It is no list of labels in UTF-8 text.");
-        if (contents.starts_with(kByteOrderMark))
-            contents.remove_prefix(kByteOrderMark.size());
-        contents = contents.substr(0, contents.find_last_not_of(" \r\n") + 1);
-        auto labels = contents | std::views::split('\n') | std::ranges::to<std::vector<std::string>>();
+        contents = withoutByteOrderMark(contents);
+        std::vector<std::string> labels = splitAt(contents.substr(0, contents.find_last_not_of(" \r\n") + 1), '\n');
         for (std::string& label : labels)
             label.erase(label.find_last_not_of(" \r") + 1);
         if (labels.empty() || (classes > 0 && std::ssize(labels) != classes))

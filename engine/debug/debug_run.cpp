@@ -91,12 +91,6 @@ RecordOptions optionsForStep(const Model& drawn, const TrainingStep& step, const
     return options;
 }
 
-// Nothing for an op of the added loss.
-OpId drawnOpFor(const Model& drawn, const Gradients& gradients, OpId forward) {
-    const auto origin = gradients.expandedFrom.find(forward);
-    return origin != gradients.expandedFrom.end() ? origin->second : drawn.ops.find(forward) ? forward : OpId{};
-}
-
 // The ops that stand for one call or loop make one stop, at the last of them.
 void findStops(const Model& drawn, BackwardRun& run) {
     const Gradients& gradients = run.step.gradients;
@@ -107,7 +101,7 @@ void findStops(const Model& drawn, BackwardRun& run) {
         stops[{}].flows.push_back({run.step.loss, gradients.of.at(run.step.loss)});
     for (size_t index = 0; index < gradients.steps.size(); ++index) {
         const BackwardStep& step = gradients.steps[index];
-        const OpId op = drawnOpFor(drawn, gradients, step.forward);
+        const OpId op = gradients.origins[step.forward];
         std::vector<std::pair<TensorId, TensorId>> parts;
         for (size_t operand = 0; operand < step.contributions.size(); ++operand)
             parts.emplace_back(model[step.forward].operand(operand), step.contributions[operand]);
@@ -127,7 +121,7 @@ void findStops(const Model& drawn, BackwardRun& run) {
         if (step.spoiledResult < 0 || !op)
             continue;
         const OpAnnotations& notes = annotationsOf(model[op]);
-        const OpId origin = drawnOpFor(drawn, gradients, notes.role == OpRole::Forward ? op : notes.forwardOp);
+        const OpId origin = gradients.origins[op];
         if (stops.contains(origin) && (notes.role != OpRole::Forward || !origin))
             stops[origin].spoiledStep = index;
     }

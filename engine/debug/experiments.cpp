@@ -190,8 +190,7 @@ Result<Snapshot> makeGradientReproducer(const DebugRun& run, const Parts& parts)
         const Gradients& gradients = backward.step.gradients;
         Parts chosen;
         for (const BackwardStep& step : gradients.steps) {
-            const auto origin = gradients.expandedFrom.find(step.forward);
-            if (parts.contains(Part::of(origin == gradients.expandedFrom.end() ? step.forward : origin->second)))
+            if (parts.contains(Part::of(gradients.origins[step.forward])))
                 for (const OpId op : step.ops)
                     if (gradients.model->ops.find(op))
                         chosen.insert(Part::of(op));

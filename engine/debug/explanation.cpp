@@ -1,5 +1,6 @@
 #include "engine/debug/explanation.h"
 
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 
@@ -38,13 +39,11 @@ constexpr Infix kInfixes[] = {
 
 // Their other operands only say how.
 bool showsOnlyItsData(const Op& op) {
-    return op.type.starts_with("Reduce") || op.is("Reshape") || op.is("Expand") || op.is("Squeeze") ||
-           op.is("Unsqueeze") || op.is("CastLike");
+    return op.is(Trait::Reduces) || op.is(Trait::Rearranges) || op.is(Trait::Converts);
 }
 
-bool isSet(const Op& op, std::string_view flag) {
-    const Attribute* attribute = findAttribute(op.attributes, flag);
-    return attribute && attribute->value == AttributeValue(int64_t{1});
+std::string bracketedIfNegative(const std::string& numbers) {
+    return numbers.starts_with('-') ? "(" + numbers + ")" : numbers;
 }
 
 Expression transposed(const Expression& matrix) {
@@ -55,13 +54,12 @@ Expression transposed(const Expression& matrix) {
 Expression between(const Infix& infix, std::span<const Expression> operands) {
     const auto tighter = static_cast<Expression::Binding>(infix.binding + 1);
     Expression whole = operands[0].within(infix.binding == Expression::Power ? tighter : infix.binding);
-    if (infix.binding == Expression::Power && whole.numbers.starts_with('-'))
-        whole.numbers = "(" + whole.numbers + ")";
+    if (infix.binding == Expression::Power)
+        whole.numbers = bracketedIfNegative(whole.numbers);
     for (const Expression& operand : operands.subspan(1)) {
         const Expression next = operand.within(infix.associates ? infix.binding : tighter);
         whole.names += std::string(infix.sign) + next.names;
-        whole.numbers +=
-            std::string(infix.sign) + (next.numbers.starts_with('-') ? "(" + next.numbers + ")" : next.numbers);
+        whole.numbers += std::string(infix.sign) + bracketedIfNegative(next.numbers);
     }
     whole.binding = infix.binding;
     return whole;
@@ -78,15 +76,13 @@ Expression applied(const Op& op, std::vector<Expression> operands) {
     if (op.is("Gemm") && operands.size() > 1 && !findAttribute(op.attributes, "alpha") &&
         !findAttribute(op.attributes, "beta")) {
         const Expression product =
-            between(*infixFor("MatMul"), std::array{isSet(op, "transA") ? transposed(operands[0]) : operands[0],
-                                                    isSet(op, "transB") ? transposed(operands[1]) : operands[1]});
+            between(*infixFor("MatMul"), std::array{op.integer("transA") == 1 ? transposed(operands[0]) : operands[0],
+                                                    op.integer("transB") == 1 ? transposed(operands[1]) : operands[1]});
         return operands.size() == 2 ? product : between(*infixFor("Add"), std::array{product, operands[2]});
     }
     if (op.is("Neg") && operands.size() == 1) {
         const Expression negated = operands[0].within(Expression::Atom);
-        return {"-" + negated.names,
-                "-" + (negated.numbers.starts_with('-') ? "(" + negated.numbers + ")" : negated.numbers),
-                Expression::Product};
+        return {"-" + negated.names, "-" + bracketedIfNegative(negated.numbers), Expression::Product};
     }
     std::vector<std::string> names;
     std::vector<std::string> numbers;
@@ -152,12 +148,12 @@ public:
                                                                                         : shortName(model, tensor),
                     number};
         const OpId maker = model[tensor].producer.op;
-        if (!maker || model[maker].is("Constant") || model[maker].is("ConstantOfShape"))
+        if (!maker || isConstantOp(model[maker]) || model[maker].reads(OperandRole::Sizes, 0))
             return {model[tensor].isInput ? model[tensor].name : number.contains(kGap) ? "constant" : number, number};
         const Op& op = model[maker];
         if (depth == kDeepest || !bodiesOf(op).empty() || annotationsOf(op).role == OpRole::Forward)
             return {op.type + "(…)", number};
-        if (op.is("Identity") || op.is("Cast"))
+        if (isIdentity(op) || (op.is(Trait::Converts) && op.operands.size() == 1))
             return of(op.operand(0), depth + 1);
         std::vector<Expression> operands;
         for (const TensorId operand : op.operands | std::views::take(showsOnlyItsData(op) ? 1 : 4))
@@ -244,9 +240,8 @@ Explanation explainBackward(const DebugRun& run, int index, bool hidesAnswers) {
 
 bool isElementWise(const Op& op) {
     const OpFamily family = familyOf(op);
-    return op.is("Cast") || op.is("Where") ||
-           ((family == OpFamily::Arithmetic || family == OpFamily::Activation) && !op.type.contains("max") &&
-            !op.is("CumSum") && !op.is("Det"));
+    return op.is(Trait::Converts) || family == OpFamily::Logic || family == OpFamily::Arithmetic ||
+           (family == OpFamily::Activation && !op.is(Trait::SharesOut));
 }
 
 // The element of `operand` that broadcasting pairs with one of the result's; nothing where it does not broadcast.

@@ -42,7 +42,8 @@ void appendIdentity(std::string& key, const Value& value) {
 size_t keyOf(const ResolvedOp& op, std::span<const Value> operands, uint64_t seed) {
     if (!op.def || op.function || !bodiesOf(*op.op).empty())
         return 0;
-    std::string key = text("{}:{}:{}:{}:", op.op->domain, op.op->type, op.opset, op.def->isRandom ? seed : 0);
+    std::string key =
+        text("{}:{}:{}:{}:", op.op->domain, op.op->type, op.opset, op.def->traits.has(Trait::Random) ? seed : 0);
     for (const TensorId result : op.op->results)
         key += result ? '+' : '-';
     key += attributesKey(op.attributes());
@@ -289,7 +290,7 @@ std::string Recording::placeOf(int step) const {
     std::vector<std::string> places;
     for (int index = steps[step].frame; index > 0; index = frames[index].parent) {
         const Frame& frame = frames[index];
-        const bool repeats = (*model)[frame.graph].owner && !(*model)[frame.through].is("If");
+        const bool repeats = (*model)[frame.graph].owner && !(*model)[frame.through].is(Trait::Branches);
         places.insert(places.begin(),
                       describe(*model, frame.through) + (repeats ? text(", iteration {}", frame.iteration) : ""));
     }

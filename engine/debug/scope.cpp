@@ -2,6 +2,7 @@
 
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
+#include "engine/outline/region.h"
 #include "engine/tensor/strided.h"
 
 namespace tensorloom::debug {
@@ -12,27 +13,20 @@ std::string nameOf(const Model& model, Probe probe) {
 
 Result<Scope> scopeOf(const Model& model, std::span<const OpId> ops, const Samples& samples) {
     return attempt([&] {
-        const std::set<OpId> chosen(ops.begin(), ops.end());
-        const auto isChosen = [&](Port reader) {
-            return chosen.contains(enclosingOpIn(model, reader.op, model.mainGraph));
-        };
+        if (std::ranges::any_of(ops, [&](OpId op) { return model[op].graph != model.mainGraph; }))
+            fail("Only ops of the main graph can run by themselves. Extract the others as a reproducer.");
+        const Region region = cutOut(model, model.mainGraph, {ops.begin(), ops.end()});
         Scope scope;
-        for (const OpId op : ops) {
-            if (model[op].graph != model.mainGraph)
-                fail("Only ops of the main graph can run by themselves. Extract the others as a reproducer.");
-            for (const TensorId read : readsOf(model, op)) {
-                if (!model[read].producer.op || chosen.contains(model[read].producer.op))
-                    continue;
-                const auto sample = samples.find(read);
-                if (sample == samples.end() || sample->second->isDropped)
-                    throw Error(problemAt(model, read, "The run has no value for it to start from."));
-                scope.given[{read}] = sample->second->value;
-            }
-            for (const TensorId result : model[op].results)
-                if (result && (model[result].readers.empty() || isOutput(model, result) ||
-                               !std::ranges::all_of(model[result].readers, isChosen)))
-                    scope.wanted.insert({result});
+        for (const TensorId read : region.inputs) {
+            if (!model[read].producer.op)
+                continue;
+            const auto sample = samples.find(read);
+            if (sample == samples.end() || sample->second->isDropped)
+                throw Error(problemAt(model, read, "The run has no value for it to start from."));
+            scope.given[{read}] = sample->second->value;
         }
+        for (const TensorId result : region.outputs)
+            scope.wanted.insert({result});
         return scope;
     });
 }

@@ -1,22 +1,19 @@
 #include "engine/debug/slicing.h"
 
 #include "engine/graph/typed_text.h"
+#include "engine/tensor/strided.h"
 
 namespace tensorloom::debug {
 namespace {
 
-struct Pick {
+struct AxisRange {
     int64_t first = 0;
     int64_t count = 0;
     int64_t step = 1;
     bool keepsAxis = true;
 };
 
-std::vector<std::string> splitAt(std::string_view typed, char separator) {
-    return typed | std::views::split(separator) | std::ranges::to<std::vector<std::string>>();
-}
-
-Pick readPick(const std::string& typed, int64_t size, size_t axis) {
+AxisRange readAxisRange(const std::string& typed, int64_t size, size_t axis) {
     if (!typed.contains(':')) {
         const int64_t index = readInteger(typed);
         if (index < -size || index >= size)
@@ -37,7 +34,7 @@ Pick readPick(const std::string& typed, int64_t size, size_t axis) {
     return {bound(0, 0), length > 0 ? (length - 1) / step + 1 : 0, std::min(step, size)};
 }
 
-std::vector<Pick> readPicks(std::string_view typed, const Shape& shape) {
+std::vector<AxisRange> readAxisRanges(std::string_view typed, const Shape& shape) {
     std::string plain(typed);
     std::erase_if(plain, [](char letter) { return letter == ' ' || letter == '[' || letter == ']'; });
     std::vector<std::string> parts = splitAt(plain, ',');
@@ -49,10 +46,10 @@ std::vector<Pick> readPicks(std::string_view typed, const Shape& shape) {
     if (parts.size() > shape.size())
         fail("It has {}, not {}.", counted(std::ssize(shape), "axis", "axes"), parts.size());
     parts.insert(gap, shape.size() - parts.size(), ":");
-    std::vector<Pick> picks;
+    std::vector<AxisRange> ranges;
     for (size_t axis = 0; axis < shape.size(); ++axis)
-        picks.push_back(readPick(parts[axis], shape[axis], axis));
-    return picks;
+        ranges.push_back(readAxisRange(parts[axis], shape[axis], axis));
+    return ranges;
 }
 
 } // namespace
@@ -66,28 +63,25 @@ int64_t Slice::indexInWhole(int64_t element) const {
 
 Result<Slice> slice(const Array& array, std::string_view typed) {
     return attempt([&] {
-        std::vector<Pick> picks = readPicks(typed, array.shape());
+        const std::vector<AxisRange> ranges = readAxisRanges(typed, array.shape());
         Slice made;
         Shape shape;
+        Shape steps;
         const Shape strides = rowMajorStrides(array.shape());
-        for (size_t axis = 0; axis < picks.size(); ++axis) {
-            made.origin += picks[axis].first * strides[axis];
-            if (picks[axis].keepsAxis) {
-                shape.push_back(picks[axis].count);
-                made.axes.push_back({picks[axis].first, picks[axis].step, strides[axis]});
+        for (size_t axis = 0; axis < ranges.size(); ++axis) {
+            made.origin += ranges[axis].first * strides[axis];
+            if (ranges[axis].keepsAxis) {
+                shape.push_back(ranges[axis].count);
+                steps.push_back(ranges[axis].step * strides[axis]);
+                made.axes.push_back({ranges[axis].first, ranges[axis].step, strides[axis]});
             }
         }
         if (elementCount(shape) == array.size()) {
             made.array = array.reshaped(shape);
             return made;
         }
-        // The whole axes at the end are copied in one piece.
-        int64_t run = 1;
-        for (; picks.back().count == array.shape()[picks.size() - 1]; picks.pop_back())
-            run *= picks.back().count;
         made.array = Array(array.type(), shape);
-        for (int64_t to = 0; to < made.array.size(); to += run)
-            made.array.copyFrom(to, array, made.indexInWhole(to), run);
+        copyStrided(made.array, shape, array, made.origin, steps);
         return made;
     });
 }

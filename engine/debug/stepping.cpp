@@ -1,5 +1,6 @@
 #include "engine/debug/stepping.h"
 
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom::debug {
@@ -31,7 +32,7 @@ int moved(const DebugRun& run, int position, Move move, const Halts& halts) {
                                                                    : INT32_MAX;
     const auto isGoal = [&](int at) {
         const OpId op = run.opAt(at);
-        return run.depthAt(at) <= deepest && !(op && run.model()[op].is("Constant"));
+        return run.depthAt(at) <= deepest && !(op && isConstantOp(run.model()[op]));
     };
     if (move == Move::Back || move == Move::BackInto) {
         while (position > 0 && !isGoal(--position)) {

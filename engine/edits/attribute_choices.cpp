@@ -1,7 +1,5 @@
 #include "engine/edits/attribute_choices.h"
 
-#include <ranges>
-
 namespace tensorloom {
 namespace {
 
@@ -55,8 +53,8 @@ std::vector<AttributeChoice> choicesFor(const Op& op, const AttributeSchema& att
         return each.attribute == attribute.name && (each.type.empty() || each.type == op.type);
     });
     if (attribute.kind == AttributeKind::String && modes != std::end(kModes))
-        for (const auto name : modes->names | std::views::split(' '))
-            choices.push_back({{name.begin(), name.end()}, {name.begin(), name.end()}});
+        for (const std::string& name : splitAt(modes->names, ' '))
+            choices.push_back({name, name});
     return choices;
 }
 

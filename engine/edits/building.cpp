@@ -167,8 +167,7 @@ void furnishOp(ModelEdit& edit, OpId id, const PaletteEntry& entry, const ValueT
     const size_t results = std::max<size_t>(1, requiredCount(schema.results, entry.type == "Split" ? 2 : 1));
     for (int index = 0; index < results; ++index)
         if (!edit.model()[id].result(index))
-            edit.setResult(id, index,
-                           edit.addTensor(graph, edit.uniqueTensorName(displayName(edit.model(), id) + "_out")));
+            edit.setResult(id, index, addResultFor(edit, id));
     for (const AttributeSchema& attribute : schema.attributes)
         if (attribute.kind == AttributeKind::Graph)
             edit.setAttribute(id, attribute.name, edit.addGraph(attribute.name));

@@ -1,5 +1,6 @@
 #include "engine/edits/census.h"
 
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
@@ -9,7 +10,7 @@ Census censusOf(const Model& model) {
     const auto count = [&](TensorId tensor) {
         if (const Stored data = constantOf(model, tensor)) {
             ++census.storedTensors;
-            census.storedBytes += (data->size() * bitsOf(data->type()) + 7) / 8;
+            census.storedBytes += packedBytes(data->type(), data->size());
         }
     };
     for (const GraphId graph : allGraphs(model)) {
@@ -17,7 +18,7 @@ Census censusOf(const Model& model) {
         for (const OpId op : model[graph].ops) {
             ++census.ops;
             ++census.opsByType[model[op].type];
-            if (model[op].is("Constant"))
+            if (isConstantOp(model[op]))
                 count(model[op].result(0));
         }
     }

@@ -2,7 +2,7 @@
 
 #include "engine/graph/literals.h"
 #include "engine/graph/op_copier.h"
-#include "engine/graph/queries.h"
+#include "engine/outline/region.h"
 #include "engine/rewrite/extract.h"
 #include "engine/rewrite/simplify.h"
 #include "engine/shapes/inference.h"
@@ -10,31 +10,8 @@
 namespace tensorloom {
 namespace {
 
-struct Cut {
-    std::vector<OpId> ops;
-    std::vector<TensorId> inputs; // literals too
-    std::vector<TensorId> outputs;
-};
-
-Cut cutOf(const Model& model, GraphId graph, const Parts& parts) {
-    const auto isChosen = [&](OpId op) { return op && parts.contains(Part::of(enclosingOpIn(model, op, graph))); };
-    Cut cut;
-    std::unordered_set<TensorId> seen;
-    for (const OpId op : model[graph].ops | std::views::filter(isChosen)) {
-        cut.ops.push_back(op);
-        for (const TensorId read : readsOf(model, op))
-            if (!isChosen(model[read].producer.op) && seen.insert(read).second)
-                cut.inputs.push_back(read);
-        for (const TensorId result : model[op].results)
-            if (result && (model[result].readers.empty() || isOutput(model, result) ||
-                           !std::ranges::all_of(model[result].readers, isChosen, &Port::op)))
-                cut.outputs.push_back(result);
-    }
-    return cut;
-}
-
 // Copies of the ops take the place of the main graph.
-Snapshot extractInner(const Snapshot& snapshot, const Cut& cut, const CallPath& calls) {
+Snapshot extractInner(const Snapshot& snapshot, const Region& cut, const CallPath& calls) {
     const Model& model = *snapshot;
     const Shapes shapes = inferShapes(model, {.callPath = calls});
     ModelEdit edit(snapshot);
@@ -68,7 +45,9 @@ Result<Snapshot> extractParts(const Snapshot& model, const Parts& parts, const C
     return attempt([&] {
         const std::vector<OpId> ops = opsAmong(parts);
         const GraphId graph = ops.empty() ? model->mainGraph : (*model)[ops.front()].graph;
-        Cut cut = cutOf(*model, graph, parts);
+        std::vector<OpId> chosen = (*model)[graph].ops;
+        std::erase_if(chosen, [&](OpId op) { return !parts.contains(Part::of(op)); });
+        Region cut = cutOut(*model, graph, std::move(chosen));
         if (cut.outputs.empty())
             fail("No op is selected.");
         if (graph == model->mainGraph)

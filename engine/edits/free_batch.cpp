@@ -4,7 +4,7 @@
 #include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
-#include "engine/graph/queries.h"
+#include "engine/outline/region.h"
 #include "engine/shapes/batch.h"
 
 namespace tensorloom {
@@ -67,15 +67,13 @@ std::optional<Shape> freedTarget(const Shape& stated, const ValueType& source, c
 
 void removeOpsThatOnlyMade(ModelEdit& edit, TensorId unread) {
     const Model& model = edit.model();
-    const auto isUsed = [&](TensorId result) {
-        return result && (!model[result].readers.empty() || isOutput(model, result));
-    };
+    const auto isIdle = [&](TensorId result) { return isUnused(model, result); };
     for (std::vector pending{unread}; !pending.empty();) {
         edit.tidy();
         const Tensor* tensor = model.tensors.find(pending.back());
         pending.pop_back();
         if (const OpId maker = tensor ? tensor->producer.op : OpId{};
-            maker && std::ranges::none_of(model[maker].results, isUsed)) {
+            maker && std::ranges::all_of(model[maker].results, isIdle)) {
             pending.append_range(model[maker].operands);
             edit.removeOp(maker);
         }
@@ -122,7 +120,6 @@ void repeatForEachExample(ModelEdit& edit, Port operand, int64_t rank, int axis,
 }
 
 std::optional<Fix> freeOneExample(const Model& model, const Shapes& shapes, OpId id, const std::string& batch) {
-    constexpr int kFirstState = 5;
     const Op& op = model[id];
     const auto like = std::ranges::find_if(
         op.operands, [&](TensorId operand) { return axisWith(shapes.type(operand), batch).has_value(); });
@@ -131,13 +128,13 @@ std::optional<Fix> freeOneExample(const Model& model, const Shapes& shapes, OpId
     const int axis = *axisWith(shapes.type(*like), batch);
     const auto rank = std::ssize(*shapes.type(*like).dims);
     const Attribute* joining = findAttribute(op.attributes, "axis");
-    if (op.is("Concat") && joining &&
-        (joining->value == AttributeValue(int64_t{axis}) || joining->value == AttributeValue(axis - rank)))
+    if (joining && (joining->value == AttributeValue(int64_t{axis}) || joining->value == AttributeValue(axis - rank)))
         return {};
     std::vector<int> single;
-    for (int index = op.is("Concat") ? 0 : kFirstState; index < std::ssize(op.operands); ++index)
+    for (int index = 0; index < std::ssize(op.operands); ++index)
         if (const std::optional<Dims>& dims = shapes.type(op.operands[index]).dims;
-            dims && std::ssize(*dims) == rank && (*dims)[axis] == 1)
+            dims && std::ssize(*dims) == rank && (*dims)[axis] == 1 &&
+            (!op.is(Trait::Recurrent) || op.reads(OperandRole::State, index)))
             single.push_back(index);
     if (single.empty())
         return {};
@@ -156,7 +153,7 @@ std::optional<Fix> freeBatchFor(const Model& model, const Shapes& shapes, OpId i
     const std::string batch = batchSymbolOf(model, shapes.symbols);
     if (op.is("Reshape"))
         return freeReshape(model, shapes, id, batch);
-    const bool takesOneForEach = op.is("Concat") || op.is("LSTM") || op.is("GRU") || op.is("RNN");
+    const bool takesOneForEach = op.is("Concat") || op.is(Trait::Recurrent);
     return takesOneForEach ? freeOneExample(model, shapes, id, batch) : std::nullopt;
 }
 

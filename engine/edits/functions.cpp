@@ -30,10 +30,6 @@ std::vector<int> formerPlaces(const std::vector<TensorId>& former, const std::ve
     return places;
 }
 
-TensorId addResult(ModelEdit& edit, OpId call) {
-    return edit.addTensor(edit.model()[call].graph, edit.uniqueTensorName(displayName(edit.model(), call) + "_out"));
-}
-
 void followSignature(ModelEdit& edit, const Model& before, GraphId graph) {
     const Model& model = edit.model();
     const std::vector<TensorId> inputs = tensorsIn(model[graph].inputs);
@@ -47,7 +43,7 @@ void followSignature(ModelEdit& edit, const Model& before, GraphId graph) {
             operands.push_back(place < 0 ? TensorId{} : former.operand(place));
         std::vector<TensorId> results;
         for (const int place : formerPlaces(tensorsIn(before[graph].outputs), outputs))
-            results.push_back(place < 0 || !former.result(place) ? addResult(edit, call) : former.result(place));
+            results.push_back(place < 0 || !former.result(place) ? addResultFor(edit, call) : former.result(place));
         edit.setOperands(call, operands);
         edit.setResults(call, results);
         for (const TensorId operand : former.operands)
@@ -180,7 +176,7 @@ void furnishCall(ModelEdit& edit, OpId op, const Function& function) {
                                            model[given].data ? fanInOf(model, given) : 1));
     }
     for (int index = 0; index < std::ssize(graph.outputs); ++index)
-        edit.setResult(op, index, addResult(edit, op));
+        edit.setResult(op, index, addResultFor(edit, op));
 }
 
 Result<Snapshot> detachCall(const Snapshot& model, OpId call) {

@@ -10,13 +10,12 @@ using enum Initialiser::Kind;
 using Specs = std::vector<WeightsSpec>;
 
 int64_t groupsOf(const LayerSite& site) {
-    return std::max<int64_t>(1, site.integer("group", 1));
+    return std::max<int64_t>(1, site.op.integer("group", 1));
 }
 
 Shape withKernel(const LayerSite& site, Shape shape) {
-    const Attribute* attribute = findAttribute(site.op.attributes, "kernel_shape");
     const Shape* present = site.weightsShape(1);
-    if (const Shape* kernel = attribute ? std::get_if<Shape>(&attribute->value) : nullptr)
+    if (const Shape* kernel = site.op.attribute<Shape>("kernel_shape"))
         shape.insert(shape.end(), kernel->begin(), kernel->end());
     else if (present && present->size() > 2)
         shape.insert(shape.end(), present->begin() + 2, present->end());
@@ -35,11 +34,11 @@ Specs transposedConvolution(const LayerSite& site) {
 }
 
 Specs dense(const LayerSite& site) {
-    const bool isTransposed = site.integer("transB", 0) != 0;
+    const bool isTransposed = site.op.integer("transB", 0) != 0;
     LayerSite matrix = site;
     if (site.input && site.input->size() != 2)
         matrix.input.reset();
-    const int64_t inputs = matrix.inputSize(site.integer("transA", 0) ? 0 : 1, 1, isTransposed ? 1 : 0);
+    const int64_t inputs = matrix.inputSize(site.op.integer("transA", 0) ? 0 : 1, 1, isTransposed ? 1 : 0);
     return {{1, "weight", isTransposed ? Shape{site.width, inputs} : Shape{inputs, site.width}, Glorot, inputs},
             {2, "bias", {site.width}, Zeros}};
 }
@@ -58,7 +57,7 @@ Specs embedding(const LayerSite& site) {
 Specs channelNorm(const LayerSite& site) {
     const Shape shape{site.inputSize(1, 1, 0)};
     Specs specs{{1, "scale", shape, Ones}, {2, "bias", shape, Zeros}};
-    if (site.op.type == "BatchNormalization")
+    if (site.op.reads(OperandRole::Statistic))
         specs.insert(specs.end(), {{3, "mean", shape, Zeros}, {4, "variance", shape, Ones}});
     return specs;
 }
@@ -66,7 +65,7 @@ Specs channelNorm(const LayerSite& site) {
 Specs groupNorm(const LayerSite& site) {
     if (opsetVersion(opsetsAt(site.model, site.op.graph)) >= 21)
         return channelNorm(site);
-    const Shape shape{site.integer("num_groups", 1)};
+    const Shape shape{site.op.integer("num_groups", 1)};
     return {{1, "scale", shape, Ones}, {2, "bias", shape, Zeros}};
 }
 
@@ -74,7 +73,7 @@ Specs layerNorm(const LayerSite& site) {
     Shape shape = site.weightsShape(1) ? *site.weightsShape(1) : Shape{1};
     if (site.input) {
         const int64_t rank = std::ssize(*site.input);
-        if (const int64_t axis = site.integer("axis", -1); axis >= -rank && axis < rank)
+        if (const int64_t axis = site.op.integer("axis", -1); axis >= -rank && axis < rank)
             shape = toShape(std::span(*site.input).subspan((axis + rank) % rank)).value_or(shape);
     }
     Specs specs{{1, "scale", shape, Ones}};
@@ -87,7 +86,7 @@ template <int64_t Gates>
 Specs recurrent(const LayerSite& site) {
     const Attribute* direction = findAttribute(site.op.attributes, "direction");
     const int64_t directions = direction && attributeText(direction->value).contains("bidirectional") ? 2 : 1;
-    const int64_t hidden = site.integer("hidden_size", 1);
+    const int64_t hidden = site.op.integer("hidden_size", 1);
     const int64_t rows = elementCount(Shape{2, Gates, hidden}) / 2;
     return {{1, "weight", {directions, rows, site.inputSize(-1, 1, 2)}, Uniform, hidden},
             {2, "recurrence", {directions, rows, hidden}, Uniform, hidden},
@@ -103,7 +102,7 @@ constexpr LayerRule kRules[] = {
     {"ConvTranspose", transposedConvolution, "filters", 8,
      [](const LayerSite& site, const Shape& shape) { return (Dim(shape[1]) * groupsOf(site)).number().value_or(0); }},
     {"Gemm", dense, "outputs", 10,
-     [](const LayerSite& site, const Shape& shape) { return shape[site.integer("transB", 0) ? 0 : 1]; }},
+     [](const LayerSite& site, const Shape& shape) { return shape[site.op.integer("transB", 0) ? 0 : 1]; }},
     {"MatMul", projection, "outputs", 64, lastSize},
     {"Gather", embedding, "features", 64, lastSize, 1},
     {"BatchNormalization", channelNorm},
@@ -135,12 +134,6 @@ int64_t LayerSite::inputSize(int64_t axis, int operand, int weightsAxis, int64_t
             return *size;
     const Shape* present = weightsShape(operand);
     return elementCount(Shape{scale, present && weightsAxis < present->size() ? (*present)[weightsAxis] : 1});
-}
-
-int64_t LayerSite::integer(std::string_view attribute, int64_t otherwise) const {
-    const Attribute* found = findAttribute(op.attributes, attribute);
-    const int64_t* value = found ? std::get_if<int64_t>(&found->value) : nullptr;
-    return value ? *value : otherwise;
 }
 
 const LayerRule* layerRuleOf(const Op& op) {

@@ -21,7 +21,6 @@ struct LayerSite {
     const Shape* weightsShape(int operand) const;
     // The input's size on `axis`. Until that is known: the size that the weights have now, or 1.
     int64_t inputSize(int64_t axis, int operand, int weightsAxis, int64_t scale = 1) const;
-    int64_t integer(std::string_view attribute, int64_t otherwise) const;
 };
 
 struct WeightsSpec {

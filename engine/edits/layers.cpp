@@ -24,7 +24,7 @@ const LayerRule* applicableRule(const LayerSite& site) {
     if (!weights || !isFloat(site.model[weights].data->type()))
         return nullptr;
     const size_t rank = site.model[weights].data->shape().size();
-    return !rule->widthOf || (rule->type.starts_with("Conv") ? rank >= 2 : rank == 2) ? rule : nullptr;
+    return !rule->widthOf || (site.op.is(Trait::Convolves) ? rank >= 2 : rank == 2) ? rule : nullptr;
 }
 
 int64_t widthOf(const LayerSite& site, const LayerRule& rule) {

@@ -105,8 +105,7 @@ PaletteQuery PaletteQuery::read(std::string_view typed) {
     std::ranges::replace(plain, ',', ' ');
     PaletteQuery query;
     std::vector<std::string> words;
-    for (const auto piece : plain | std::views::split(' ')) {
-        const std::string word(piece.begin(), piece.end());
+    for (const std::string& word : splitAt(plain, ' ')) {
         const Shape sizes = attempt([&] { return readShape(word); }).value_or(Shape{});
         if (sizes.size() > 1)
             query.sizes.window = sizes;

@@ -97,6 +97,10 @@ void placeAfter(ModelEdit& edit, OpId op, TensorId source) {
         annotate(edit.change(op), [](OpAnnotations& annotations) { annotations.follows = true; });
 }
 
+TensorId addResultFor(ModelEdit& edit, OpId op) {
+    return edit.addTensor(edit.model()[op].graph, edit.uniqueTensorName(displayName(edit.model(), op) + "_out"));
+}
+
 Result<Snapshot> edited(const Snapshot& model, const std::function<void(ModelEdit&)>& change) {
     return attempt([&] {
         ModelEdit edit(model);

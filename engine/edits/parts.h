@@ -62,6 +62,9 @@ void setPosition(ModelEdit& edit, const Part& part, std::optional<Position> posi
 // Has a new op laid out from the box that `source` comes from, where the user has had a hand in that box's place.
 void placeAfter(ModelEdit& edit, OpId op, TensorId source);
 
+// A new tensor that is named after the op, to become one of its results.
+TensorId addResultFor(ModelEdit& edit, OpId op);
+
 // Runs `change` on an edit of `model`, and returns the successor or what was thrown.
 Result<Snapshot> edited(const Snapshot& model, const std::function<void(ModelEdit&)>& change);
 

@@ -18,11 +18,9 @@ Result<Made> paste(const Snapshot& model, GraphId graph, const Snapshot& copied,
                 joined = standIns.emplace_back(edit.addTensor(graph, edit.uniqueTensorName("pasted")));
             tensors[input.tensor] = joined;
         }
-        Parts parts;
-        for (const OpId op : copier.copyMainGraph(graph, tensors)) {
-            setPosition(edit, Part::of(op), {});
-            parts.insert(Part::of(op));
-        }
+        const Parts parts = partsOf(copier.copyMainGraph(graph, tensors));
+        for (const Part& part : parts)
+            setPosition(edit, part, {});
         for (const TensorId standIn : standIns)
             edit.removeTensor(standIn);
         return Made{edit.finish(), parts};

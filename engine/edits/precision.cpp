@@ -1,6 +1,7 @@
 #include "engine/edits/precision.h"
 
 #include "engine/edits/wiring.h"
+#include "engine/graph/graph_builder.h"
 #include "engine/graph/queries.h"
 #include "engine/shapes/inference.h"
 
@@ -33,15 +34,6 @@ TensorId addWideTwin(ModelEdit& edit, GraphId graph, TensorId narrow) {
     return edit.addTensor(graph, edit.uniqueTensorName(edit.model()[narrow].name + ".f32"));
 }
 
-void addCast(ModelEdit& edit, OpId beside, TensorId from, TensorId to, ElementType type) {
-    edit.addOp(edit.model()[beside].graph,
-               {.type = "Cast",
-                .operands = {from},
-                .results = {to},
-                .attributes = {{"to", int64_t{std::to_underlying(type)}}}},
-               beside);
-}
-
 // Casts beside the chosen ops, or among them, that lead from float32 to float32: directly or by way of half precision.
 // An earlier edit of their neighbours leaves such.
 void dropCastsAround(ModelEdit& edit, const std::set<OpId>& chosen, const Shapes& shapes,
@@ -50,8 +42,9 @@ void dropCastsAround(ModelEdit& edit, const std::set<OpId>& chosen, const Shapes
     const auto isWide = [&](TensorId tensor) {
         return widened.contains(tensor) || shapes.type(tensor).element == ElementType::Float32;
     };
-    const auto isCast = [&](OpId op) { return op && model[op].is("Cast") && model[op].operand(0); };
-    const auto isUnused = [&](TensorId tensor) { return model[tensor].readers.empty() && !isOutput(model, tensor); };
+    const auto isCast = [&](OpId op) {
+        return op && model[op].is(Trait::Converts) && model[op].operands.size() == 1 && model[op].operand(0);
+    };
     edit.tidy();
     for (const OpId id : std::vector(model[model[*chosen.begin()].graph].ops)) {
         if (!model.ops.find(id) || !isCast(id) || !isWide(model[id].result(0)))
@@ -65,7 +58,7 @@ void dropCastsAround(ModelEdit& edit, const std::set<OpId>& chosen, const Shapes
             continue;
         edit.replaceTensor(result, source);
         edit.removeOp(id);
-        if (source != operand && isUnused(operand))
+        if (source != operand && isUnused(model, operand))
             edit.removeOp(narrowing);
     }
 }
@@ -101,6 +94,7 @@ Result<Snapshot> keepInFloat32(const Snapshot& snapshot, std::span<const OpId> o
         };
         std::map<TensorId, TensorId> wide;
         for (const OpId op : chosen) {
+            GraphBuilder builder(edit, {.graph = model[op].graph, .beside = op});
             if (calledFunction(model, model[op]) || !bodiesOf(model[op]).empty())
                 throw Error(problemAt(model, op, "It holds other ops. Enter it, and select those."));
             widenAttributes(edit, op);
@@ -115,17 +109,18 @@ Result<Snapshot> keepInFloat32(const Snapshot& snapshot, std::span<const OpId> o
                 if (!leaves)
                     continue;
                 edit.setResult(op, index, wide[result]);
-                addCast(edit, op, wide[result], result, shapes.type(result).element);
+                builder.castInto(result, wide[result], shapes.type(result).element);
             }
         }
         for (const OpId op : chosen) {
+            GraphBuilder builder(edit, {.graph = model[op].graph, .beside = op});
             for (int index = 0; index < std::ssize(model[op].operands); ++index) {
                 const TensorId operand = model[op].operands[index];
                 if (!isNarrow(operand))
                     continue;
                 if (!wide.contains(operand)) {
                     wide[operand] = addWideTwin(edit, model[op].graph, operand);
-                    addCast(edit, op, operand, wide[operand], ElementType::Float32);
+                    builder.castInto(wide[operand], operand, ElementType::Float32);
                 }
                 edit.setOperand(op, index, wide[operand]);
             }

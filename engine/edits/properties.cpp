@@ -83,22 +83,13 @@ bool isAlwaysAList(std::string_view operand) {
     return std::ranges::contains(kLists, operand);
 }
 
-// Whether `isMatch` holds for the name and tags of any op or tensor.
-bool anyLabels(const Model& model,
-               const std::function<bool(const std::string& name, const std::vector<std::string>& tags)>& isMatch) {
-    for (uint32_t index = 0; index < model.ops.capacity(); ++index)
-        if (const Op* op = model.ops.find({index}); op && isMatch(op->name, annotationsOf(*op).tags))
-            return true;
-    for (uint32_t index = 0; index < model.tensors.capacity(); ++index)
-        if (const Tensor* tensor = model.tensors.find({index});
-            tensor && isMatch(tensor->name, annotationsOf(*tensor).tags))
-            return true;
-    return false;
-}
-
 void requireNoTag(const Model& model, const std::string& name) {
-    if (anyLabels(model, [&](const auto&, const auto& tags) { return std::ranges::contains(tags, name); }))
-        fail("'{}' is already a tag.", name);
+    const auto check = [&](auto /*id*/, const auto& item) {
+        if (std::ranges::contains(annotationsOf(item).tags, name))
+            fail("'{}' is already a tag.", name);
+    };
+    model.ops.forEach(check);
+    model.tensors.forEach(check);
 }
 
 // Lets the steps of a lesson that name an op or a tensor of the main graph use its new name.
@@ -109,7 +100,7 @@ void followRenaming(ModelEdit& edit, const std::string& from, const std::string&
             nameOrSearch = to;
             return;
         }
-        auto terms = nameOrSearch | std::views::split(' ') | std::ranges::to<std::vector<std::string>>();
+        std::vector<std::string> terms = splitAt(nameOrSearch, ' ');
         std::ranges::replace(terms, "name:" + from, "name:" + to);
         nameOrSearch = joined(terms, " ");
     };
@@ -155,7 +146,7 @@ Result<Snapshot> setTags(const Snapshot& model, const Part& part, std::string_vi
         auto tags = std::get<std::vector<std::string>>(readAttribute(typed, AttributeKind::Strings));
         std::erase(tags, "");
         for (const std::string& tag : tags)
-            if (anyLabels(*model, [&](const std::string& name, const auto&) { return name == tag; }))
+            if (!model->opNames.find(model->ops, tag).empty() || !model->tensorNames.find(model->tensors, tag).empty())
                 fail("'{}' is already a name.", tag);
         if (part.kind == Part::Kind::Op)
             annotate(edit.change(part.op), [&](OpAnnotations& annotations) { annotations.tags = tags; });
@@ -190,7 +181,7 @@ Result<Snapshot> setResultCount(const Snapshot& model, OpId op, int64_t count) {
             fail("{} cannot have {}.", describe(*model, op), counted(count, "result"));
         std::vector<TensorId> results = before.results;
         while (results.size() < count)
-            results.push_back(edit.addTensor(before.graph, edit.uniqueTensorName(displayName(*model, op) + "_out")));
+            results.push_back(addResultFor(edit, op));
         results.resize(count);
         edit.setResults(op, results);
         for (const TensorId dropped : before.results | std::views::drop(count))

@@ -7,16 +7,17 @@
 namespace tensorloom {
 namespace {
 
-void unwireReaders(ModelEdit& edit, TensorId tensor) {
+// Nothing leaves them unwired.
+void rewireReaders(ModelEdit& edit, TensorId tensor, TensorId to) {
     for (const Port reader : std::vector(edit.model()[tensor].readers))
-        edit.setOperand(reader.op, reader.index, {});
+        edit.setOperand(reader.op, reader.index, to);
 }
 
 void removeOp(ModelEdit& edit, OpId id) {
     const Op op = edit.model()[id];
     for (const TensorId result : op.results)
         if (result)
-            unwireReaders(edit, result);
+            rewireReaders(edit, result, {});
     edit.removeOp(id);
     for (const TensorId operand : op.operands)
         dropIfOrphaned(edit, operand);
@@ -54,8 +55,7 @@ void closeGap(ModelEdit& edit, OpId op) {
     const TensorId result = model[op].result(0);
     if (!source || !result)
         return;
-    for (const Port reader : std::vector(model[result].readers))
-        edit.setOperand(reader.op, reader.index, source);
+    rewireReaders(edit, result, source);
     if (isOutput(model, result))
         wireUp(edit, source, {.output = result});
 }

@@ -2,6 +2,7 @@
 
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
+#include "engine/outline/region.h"
 
 namespace tensorloom {
 namespace {
@@ -52,7 +53,7 @@ void replaceOp(ModelEdit& edit, OpId id, const PaletteEntry& entry, const LayerS
     }
     std::vector<TensorId> results = model[id].results;
     for (; !schema.result(results.size() - 1); results.pop_back()) {
-        if (results.back() && (!model[results.back()].readers.empty() || isOutput(model, results.back())))
+        if (!isUnused(model, results.back()))
             fail("{} has no result to take the place of '{}'.", entry.name, model[results.back()].name);
         if (results.back())
             edit.removeTensor(results.back());
@@ -69,7 +70,7 @@ OpId bypassPartnerOf(const Model& model, OpId op) {
     if (const TensorId source = flowInto(model, op); source && number)
         for (const Port reader : model[source].readers)
             if (reader.op != op && annotationsOf(model[reader.op]).bypass == number &&
-                model[reader.op].is("Identity") != model[op].is("Identity") && model[reader.op].result(0))
+                isIdentity(model[reader.op]) != isIdentity(model[op]) && model[reader.op].result(0))
                 return reader.op;
     return {};
 }
@@ -87,7 +88,7 @@ void swapFirstResults(ModelEdit& edit, OpId first, OpId second) {
 void bypass(ModelEdit& edit, OpId op) {
     const Model& model = edit.model();
     const TensorId source = flowInto(model, op);
-    if (!source || !model[op].result(0) || model[op].is("Identity"))
+    if (!source || !model[op].result(0) || isIdentity(model[op]))
         fail("{} has no flow that could be led around it.", describe(model, op));
     std::set<std::optional<int>> taken;
     for (const Port reader : model[source].readers)
@@ -103,7 +104,7 @@ void bypass(ModelEdit& edit, OpId op) {
 
 // Returns the op that is back in the flow.
 OpId restore(ModelEdit& edit, OpId op, OpId identity) {
-    if (edit.model()[op].is("Identity"))
+    if (isIdentity(edit.model()[op]))
         std::swap(op, identity);
     const TensorId spare = edit.model()[op].result(0);
     swapFirstResults(edit, op, identity);

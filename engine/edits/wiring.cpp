@@ -1,5 +1,6 @@
 #include "engine/edits/wiring.h"
 
+#include "engine/graph/graph_builder.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/traversal.h"
@@ -113,10 +114,8 @@ Result<void> checkWire(const Model& model, TensorId tensor, const Socket& socket
 }
 
 OpId addSimpleOp(ModelEdit& edit, GraphId graph, const std::string& type, std::vector<TensorId> operands) {
-    const std::string name = edit.uniqueOpName(lowerCase(type));
-    const TensorId result = edit.addTensor(graph, edit.uniqueTensorName(name + "_out"));
-    const OpId op =
-        edit.addOp(graph, {.type = type, .name = name, .operands = std::move(operands), .results = {result}});
+    const TensorId result = GraphBuilder(edit, {.graph = graph, .namesOps = true}).addOp(type, std::move(operands));
+    const OpId op = edit.model()[result].producer.op;
     if (const TensorId source = edit.model()[op].operand(0))
         placeAfter(edit, op, source);
     return op;
@@ -131,7 +130,7 @@ void dropIfOrphaned(ModelEdit& edit, TensorId tensor) {
         return;
     if (!origin.op)
         edit.removeTensor(tensor);
-    else if (model[origin.op].is("Constant"))
+    else if (isConstantOp(model[origin.op]))
         edit.removeOp(origin.op);
 }
 

@@ -4,6 +4,7 @@
 #include "engine/examples/sketch.h"
 #include "engine/lessons/lesson_edits.h"
 #include "engine/onnx/model_file.h"
+#include "engine/schedule/rules.h"
 
 namespace tensorloom {
 
@@ -21,9 +22,7 @@ Snapshot orderLesson() {
             [mean_largest] mean_d = ReduceMean(d)
             [join] total = Sum(mean_a, mean_b, mean_c, mean_d)
         })"));
-    const Snapshot model = orFail(edited(branches, [](ModelEdit& edit) {
-        annotate(edit.changeModel(), [](ModelAnnotations& annotations) { annotations.policy = Policy::File; });
-    }));
+    const Snapshot model = setPolicy(branches, Policy::File);
     const std::vector<LessonStep> steps = {
         {.title = "Lifetimes",
          .words = "Each branch widens two small inputs to a table of 1 MiB, and then reduces it to one number. In the "

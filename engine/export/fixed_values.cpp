@@ -46,9 +46,7 @@ void expandToOtherInputs(Builder& builder, const Model& model, TensorId input) {
         sizes.push_back(size ? size : fixed.integers({value.shape()[own]}));
     }
     dropInput(builder.edit(), input);
-    builder.edit().addOp(
-        model.mainGraph,
-        {.type = "Expand", .operands = {fixed.constant(value).id, join(sizes).id}, .results = {input}});
+    builder.addInto({input}, "Expand", {fixed.constant(value).id, join(sizes).id});
 }
 
 } // namespace

@@ -2,9 +2,6 @@
 
 #include "engine/graph/queries.h"
 
-#include <numeric>
-#include <queue>
-#include <unordered_map>
 #include <unordered_set>
 
 namespace tensorloom {
@@ -40,50 +37,23 @@ Dependencies::Dependencies(const Model& model, std::vector<OpId> ops, std::span<
     : m_ops(std::move(ops)) {
     const Numbering numbers(m_ops);
     const std::unordered_set<TensorId> isCut(cut.begin(), cut.end());
-    std::vector<int> lastReader(size(), -1);
-    m_readers.starts.assign(size() + 1, 0);
-    m_producers.starts.push_back(0);
+    std::vector<IndexPair> wires;
     for (int reader = 0; reader < size(); ++reader) {
         const auto link = [&](TensorId tensor) {
-            const int producer = tensor && !isCut.contains(tensor) ? numbers[model[tensor].producer.op] : -1;
-            if (producer >= 0 && std::exchange(lastReader[producer], reader) != reader) {
-                m_producers.items.push_back(producer);
-                ++m_readers.starts[producer + 1];
-            }
+            if (const int producer = tensor && !isCut.contains(tensor) ? numbers[model[tensor].producer.op] : -1;
+                producer >= 0)
+                wires.emplace_back(reader, producer);
         };
         std::ranges::for_each(model[m_ops[reader]].operands, link);
         std::ranges::for_each(capturedBy(model, m_ops[reader]), link);
-        m_producers.starts.push_back(static_cast<int>(m_producers.items.size()));
     }
-
-    std::partial_sum(m_readers.starts.begin(), m_readers.starts.end(), m_readers.starts.begin());
-    m_readers.items.resize(m_producers.items.size());
-    std::vector<int> next = m_readers.starts;
-    for (int reader = 0; reader < size(); ++reader)
-        for (const int producer : producers(reader))
-            m_readers.items[next[producer]++] = reader;
+    m_producers = {size(), size(), wires};
+    m_readers = m_producers.inverted(size());
 }
 
 std::vector<int> Dependencies::sorted(std::span<const uint32_t> ranks) const {
-    using Entry = std::pair<uint32_t, int>;
-    std::priority_queue<Entry, std::vector<Entry>, std::greater<>> ready;
-    const auto release = [&](int op) { ready.emplace(ranks.empty() ? 0 : ranks[op], op); };
-    std::vector<int> waitingFor(size());
-    for (int op = 0; op < size(); ++op) {
-        waitingFor[op] = static_cast<int>(producers(op).size());
-        if (waitingFor[op] == 0)
-            release(op);
-    }
-    std::vector<int> order;
-    order.reserve(size());
-    while (!ready.empty()) {
-        order.push_back(ready.top().second);
-        ready.pop();
-        for (const int reader : readers(order.back()))
-            if (--waitingFor[reader] == 0)
-                release(reader);
-    }
-    return order;
+    return topologicalOrder(
+        size(), [this](int op) { return readers(op); }, [&](int op) { return ranks.empty() ? 0 : ranks[op]; });
 }
 
 std::vector<OpId> Dependencies::findCycle() const {

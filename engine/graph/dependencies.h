@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/base/digraph.h"
 #include "engine/graph/model.h"
 
 #include <span>
@@ -19,8 +20,8 @@ public:
     int size() const { return static_cast<int>(m_ops.size()); }
 
     // Each neighbour once; producers come in operand order.
-    std::span<const int> producers(int op) const { return m_producers.of(op); }
-    std::span<const int> readers(int op) const { return m_readers.of(op); }
+    std::span<const int> producers(int op) const { return m_producers[op]; }
+    std::span<const int> readers(int op) const { return m_readers[op]; }
 
     // Of the ready ops, the one with the lowest rank goes first; without ranks, the one with the lowest number.
     // Ops on or after a cycle are left out.
@@ -30,17 +31,9 @@ public:
     std::vector<OpId> findCycle() const;
 
 private:
-    struct Lists {
-        std::vector<int> starts;
-        std::vector<int> items;
-        std::span<const int> of(int op) const {
-            return std::span(items).subspan(starts[op], starts[op + 1] - starts[op]);
-        }
-    };
-
     std::vector<OpId> m_ops;
-    Lists m_producers;
-    Lists m_readers;
+    AdjacencyLists m_producers;
+    AdjacencyLists m_readers;
 };
 
 // Whether every op stands after its producers in the file.

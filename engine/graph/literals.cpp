@@ -16,10 +16,24 @@ bool isConstantOp(const Op& op) {
     return op.operands.empty() && op.is("Constant");
 }
 
+bool isIdentity(const Op& op) {
+    return op.is("Identity");
+}
+
+TensorId beforeIdentities(const Model& model, TensorId tensor) {
+    for (size_t left = model.ops.capacity(); left > 0; --left) { // they may form a ring
+        const OpId maker = model[tensor].producer.op;
+        if (!maker || !isIdentity(model[maker]) || !model[maker].operand(0))
+            break;
+        tensor = model[maker].operand(0);
+    }
+    return tensor;
+}
+
 bool makesLiteral(const Model& model, OpId id) {
     const Op& op = model[id];
     return isConstantOp(op) ||
-           (op.is("Identity") && op.operands.size() == 1 && op.operand(0) && isStored(model, op.operand(0)));
+           (isIdentity(op) && op.operands.size() == 1 && op.operand(0) && isStored(model, op.operand(0)));
 }
 
 bool isLiteral(const Model& model, TensorId id) {
@@ -28,10 +42,7 @@ bool isLiteral(const Model& model, TensorId id) {
 }
 
 Stored literalValue(const Model& model, TensorId tensor) {
-    if (!isLiteral(model, tensor))
-        return nullptr;
-    const OpId producer = model[tensor].producer.op;
-    return constantOf(model, producer && model[producer].is("Identity") ? model[producer].operand(0) : tensor);
+    return isLiteral(model, tensor) ? constantOf(model, beforeIdentities(model, tensor)) : nullptr;
 }
 
 } // namespace tensorloom

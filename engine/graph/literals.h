@@ -10,6 +10,9 @@ namespace tensorloom {
 bool isLiteral(const Model& model, TensorId tensor);
 bool makesLiteral(const Model& model, OpId op);
 bool isConstantOp(const Op& op);
+bool isIdentity(const Op& op);
+// The tensor that a run of Identity ops hands on; `tensor` itself where none makes it.
+TensorId beforeIdentities(const Model& model, TensorId tensor);
 // Null where the tensor is no literal, or a Constant op has no usable value.
 Stored literalValue(const Model& model, TensorId tensor);
 

@@ -3,6 +3,7 @@
 #include "engine/graph/attribute.h"
 #include "engine/graph/id_table.h"
 #include "engine/graph/name_index.h"
+#include "engine/graph/op_traits.h"
 
 #include <memory>
 #include <string>
@@ -39,6 +40,22 @@ struct Op {
     TensorId result(size_t index) const { return index < results.size() ? results[index] : TensorId{}; }
     bool isStandard() const { return domain.empty() || domain == "ai.onnx"; }
     bool is(std::string_view standardType) const { return type == standardType && isStandard(); }
+    bool is(Trait trait) const { return traitsOf(*this).has(trait); }
+    bool reads(OperandRole role) const { return traitsOf(*this).maskOf(role) != 0; }
+    bool reads(OperandRole role, int index) const {
+        return (traitsOf(*this).maskOf(role) >> std::min(index, 31) & 1) != 0;
+    }
+
+    // These two know nothing of the schema's defaults. The first is null also for an attribute of another kind.
+    template <class T>
+    const T* attribute(std::string_view attributeName) const {
+        const Attribute* found = findAttribute(attributes, attributeName);
+        return found ? std::get_if<T>(&found->value) : nullptr;
+    }
+    int64_t integer(std::string_view attributeName, int64_t fallback = 0) const {
+        const auto* given = attribute<int64_t>(attributeName);
+        return given ? *given : fallback;
+    }
 };
 
 // A tensor that has no producer and no data, and is no input, is a name that nothing defines.

@@ -1,74 +1,76 @@
 #include "engine/graph/pattern.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/literals.h"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 #include <map>
 #include <set>
+#include <unordered_set>
 
 namespace tensorloom {
 namespace {
 
 constexpr int64_t kMostTries = 50'000'000;
 constexpr size_t kMostMatchedOps = 20'000'000;
-
-bool holds(const Model& model, const Pattern::Link& link, OpId from, OpId to) {
-    const std::vector<TensorId>& operands = model[to].operands;
-    for (int index = 0; index < std::ssize(operands); ++index) {
-        const Port producer = operands[index] ? model[operands[index]].producer : Port{};
-        if (producer.op == from && link.result.value_or(producer.index) == producer.index &&
-            link.operand.value_or(index) == index)
-            return true;
-    }
-    return false;
-}
+constexpr char kTooManyWays[] = "The pattern fits in too many ways. Name more op types or ports.";
 
 // Backtracks over the pattern's ops in an order in which each is linked to an earlier one, whose neighbours are
 // then the only candidates.
 class Matcher {
 public:
-    Matcher(const Model& model, GraphId graph, const Pattern& pattern)
-        : m_model(model), m_graph(graph), m_pattern(pattern), m_match(pattern.ops.size()),
-          m_isUsed(model.ops.capacity()) {
+    Matcher(const Lens& lens, const Pattern& pattern, std::span<const OpId> firstOps)
+        : m_lens(lens), m_model(lens.model), m_pattern(pattern), m_match(pattern.ops.size()),
+          m_isSwapped(pattern.ops.size()) {
         planSteps();
+        m_steps[0].candidates.assign(firstOps.rbegin(), firstOps.rend());
         if (std::ranges::any_of(pattern.links, &Pattern::Link::isOrderRule)) {
-            for (const OrderRule& rule : annotationsOf(model).orderRules) {
+            for (const OrderRule& rule : annotationsOf(m_model).orderRules) {
                 m_rulesFrom.emplace(rule.earlier, rule.later);
                 m_rulesTo.emplace(rule.later, rule.earlier);
             }
         }
     }
 
-    std::vector<Match> findAll(const std::stop_token& stop) {
-        std::vector<Match> matches;
-        m_steps[0].candidates.assign(m_model[m_graph].ops.rbegin(), m_model[m_graph].ops.rend());
-        int64_t tries = 0;
-        for (int depth = 0; depth >= 0;) {
-            Step& step = m_steps[depth];
-            if (OpId& held = m_match[step.op]) {
-                m_isUsed[held.index] = false;
-                held = {};
-            }
+    const Match& ops() const { return m_match; }
+
+    // Goes on to the next match.
+    bool advance(const std::stop_token& stop = {}) {
+        while (m_depth >= 0) {
+            Step& step = m_steps[m_depth];
+            const OpId held = std::exchange(m_match[step.op], {});
+            m_used.erase(held);
+            const bool swaps = held && !m_isSwapped[step.op] && m_pattern.calls.contains(step.op) &&
+                               m_model[held].operands.size() == 2 && m_model[held].is(Trait::Commutative);
+            m_isSwapped[step.op] = swaps;
+            if (swaps)
+                step.candidates.push_back(held);
             if (step.candidates.empty()) {
-                --depth;
+                --m_depth;
                 continue;
             }
-            if (++tries > kMostTries || matches.size() * m_match.size() > kMostMatchedOps)
-                fail("The pattern fits in too many ways. Name more op types or ports.");
+            if (++m_tries > kMostTries)
+                fail(kTooManyWays);
             if (stop.stop_requested())
                 fail("The search was cancelled.");
             const OpId candidate = step.candidates.back();
             step.candidates.pop_back();
             if (!take(step, candidate))
                 continue;
-            if (depth + 1 == std::ssize(m_steps))
-                matches.push_back(m_match);
-            else
-                listCandidates(m_steps[++depth]);
+            if (m_depth + 1 == std::ssize(m_steps))
+                return true;
+            listCandidates(m_steps[++m_depth]);
         }
-        return matches;
+        return false;
+    }
+
+    Found found() const {
+        Found found;
+        for (const auto& [name, op] : m_pattern.names)
+            found.note(name, m_model[m_match[op]].result(0), 0);
+        for (const Pattern::Operand& operand : m_pattern.operands)
+            found.note(operand.name, tensorAt(operand), operand.isNumber ? numberIn(tensorAt(operand)).value_or(0) : 0);
+        return found;
     }
 
 private:
@@ -128,120 +130,104 @@ private:
         step.candidates.erase(std::ranges::unique(step.candidates).begin(), step.candidates.end());
     }
 
+    int placeOf(int op, int operand) const { return m_isSwapped[op] && operand < 2 ? 1 - operand : operand; }
+    TensorId tensorAt(const Pattern::Operand& operand) const {
+        return m_model[m_match[operand.op]].operand(placeOf(operand.op, operand.index));
+    }
+
+    std::optional<double> numberIn(TensorId tensor) const {
+        if (tensor && m_lens.numberIn)
+            return m_lens.numberIn(tensor);
+        const Stored data = tensor ? literalValue(m_model, tensor) : nullptr;
+        return data ? onlyNumberIn(*data) : std::nullopt;
+    }
+
+    bool holds(const Pattern::Link& link) const {
+        if (link.isOrderRule)
+            return m_rulesFrom.contains({m_match[link.from], m_match[link.to]});
+        for (const auto [index, operand] : std::views::enumerate(m_model[m_match[link.to]].operands)) {
+            const Port producer = operand ? m_model[operand].producer : Port{};
+            if (producer.op == m_match[link.from] && link.result.value_or(producer.index) == producer.index &&
+                (!link.operand || placeOf(link.to, *link.operand) == index))
+                return true;
+        }
+        return false;
+    }
+
+    bool holds(const Pattern::Operand& operand) const {
+        const TensorId tensor = tensorAt(operand);
+        if (!tensor)
+            return operand.mayBeAbsent;
+        const std::optional<double> number = operand.isNumber ? numberIn(tensor) : 0;
+        const auto differs = [&](const Pattern::Operand& other) {
+            return !operand.name.empty() && other.name == operand.name && m_match[other.op] &&
+                   tensorAt(other) != tensor;
+        };
+        return number && (!operand.value || number == operand.value || number == static_cast<float>(*operand.value)) &&
+               std::ranges::none_of(m_pattern.operands, differs);
+    }
+
     bool take(const Step& step, OpId op) {
-        if (m_isUsed[op.index] || m_model[op].graph != m_graph || !m_pattern.ops[step.op](m_model, op))
+        if ((m_lens.shows && !m_lens.shows(op)) || !m_pattern.ops[step.op](m_model, op) || !m_used.insert(op).second)
             return false;
         m_match[step.op] = op;
-        m_isUsed[op.index] = true;
-        return std::ranges::all_of(step.links, [&](const Pattern::Link& link) {
-            return link.isOrderRule ? m_rulesFrom.contains({m_match[link.from], m_match[link.to]})
-                                    : holds(m_model, link, m_match[link.from], m_match[link.to]);
-        });
+        return std::ranges::all_of(step.links, [&](const Pattern::Link& link) { return holds(link); }) &&
+               std::ranges::all_of(m_pattern.operands, [&](const Pattern::Operand& operand) {
+                   return operand.op != step.op || holds(operand);
+               });
     }
 
+    const Lens& m_lens;
     const Model& m_model;
-    GraphId m_graph;
     const Pattern& m_pattern;
     std::vector<Step> m_steps;
+    int m_depth = 0;
+    int64_t m_tries = 0;
     Match m_match;
-    std::vector<bool> m_isUsed;                  // by op index
+    std::vector<bool> m_isSwapped;
+    std::unordered_set<OpId> m_used;
     std::set<std::pair<OpId, OpId>> m_rulesFrom; // earlier, later
     std::set<std::pair<OpId, OpId>> m_rulesTo;   // later, earlier
-};
-
-class PatternReader {
-public:
-    explicit PatternReader(std::string_view source) : m_rest(source) {}
-
-    Pattern read() {
-        do {
-            for (int from = readOp(); !atEnd() && m_rest[0] != ';';) {
-                const bool isOrderRule = skip('~');
-                const std::optional<int> result = isOrderRule ? std::nullopt : readNumber();
-                if (!isOrderRule && !skip('>'))
-                    expected("'>' or ';'");
-                const std::optional<int> operand = isOrderRule ? std::nullopt : readNumber();
-                const int to = readOp();
-                m_pattern.links.push_back({from, to, result, operand, isOrderRule});
-                from = to;
-            }
-        } while (skip(';') && !atEnd());
-        return std::move(m_pattern);
-    }
-
-private:
-    [[noreturn]] void expected(std::string_view what) const {
-        fail("The pattern needs {} {}.", what, m_rest.empty() ? "at its end" : text("before '{}'", m_rest));
-    }
-
-    bool atEnd() {
-        m_rest.remove_prefix(std::min(m_rest.find_first_not_of(" \t\n"), m_rest.size()));
-        return m_rest.empty();
-    }
-
-    bool skip(char mark) {
-        if (atEnd() || m_rest[0] != mark)
-            return false;
-        m_rest.remove_prefix(1);
-        return true;
-    }
-
-    std::optional<int> readNumber() {
-        int number = 0;
-        if (atEnd())
-            return std::nullopt;
-        const auto [end, error] = std::from_chars(m_rest.data(), m_rest.data() + m_rest.size(), number);
-        if (error != std::errc())
-            return std::nullopt;
-        m_rest.remove_prefix(end - m_rest.data());
-        return number;
-    }
-
-    std::string readWord() {
-        if (skip('*'))
-            return "*";
-        const auto end = std::ranges::find_if_not(
-            m_rest, [](unsigned char letter) { return std::isalnum(letter) || letter == '_' || letter == '.'; });
-        const std::string word(m_rest.begin(), end);
-        if (word.empty())
-            expected("an op type");
-        m_rest.remove_prefix(word.size());
-        return word;
-    }
-
-    int readOp() {
-        const int number = static_cast<int>(m_pattern.ops.size());
-        std::string word = readWord();
-        if (skip('=')) {
-            if (!m_names.try_emplace(word, number).second)
-                fail("The pattern gives the name '{}' twice.", word);
-            word = readWord();
-        } else if (m_names.contains(word)) {
-            return m_names[word];
-        }
-        std::vector<std::string> types{lowerCase(word)};
-        while (skip('|'))
-            types.push_back(lowerCase(readWord()));
-        m_pattern.ops.emplace_back([types](const Model& model, OpId op) {
-            return std::ranges::contains(types, "*") || std::ranges::contains(types, lowerCase(model[op].type));
-        });
-        return number;
-    }
-
-    std::string_view m_rest;
-    Pattern m_pattern;
-    std::map<std::string, int> m_names;
 };
 
 } // namespace
 
 Result<std::vector<Match>> findMatches(const Model& model, GraphId graph, const Pattern& pattern,
                                        const std::stop_token& stop) {
-    return attempt([&] { return Matcher(model, graph, pattern).findAll(stop); });
+    return attempt([&] {
+        const Lens lens{model, [&](OpId op) { return model[op].graph == graph; }};
+        std::vector<Match> matches;
+        for (Matcher matcher(lens, pattern, model[graph].ops); matcher.advance(stop);) {
+            if (matches.size() * pattern.ops.size() > kMostMatchedOps)
+                fail(kTooManyWays);
+            matches.push_back(matcher.ops());
+        }
+        return matches;
+    });
 }
 
-Result<Pattern> parsePattern(std::string_view source) {
-    return attempt([&] { return PatternReader(source).read(); });
+std::optional<Found> match(const Lens& lens, const Pattern& pattern, OpId op, const Found::Test& accepts) {
+    if (!op || !pattern.ops.front()(lens.model, op))
+        return std::nullopt;
+    const Lens standard{lens.model,
+                        [&](OpId each) { return lens.model[each].isStandard() && (!lens.shows || lens.shows(each)); },
+                        lens.numberIn};
+    for (Matcher matcher(standard, pattern, {&op, 1}); matcher.advance();)
+        if (Found found = matcher.found(); !accepts || accepts(found))
+            return found;
+    return std::nullopt;
+}
+
+std::optional<Found> match(const Lens& lens, const Pattern& pattern, TensorId result, const Found::Test& accepts) {
+    return match(lens, pattern, result ? lens.model[result].producer.op : OpId{}, accepts);
+}
+
+std::optional<double> onlyNumberIn(const StoredArray& data) {
+    if (data.size() == 0 || data.size() > kSmallTensorElements || data.type() == ElementType::String || !data.load())
+        return std::nullopt;
+    const std::vector<double> numbers = data.load()->toVector<double>();
+    return std::ranges::count(numbers, numbers.front()) == std::ssize(numbers) ? std::optional(numbers.front())
+                                                                               : std::nullopt;
 }
 
 } // namespace tensorloom

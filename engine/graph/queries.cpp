@@ -1,6 +1,7 @@
 #include "engine/graph/queries.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/weight_uses.h"
 
 #include <ranges>
@@ -115,8 +116,19 @@ Stored constantOf(const Model& model, TensorId tensor) {
     const Op& producer = model[record->producer.op];
     auto own =
         producer.attributes | std::views::filter([](const Attribute& each) { return !each.name.starts_with("__"); });
-    const bool isPlain = producer.is("Constant") && std::ranges::distance(own) == 1 && own.front().reference.empty();
+    const bool isPlain = isConstantOp(producer) && std::ranges::distance(own) == 1 && own.front().reference.empty();
     return isPlain ? valueOfConstantOp(own.front()) : nullptr;
+}
+
+bool isUnused(const Model& model, TensorId tensor) {
+    return !tensor || (model[tensor].readers.empty() && !isOutput(model, tensor));
+}
+
+int64_t storedOpCount(const Model& model) {
+    int64_t count = 0;
+    for (const GraphId graph : allGraphs(model))
+        count += std::ssize(model[graph].ops);
+    return count;
 }
 
 bool isParameter(const Model& model, TensorId tensor) {

@@ -23,6 +23,7 @@ OpId findOp(const Model& model, GraphId graph, std::string_view name);
 
 bool isDefined(const Tensor& tensor);
 bool isOutput(const Model& model, TensorId tensor); // of its own graph, or of a body within it
+bool isUnused(const Model& model, TensorId tensor); // no op reads it, and it is no output; true of none
 // The inputs that a run must be given: those without data.
 std::vector<Declaration> fedInputs(const Model& model);
 // The data of weights, or the value of the Constant op that makes the tensor; null for all else.
@@ -37,6 +38,8 @@ std::vector<GraphId> bodiesOf(const Op& op);
 // `graph`, then every body within it.
 std::vector<GraphId> withBodies(const Model& model, GraphId graph);
 std::vector<GraphId> allGraphs(const Model& model);
+// In all graphs; a function's count once.
+int64_t storedOpCount(const Model& model);
 
 // The outer tensors that an op's bodies read, each once.
 std::vector<TensorId> capturedBy(const Model& model, OpId op);
@@ -55,10 +58,5 @@ std::vector<OpId> callSitesOf(const Model& model, GraphId graph);
 std::span<const Opset> opsetsAt(const Model& model, GraphId graph);
 // 0 for a domain that is not imported.
 int64_t opsetVersion(std::span<const Opset> opsets, std::string_view domain = {});
-
-// Runtimes look for these around an op to run it on integers.
-inline bool marksQuantisation(const Op& op) {
-    return op.type == "QuantizeLinear" || op.type == "DequantizeLinear";
-}
 
 } // namespace tensorloom

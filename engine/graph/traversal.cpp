@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <deque>
-#include <set>
+#include <map>
 #include <unordered_set>
 
 namespace tensorloom {
@@ -129,10 +129,6 @@ private:
     std::map<GraphId, std::vector<OpId>> m_callSites;
 };
 
-bool isView(const Op& op) {
-    return op.is("Reshape") || op.is("Flatten") || op.is("Squeeze") || op.is("Unsqueeze") || op.is("Identity");
-}
-
 } // namespace
 
 void traverse(const Model& model, std::span<const TensorId> starts, const Traversal& how,
@@ -226,21 +222,10 @@ bool dependsOn(const Model& model, OpId later, OpId earlier) {
     return isFound;
 }
 
-std::map<OpId, std::vector<OpId>> predecessorsWithin(const Model& model, std::span<const OpId> ops) {
-    const std::set<OpId> members(ops.begin(), ops.end());
-    std::map<OpId, std::vector<OpId>> predecessors;
-    for (const OpId op : members) {
-        std::vector<OpId>& before = predecessors[op] = opsUpstreamOf(model, readsOf(model, op));
-        std::erase_if(before, [&](OpId other) { return other == op || !members.contains(other); });
-        std::ranges::sort(before);
-    }
-    return predecessors;
-}
-
 std::optional<std::vector<OpId>> viewChain(const Model& model, TensorId from, TensorId to) {
     const Traversal how{.direction = Traversal::Direction::Backwards,
                         .filter = [&](OpId op, TensorId, TensorId operand) {
-                            return isView(model[op]) && operand == model[op].operand(0);
+                            return model[op].is(Trait::View) && operand == model[op].operand(0);
                         }};
     std::vector<OpId> chain;
     for (const TensorId tensor : reachableFrom(model, {&to, 1}, how)) {

@@ -3,7 +3,6 @@
 #include "engine/graph/model.h"
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -45,9 +44,6 @@ std::vector<TensorId> rootsOf(const Model& model, TensorId tensor);
 
 // Whether `later` needs a result of `earlier`, directly or not.
 bool dependsOn(const Model& model, OpId later, OpId earlier);
-
-// For each op of the set, the others of the set that must run before it, ascending.
-std::map<OpId, std::vector<OpId>> predecessorsWithin(const Model& model, std::span<const OpId> ops);
 
 // The ops that lead from one tensor to the other while only changing its shape, in order; nothing where the
 // second is no view of the first.

@@ -1,6 +1,7 @@
 #include "engine/graph/weight_uses.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 
 #include <array>
@@ -8,55 +9,6 @@
 
 namespace tensorloom {
 namespace {
-
-constexpr uint32_t from(int first) {
-    return UINT32_MAX << first;
-}
-
-// Each mask has a bit for each operand.
-struct OperandRoles {
-    std::string_view type;
-    uint32_t settings = 0;
-    uint32_t quantisedWeights = 0;
-};
-
-constexpr auto kRoles = std::to_array<OperandRoles>({
-    {"BatchNormalization", from(3)},
-    {"QuantizeLinear", from(1)},
-    {"DequantizeLinear", from(1), 0b1},
-    {"QLinearConv", from(0), 0b100001000},
-    {"QLinearMatMul", from(0), 0b1001},
-    {"QLinearAdd", from(0), 0b1001},
-    {"QLinearMul", from(0), 0b1001},
-    {"QGemm", from(0), 0b1001001},
-    {"ConvInteger", from(0), 0b10},
-    {"MatMulInteger", from(0), 0b11},
-    {"MatMulIntegerToFloat", 0b111100, 0b11},
-    {"DynamicQuantizeMatMul", 0b1100, 0b10},
-    {"DynamicQuantizeLSTM", from(8), 0b110},
-    {"MatMulNBits", 0b11100, 0b10},
-    {"Resize", from(1)},
-    {"Upsample", from(1)},
-    {"Clip", from(1)},
-    {"Pad", from(1)},
-    {"Dropout", from(1)},
-    {"Range", from(0)},
-    {"OneHot", from(0)},
-    {"NonMaxSuppression", from(2)},
-    {"RotaryEmbedding", from(1)},
-    {"CastLike", from(1)},
-    {"STFT", from(1)},
-    {"MelWeightMatrix", from(0)},
-    {"NegativeLogLikelihoodLoss", from(2)},
-    {"SoftmaxCrossEntropyLoss", from(2)},
-});
-
-bool hasRole(const Model& model, Port use, uint32_t OperandRoles::* role) {
-    const Op& op = model[use.op];
-    const auto* roles = std::ranges::find(kRoles, op.type, &OperandRoles::type);
-    return roles != kRoles.end() && (op.isStandard() || op.domain == "com.microsoft") && use.index < 32 &&
-           (roles->*role >> use.index & 1) != 0;
-}
 
 // The first use that passes `test`; it names no op where there is none.
 template <class Test>
@@ -66,7 +18,7 @@ Port findUse(const Model& model, TensorId tensor, const Test& test) {
         for (const Port reader : model[tensor].readers) {
             const Op& op = model[reader.op];
             const Function* function = calledFunction(model, op);
-            TensorId next = op.is("Identity") ? op.result(0) : TensorId{};
+            TensorId next = isIdentity(op) ? op.result(0) : TensorId{};
             if (function && reader.index < std::ssize(model[function->graph].inputs))
                 next = model[function->graph].inputs[reader.index].tensor;
             const bool handsOn = next && !model[next].readers.empty();
@@ -90,34 +42,30 @@ bool meetsDynamicScale(const Model& model, Port use) {
 
 // A quantised embedding looks its rows up first.
 bool isQuantisedWeightsAt(const Model& model, Port use) {
-    const auto holdsWeights = [&](Port port) { return hasRole(model, port, &OperandRoles::quantisedWeights); };
+    const auto holdsWeights = [&](Port port) {
+        return model[port.op].reads(OperandRole::QuantisedWeights, port.index);
+    };
     const Op& op = model[use.op];
-    return op.is("Gather") ? use.index == 0 && op.result(0) && findUse(model, op.result(0), holdsWeights).op
-                           : holdsWeights(use);
-}
-
-int64_t integerAttribute(const Op& op, std::string_view name) {
-    const Attribute* attribute = findAttribute(op.attributes, name);
-    const int64_t* number = attribute ? std::get_if<int64_t>(&attribute->value) : nullptr;
-    return number ? std::clamp<int64_t>(*number, 0, INT32_MAX) : 0;
+    return op.is(Trait::Selects) ? use.index == 0 && op.result(0) && findUse(model, op.result(0), holdsWeights).op
+                                 : holdsWeights(use);
 }
 
 } // namespace
 
 bool handsOnWeights(const Op& op) {
-    return op.is("Identity") || op.is("Gather");
+    return isIdentity(op) || op.is(Trait::Selects);
 }
 
 bool onlyConfigures(const Model& model, TensorId tensor) {
     const auto computes = [&](Port use) {
-        return !hasRole(model, use, &OperandRoles::settings) && !meetsDynamicScale(model, use);
+        return !model[use.op].reads(OperandRole::Setting, use.index) && !meetsDynamicScale(model, use);
     };
     return !model[tensor].readers.empty() && !findUse(model, tensor, computes).op;
 }
 
 bool isRunningStatistic(const Model& model, TensorId tensor) {
     return bool(
-        findUse(model, tensor, [&](Port use) { return use.index >= 3 && model[use.op].is("BatchNormalization"); }).op);
+        findUse(model, tensor, [&](Port use) { return model[use.op].reads(OperandRole::Statistic, use.index); }).op);
 }
 
 int64_t parameterCount(const Model& model, TensorId tensor) {
@@ -128,7 +76,8 @@ int64_t parameterCount(const Model& model, TensorId tensor) {
         return 0;
     if (const OpId reader = findUse(model, tensor, [&](Port use) { return isQuantisedWeightsAt(model, use); }).op) {
         const Op& op = model[reader];
-        return op.type == "MatMulNBits" ? integerAttribute(op, "K") * integerAttribute(op, "N") : data->size();
+        const auto side = [&](std::string_view name) { return std::clamp<int64_t>(op.integer(name), 0, INT32_MAX); };
+        return op.type == "MatMulNBits" ? side("K") * side("N") : data->size();
     }
     const bool isInConstantOp = !model[tensor].data && isFloat(data->type()) && data->size() > 1;
     return isInConstantOp && !onlyConfigures(model, tensor) ? data->size() : 0;

@@ -52,7 +52,7 @@ public:
 
 private:
     // A node of one level.
-    struct Spot {
+    struct NodeRef {
         int level = 0;
         int node = -1;
         int pin = 0;
@@ -69,7 +69,7 @@ private:
     };
     struct Part {
         Level level;
-        Spot frame; // its node in the level around it
+        NodeRef frame; // its node in the level around it
         int depth = 0;
         std::vector<int> entries;
         std::vector<int> exits;
@@ -78,13 +78,13 @@ private:
         Point origin;
     };
 
-    Spot addNode(int level, Node node) {
+    NodeRef addNode(int level, Node node) {
         std::vector<Node>& nodes = m_parts[level].level.nodes;
         nodes.push_back(std::move(node));
         return {level, static_cast<int>(nodes.size()) - 1};
     }
 
-    Piece addEdge(Spot from, Spot to, bool isDrawn = true) {
+    Piece addEdge(NodeRef from, NodeRef to, bool isDrawn = true) {
         std::vector<Edge>& edges = m_parts[from.level].level.edges;
         edges.push_back({from.node, from.pin, to.node, to.pin, isDrawn});
         return {from.level, static_cast<int>(edges.size()) - 1};
@@ -108,10 +108,10 @@ private:
             const bool isAside = box.kind == BoxKind::Stub || box.kind == BoxKind::Weights;
             // A loose box that the user has placed must not push others about.
             if (m_sketch.positions[index] && !isWired[index] && m_sketch.boxFrames[index] < 0) {
-                m_spots.emplace_back();
+                m_boxNodes.emplace_back();
                 continue;
             }
-            m_spots.push_back(
+            m_boxNodes.push_back(
                 addNode(m_sketch.boxFrames[index] + 1, {.size = {box.rect.width, box.rect.height},
                                                         .pins = isGroup ? Node::Pins::AnyOrder : Node::Pins::InOrder,
                                                         .inputs = std::vector<double>(box.inputs.size()),
@@ -147,8 +147,8 @@ private:
     }
 
     void addEdges(const Wire& wire) {
-        Spot from = m_spots[wire.from.box];
-        Spot to = m_spots[wire.to.box];
+        NodeRef from = m_boxNodes[wire.from.box];
+        NodeRef to = m_boxNodes[wire.to.box];
         from.pin = wire.from.pin;
         to.pin = wire.to.pin;
         const int common = commonLevel(from.level, to.level);
@@ -174,12 +174,12 @@ private:
     }
 
     void keepAbove(int upperBox, int lowerBox) {
-        Spot upper = m_spots[upperBox];
-        Spot lower = m_spots[lowerBox];
+        NodeRef upper = m_boxNodes[upperBox];
+        NodeRef lower = m_boxNodes[lowerBox];
         const int common = commonLevel(upper.level, lower.level);
-        for (Spot* spot : {&upper, &lower})
-            while (spot->level != common)
-                *spot = m_parts[spot->level].frame;
+        for (NodeRef* ref : {&upper, &lower})
+            while (ref->level != common)
+                *ref = m_parts[ref->level].frame;
         addEdge(upper, lower, false);
     }
 
@@ -187,12 +187,11 @@ private:
         const LevelCache* earlier = m_options.previous ? m_options.previous->levels.get() : nullptr;
         const auto cache = std::make_shared<LevelCache>();
         for (Part& part : m_parts | std::views::reverse) {
-            const auto [entry, isNew] = cache->byKey.try_emplace(keyOf(part.level, m_options.metrics));
+            const auto [entry, isNew] = cache->byKey.try_emplace(keyOf(part.level, m_options.label));
             if (isNew && earlier && earlier->byKey.contains(entry->first))
                 entry->second = earlier->byKey.at(entry->first);
             else if (isNew)
-                entry->second =
-                    std::make_shared<LevelLayout>(layOutLevel(part.level, m_options.metrics, m_options.stop));
+                entry->second = std::make_shared<LevelLayout>(layOutLevel(part.level, m_options.label, m_options.stop));
             if (m_options.stop.stop_requested())
                 return false;
             part.layout = entry->second;
@@ -213,8 +212,8 @@ private:
             node.outputs.push_back(part.layout->places[exit].top.x - bounds.centre().x);
     }
 
-    Point topOf(Spot spot) const {
-        return m_parts[spot.level].origin + m_parts[spot.level].layout->places[spot.node].top;
+    Point topOf(NodeRef ref) const {
+        return m_parts[ref.level].origin + m_parts[ref.level].layout->places[ref.node].top;
     }
 
     void placeFrames() {
@@ -229,14 +228,14 @@ private:
     void placeBoxes() {
         for (size_t index = 0; index < m_diagram.boxes.size(); ++index) {
             Box& box = m_diagram.boxes[index];
-            const Spot spot = m_spots[index];
-            const LevelLayout::Place* place = spot.node < 0 ? nullptr : &m_parts[spot.level].layout->places[spot.node];
-            const Point top = place ? topOf(spot) : Point{};
+            const NodeRef ref = m_boxNodes[index];
+            const LevelLayout::Place* place = ref.node < 0 ? nullptr : &m_parts[ref.level].layout->places[ref.node];
+            const Point top = place ? topOf(ref) : Point{};
             box.rect.x = top.x - box.rect.width / 2;
             box.rect.y = top.y;
             const auto placePins = [&](std::vector<Pin>& pins, const std::vector<double>* offsets, double y) {
                 const auto count = static_cast<double>(pins.size());
-                const double gap = std::min(m_options.metrics.pinGap, box.rect.width / (count + 1));
+                const double gap = std::min(kPinGap, box.rect.width / (count + 1));
                 for (size_t pin = 0; pin < pins.size(); ++pin)
                     pins[pin].at = {
                         top.x + (offsets ? (*offsets)[pin] : (static_cast<double>(pin) - (count - 1) / 2) * gap), y};
@@ -264,7 +263,7 @@ private:
     Diagram& m_diagram;
     const Options& m_options;
     std::vector<Part> m_parts;
-    std::vector<Spot> m_spots; // by box
+    std::vector<NodeRef> m_boxNodes; // by box
     std::vector<Piece> m_pieces;
     std::vector<size_t> m_firstPiece; // by wire
 };

@@ -62,7 +62,7 @@ struct Wire {
     Rect label; // room for the shape, left-aligned; empty on all but one of the wires that leave a pin
 };
 
-// The outline around an unfolded group. Its top strip, Metrics::frameHeader high, is free for a title.
+// The outline around an unfolded group. Its top strip, kFrameHeader high, is free for a title.
 // A stack has one only where the user has unfolded it.
 struct Frame {
     int group = -1;

@@ -18,9 +18,9 @@ bool nearlyFills(int inner, int outer) {
 }
 
 // Collects runs of the order, refusing any that crosses an earlier one.
-class Runs {
+class NestedRuns {
 public:
-    explicit Runs(int ops) : m_around(ops + 1, {0, ops}) {}
+    explicit NestedRuns(int ops) : m_around(ops + 1, {0, ops}) {}
 
     bool isInsideAnother(int begin) const { return m_around[begin + 1] != m_around.front(); }
 
@@ -61,7 +61,7 @@ bool feeds(const Model& model, std::span<const OpId> first, std::span<const OpId
     });
 }
 
-void addRepeats(const Model& model, const Repeats& repeats, Runs& runs) {
+void addRepeats(const Model& model, const Repeats& repeats, NestedRuns& runs) {
     std::vector<Group> stacks;
     for (int number = 0; number < std::ssize(repeats.blocks); ++number) {
         const Repeat& block = repeats.blocks[number];
@@ -104,7 +104,7 @@ void addRepeats(const Model& model, const Repeats& repeats, Runs& runs) {
 }
 
 // A module whose ops are scattered over the order gives one group for each run of them.
-void addModules(const Model& model, const Repeats& repeats, Runs& runs) {
+void addModules(const Model& model, const Repeats& repeats, NestedRuns& runs) {
     const ModuleTree tree = findModules(model, repeats.graph);
     const int ops = static_cast<int>(repeats.order.size());
     std::vector<int> starts(tree.modules.size());
@@ -214,7 +214,7 @@ void addPlumbing(const Model& model, const std::vector<OpId>& order, std::vector
     for (int begin = 0, end = 0; begin < ops; begin = end + 1) {
         bool readsShapes = false;
         for (end = begin; end < ops && fits[end]; ++end)
-            readsShapes |= model[order[end]].is("Shape") || model[order[end]].is("Range");
+            readsShapes |= model[order[end]].reads(OperandRole::Measured, 0) || model[order[end]].is("Range");
         const auto isThisRun = [&](const Group& group) { return group.begin == begin && group.end == end; };
         if (readsShapes && end - begin >= kFewestPlumbingOps && end - begin < ops &&
             std::ranges::none_of(groups, isThisRun))
@@ -227,7 +227,7 @@ void addPlumbing(const Model& model, const std::vector<OpId>& order, std::vector
 
 Groups findGroups(const Model& model, const Repeats& repeats) {
     const int ops = static_cast<int>(repeats.order.size());
-    Runs runs(ops);
+    NestedRuns runs(ops);
     addRepeats(model, repeats, runs);
     addModules(model, repeats, runs);
 

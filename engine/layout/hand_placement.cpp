@@ -22,9 +22,9 @@ void moveTo(Box& box, Point corner) {
 }
 
 // Down from one pin to another, by way of a vertical lane beside what is in the way.
-Path detour(Point from, Point to, const Rect& obstacles, double gap) {
+Path detour(Point from, Point to, const Rect& obstacles) {
     const bool goesLeft = from.x + to.x <= 2 * obstacles.centre().x + 1;
-    const double lane = goesLeft ? obstacles.x - gap : obstacles.right() + gap;
+    const double lane = goesLeft ? obstacles.x - kLaneGap : obstacles.right() + kLaneGap;
     Path path{from};
     const double top = std::clamp(obstacles.y, from.y, to.y);
     const double bottom = std::clamp(obstacles.bottom(), top, to.y);
@@ -131,7 +131,7 @@ private:
         for (int box = 0; box < std::ssize(m_boxes); ++box) {
             if (!ties[box] || isAnchored[box] || m_boxes[box].isHandPlaced || m_boxes[box].follows)
                 continue;
-            const Point gap = endOf(*ties[box]) - startOf(*ties[box]) - Point{0, m_options.metrics.rowGap};
+            const Point gap = endOf(*ties[box]) - startOf(*ties[box]) - Point{0, kRowGap};
             const Point corner = m_boxes[box].rect.topLeft();
             move(box, previousCorner(m_boxes[box]).value_or(ties[box]->to.box == box ? corner - gap : corner + gap));
         }
@@ -157,7 +157,7 @@ private:
                     near, [&](int other) { return other != box && m_boxes[other].rect.touches(rect); });
                 if (blocker == near.end())
                     break;
-                rect.x = m_boxes[*blocker].rect.right() + m_options.metrics.columnGap;
+                rect.x = m_boxes[*blocker].rect.right() + kColumnGap;
             }
             move(box, rect.topLeft());
             displaced.push_back(box);
@@ -178,9 +178,8 @@ private:
     Path route(const Wire& wire) const {
         const Point from = startOf(wire);
         const Point to = endOf(wire);
-        const double gap = m_options.metrics.laneGap;
         const double clearance =
-            std::max(m_boxes[wire.from.box].rect.width, m_boxes[wire.to.box].rect.width) / 2 + 2 * gap;
+            std::max(m_boxes[wire.from.box].rect.width, m_boxes[wire.to.box].rect.width) / 2 + 2 * kLaneGap;
         Path path = routeWire(from, to, clearance);
         std::optional<Rect> passed;
         for (int tries = 0; tries < kMostDetours && std::hypot(to.x - from.x, to.y - from.y) <= kLongestDetour;
@@ -189,8 +188,9 @@ private:
             if (!obstacles)
                 break;
             passed = passed.value_or(*obstacles).united(*obstacles);
-            path = to.y > from.y ? detour(from, to, *passed, gap)
-                                 : routeWire(from, to, std::max(clearance, std::min(from.x, to.x) - passed->x + gap));
+            path = to.y > from.y
+                       ? detour(from, to, *passed)
+                       : routeWire(from, to, std::max(clearance, std::min(from.x, to.x) - passed->x + kLaneGap));
         }
         return path;
     }
@@ -198,7 +198,6 @@ private:
     // A frame follows its boxes, and is left out where it would then reach over a foreign one.
     void refitFrames() {
         std::vector<Frame>& frames = m_sketch.diagram.frames;
-        const Metrics& metrics = m_options.metrics;
         std::vector<std::optional<Rect>> contents(frames.size());
         std::vector<bool> hasChanged(frames.size());
         const auto include = [&](int frame, const Rect& rect, bool hasMoved) {
@@ -213,8 +212,8 @@ private:
         for (int frame = static_cast<int>(frames.size()) - 1; frame >= 0; --frame) {
             Rect& rect = frames[frame].rect;
             if (hasChanged[frame]) {
-                rect = contents[frame]->grown(metrics.framePadding);
-                rect = rect.united({rect.x, contents[frame]->y - metrics.frameHeader, 0, 0});
+                rect = contents[frame]->grown(kFramePadding);
+                rect = rect.united({rect.x, contents[frame]->y - kFrameHeader, 0, 0});
             }
             include(m_sketch.frameParents[frame], rect, hasChanged[frame]);
             if (std::ranges::all_of(m_index.itemsIn(rect), [&](int box) { return isWithin(box, frame); }))

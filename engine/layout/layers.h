@@ -37,8 +37,8 @@ struct Layers {
 };
 
 // How far to the right of its centre a node's label ends.
-inline double labelReach(const LevelLayout::Place& place, const Metrics& metrics) {
-    return std::ranges::max(place.outputs) + metrics.label.width + 2 * kLabelIndent;
+inline double labelReach(const LevelLayout::Place& place, Size label) {
+    return std::ranges::max(place.outputs) + label.width + 2 * kLabelIndent;
 }
 
 // Fills the rows, in an order with few crossings.
@@ -49,6 +49,6 @@ int straighten(Layers& layers, const Level& level);
 
 // Sets each vertex's x, with `origin` at 0. `places` give the offsets of the nodes' pins.
 void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayout::Place> places, int origin,
-                  const Metrics& metrics);
+                  Size label);
 
 } // namespace tensorloom::layout

@@ -36,12 +36,12 @@ void addLabels(Diagram& diagram, const Options& options) {
             continue;
         isLabelled[wire.tensor.index] = true;
         const Point pin = box.outputs[wire.from.pin].at;
-        double width = options.metrics.label.width;
+        double width = options.label.width;
         for (auto other = box.outputs.begin(); other != box.outputs.end() && width >= kNarrowestLabel; ++other)
             if (other->at.x > pin.x)
                 width = std::min(width, other->at.x - pin.x - 2 * kLabelIndent);
         if (width >= kNarrowestLabel)
-            wire.label = {pin.x + kLabelIndent, pin.y + kLabelDrop, width, options.metrics.label.height};
+            wire.label = {pin.x + kLabelIndent, pin.y + kLabelDrop, width, options.label.height};
     }
 }
 

@@ -7,15 +7,12 @@
 
 namespace tensorloom::layout {
 
-struct Metrics {
-    double columnGap = 28; // between boxes side by side
-    double laneGap = 16;   // beside a wire that passes a row of boxes
-    double rowGap = 38;    // the least between a box and the next one down
-    Size label = {132, 16};
-    double pinGap = 26; // where the box has room
-    double framePadding = 18;
-    double frameHeader = 26;
-};
+inline constexpr double kColumnGap = 28; // between boxes side by side
+inline constexpr double kLaneGap = 16;   // beside a wire that passes a row of boxes
+inline constexpr double kRowGap = 38;    // the least between a box and the next one down
+inline constexpr double kPinGap = 26;    // where the box has room
+inline constexpr double kFramePadding = 18;
+inline constexpr double kFrameHeader = 26;
 
 // Gives the size of a box whose kind, subject, rows and pins are filled in. `group` is null but for Group boxes.
 // It is called on the thread that lays out.
@@ -25,8 +22,8 @@ struct Options {
     GraphId graph;                    // the main graph where none is given
     const Repeats* repeats = nullptr; // of this very snapshot and graph; without them only modules fold
     FoldState folds;
-    Measure measure; // plain sizes where none is given
-    Metrics metrics;
+    Measure measure;           // plain sizes where none is given
+    Size label = {132, 16};    // the room for a shape beside a wire
     bool drawsTensors = false; // every result and all weights get a box of their own, and no box is hand-placed
     std::shared_ptr<const Diagram> previous;
     std::stop_token stop;

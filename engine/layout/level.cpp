@@ -22,7 +22,7 @@ constexpr double kClosestPins = 12;
 
 class LevelDrawing {
 public:
-    LevelDrawing(const Level& level, const Metrics& metrics) : m_level(level), m_metrics(metrics) {}
+    LevelDrawing(const Level& level, Size label) : m_level(level), m_label(label) {}
 
     LevelLayout draw(const std::stop_token& stop) {
         cutIntoRows();
@@ -32,7 +32,7 @@ public:
         const int origin = straighten(m_layers, m_level);
         for (int node = 0; node < m_layers.nodeCount; ++node)
             m_layout.places.push_back({.inputs = pinOffsets(node, true), .outputs = pinOffsets(node, false)});
-        placeColumns(m_layers, m_level, m_layout.places, origin, m_metrics);
+        placeColumns(m_layers, m_level, m_layout.places, origin, m_label);
         placeRows();
         for (size_t edge = 0; edge < m_level.edges.size(); ++edge)
             m_layout.paths.push_back(m_level.edges[edge].isDrawn ? pathEndingIn(m_lastSegments[edge]) : Path());
@@ -138,8 +138,7 @@ private:
 
         const auto last = static_cast<double>(pins.size() - 1);
         const auto gapAround = [&](double middle) {
-            return std::min(m_metrics.pinGap,
-                            std::max(node.size.width / 2 - kPinMargin, 1.0) / std::max(middle, last - middle));
+            return std::min(kPinGap, std::max(node.size.width / 2 - kPinMargin, 1.0) / std::max(middle, last - middle));
         };
         double middle = last / 2;
         if (const int straight = isInput ? vertex.straightUp : vertex.straightDown; straight >= 0)
@@ -161,10 +160,10 @@ private:
     }
 
     void placeRows() {
-        const double labelHeight = m_metrics.label.height + kLabelDrop;
+        const double labelHeight = m_label.height + kLabelDrop;
         double top = 0;
         for (size_t row = 0; row < m_layers.rows.size(); ++row) {
-            RowSpan span{top, top, m_level.isFramed && row == 0 ? m_metrics.frameHeader - kLabelDrop : top};
+            RowSpan span{top, top, m_level.isFramed && row == 0 ? kFrameHeader - kLabelDrop : top};
             double widestBend = 0;
             for (const int vertex : m_layers.rows[row]) {
                 if (m_layers.isNode(vertex)) {
@@ -188,13 +187,13 @@ private:
             }
             m_rows.push_back(span);
 
-            double least = span.bottom + m_metrics.rowGap;
+            double least = span.bottom + kRowGap;
             if (m_level.isFramed && row == 0)
-                least = m_metrics.frameHeader + kLabelDrop;
+                least = kFrameHeader + kLabelDrop;
             else if (m_level.isFramed && row + 2 == m_layers.rows.size())
-                least = std::max(span.bottom + m_metrics.framePadding, span.bend + 2 * kLabelDrop);
+                least = std::max(span.bottom + kFramePadding, span.bend + 2 * kLabelDrop);
             else if (span.bend == span.bottom)
-                least = span.bottom + m_metrics.rowGap - m_metrics.label.height;
+                least = span.bottom + kRowGap - m_label.height;
             top = std::ceil(
                 std::max(least, widestBend < 1 ? 0 : span.bend + std::min(10 + 2.2 * std::sqrt(widestBend), 160.0)));
         }
@@ -222,16 +221,16 @@ private:
         for (int vertex = 0; vertex < std::ssize(m_layers.vertices); ++vertex) {
             const double x = m_layers.vertices[vertex].x;
             const double half = m_layers.isNode(vertex) ? m_level.nodes[vertex].size.width / 2 : 0;
-            left = std::min(left, x - half - m_metrics.framePadding);
-            right = std::max(right, x + half + m_metrics.framePadding);
+            left = std::min(left, x - half - kFramePadding);
+            right = std::max(right, x + half + kFramePadding);
             if (m_layers.isNode(vertex) && m_level.nodes[vertex].hasLabel)
-                right = std::max(right, x + labelReach(m_layout.places[vertex], m_metrics));
+                right = std::max(right, x + labelReach(m_layout.places[vertex], m_label));
         }
         m_layout.bounds = {left, 0, right - left, m_rows.back().bottom};
     }
 
     const Level& m_level;
-    const Metrics& m_metrics;
+    Size m_label;
     Layers m_layers;
     std::vector<int> m_lastSegments; // by edge
     std::vector<RowSpan> m_rows;
@@ -245,13 +244,13 @@ void appendBytes(std::string& key, const Values&... values) {
 
 } // namespace
 
-LevelLayout layOutLevel(const Level& level, const Metrics& metrics, const std::stop_token& stop) {
-    return level.nodes.empty() ? LevelLayout() : LevelDrawing(level, metrics).draw(stop);
+LevelLayout layOutLevel(const Level& level, Size label, const std::stop_token& stop) {
+    return level.nodes.empty() ? LevelLayout() : LevelDrawing(level, label).draw(stop);
 }
 
-std::string keyOf(const Level& level, const Metrics& metrics) {
+std::string keyOf(const Level& level, Size label) {
     std::string key;
-    appendBytes(key, metrics, level.isFramed, level.nodes.size());
+    appendBytes(key, label, level.isFramed, level.nodes.size());
     for (const Node& node : level.nodes) {
         appendBytes(key, node.size, node.role, node.pins, node.weight, node.hasLabel, node.inputs.size(),
                     node.outputs.size());

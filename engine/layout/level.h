@@ -64,10 +64,10 @@ struct LevelLayout {
 };
 
 // The result is incomplete once a stop is requested.
-LevelLayout layOutLevel(const Level& level, const Metrics& metrics, const std::stop_token& stop);
+LevelLayout layOutLevel(const Level& level, Size label, const std::stop_token& stop);
 
 // Bytes that are equal exactly when two levels lay out the same.
-std::string keyOf(const Level& level, const Metrics& metrics);
+std::string keyOf(const Level& level, Size label);
 
 // A row for each node, from 0, so that every edge leads down and few are long. The edges form no cycle.
 std::vector<int> rankNodes(int nodeCount, std::span<const Edge> edges);

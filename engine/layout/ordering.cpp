@@ -5,7 +5,6 @@
 
 #include "engine/layout/layers.h"
 
-#include <numeric>
 #include <ranges>
 
 namespace tensorloom::layout {

@@ -1,16 +1,16 @@
-// Vertices joined by vertical segments form a strand, which moves as one. The main path is made a strand first,
-// then the wires that pass several rows, then the rest by weight. No two strands cross, so "left of" orders them.
+// Vertices joined by vertical segments form a block, which moves as one. The main path is made a block first,
+// then the wires that pass several rows, then the rest by weight. No two blocks cross, so "left of" orders them.
 // They are packed against the main path from both sides, and each then slides towards its neighbours.
 //
-//          |   [a]            three strands: the passing wire,
+//          |   [a]            three blocks: the passing wire,
 //          |   [b]--.         the main path a b c d,
 //          |   [c] [e]        and e
 //          '-->[d]<-'
 
+#include "engine/base/digraph.h"
 #include "engine/layout/layers.h"
 
 #include <limits>
-#include <numeric>
 #include <ranges>
 
 namespace tensorloom::layout {
@@ -33,72 +33,74 @@ std::vector<int64_t> pathWeights(const Layers& layers, const Level& level, bool 
     return weights;
 }
 
-class Strands {
+class BlockPlacement {
 public:
-    Strands(const Layers& layers, std::span<const LevelLayout::Place> places)
-        : m_layers(layers), m_places(places), m_strandOf(layers.vertices.size()), m_shifts(layers.vertices.size()) {
+    BlockPlacement(const Layers& layers, std::span<const LevelLayout::Place> places)
+        : m_layers(layers), m_places(places), m_blockOf(layers.vertices.size()), m_shifts(layers.vertices.size()) {
         for (const std::vector<int>& row : layers.rows) {
             for (const int vertex : row) {
                 if (const int straight = layers.vertices[vertex].straightUp; straight >= 0) {
                     const Segment& segment = layers.segments[straight];
-                    m_strandOf[vertex] = m_strandOf[segment.upper];
+                    m_blockOf[vertex] = m_blockOf[segment.upper];
                     m_shifts[vertex] = m_shifts[segment.upper] + pinDistance(segment);
                 } else {
-                    m_strandOf[vertex] = static_cast<int>(m_strands.size());
-                    m_strands.emplace_back();
+                    m_blockOf[vertex] = static_cast<int>(m_blocks.size());
+                    m_blocks.emplace_back();
                 }
             }
         }
         for (const Segment& segment : layers.segments) {
-            const int upper = m_strandOf[segment.upper];
-            const int lower = m_strandOf[segment.lower];
+            const int upper = m_blockOf[segment.upper];
+            const int lower = m_blockOf[segment.lower];
             if (upper == lower)
                 continue;
             const double distance = m_shifts[segment.upper] + pinDistance(segment) - m_shifts[segment.lower];
-            m_strands[lower].pulls.push_back({upper, distance});
-            m_strands[upper].pulls.push_back({lower, -distance});
+            m_blocks[lower].pulls.push_back({upper, distance});
+            m_blocks[upper].pulls.push_back({lower, -distance});
         }
     }
 
     void keepApart(int left, int right, double distance) {
         distance += m_shifts[left] - m_shifts[right];
-        m_strands[m_strandOf[left]].right.push_back({m_strandOf[right], -distance});
-        m_strands[m_strandOf[right]].left.push_back({m_strandOf[left], distance});
+        m_blocks[m_blockOf[left]].right.push_back({m_blockOf[right], -distance});
+        m_blocks[m_blockOf[right]].left.push_back({m_blockOf[left], distance});
     }
 
     void place(int origin) {
-        const std::vector<int> sorted = fromLeftToRight();
-        const int main = m_strandOf[origin];
-        std::vector<bool> isRightOfMain(m_strands.size());
+        const std::vector<int> sorted = topologicalOrder(static_cast<int>(m_blocks.size()), [&](int index) {
+            return m_blocks[index].right | std::views::transform(&Constraint::block);
+        });
+        const int main = m_blockOf[origin];
+        std::vector<bool> isRightOfMain(m_blocks.size());
         for (const int index : sorted) {
-            Strand& strand = m_strands[index];
-            strand.x = strand.left.empty() ? 0 : leftmost(strand);
-            isRightOfMain[index] = index == main || std::ranges::any_of(strand.left, [&](const Tie& tie) {
-                                       return isRightOfMain[tie.strand];
+            Block& block = m_blocks[index];
+            block.x = block.left.empty() ? 0 : leftmost(block);
+            isRightOfMain[index] = index == main || std::ranges::any_of(block.left, [&](const Constraint& constraint) {
+                                       return isRightOfMain[constraint.block];
                                    });
         }
         for (const int index : sorted | std::views::reverse)
-            if (Strand& strand = m_strands[index]; !isRightOfMain[index] && !strand.right.empty())
-                strand.x = rightmost(strand);
+            if (Block& block = m_blocks[index]; !isRightOfMain[index] && !block.right.empty())
+                block.x = rightmost(block);
         for (int pass = 0; pass < kSlidingPasses; ++pass)
             for (size_t step = 0; step < sorted.size(); ++step)
                 if (const int index = sorted[pass % 2 == 0 ? step : sorted.size() - 1 - step]; index != main)
-                    slide(m_strands[index]);
+                    slide(m_blocks[index]);
     }
 
-    double xOf(int vertex) const { return m_strands[m_strandOf[vertex]].x + m_shifts[vertex]; }
+    double xOf(int vertex) const { return m_blocks[m_blockOf[vertex]].x + m_shifts[vertex]; }
 
 private:
-    // A place for this strand: that of another, plus a distance.
-    struct Tie {
-        int strand = 0;
+    // A place for this block: that of another, plus a distance.
+    struct Constraint {
+        int block = 0;
         double distance = 0;
     };
-    struct Strand {
+    struct Block {
         double x = 0;
-        std::vector<Tie> left;
-        std::vector<Tie> right;
-        std::vector<Tie> pulls; // where a segment would be vertical
+        std::vector<Constraint> left;
+        std::vector<Constraint> right;
+        std::vector<Constraint> pulls; // where a segment would be vertical
     };
 
     // How far the lower centre lies to the right of the upper one when the segment is vertical.
@@ -107,54 +109,42 @@ private:
                (m_layers.isNode(segment.lower) ? m_places[segment.lower].inputs[segment.lowerPin] : 0);
     }
 
-    double at(const Tie& tie) const { return m_strands[tie.strand].x + tie.distance; }
+    double at(const Constraint& constraint) const { return m_blocks[constraint.block].x + constraint.distance; }
 
-    double leftmost(const Strand& strand) const {
+    double leftmost(const Block& block) const {
         double x = -kInfinity;
-        for (const Tie& tie : strand.left)
-            x = std::max(x, at(tie));
+        for (const Constraint& constraint : block.left)
+            x = std::max(x, at(constraint));
         return x;
     }
-    double rightmost(const Strand& strand) const {
+    double rightmost(const Block& block) const {
         double x = kInfinity;
-        for (const Tie& tie : strand.right)
-            x = std::min(x, at(tie));
+        for (const Constraint& constraint : block.right)
+            x = std::min(x, at(constraint));
         return x;
     }
 
-    std::vector<int> fromLeftToRight() const {
-        std::vector<int> sorted;
-        std::vector<size_t> reached(m_strands.size());
-        for (int index = 0; index < std::ssize(m_strands); ++index)
-            if (m_strands[index].left.empty())
-                sorted.push_back(index);
-        for (size_t next = 0; next < sorted.size(); ++next)
-            for (const Tie& tie : m_strands[sorted[next]].right)
-                if (++reached[tie.strand] == m_strands[tie.strand].left.size())
-                    sorted.push_back(tie.strand);
-        return sorted;
-    }
-
-    void slide(Strand& strand) {
-        m_wishes.clear();
-        for (const Tie& pull : strand.pulls)
-            m_wishes.push_back(at(pull));
-        if (m_wishes.empty()) {
-            if (!strand.left.empty())
-                strand.x = leftmost(strand);
+    void slide(Block& block) {
+        m_idealPlaces.clear();
+        for (const Constraint& pull : block.pulls)
+            m_idealPlaces.push_back(at(pull));
+        if (m_idealPlaces.empty()) {
+            if (!block.left.empty())
+                block.x = leftmost(block);
             return;
         }
-        std::ranges::sort(m_wishes);
-        const double median = (m_wishes[m_wishes.size() / 2] + m_wishes[(m_wishes.size() - 1) / 2]) / 2;
-        strand.x = std::max(leftmost(strand), std::min(median, rightmost(strand)));
+        std::ranges::sort(m_idealPlaces);
+        const double median =
+            (m_idealPlaces[m_idealPlaces.size() / 2] + m_idealPlaces[(m_idealPlaces.size() - 1) / 2]) / 2;
+        block.x = std::max(leftmost(block), std::min(median, rightmost(block)));
     }
 
     const Layers& m_layers;
     std::span<const LevelLayout::Place> m_places;
-    std::vector<Strand> m_strands;
-    std::vector<int> m_strandOf;  // by vertex
-    std::vector<double> m_shifts; // of each vertex from its strand
-    std::vector<double> m_wishes;
+    std::vector<Block> m_blocks;
+    std::vector<int> m_blockOf;   // by vertex
+    std::vector<double> m_shifts; // of each vertex from its block
+    std::vector<double> m_idealPlaces;
 };
 
 } // namespace
@@ -205,28 +195,28 @@ int straighten(Layers& layers, const Level& level) {
 }
 
 void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayout::Place> places, int origin,
-                  const Metrics& metrics) {
+                  Size label) {
     const auto halfWidth = [&](int vertex) { return layers.isNode(vertex) ? level.nodes[vertex].size.width / 2 : 0; };
-    Strands strands(layers, places);
+    BlockPlacement blocks(layers, places);
     for (const std::vector<int>& row : layers.rows) {
         for (size_t column = 1; column < row.size(); ++column) {
             const int left = row[column - 1];
             const int right = row[column];
             const bool areBoxes = halfWidth(left) > 0 && halfWidth(right) > 0;
-            double distance = halfWidth(left) + halfWidth(right) + (areBoxes ? metrics.columnGap : metrics.laneGap);
+            double distance = halfWidth(left) + halfWidth(right) + (areBoxes ? kColumnGap : kLaneGap);
             if (layers.isNode(left) && level.nodes[left].hasLabel) {
                 // The label hangs below the box, where only the neighbour's wires are in its way.
                 double wires = 0;
                 if (layers.isNode(right) && !places[right].outputs.empty())
                     wires = std::ranges::min(places[right].outputs);
-                distance = std::max(distance, labelReach(places[left], metrics) - wires);
+                distance = std::max(distance, labelReach(places[left], label) - wires);
             }
-            strands.keepApart(left, right, distance);
+            blocks.keepApart(left, right, distance);
         }
     }
-    strands.place(origin);
+    blocks.place(origin);
     for (int vertex = 0; vertex < std::ssize(layers.vertices); ++vertex)
-        layers.vertices[vertex].x = strands.xOf(vertex) - strands.xOf(origin);
+        layers.vertices[vertex].x = blocks.xOf(vertex) - blocks.xOf(origin);
 }
 
 } // namespace tensorloom::layout

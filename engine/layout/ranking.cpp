@@ -2,6 +2,7 @@
 // that, with all above it, serves one reader, as an input or the decoding of weights does. It hangs just above that
 // reader. Linear in the edges.
 
+#include "engine/base/digraph.h"
 #include "engine/layout/level.h"
 
 #include <climits>
@@ -17,19 +18,11 @@ std::vector<int> rankNodes(int nodeCount, std::span<const Edge> edges) {
         below[edge.from].push_back(edge.to);
     }
 
+    const std::vector<int> sorted = topologicalOrder(nodeCount, [&](int node) { return std::span(below[node]); });
     std::vector<int> ranks(nodeCount);
-    std::vector<int> sorted;
-    std::vector<size_t> reached(nodeCount);
-    for (int node = 0; node < nodeCount; ++node)
-        if (above[node].empty())
-            sorted.push_back(node);
-    for (size_t next = 0; next < sorted.size(); ++next) {
-        for (const int reader : below[sorted[next]]) {
-            ranks[reader] = std::max(ranks[reader], ranks[sorted[next]] + 1);
-            if (++reached[reader] == above[reader].size())
-                sorted.push_back(reader);
-        }
-    }
+    for (const int node : sorted)
+        for (const int reader : below[node])
+            ranks[reader] = std::max(ranks[reader], ranks[node] + 1);
 
     std::vector<bool> isFeeder(nodeCount);
     for (const int node : sorted)

@@ -3,7 +3,6 @@
 
 #include "engine/layout/spatial_index.h"
 
-#include <cmath>
 #include <ranges>
 
 namespace tensorloom::layout {

@@ -1,8 +1,6 @@
 #include "engine/layout/level.h"
 #include "engine/layout/sketch.h"
 
-#include <numeric>
-
 namespace tensorloom::layout {
 namespace {
 

@@ -1,6 +1,5 @@
 #include "engine/onnx/encodings.h"
 
-#include "engine/base/limits.h"
 #include "engine/base/platform.h"
 
 #include <google/protobuf/io/coded_stream.h>
@@ -10,16 +9,12 @@
 #include <onnx/defs/parser.h>
 #include <onnx/defs/printer.h>
 
-#include <set>
 #include <sstream>
 
 namespace tensorloom {
 namespace {
 
 namespace pb = google::protobuf;
-
-// A body adds a graph, an op and an attribute; the rest is room to reach our own check of the limit.
-constexpr int kMessageDepth = 3 * limits::kNesting + 32;
 
 std::optional<std::string_view> otherKindOfFile(std::string_view bytes) {
     static constexpr auto kSignatures = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -67,14 +62,10 @@ int64_t announcedSize(std::string_view bytes) {
     return 0;
 }
 
-bool parseBinary(std::string_view bytes, int depth, onnx::ModelProto& proto) {
-    pb::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
-    input.SetRecursionLimit(depth);
-    return proto.ParseFromCodedStream(&input) && input.ConsumedEntireMessage();
-}
-
 void decodeBinary(std::string_view bytes, onnx::ModelProto& proto) {
-    const bool isProtobuf = parseBinary(bytes, kMessageDepth, proto);
+    pb::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()), static_cast<int>(bytes.size()));
+    input.SetRecursionLimit(kMessageDepth);
+    const bool isProtobuf = proto.ParseFromCodedStream(&input) && input.ConsumedEntireMessage();
     if (isProtobuf && proto.has_graph())
         return;
     if (const auto kind = otherKindOfFile(bytes))
@@ -195,9 +186,8 @@ void decodeProto(std::string_view bytes, Encoding encoding, onnx::ModelProto& pr
     if (std::ssize(bytes) > limits::kProtobufBytes)
         fail("It takes {}, and the limit is 2 GiB. Larger models keep their weights in external data files.",
              bytesText(std::ssize(bytes)));
-    if (constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-        encoding != Encoding::Binary && bytes.starts_with(kByteOrderMark))
-        bytes.remove_prefix(kByteOrderMark.size());
+    if (encoding != Encoding::Binary)
+        bytes = withoutByteOrderMark(bytes);
     if (encoding != Encoding::Binary && (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")))
         fail("It is saved as UTF-16; save it as UTF-8.");
     switch (encoding) {

@@ -2,9 +2,13 @@
 
 // The four ways in which a ModelProto is held in a file.
 
+#include "engine/base/limits.h"
 #include "engine/onnx/proto.h"
 
 namespace tensorloom {
+
+// A body adds a graph, an op and an attribute; the rest is room to reach our own check of the limit.
+inline constexpr int kMessageDepth = 3 * limits::kNesting + 32;
 
 enum class Encoding { Binary, TextProto, Json, OnnxText };
 

@@ -17,13 +17,6 @@ namespace {
 // A smaller model is read whole, so that it survives another program overwriting its file.
 constexpr int64_t kSmallestMappedModel = int64_t{256} << 20;
 
-template <class T>
-Result<T> aboutFile(Result<T> result, const std::filesystem::path& path) {
-    if (!result && result.error().subject.empty())
-        result.error().subject = path.string();
-    return result;
-}
-
 auto findEditorState(onnx::ModelProto& proto) {
     return std::ranges::find_if(*proto.mutable_metadata_props(),
                                 [](const auto& entry) { return entry.key() == kEditorStateKey; });
@@ -179,7 +172,7 @@ std::string encode(const Model& model, Encoding encoding) {
 } // namespace
 
 Result<OpenedModel> openModel(const std::filesystem::path& path) {
-    const auto open = [&] {
+    return attemptOnFile(path, [&] {
         const auto file = orFail(MappedFile::open(path));
         const int64_t size = std::ssize(file->bytes());
         const bool staysMapped =
@@ -189,8 +182,7 @@ Result<OpenedModel> openModel(const std::filesystem::path& path) {
         if (file->hasChanged())
             fail("It changed on disk while it was being read. Open it again.");
         return opened;
-    };
-    return aboutFile(attempt(open), path);
+    });
 }
 
 Result<void> writeDraft(const Model& model, const std::filesystem::path& path, WeightPlaces& places) {
@@ -233,7 +225,7 @@ std::string printModel(const Model& model) {
 
 Result<std::vector<Diagnostic>> writeModel(const Model& model, const std::filesystem::path& path,
                                            const WriteOptions& options) {
-    return aboutFile(attempt([&] { return write(model, path, options); }), path);
+    return attemptOnFile(path, [&] { return write(model, path, options); });
 }
 
 Result<std::string> encodeModel(const Model& model) {

@@ -17,30 +17,25 @@ bool isPlaced(const Op& op) {
     return std::ranges::any_of(op.attributes, isPlacementAttribute);
 }
 
-template <class T>
-const T* valueOf(const Op& op, std::string_view name) {
-    const Attribute* attribute = findAttribute(op.attributes, name);
-    return attribute ? std::get_if<T>(&attribute->value) : nullptr;
-}
-
 std::optional<int> indexBelow(int64_t end, const Op& op, std::string_view name) {
-    const auto* index = valueOf<int64_t>(op, name);
+    const auto* index = op.attribute<int64_t>(name);
     return index && *index >= 0 && *index < end ? std::optional(static_cast<int>(*index)) : std::nullopt;
 }
 
 void read(const Op& op, OpAnnotations& marks) {
     IpuPlacement placement{.ipu = indexBelow(IpuSettings::kMostIpus, op, kIpuAttribute)};
-    if (const auto* share = valueOf<float>(op, kMemoryAttribute); share && *share > 0 && *share <= 1)
+    if (const auto* share = op.attribute<float>(kMemoryAttribute); share && *share > 0 && *share <= 1)
         placement.memoryProportion = std::stod(text("{}", *share)); // 0.3, and not 0.30000001
-    if (const auto* partials = valueOf<std::string>(op, kPartialsAttribute))
+    if (const auto* partials = op.attribute<std::string>(kPartialsAttribute))
         placement.hasHalfPartials = lowerCase(*partials) == "half";
     if (placement != IpuPlacement{})
         marks.placement = std::make_shared<const IpuPlacement>(placement);
     marks.stage = indexBelow(kMostStages, op, kStageAttribute);
     marks.phase = indexBelow(kMostStages, op, kPhaseAttribute);
-    if (const auto* priority = valueOf<float>(op, kPriorityAttribute); priority && std::isfinite(*priority))
+    if (const auto* priority = op.attribute<float>(kPriorityAttribute); priority && std::isfinite(*priority))
         marks.priority = *priority;
-    if (const auto* how = valueOf<int64_t>(op, kRecomputeAttribute); how && (*how == kCheckpoint || *how == kRecompute))
+    if (const auto* how = op.attribute<int64_t>(kRecomputeAttribute);
+        how && (*how == kCheckpoint || *how == kRecompute))
         marks.recomputes = *how == kRecompute;
 }
 

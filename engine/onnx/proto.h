@@ -16,6 +16,9 @@
 
 namespace tensorloom {
 
+template <class T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
+
 // Bytes, with what keeps them readable.
 struct HeldBytes {
     std::string_view view;

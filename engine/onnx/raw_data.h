@@ -16,7 +16,7 @@ struct Hollowed {
     std::map<int, std::string_view> rawData; // what was taken, in the original
 };
 
-// Nothing where the bytes are not plain, whole protobuf.
+// Nothing where the bytes, which must be within protobuf's limit, are not plain, whole protobuf.
 std::optional<Hollowed> withoutRawData(std::string_view model);
 
 // Hands `write` the pieces of the filled model in order. Each raw datum is one piece.

@@ -9,9 +9,6 @@
 namespace tensorloom {
 namespace {
 
-template <class T>
-using Repeated = google::protobuf::RepeatedPtrField<T>;
-
 // Takes a text field out of a message, unless it is empty.
 #define TAKE_TEXT(proto, field)                                                                                        \
     ((proto).field().empty() ? std::string{} : [&] {                                                                   \

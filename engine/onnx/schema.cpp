@@ -33,9 +33,7 @@ ValueType readSchemaType(std::string_view name) {
                 : name.contains("seq(") ? ValueType::Kind::Sequence
                                         : ValueType::Kind::Tensor;
     const size_t start = name.rfind('(') + 1;
-    for (const ElementType element : allElementTypes())
-        if (onnxNameOf(element) == name.substr(start, name.find(')') - start))
-            type.element = element;
+    type.element = elementTypeNamed(name.substr(start, name.find(')') - start)).value_or(ElementType::Undefined);
     return type;
 }
 
@@ -113,8 +111,7 @@ onnx::FunctionProto buildBody(const onnx::OpSchema& schema, int64_t opset, const
     fail("ONNX does not define it for these operands and attributes.");
 }
 
-void resolveReferences(google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes, const onnx::NodeProto& call,
-                       const onnx::OpSchema& schema) {
+void resolveReferences(Repeated<onnx::NodeProto>& nodes, const onnx::NodeProto& call, const onnx::OpSchema& schema) {
     for (auto& node : nodes) {
         for (auto& attribute : *node.mutable_attribute()) {
             if (attribute.has_g())

@@ -2,16 +2,10 @@
 #include "engine/onnx/proto.h"
 #include "engine/onnx/weight_files.h"
 
-#include <charconv>
-#include <cstring>
 #include <utility>
 
 namespace tensorloom {
 namespace {
-
-int64_t packedBytes(ElementType type, int64_t count) {
-    return bitsOf(type) < 8 ? (count * bitsOf(type) + 7) / 8 : count * bytesOf(type);
-}
 
 Array unpack(ElementType type, const Shape& shape, std::string_view bytes) {
     Array array(type, shape);
@@ -86,11 +80,13 @@ std::string locateExternal(const onnx::TensorProto& proto, int64_t needed, Exter
     int64_t offset = 0;
     int64_t length = 0; // which stands for as much as is needed
     for (const auto& entry : proto.external_data()) {
-        int64_t* number = entry.key() == "offset" ? &offset : entry.key() == "length" ? &length : nullptr;
-        const char* end = entry.value().data() + entry.value().size();
-        if (number && std::from_chars(entry.value().data(), end, *number) != std::from_chars_result{end})
+        if (entry.key() != "offset" && entry.key() != "length")
+            continue;
+        const auto number = numberFrom<int64_t>(entry.value());
+        if (!number)
             return text("Its {} in '{}' is \"{}\", which is no whole number.", entry.key(), encoding.location,
                         entry.value());
+        (entry.key() == "offset" ? offset : length) = *number;
     }
     if (length != 0 && length != needed)
         return text("Its shape takes {}, but its length in '{}' is given as {}.", counted(needed, "byte"),

@@ -101,18 +101,11 @@ Value decodeValue(std::string_view bytes, const ValueType& type, ExternalFiles f
     return read(tensor, files);
 }
 
-auto naming(const std::filesystem::path& path) {
-    return [&](Diagnostic problem) {
-        problem.subject = path.string();
-        return problem;
-    };
-}
-
 } // namespace
 
 Result<Value> readValue(const std::filesystem::path& path, const ValueType& type) {
-    return attempt([&] { return decodeValue(orFail(MappedFile::open(path))->bytes(), type, ExternalFiles(path)); })
-        .transform_error(naming(path));
+    return attemptOnFile(
+        path, [&] { return decodeValue(orFail(MappedFile::open(path))->bytes(), type, ExternalFiles(path)); });
 }
 
 Result<void> writeValue(const std::filesystem::path& path, const Value& value, const std::string& name,
@@ -123,7 +116,10 @@ Result<void> writeValue(const std::filesystem::path& path, const Value& value, c
                    fail("Only a tensor can be saved as .npy; use .pb.");
                orFail(writeFile(path, asNpy ? orFail(encodeNpy(value.array())) : encode(value, name, asOptional)));
            })
-        .transform_error(naming(path));
+        .transform_error([&](Diagnostic problem) {
+            problem.subject = path.string();
+            return problem;
+        });
 }
 
 } // namespace tensorloom

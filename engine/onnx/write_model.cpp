@@ -3,9 +3,6 @@
 namespace tensorloom {
 namespace {
 
-template <class T>
-using Repeated = google::protobuf::RepeatedPtrField<T>;
-
 // An empty text stays as the unmodelled bytes have it: present or absent.
 #define PUT_TEXT(proto, field, value) ((value).empty() ? void() : (proto).set_##field(value))
 

@@ -17,9 +17,6 @@ struct SymbolicElements {
     bool operator==(const SymbolicElements&) const = default;
 };
 
-// Larger tensors carry no symbolic elements, and inference does not compute them.
-inline constexpr int64_t kSmallTensorElements = 128;
-
 // What is known about a tensor without running the model.
 struct Facts {
     ValueType type;

@@ -37,13 +37,6 @@ enum class OpFamily {
 
 std::string_view nameOf(OpFamily family);
 
-// How an op's first result may share memory with an operand.
-enum class Sharing {
-    None,
-    View,    // it is the first operand's bytes under another shape
-    InPlace, // it may overwrite an operand of the same shape and type
-};
-
 // All that we know about an op beyond its schema. An op without a shape rule and kernel gets both, and its
 // cost, from its body: ONNX's, or the one that `body` writes.
 struct OpDef {
@@ -60,13 +53,24 @@ struct OpDef {
     // Null where every version means the same by the operands and attributes that it has.
     void (*changeVersion)(VersionChange&) = nullptr;
 
-    Sharing sharing = Sharing::None;
-    bool isRandom = false;
-
     std::string_view domain;
     const OpSchema* schema = nullptr;             // for ops that libonnx does not describe
     std::string (*body)(const OpView&) = nullptr; // a graph in ONNX's text syntax
     std::string_view missing;                     // what of ONNX's definition is not supported
+
+    OpTraits traits;
+    // Whether elements that lie apart along one axis of an operand meet in its work; nothing where that is not known.
+    // Null where its family and traits tell.
+    std::optional<bool> (*worksAlong)(const ShapeContext&, int operand, int64_t axis) = nullptr;
+
+    OpDef with(OpTraits::List more) && {
+        traits.add(more);
+        return *this;
+    }
+    OpDef with(decltype(worksAlong) answer) && {
+        worksAlong = answer;
+        return *this;
+    }
 };
 
 std::span<const OpDef> allOps();

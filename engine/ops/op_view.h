@@ -52,6 +52,8 @@ public:
 
     const ResolvedOp& resolved() const { return *m_op; }
     const std::string& opType() const { return m_op->op->type; }
+    bool is(Trait trait) const { return m_op->def && m_op->def->traits.has(trait); }
+    bool reads(OperandRole role, int operand) const { return m_op->op->reads(role, operand); }
     // The opset in which this op's meaning last changed.
     int version() const { return m_op->schema->since; }
 

@@ -89,6 +89,13 @@ const OpSchema* schemaOf(const Model& model, OpId op) {
     return findSchema(record.domain, record.type, opsetVersion(opsetsAt(model, record.graph), record.domain));
 }
 
+const OpTraits& traitsOf(const Op& op) {
+    static const OpTraits kNone;
+    const OpDef* def = findOpDef(op.domain, op.type);
+    const OpTraits* traits = def ? &def->traits : ops::traitsOfOpsNotRun().find(op);
+    return traits ? *traits : kNone;
+}
+
 OpFamily familyOf(const Op& op) {
     const OpDef* def = findOpDef(op.domain, op.type);
     return def ? def->family : OpFamily::Other;

@@ -64,39 +64,17 @@ void VersionChange::keepResults(int count) {
     m_edit->setResults(resolved().id, results);
 }
 
-TensorId VersionChange::newTensor(std::string_view role) {
-    const std::string name = text("{}_{}", displayName(*resolved().model, resolved().id), role);
-    return m_edit->addTensor(resolved().op->graph, m_edit->uniqueTensorName(name));
+GraphBuilder VersionChange::builder() const {
+    return {*m_edit, {resolved().op->graph, displayName(*resolved().model, resolved().id), nullptr, resolved().id}};
 }
 
-TensorId VersionChange::addConstant(Array array, std::string_view role) {
-    const TensorId tensor = newTensor(role);
-    m_edit->setData(tensor, store(std::move(array)));
-    return tensor;
-}
-
-TensorId VersionChange::addBefore(std::string type, std::vector<TensorId> operands, std::vector<Attribute> attributes) {
-    const TensorId result = newTensor(lowerCase(type));
-    m_edit->addOp(resolved().op->graph,
-                  {.type = std::move(type),
-                   .operands = std::move(operands),
-                   .results = {result},
-                   .attributes = std::move(attributes)},
-                  resolved().id);
-    return result;
-}
-
-void VersionChange::addAfter(std::string type, std::vector<TensorId> otherOperands, std::vector<Attribute> attributes) {
+void VersionChange::addAfter(std::string_view type, std::vector<TensorId> otherOperands,
+                             std::vector<Attribute> attributes) {
     const TensorId result = resolved().op->result(0);
-    const TensorId between = newTensor("before_" + lowerCase(type));
+    const TensorId between = builder().addTensor("before_" + lowerCase(type));
     m_edit->setResult(m_edit->model()[result].producer.op, 0, between);
     otherOperands.insert(otherOperands.begin(), between);
-    m_edit->addOp(resolved().op->graph,
-                  {.type = std::move(type),
-                   .operands = std::move(otherOperands),
-                   .results = {result},
-                   .attributes = std::move(attributes)},
-                  resolved().id);
+    builder().addInto({result}, type, std::move(otherOperands), std::move(attributes));
 }
 
 void VersionChange::attributeBecomesOperand(int64_t since, std::string_view name, int index, Shape shape,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/graph/model_edit.h"
+#include "engine/graph/graph_builder.h"
 #include "engine/ops/facts.h"
 #include "engine/ops/op_view.h"
 
@@ -31,11 +31,13 @@ public:
     void setOpType(std::string type);
     void keepResults(int count);
 
-    TensorId addConstant(Array array, std::string_view role);
-    // Adds an op before this one, and returns its result.
-    TensorId addBefore(std::string type, std::vector<TensorId> operands, std::vector<Attribute> attributes = {});
+    // It adds ops before this one.
+    GraphBuilder builder() const;
+    TensorId addConstant(Array array, std::string_view role) const {
+        return builder().addConstant(role, std::move(array));
+    }
     // Passes the first result through a new op, as its first operand.
-    void addAfter(std::string type, std::vector<TensorId> otherOperands, std::vector<Attribute> attributes = {});
+    void addAfter(std::string_view type, std::vector<TensorId> otherOperands, std::vector<Attribute> attributes = {});
 
     // For an attribute that is an operand from opset `since` on; it converts in either direction. A single number
     // becomes a tensor of `shape` and `type`, which by default are a scalar and the first operand's type.
@@ -43,8 +45,6 @@ public:
                                  ElementType type = ElementType::Undefined);
 
 private:
-    TensorId newTensor(std::string_view role);
-
     int64_t m_target;
     const SharedVector<Facts>* m_facts; // by tensor index
     ModelEdit* m_edit;

@@ -1,5 +1,6 @@
 #include "engine/outline/enclosing.h"
 
+#include "engine/graph/graph_builder.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/op_copier.h"
 #include "engine/graph/queries.h"
@@ -117,13 +118,8 @@ private:
 
     TensorId addOp(GraphId graph, const std::string& type, std::vector<TensorId> operands,
                    std::vector<Attribute> attributes = {}) {
-        const TensorId result = addTensor(graph, lowerCase(type) + "_out");
-        m_edit.addOp(graph, {.type = type,
-                             .name = m_edit.uniqueOpName(lowerCase(type)),
-                             .operands = std::move(operands),
-                             .results = {result},
-                             .attributes = std::move(attributes)});
-        return result;
+        return GraphBuilder(m_edit, {.graph = graph, .namesOps = true})
+            .addOp(type, std::move(operands), std::move(attributes));
     }
 
     TensorId addAxisOp(GraphId graph, const std::string& type, TensorId operand) {

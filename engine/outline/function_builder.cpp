@@ -44,7 +44,7 @@ std::string sharedScope(const Model& model, const Instance& ops) {
     return std::string(scope.substr(0, scope.contains('/') ? scope.rfind('/') : 0));
 }
 
-class Names {
+class UniqueNames {
 public:
     std::string take(const std::string& wanted) {
         std::string name = wanted;
@@ -79,7 +79,7 @@ public:
             fail("These ops give no result that a function could return.");
         for (const Column& output : m_outputs)
             m_edit.addOutput(m_graph, m_inner.at(output));
-        addFunction(built.ops);
+        addFunction();
         for (size_t instance = 0; instance < m_instances.size(); ++instance)
             built.calls.push_back(addCall(instance));
         replaceOps(built.calls);
@@ -257,15 +257,11 @@ private:
             annotate(m_edit.change(copy), [&](OpAnnotations& notes) { notes.origin = std::move(relayed); });
     }
 
-    void addFunction(const Instance& ops) {
+    void addFunction() {
         std::set<std::string> domains{"", "ai.onnx"};
-        for (const OpId op : ops) {
-            domains.insert(m_model[op].domain);
-            for (const GraphId body : bodiesOf(m_model[op]))
-                for (const GraphId graph : withBodies(m_model, body))
-                    for (const OpId inner : m_model[graph].ops)
-                        domains.insert(m_model[inner].domain);
-        }
+        for (const GraphId graph : withBodies(m_model, m_graph))
+            for (const OpId op : m_model[graph].ops)
+                domains.insert(m_model[op].domain);
         Function function{.name = m_name, .domain = std::string(kFunctionDomain), .graph = m_graph};
         std::ranges::copy_if(opsetsAt(m_model, m_model[first().front()].graph), std::back_inserter(function.opsets),
                              [&](const Opset& opset) { return domains.contains(opset.domain); });
@@ -304,7 +300,7 @@ private:
                 m_edit.removeOp(op);
         }
         for (const TensorId constant : m_movedConstants) {
-            if (!m_model[constant].readers.empty() || isOutput(m_model, constant))
+            if (!isUnused(m_model, constant))
                 continue;
             if (const OpId maker = m_model[constant].producer.op)
                 m_edit.removeOp(maker);
@@ -324,8 +320,8 @@ private:
     std::vector<Column> m_inputs;
     std::vector<Column> m_outputs;
     std::set<TensorId> m_movedConstants;
-    Names m_tensorNames;
-    Names m_opNames;
+    UniqueNames m_tensorNames;
+    UniqueNames m_opNames;
 };
 
 } // namespace

@@ -19,14 +19,10 @@ using Scopes = std::vector<Scope>; // outermost first
 
 // The strings of a Python list: ['a', 'b'].
 std::vector<std::string> quotedItems(std::string_view list) {
+    std::vector<std::string> parts = splitAt(list, '\'');
     std::vector<std::string> items;
-    for (size_t open = list.find('\''); open != std::string_view::npos;) {
-        const size_t close = list.find('\'', open + 1);
-        if (close == std::string_view::npos)
-            break;
-        items.emplace_back(list.substr(open + 1, close - open - 1));
-        open = list.find('\'', close + 1);
-    }
+    for (size_t inside = 1; inside + 1 < parts.size(); inside += 2)
+        items.push_back(std::move(parts[inside]));
     return items;
 }
 
@@ -57,10 +53,9 @@ std::optional<Scopes> scopesFromName(std::string_view name) {
     if (!name.contains('/'))
         return std::nullopt;
     Scopes scopes;
-    for (size_t from = 0, slash = name.find('/'); slash != std::string_view::npos;
-         from = slash + 1, slash = name.find('/', from))
-        if (slash > from)
-            scopes.push_back({std::string(name.substr(from, slash - from)), ""});
+    for (std::string& part : splitAt(name.substr(0, name.rfind('/')), '/'))
+        if (!part.empty())
+            scopes.push_back({std::move(part), ""});
     return scopes;
 }
 

@@ -13,13 +13,14 @@
 
 #include "engine/outline/op_sequence.h"
 
+#include "engine/base/digraph.h"
 #include "engine/graph/annotations.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/shapes/inference.h"
 
 #include <algorithm>
-#include <numeric>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -58,11 +59,9 @@ public:
         }
         m_depths.assign(m_ops.size(), 0);
 
-        std::vector<int> all(m_ops.size());
-        std::ranges::iota(all, 0);
-        const std::vector<int> sorted = walkUpFrom(all);
-        markShared(trails(sorted, true), kStepsUp);
-        markShared(trails(sorted, false), kStepsDown);
+        const std::vector<int> sorted = walkUpFrom(identityPermutation(m_ops.size()));
+        markShared(longestPaths(sorted, true), kStepsUp);
+        markShared(longestPaths(sorted, false), kStepsDown);
         measureDepths(sorted);
 
         const std::vector<int> ends = endsOfGraph();
@@ -90,31 +89,15 @@ private:
 
     // Each op after its producers, of which the deepest goes first.
     std::vector<int> walkUpFrom(const std::vector<int>& roots) const {
-        std::vector<int> order;
-        std::vector<bool> isSeen(m_ops.size());
-        std::vector<std::pair<int, bool>> stack; // an op, and whether its producers are done
         std::vector<std::tuple<int, int, int>> producers;
-        for (const int root : roots) {
-            stack.emplace_back(root, false);
-            while (!stack.empty()) {
-                const auto [op, isDone] = stack.back();
-                stack.pop_back();
-                if (isDone)
-                    order.push_back(op);
-                if (isSeen[op])
-                    continue;
-                isSeen[op] = true;
-                stack.emplace_back(op, true);
-                producers.clear();
-                for (int slot = 0; slot < std::ssize(m_slots[op]); ++slot)
-                    if (const int producer = producerOf(m_slots[op][slot]); producer >= 0 && !isSeen[producer])
-                        producers.emplace_back(m_depths[producer], -slot, producer);
-                std::ranges::sort(producers);
-                for (const auto& producer : producers)
-                    stack.emplace_back(std::get<2>(producer), false);
-            }
-        }
-        return order;
+        return postOrder(static_cast<int>(m_ops.size()), roots, [&](int op) {
+            producers.clear();
+            for (int slot = 0; slot < std::ssize(m_slots[op]); ++slot)
+                if (const int producer = producerOf(m_slots[op][slot]); producer >= 0)
+                    producers.emplace_back(-m_depths[producer], slot, producer);
+            std::ranges::sort(producers);
+            return producers | std::views::elements<2>;
+        });
     }
 
     // Shared tensors add no depth, or the first layer would be ordered unlike the others.
@@ -127,42 +110,42 @@ private:
     }
 
     // For each op, the neighbour on its longest path to the top or to the bottom, and that path's length.
-    struct Trails {
+    struct LongestPaths {
         std::vector<int> next;
         std::vector<int> lengths;
     };
 
-    Trails trails(const std::vector<int>& sorted, bool leadUp) const {
-        Trails trails{std::vector<int>(m_ops.size(), -1), std::vector<int>(m_ops.size())};
+    LongestPaths longestPaths(const std::vector<int>& sorted, bool leadUp) const {
+        LongestPaths paths{std::vector<int>(m_ops.size(), -1), std::vector<int>(m_ops.size())};
         for (size_t step = 0; step < sorted.size(); ++step) {
             const int reader = sorted[leadUp ? step : sorted.size() - 1 - step];
             for (const TensorId tensor : m_slots[reader]) {
                 const int producer = producerOf(tensor);
                 const auto [from, to] = leadUp ? std::pair(reader, producer) : std::pair(producer, reader);
-                if (producer >= 0 && trails.lengths[to] >= trails.lengths[from]) {
-                    trails.next[from] = to;
-                    trails.lengths[from] = trails.lengths[to] + 1;
+                if (producer >= 0 && paths.lengths[to] >= paths.lengths[from]) {
+                    paths.next[from] = to;
+                    paths.lengths[from] = paths.lengths[to] + 1;
                 }
             }
         }
-        return trails;
+        return paths;
     }
 
-    // Two readers look alike when the first `steps` ops of their trails have the same types.
-    void markShared(const Trails& trails, int steps) {
+    // Two readers look alike when the first `steps` ops of their paths have the same types.
+    void markShared(const LongestPaths& paths, int steps) {
         std::vector<uint64_t> types;
         for (const OpId op : m_ops)
             types.push_back(std::hash<std::string>()(m_model[op].type));
-        std::unordered_map<uint64_t, std::pair<int, int>> spreads; // of the trails' lengths, by tensor and look
+        std::unordered_map<uint64_t, std::pair<int, int>> spreads; // of the paths' lengths, by tensor and look
         for (int op = 0; op < std::ssize(m_ops); ++op) {
             for (size_t slot = 0; slot < m_slots[op].size(); ++slot) {
                 const TensorId tensor = m_slots[op][slot];
                 if (!tensor || m_model[tensor].readers.size() < 2)
                     continue;
                 uint64_t look = mix(mix(1, tensor.index), slot);
-                for (int at = op, step = 0; at >= 0 && step < steps; at = trails.next[at], ++step)
+                for (int at = op, step = 0; at >= 0 && step < steps; at = paths.next[at], ++step)
                     look = mix(look, types[at]);
-                const int length = trails.lengths[op];
+                const int length = paths.lengths[op];
                 auto& [low, high] = spreads.try_emplace(look, length, length).first->second;
                 low = std::min(low, length);
                 high = std::max(high, length);
@@ -240,7 +223,8 @@ OpSequence::OpSequence(const Model& model, GraphId graph, const Shapes* shapes) 
         for (const TensorId tensor : walk.slots(m_order[place])) {
             const bool isWire = tensor && !isLiteral(model, tensor);
             // Taking the size of an input, as decoders do of their first cache, ties no block to that place.
-            const bool isShared = isWire && (walk.isShared(tensor) || (model[tensor].isInput && op.is("Shape")));
+            const bool isShared =
+                isWire && (walk.isShared(tensor) || (model[tensor].isInput && op.reads(OperandRole::Measured, 0)));
             m_reads.push_back(isWire ? std::exchange(lastMention[tensor.index], {place, slot, isShared}) : Read{});
             ++slot;
         }

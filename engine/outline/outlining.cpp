@@ -96,11 +96,4 @@ Result<Snapshot> outlineRepeats(const Snapshot& model, const Repeats& repeats, c
     });
 }
 
-int64_t storedOpCount(const Model& model) {
-    int64_t count = 0;
-    for (const GraphId graph : allGraphs(model))
-        count += std::ssize(model[graph].ops);
-    return count;
-}
-
 } // namespace tensorloom

@@ -22,7 +22,4 @@ Result<Outlined> outlineInstances(const Snapshot& model, std::span<const std::ve
 // function. A block is left alone where one call for each instance could not obey the ordering rules.
 Result<Snapshot> outlineRepeats(const Snapshot& model, const Repeats& repeats, const std::stop_token& stop = {});
 
-// In the main graph, its bodies and the functions together.
-int64_t storedOpCount(const Model& model);
-
 } // namespace tensorloom

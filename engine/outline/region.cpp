@@ -6,6 +6,35 @@
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
+namespace {
+
+bool isReadOutside(const Model& model, const std::unordered_set<OpId>& ops, TensorId result) {
+    return std::ranges::any_of(model[result].readers, [&](Port reader) {
+        return !ops.contains(enclosingOpIn(model, reader.op, model[result].graph));
+    });
+}
+
+Region withBorder(const Model& model, Region region, const auto& isWayOut) {
+    const std::unordered_set<OpId> inside(region.ops.begin(), region.ops.end());
+    std::unordered_set<TensorId> seen;
+    for (const OpId op : region.ops) {
+        for (const TensorId read : readsOf(model, op))
+            if (!inside.contains(model[read].producer.op) && seen.insert(read).second)
+                region.inputs.push_back(read);
+        for (const TensorId result : model[op].results)
+            if (result && isWayOut(model, inside, result))
+                region.outputs.push_back(result);
+    }
+    return region;
+}
+
+} // namespace
+
+Region cutOut(const Model& model, GraphId graph, std::vector<OpId> ops) {
+    return withBorder(model, {graph, std::move(ops)}, [](const Model& in, const auto& inside, TensorId result) {
+        return in[result].readers.empty() || isOutput(in, result) || isReadOutside(in, inside, result);
+    });
+}
 
 std::vector<OpId> pathOutAndBack(const Model& model, std::span<const OpId> selection) {
     const std::unordered_set<OpId> selected(selection.begin(), selection.end());
@@ -37,12 +66,11 @@ std::vector<OpId> pathOutAndBack(const Model& model, std::span<const OpId> selec
 
 bool leavesRegion(const Model& model, const std::unordered_set<OpId>& ops, TensorId result) {
     const Tensor& tensor = model[result];
-    const auto isOutside = [&](Port reader) { return !ops.contains(enclosingOpIn(model, reader.op, tensor.graph)); };
     const auto isRead = [&](TensorId sibling) { return sibling && !model[sibling].readers.empty(); };
     const bool isLooseEnd =
         tensor.producer.index == 0 && std::ranges::none_of(model[tensor.producer.op].results, isRead);
-    return isLooseEnd || annotationsOf(tensor).isLoss.value_or(false) ||
-           std::ranges::any_of(tensor.readers, isOutside) || isOutput(model, result);
+    return isLooseEnd || annotationsOf(tensor).isLoss.value_or(false) || isReadOutside(model, ops, result) ||
+           isOutput(model, result);
 }
 
 Region regionOf(const Model& model, std::span<const OpId> selection) {
@@ -71,17 +99,7 @@ Region regionOf(const Model& model, std::span<const OpId> selection) {
                                      joined(names, " → ")),
                      .op = path[1]});
     }
-
-    std::unordered_set<TensorId> seen;
-    for (const OpId op : region.ops) {
-        for (const TensorId read : readsOf(model, op))
-            if (!selected.contains(model[read].producer.op) && seen.insert(read).second)
-                region.inputs.push_back(read);
-        for (const TensorId result : model[op].results)
-            if (result && leavesRegion(model, selected, result))
-                region.outputs.push_back(result);
-    }
-    return region;
+    return withBorder(model, std::move(region), leavesRegion);
 }
 
 } // namespace tensorloom

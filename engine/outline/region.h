@@ -7,7 +7,7 @@
 
 namespace tensorloom {
 
-// Some ops of one graph that could run as a single op, with the tensors that cross their border.
+// Some ops of one graph, with the tensors that cross their border.
 struct Region {
     GraphId graph;
     std::vector<OpId> ops;         // producers first
@@ -15,8 +15,8 @@ struct Region {
     std::vector<TensorId> outputs; // results that are needed outside, and first results that nothing reads
 };
 
-// Throws Error for ops of several graphs, and where a path leaves the ops and comes back, naming its ops.
-// Constant ops are left out: they count as weights.
+// Ops that could run as a single op. Throws Error for ops of several graphs, and where a path leaves the ops and comes
+// back, naming its ops. Constant ops are left out: they count as weights.
 Region regionOf(const Model& model, std::span<const OpId> selection);
 
 // The ops of a shortest such path, from the selected op that it leaves to the one that it reaches; empty where
@@ -25,5 +25,8 @@ std::vector<OpId> pathOutAndBack(const Model& model, std::span<const OpId> selec
 
 // Whether a result of one of `ops` is a way out of them.
 bool leavesRegion(const Model& model, const std::unordered_set<OpId>& ops, TensorId result);
+
+// Any ops of `graph`, in the order given. Here every result that nothing reads is an output, and a loss need not be.
+Region cutOut(const Model& model, GraphId graph, std::vector<OpId> ops);
 
 } // namespace tensorloom

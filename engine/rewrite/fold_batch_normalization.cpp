@@ -15,8 +15,8 @@ OpId foldableConv(const Pass& pass, const OpView& norm) {
     const bool trains =
         norm.flag("training_mode") || std::ranges::count(op.results, TensorId{}) + 1 < norm.resultCount();
     const Tensor& between = model[op.operand(0)];
-    if (trains || !norm.flag("spatial", true) || !between.producer.op || between.graph != pass.graph ||
-        between.readers.size() != 1 || isOutput(model, op.operand(0)) || pass.isIrreplaceable(op.operand(0)))
+    if (trains || !norm.flag("spatial", true) || between.graph != pass.graph || between.readers.size() != 1 ||
+        isOutput(model, op.operand(0)) || pass.isIrreplaceable(op.operand(0)))
         return {};
     const Op& conv = model[between.producer.op];
     const auto areConstant = [&](const Op& reader) {
@@ -25,7 +25,7 @@ OpId foldableConv(const Pass& pass, const OpView& norm) {
             return !operand || (data && bitsOf(data->type()) >= 32);
         });
     };
-    return conv.is("Conv") && areConstant(conv) && areConstant(op) ? between.producer.op : OpId{};
+    return areConstant(conv) && areConstant(op) ? between.producer.op : OpId{};
 }
 
 } // namespace
@@ -34,7 +34,8 @@ void foldBatchNormalization(const Pass& pass) {
     const Model& model = pass.model();
     const auto valuesOf = [&](TensorId tensor) { return orFail(pass.constant(tensor)->load()).toVector<double>(); };
     for (const OpId id : std::vector(model[pass.graph].ops)) {
-        if (!model[id].is("BatchNormalization") || pass.stop.stop_requested())
+        if (!pass.match("BatchNormalization(Conv(x, filters, _), scale, shift, mean, variance)"_pattern, id) ||
+            pass.stop.stop_requested())
             continue;
         const ResolvedOp resolved = OpResolver(model, pass.graph).resolve(id);
         const OpId convId = foldableConv(pass, OpView(resolved));

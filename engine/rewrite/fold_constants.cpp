@@ -1,20 +1,23 @@
 #include "engine/graph/annotations.h"
+#include "engine/graph/literals.h"
+#include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/kernel_context.h"
 #include "engine/ops/shape_context.h"
+#include "engine/rewrite/folding.h"
 #include "engine/rewrite/passes.h"
 
 namespace tensorloom {
 namespace {
 
-// What one op's results may add to the file, beyond the constants that become unused.
-constexpr int64_t kMostGrowthBytes = 64 << 10;
+// The file may hardly grow.
+constexpr FoldLimits kFileLimits{.spareBytes = 64 << 10, .sharedOperandsCount = false, .usesFixedShapes = false};
 
 std::vector<Stored> inferredResults(const Pass& pass, const Op& op) {
     std::vector<Stored> results;
     for (const TensorId result : op.results) {
         const Stored& known = pass.shapes[result].constant;
-        if (result && (!known || (known->size() > kSmallTensorElements && !op.is("Constant"))))
+        if (result && (!known || (known->size() > kSmallTensorElements && !isConstantOp(op))))
             return {};
         results.push_back(known);
     }
@@ -22,30 +25,18 @@ std::vector<Stored> inferredResults(const Pass& pass, const Op& op) {
 }
 
 std::vector<Stored> computedResults(const Pass& pass, const ResolvedOp& op) {
-    const Model& model = pass.model();
-    if (!op.def->evaluate || op.def->isRandom || op.op->is("Identity"))
+    const auto isConstant = [&](TensorId tensor) { return pass.constant(tensor) != nullptr; };
+    if (!op.def->evaluate || !canFold(pass.model(), pass.shapes, op.id, isConstant, kFileLimits))
         return {};
     std::vector<Facts> facts;
-    int64_t allowance = kMostGrowthBytes;
-    for (const TensorId operand : op.op->operands) {
-        const Stored data = pass.constant(operand);
-        if (operand && !data)
-            return {};
-        facts.push_back(data ? Facts::of(data) : Facts{});
-        allowance += data && model[operand].readers.size() == 1 ? data->size() * bytesOf(data->type()) : 0;
-    }
+    for (const TensorId operand : op.op->operands)
+        facts.push_back(operand ? Facts::of(pass.constant(operand)) : Facts{});
     std::vector<const Facts*> wired;
     for (const Facts& operand : facts)
         wired.push_back(operand.constant ? &operand : nullptr);
     ShapeEnvironment sizesAreNumbers;
     ShapeContext rule(op, wired, sizesAreNumbers);
     rule.infer();
-    for (int index = 0; index < rule.resultCount() && allowance >= 0; ++index)
-        if (rule.wants(index))
-            allowance -= rule.result(index).type.bytes().number().value_or(allowance + 1);
-    if (allowance < 0)
-        return {};
-
     std::vector<Value> operands;
     for (const Facts& operand : facts)
         operands.push_back(operand.constant ? Value(orFail(operand.constant->load())) : Value{});
@@ -60,18 +51,10 @@ void replaceByConstants(const Pass& pass, OpId id, const std::vector<Stored>& va
     const Op op = pass.model()[id];
     const bool isTrainable = std::ranges::any_of(
         op.operands, [&](TensorId operand) { return operand && isParameter(pass.model(), operand); });
-    pass.edit.setResults(id, {});
-    for (size_t index = 0; index < values.size(); ++index) {
-        const TensorId result = op.results[index];
+    for (const auto& [result, value] : std::views::zip(op.results, values)) {
         if (!result)
             continue;
-        // Not every runtime lets weights be an output.
-        if (isOutput(pass.model(), result)) {
-            pass.edit.addOp(pass.graph,
-                            {.type = "Constant", .results = {result}, .attributes = {{"value", values[index]}}}, id);
-            continue;
-        }
-        pass.edit.setData(result, values[index]);
+        makeConstant(pass.edit, result, value);
         if (!isTrainable && isParameter(pass.model(), result))
             annotate(pass.edit.change(result), [](TensorAnnotations& notes) { notes.trainable = false; });
     }
@@ -104,17 +87,18 @@ void foldConstants(const Pass& pass) {
     for (const OpId id : std::vector(model[pass.graph].ops)) {
         // A resolver keeps pointers to ops, which edits move.
         const ResolvedOp op = OpResolver(model, pass.graph).resolve(id);
-        const bool isConstantOutput = op.op->is("Constant") && isOutput(model, op.op->result(0));
-        const bool measures = op.op->is("Shape") || op.op->is("Size");
-        if (marksQuantisation(*op.op) || (!measures && std::ranges::any_of(op.op->operands, stays))) {
+        const bool isConstantOutput = isConstantOp(*op.op) && isOutput(model, op.op->result(0));
+        const bool measures = op.op->reads(OperandRole::Measured, 0);
+        if (op.op->is(Trait::Quantises) || (!measures && std::ranges::any_of(op.op->operands, stays))) {
             for (const TensorId result : op.op->results)
                 if (pass.shapes[result].constant)
                     staying.insert(result);
             continue;
         }
-        if (pass.stop.stop_requested() || !op.def || !op.schema || isConstantOutput || !bodiesOf(*op.op).empty())
+        if (pass.stop.stop_requested() || !op.def || !op.schema || isConstantOutput || isIdentity(*op.op) ||
+            !bodiesOf(*op.op).empty())
             continue;
-        std::vector<Stored> values = op.op->is("Identity") ? std::vector<Stored>{} : inferredResults(pass, *op.op);
+        std::vector<Stored> values = inferredResults(pass, *op.op);
         // An op that fails stays, since it may lie in a branch that never runs.
         if (values.empty())
             values = attempt([&] { return computedResults(pass, op); }).value_or(values);
@@ -127,7 +111,8 @@ void fixReshapeTargets(const Pass& pass) {
     const Model& model = pass.model();
     for (const OpId id : std::vector(model[pass.graph].ops)) {
         const Op& op = model[id];
-        if (!op.is("Reshape") || !op.operand(1) || pass.constant(op.operand(1)) || model[op.operand(1)].isInput)
+        if (!pass.match("Reshape(x, target)"_pattern, id) || pass.constant(op.operand(1)) ||
+            model[op.operand(1)].isInput)
             continue;
         const auto& result = pass.shapes.type(op.result(0)).dims;
         const auto target =

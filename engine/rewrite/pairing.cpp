@@ -15,9 +15,9 @@ namespace {
 // What an op reads, seen through a quantiser's ops on the wire. Those ops themselves see what is there.
 TensorId operandOf(const Model& model, const Op& op, size_t index) {
     TensorId tensor = op.operand(index);
-    for (const std::string_view type : {"DequantizeLinear", "QuantizeLinear"})
-        if (const OpId maker = tensor && !marksQuantisation(op) ? model[tensor].producer.op : OpId{};
-            maker && model[maker].type == type && model[maker].operand(0))
+    for (int step = 0; step < 2 && tensor && !op.is(Trait::Quantises); ++step)
+        if (const OpId maker = model[tensor].producer.op;
+            maker && model[maker].is(Trait::Quantises) && model[maker].operand(0))
             tensor = model[maker].operand(0);
     return tensor;
 }
@@ -28,7 +28,7 @@ std::vector<Port> readersOf(const Model& model, TensorId tensor) {
     for (size_t step = 0, first = 0; step < 2; ++step)
         for (const size_t end = readers.size(); first < end; ++first)
             if (const Op& op = model[readers[first].op];
-                readers[first].index == 0 && marksQuantisation(op) && op.result(0))
+                readers[first].index == 0 && op.is(Trait::Quantises) && op.result(0))
                 readers.append_range(model[op.result(0)].readers);
     return readers;
 }
@@ -174,7 +174,7 @@ private:
         std::vector<OpId> others;
         for (auto reader = readers.begin(); reader != readers.end() && alike.size() < 2; ++reader)
             if (reader->index == place && areFree(id, reader->op) &&
-                marksQuantisation(op) == marksQuantisation(m_after[reader->op]) &&
+                op.is(Trait::Quantises) == m_after[reader->op].is(Trait::Quantises) &&
                 readCounterparts(op, m_after[reader->op]))
                 (m_after[reader->op].type == op.type ? alike : others).push_back(reader->op);
         if (!alike.empty() && (!needsProof || (alike.size() == 1 && !hasTwin(id, anchor))))

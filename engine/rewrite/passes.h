@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/graph/model_edit.h"
+#include "engine/graph/pattern.h"
 #include "engine/shapes/inference.h"
 
 namespace tensorloom {
@@ -20,6 +21,8 @@ struct Pass {
     // Whether a mark or a name gives the tensor a meaning beyond its value, so that no equal one can stand for it.
     bool isIrreplaceable(TensorId tensor) const;
     TensorId addConstant(const std::string& name, Array array) const;
+    // A number in a pattern stands for a small constant that is filled with it, and is no parameter.
+    std::optional<Found> match(const Pattern& pattern, OpId op, const Found::Test& accepts = {}) const;
 };
 
 // Ops on constants become constants, unless the file would grow much.

@@ -4,63 +4,47 @@
 #include "engine/graph/queries.h"
 #include "engine/graph/weight_uses.h"
 #include "engine/ops/op_view.h"
+#include "engine/rewrite/folding.h"
 #include "engine/rewrite/passes.h"
 
 namespace tensorloom {
 namespace {
-
-bool isOneOf(const Op& op, std::initializer_list<std::string_view> types) {
-    return op.isStandard() && std::ranges::contains(types, op.type);
-}
-
-bool isFilledWith(const Pass& pass, TensorId tensor, double value) {
-    const Stored data = pass.constant(tensor);
-    return data && data->size() <= kSmallTensorElements && data->type() != ElementType::String &&
-           !isParameter(pass.model(), tensor) && data->load() &&
-           std::ranges::all_of(data->load()->toVector<double>(), [&](double element) { return element == value; });
-}
 
 bool haveOneType(const Pass& pass, TensorId a, TensorId b) {
     const ValueType& type = pass.shapes.type(a);
     return type.isKnown() && type.dims && std::ranges::all_of(*type.dims, &Dim::isKnown) && type == pass.shapes.type(b);
 }
 
-bool isUnused(const Model& model, TensorId tensor) {
-    return !tensor || (model[tensor].readers.empty() && !isOutput(model, tensor));
-}
-
 Shape permutationOf(const Op& transpose) {
-    const Attribute* attribute = findAttribute(transpose.attributes, "perm");
-    return attribute ? std::get<Shape>(attribute->value) : Shape{};
+    const auto* order = transpose.attribute<Shape>("perm");
+    return order ? *order : Shape{};
 }
 
 // The operand that the op's first result equals, if there is one.
-TensorId unchangedOperand(const Pass& pass, const Op& op) {
-    const TensorId first = op.operand(0);
-    const TensorId result = op.result(0);
-    const auto isAbsentOr = [&](int operand, double value) {
-        return !op.operand(operand) || isFilledWith(pass, op.operand(operand), value);
-    };
+TensorId unchangedOperand(const Pass& pass, OpId id) {
+    const Model& model = pass.model();
+    const Op& op = model[id];
     // Training gives each BatchNormalization statistics of its own where an Identity stands between.
-    if (op.is("Identity") && first && pass.model()[first].data && isRunningStatistic(pass.model(), first))
-        return {};
-    if (op.is("Identity") || (isOneOf(op, {"Concat", "Sum", "Max", "Min", "Mean"}) && op.operands.size() == 1))
-        return first;
-    if (op.is("Dropout") && isAbsentOr(2, 0) && isUnused(pass.model(), op.result(1)))
-        return first;
-    if (isOneOf(op, {"Cast", "CastLike"}) && pass.shapes.type(first).isKnown() &&
-        pass.shapes.type(first).element == pass.shapes.type(result).element)
-        return first;
-    if (op.is("Transpose") && !permutationOf(op).empty() && std::ranges::is_sorted(permutationOf(op)))
-        return first;
-    if (isOneOf(op, {"Add", "Mul"}) && haveOneType(pass, op.operand(1), result) &&
-        isFilledWith(pass, first, op.is("Add") ? 0 : 1))
-        return op.operand(1);
-    const bool keepsElements = isOneOf(op, {"Reshape", "Flatten", "Expand", "Tile", "Squeeze"}) ||
-                               (op.is("Slice") && isAbsentOr(4, 1)) ||
-                               (isOneOf(op, {"Pad", "Add", "Sub"}) && isFilledWith(pass, op.operand(1), 0)) ||
-                               (isOneOf(op, {"Mul", "Div", "Pow"}) && isFilledWith(pass, op.operand(1), 1));
-    return keepsElements && haveOneType(pass, first, result) ? first : TensorId{};
+    const auto isNoStatistic = [&](TensorId x) { return !model[x].data || !isRunningStatistic(model, x); };
+    const auto keepsElement = [&](TensorId x) {
+        return pass.shapes.type(x).isKnown() && pass.shapes.type(x).element == pass.shapes.type(op.result(0)).element;
+    };
+    const auto keepsType = [&](TensorId x) { return haveOneType(pass, x, op.result(0)); };
+    const std::pair<const Pattern&, std::function<bool(TensorId)>> cases[] = {
+        {"Identity|Concat|Sum|Max|Min|Mean(x)"_pattern, isNoStatistic},
+        {"Dropout(x, _, 0?)"_pattern, [&](TensorId) { return isUnused(model, op.result(1)); }},
+        {"Cast|CastLike(x, _)"_pattern, keepsElement},
+        {"Transpose(x)"_pattern,
+         [&](TensorId) { return !permutationOf(op).empty() && std::ranges::is_sorted(permutationOf(op)); }},
+        {"Reshape|Flatten|Expand|Tile|Squeeze(x, _)"_pattern, keepsType},
+        {"Slice(x, _, _, _, 1?)"_pattern, keepsType},
+        {"Pad|Add|Sub(x, 0, ...)"_pattern, keepsType},
+        {"Mul|Div|Pow(x, 1)"_pattern, keepsType},
+    };
+    for (const auto& [pattern, holds] : cases)
+        if (const auto found = pass.match(pattern, id, [&](const Found& each) { return holds(each["x"]); }))
+            return (*found)["x"];
+    return {};
 }
 
 // Lets the op read past a producer whose effect it undoes or repeats.
@@ -72,14 +56,14 @@ void skipProducer(const Pass& pass, OpId id) {
         return;
     const Op& earlier = model[producer];
     const TensorId source = earlier.operand(0);
-    if (op.is("Transpose") && earlier.is("Transpose") && !permutationOf(op).empty() &&
+    if (pass.match("Transpose(Transpose(x))"_pattern, id) && !permutationOf(op).empty() &&
         permutationOf(op).size() == permutationOf(earlier).size()) {
         Shape both = permutationOf(op);
         for (int64_t& axis : both)
             axis = permutationOf(earlier).at(axis < 0 ? axis + both.size() : axis);
         pass.edit.setAttribute(id, "perm", both);
         pass.edit.setOperand(id, 0, source);
-    } else if (op.is("Reshape") && isOneOf(earlier, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})) {
+    } else if (pass.match("Reshape(Reshape|Flatten|Squeeze|Unsqueeze(x, _), target)"_pattern, id)) {
         const Stored target = pass.constant(op.operand(1));
         if (target && target->load() && !std::ranges::contains(target->load()->toVector<int64_t>(), 0))
             pass.edit.setOperand(id, 0, source);
@@ -122,7 +106,7 @@ void removeIdentities(const Pass& pass) {
     for (const OpId id : std::vector(model[pass.graph].ops)) {
         skipProducer(pass, id);
         const TensorId result = model[id].result(0);
-        const TensorId same = result && !pass.isIrreplaceable(result) ? unchangedOperand(pass, model[id]) : TensorId{};
+        const TensorId same = result && !pass.isIrreplaceable(result) ? unchangedOperand(pass, id) : TensorId{};
         if (!same)
             continue;
         bypass(pass, result, same);
@@ -137,8 +121,7 @@ void mergeDuplicates(const Pass& pass) {
     std::unordered_map<std::string, OpId> firstByKey;
     for (const OpId id : std::vector(model[pass.graph].ops)) {
         const Op& op = model[id];
-        const OpDef* def = findOpDef(op.domain, op.type);
-        if (!def || def->isRandom || !bodiesOf(op).empty())
+        if (!bodiesOf(op).empty() || !isDeterministic(model, op))
             continue;
         std::string key = op.domain + "." + op.type;
         for (const TensorId operand : op.operands)

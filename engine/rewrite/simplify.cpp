@@ -12,13 +12,6 @@ namespace {
 constexpr int kMostRounds = 8;
 constexpr int64_t kOptionalInputsIr = 4; // before it, all weights had to be listed as inputs
 
-size_t opCount(const Model& model) {
-    size_t count = 0;
-    for (const GraphId graph : allGraphs(model))
-        count += model[graph].ops.size();
-    return count;
-}
-
 void removeUnusedOps(ModelEdit& edit, GraphId graph, const std::set<std::string>& named, bool keepsLosses) {
     const Model& model = edit.model();
     std::vector<TensorId> outputs;
@@ -106,6 +99,14 @@ TensorId Pass::addConstant(const std::string& name, Array array) const {
     return edit.addWeights(graph, edit.uniqueTensorName(name), store(std::move(array)));
 }
 
+std::optional<Found> Pass::match(const Pattern& pattern, OpId op, const Found::Test& accepts) const {
+    const auto fillOf = [&](TensorId tensor) {
+        const Stored data = constant(tensor);
+        return data && !isParameter(model(), tensor) ? onlyNumberIn(*data) : std::nullopt;
+    };
+    return tensorloom::match({model(), {}, fillOf}, pattern, op, accepts);
+}
+
 bool Pass::isIrreplaceable(TensorId tensor) const {
     const TensorAnnotations& marks = annotationsOf(model()[tensor]);
     return marks.isLoss.value_or(false) || marks.stopsGradient.value_or(false) ||
@@ -131,9 +132,9 @@ Result<Snapshot> simplify(const Snapshot& model, std::stop_token stop) {
                     edit.tidy();
                 }
             }
-            const size_t before = opCount(*current);
+            const int64_t before = storedOpCount(*current);
             current = withoutUnused(edit.finish(), true);
-            if (opCount(*current) == before)
+            if (storedOpCount(*current) == before)
                 break;
         }
         if (stop.stop_requested())

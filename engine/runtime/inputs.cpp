@@ -32,18 +32,13 @@ bool fitsApartFromSymbols(const ValueType& declared, const ValueType& given) {
 // The size of the axis that `reader` indexes with its operand, where it does.
 std::optional<int64_t> indexedSize(const Model& model, const Shapes& shapes, Port reader) {
     const Op& op = model[reader.op];
-    const bool isLoss = op.is("SoftmaxCrossEntropyLoss") || op.is("NegativeLogLikelihoodLoss");
-    const bool hasAxis = op.is("Gather") || op.is("GatherElements") || op.is("ScatterElements") || op.is("Scatter");
     const auto& dims = shapes.type(op.operand(0)).dims;
-    if (reader.index != 1 || !dims || dims->empty())
+    if (!op.reads(OperandRole::Indices, reader.index) || !dims || dims->empty())
         return std::nullopt;
-    if (op.is("GatherND") || op.is("ScatterND"))
+    if (op.is(Trait::IndexesAllAxes))
         return std::ranges::min(*dims, {}, [](const Dim& dim) { return dim.number().value_or(1); }).number();
-    if (!isLoss && !hasAxis)
-        return std::nullopt;
-    const Attribute* attribute = findAttribute(op.attributes, "axis");
-    const int64_t* given = attribute ? std::get_if<int64_t>(&attribute->value) : nullptr;
-    const int64_t axis = isLoss ? 1 : !given ? 0 : *given < 0 ? *given + std::ssize(*dims) : *given;
+    const int64_t given = op.is(Trait::Loss) ? 1 : op.integer("axis");
+    const int64_t axis = given < 0 ? given + std::ssize(*dims) : given;
     return axis >= 0 && axis < std::ssize(*dims) ? (*dims)[axis].number() : std::nullopt;
 }
 
@@ -58,8 +53,8 @@ std::optional<int64_t> indexLimit(const Model& model, const Shapes& shapes, Tens
             const Op& op = model[reader.op];
             const Function* function = calledFunction(model, op);
             const OpFamily family = familyOf(op);
-            const bool handsOn = reader.index == 0 && !op.is("Shape") && !op.is("Size") &&
-                                 (family == OpFamily::Shape || family == OpFamily::Indexing || op.is("Cast"));
+            const bool handsOn = reader.index == 0 && !op.reads(OperandRole::Measured, 0) &&
+                                 (family == OpFamily::Shape || family == OpFamily::Indexing || op.is(Trait::Converts));
             TensorId next = handsOn ? op.result(0) : TensorId{};
             if (function && reader.index < std::ssize(model[function->graph].inputs))
                 next = model[function->graph].inputs[reader.index].tensor;

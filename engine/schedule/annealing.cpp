@@ -15,10 +15,10 @@ public:
     Annealer(const Workload& workload, Order start, int64_t target, Random& random)
         : m_workload(workload), m_target(target), m_random(random), m_order(std::move(start)), m_best(m_order),
           m_lastUses(workload.storages.size()), m_taskMarks(workload.size()), m_storageMarks(workload.storages.size()) {
-        Progress progress(workload);
+        MemorySimulator memory(workload);
         for (int step = 0; step < workload.size(); ++step) {
-            m_during.push_back(progress.run(m_order[step]));
-            m_after.push_back(progress.liveBytes());
+            m_during.push_back(memory.run(m_order[step]));
+            m_after.push_back(memory.liveBytes());
             for (const int storage : workload.uses[m_order[step]])
                 m_lastUses[storage] = workload.storages[storage].isKept ? workload.size() : step;
         }
@@ -79,7 +79,7 @@ private:
     // Sends the first task of the steps to their end with its descendants, or the last to their start with its
     // ancestors. False where that changes nothing.
     bool propose(int begin, int end, bool isDelay) {
-        const Lists& ties = isDelay ? m_workload.before : m_workload.after;
+        const AdjacencyLists& ties = isDelay ? m_workload.before : m_workload.after;
         ++m_mark;
         m_proposal.clear();
         m_carried.clear();
@@ -164,7 +164,7 @@ private:
     std::vector<int> m_carried;
     std::vector<int64_t> m_newDuring;
     std::vector<int64_t> m_newAfter;
-    std::vector<Lists::Pair> m_newLastUses;
+    std::vector<IndexPair> m_newLastUses;
 };
 
 } // namespace

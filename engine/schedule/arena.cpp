@@ -63,7 +63,7 @@ private:
 Packing packInTime(std::span<const Block> blocks) {
     Packing packing{std::vector<int64_t>(blocks.size())};
     FreeSpace space;
-    std::priority_queue<Lists::Pair, std::vector<Lists::Pair>, std::greater<>> live; // last step, block
+    std::priority_queue<IndexPair, std::vector<IndexPair>, std::greater<>> live; // last step, block
     for (int block = 0; block < std::ssize(blocks); ++block) {
         for (; !live.empty() && live.top().first < blocks[block].first; live.pop())
             space.release(packing.offsets[live.top().second], blocks[live.top().second].size);
@@ -76,9 +76,8 @@ Packing packInTime(std::span<const Block> blocks) {
 
 // Each block in turn, the greatest `key` first, goes to the lowest place that is free throughout its life.
 template <class Key>
-Packing packInTurn(std::span<const Block> blocks, const Lists& conflicts, Key key) {
-    std::vector<int> turns(blocks.size());
-    std::ranges::iota(turns, 0);
+Packing packInTurn(std::span<const Block> blocks, const AdjacencyLists& conflicts, Key key) {
+    std::vector<int> turns = identityPermutation(blocks.size());
     std::ranges::stable_sort(turns, std::greater(), [&](int block) { return key(blocks[block]); });
     Packing packing{std::vector<int64_t>(blocks.size(), -1)};
     std::vector<std::pair<int64_t, int64_t>> taken;
@@ -87,15 +86,8 @@ Packing packInTurn(std::span<const Block> blocks, const Lists& conflicts, Key ke
         for (const int other : conflicts[block])
             if (packing.offsets[other] >= 0)
                 taken.emplace_back(packing.offsets[other], packing.offsets[other] + blocks[other].size);
-        std::ranges::sort(taken);
-        int64_t offset = 0;
-        for (const auto& [start, end] : taken) {
-            if (start - offset >= blocks[block].size)
-                break;
-            offset = std::max(offset, end);
-        }
-        packing.offsets[block] = offset;
-        packing.height = std::max(packing.height, offset + blocks[block].size);
+        packing.offsets[block] = firstFit(taken, blocks[block].size);
+        packing.height = std::max(packing.height, packing.offsets[block] + blocks[block].size);
     }
     return packing;
 }
@@ -106,6 +98,17 @@ int endOfConflicts(std::span<const Block> blocks, int block) {
 }
 
 } // namespace
+
+int64_t firstFit(std::span<std::pair<int64_t, int64_t>> taken, int64_t size) {
+    std::ranges::sort(taken);
+    int64_t offset = 0;
+    for (const auto& [start, end] : taken) {
+        if (start - offset >= size)
+            break;
+        offset = std::max(offset, end);
+    }
+    return offset;
+}
 
 int64_t loadOf(std::span<const Block> blocks) {
     if (blocks.empty())
@@ -126,9 +129,9 @@ int64_t countConflicts(std::span<const Block> blocks) {
     return count;
 }
 
-Lists conflictsOf(std::span<const Block> blocks) {
+AdjacencyLists conflictsOf(std::span<const Block> blocks) {
     const int count = static_cast<int>(blocks.size());
-    std::vector<Lists::Pair> pairs;
+    std::vector<IndexPair> pairs;
     for (int block = 0; block < count; ++block) {
         for (int other = block + 1; other < count && blocks[other].first <= blocks[block].last; ++other) {
             pairs.emplace_back(block, other);
@@ -146,7 +149,7 @@ Packing packGreedily(std::span<const Block> blocks) {
     if (best.height == load || countConflicts(blocks) > kFreeConflicts + kConflictsPerBlock * std::ssize(blocks))
         return best;
 
-    const Lists conflicts = conflictsOf(blocks);
+    const AdjacencyLists conflicts = conflictsOf(blocks);
     const auto consider = [&](auto key) {
         if (best.height > load)
             if (Packing packing = packInTurn(blocks, conflicts, key); packing.height < best.height)

@@ -24,18 +24,18 @@ namespace tensorloom::scheduling {
 namespace {
 
 // Sections, both ends included.
-struct Span {
+struct SectionRange {
     int first = INT32_MAX;
     int last = -1;
 
-    bool meets(Span other) const { return first <= other.last && other.first <= last; }
-    void cover(Span other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
+    bool meets(SectionRange other) const { return first <= other.last && other.first <= last; }
+    void cover(SectionRange other) { *this = {std::min(first, other.first), std::max(last, other.last)}; }
 };
 
 struct Sections {
-    std::vector<Span> spans;    // by block
-    std::vector<int64_t> loads; // by section
-    Lists blocks;               // by section
+    std::vector<SectionRange> spans; // by block
+    std::vector<int64_t> loads;      // by section
+    AdjacencyLists blocks;           // by section
 };
 
 // A section ends only where a block starts after another has ended: the rest hold nothing that a neighbour does not.
@@ -54,10 +54,10 @@ Sections sectionsOf(std::span<const Block> blocks) {
     }
 
     Sections sections{.loads = std::vector<int64_t>(steps.size())};
-    std::vector<Lists::Pair> members;
+    std::vector<IndexPair> members;
     for (int index = 0; const Block& block : blocks) {
-        const Span span{static_cast<int>(std::ranges::lower_bound(steps, block.first) - steps.begin()),
-                        static_cast<int>(std::ranges::upper_bound(steps, block.last) - steps.begin()) - 1};
+        const SectionRange span{static_cast<int>(std::ranges::lower_bound(steps, block.first) - steps.begin()),
+                                static_cast<int>(std::ranges::upper_bound(steps, block.last) - steps.begin()) - 1};
         for (int section = span.first; section <= span.last; ++section) {
             sections.loads[section] += block.size;
             members.emplace_back(section, index);
@@ -69,11 +69,11 @@ Sections sectionsOf(std::span<const Block> blocks) {
     return sections;
 }
 
-class Stacker {
+class PackingSearch {
 public:
     enum class Outcome { Packed, Impossible, GaveUp };
 
-    explicit Stacker(std::span<const Block> blocks)
+    explicit PackingSearch(std::span<const Block> blocks)
         : m_blocks(blocks), m_conflicts(conflictsOf(blocks)), m_sections(sectionsOf(blocks)),
           m_failures(m_sections.loads.size()) {}
 
@@ -125,8 +125,8 @@ private:
     struct Choice {
         int block;
         size_t trailSize;
-        bool isPlacing; // the first branch
-        Span blame;     // for the failure of the first branch
+        bool isPlacing;     // the first branch
+        SectionRange blame; // for the failure of the first branch
     };
 
     void reset(int64_t height, std::vector<int> ranks) {
@@ -176,7 +176,7 @@ private:
     }
 
     void addUnplaced(int block, int64_t size) {
-        const Span span = m_sections.spans[block];
+        const SectionRange span = m_sections.spans[block];
         for (int section = span.first; section <= span.last; ++section)
             m_unplaced[section] += size;
     }
@@ -186,7 +186,7 @@ private:
         const int64_t top = m_offsets[block] + m_blocks[block].size;
         change(block, {kPlaced});
         addUnplaced(block, -m_blocks[block].size);
-        Span touched = m_sections.spans[block];
+        SectionRange touched = m_sections.spans[block];
         m_work += std::ssize(m_conflicts[block]);
         for (const int other : m_conflicts[block]) {
             if (m_states[other].lowest > top || (m_states[other].lowest == top && !m_states[other].isFloating))
@@ -215,7 +215,7 @@ private:
     }
 
     // Each section remembers a block that is low enough, and looks for another only when that no longer is.
-    bool fits(Span span) {
+    bool fits(SectionRange span) {
         m_work += span.last - span.first + 1;
         for (int section = span.first; section <= span.last; ++section) {
             const auto isLowEnough = [&, room = m_height - m_unplaced[section]](int block) {
@@ -267,7 +267,7 @@ private:
     }
 
     std::span<const Block> m_blocks;
-    Lists m_conflicts;
+    AdjacencyLists m_conflicts;
     Sections m_sections;
     std::vector<int> m_failures;
 
@@ -280,7 +280,7 @@ private:
     std::vector<int> m_groupLowest;
     std::vector<Change> m_trail;
     std::vector<Choice> m_choices;
-    Span m_blame;
+    SectionRange m_blame;
     int64_t m_work = 0;
 };
 
@@ -293,7 +293,7 @@ std::vector<int> drawRanks(std::span<const Block> blocks, const Sections& sectio
     const double noise = random.fraction() / 2;
     std::vector<std::pair<double, int>> keys;
     for (int block = 0; block < std::ssize(blocks); ++block) {
-        const Span span = sections.spans[block];
+        const SectionRange span = sections.spans[block];
         int64_t load = 0;
         double failures = 0;
         for (int section = span.first; section <= span.last; ++section) {
@@ -331,29 +331,29 @@ Packing searchPacking(std::span<const Block> blocks, Packing start, Budget& budg
     for (const Block& block : blocks)
         unit = std::gcd(unit, block.size);
 
-    Stacker stacker(blocks);
+    PackingSearch search(blocks);
     Random random(1);
-    std::vector<double> trouble(stacker.sections().loads.size());
+    std::vector<double> trouble(search.sections().loads.size());
     int64_t nextReport = 0;
     for (int64_t run = 1; best.height > lowest && !budget.isSpent(); ++run) {
         const int64_t gap = (best.height - lowest) / unit;
         const int halvings = random.below(2) == 0 ? 0 : random.below(5);
         const int64_t height = best.height - unit * std::max<int64_t>(gap >> halvings, 1);
         const int64_t mostFailures = kFailuresOfShortRun * (run & -run);
-        budget.spend(stacker.sections().blocks.itemCount() / 2 + 40 * std::ssize(blocks));
-        switch (stacker.run(height, drawRanks(blocks, stacker.sections(), trouble, random), mostFailures, budget)) {
-        case Stacker::Outcome::Packed:
-            best = stacker.packing();
+        budget.spend(search.sections().blocks.itemCount() / 2 + 40 * std::ssize(blocks));
+        switch (search.run(height, drawRanks(blocks, search.sections(), trouble, random), mostFailures, budget)) {
+        case PackingSearch::Outcome::Packed:
+            best = search.packing();
             if (onProgress && budget.spent() >= nextReport) {
                 nextReport = budget.spent() + Budget::kWorkPerEffort / 8;
                 onProgress(best);
             }
             break;
-        case Stacker::Outcome::Impossible: lowest = height + unit; break;
-        case Stacker::Outcome::GaveUp:
+        case PackingSearch::Outcome::Impossible: lowest = height + unit; break;
+        case PackingSearch::Outcome::GaveUp:
             for (size_t section = 0; section < trouble.size(); ++section)
                 trouble[section] = kMemoryOfTrouble * trouble[section] +
-                                   stacker.failures()[section] / static_cast<double>(mostFailures);
+                                   search.failures()[section] / static_cast<double>(mostFailures);
         }
     }
     return best;

@@ -3,8 +3,6 @@
 #include "engine/graph/annotations.h"
 #include "engine/schedule/quick_order.h"
 
-#include <queue>
-
 namespace tensorloom::scheduling {
 namespace {
 
@@ -39,32 +37,21 @@ int64_t keyOf(const Model& model, OpId op) {
 Order creationOrder(const Model& model, const GraphWorkload& graph) {
     const int count = graph.workload.size();
     const std::vector<int> units = unitsOf(model, graph);
-    std::vector<Lists::Pair> waits;
+    std::vector<IndexPair> waits;
     for (int task = 0; task < count; ++task)
         for (const int earlier : graph.workload.before[task])
             if (units[earlier] != units[task])
                 waits.emplace_back(units[earlier], units[task]);
-    const Lists later(count, count, waits);
-    std::vector<int> waiting(count);
-    for (const auto& [earlier, unit] : later.pairs())
-        ++waiting[unit];
-    std::priority_queue<std::pair<int64_t, int>, std::vector<std::pair<int64_t, int>>, std::greater<>> ready;
-    for (int task = 0; task < count; ++task)
-        if (units[task] == task && waiting[task] == 0)
-            ready.emplace(keyOf(model, graph.ops[task]), task);
+    const AdjacencyLists later(count, count, waits);
+    const std::vector<int> sorted = topologicalOrder(
+        count, [&](int unit) { return later[unit]; }, [&](int unit) { return keyOf(model, graph.ops[unit]); });
     std::vector<int> places(count, count); // units that wait for each other stay last
-    for (int place = 0; !ready.empty(); ++place) {
-        const int unit = ready.top().second;
-        ready.pop();
-        places[unit] = place;
-        for (const int next : later[unit])
-            if (--waiting[next] == 0)
-                ready.emplace(keyOf(model, graph.ops[next]), next);
-    }
-    Order tasks(count);
-    std::ranges::iota(tasks, 0);
+    for (int place = 0; const int unit : sorted)
+        places[unit] = place++;
+
+    Order tasks = identityPermutation(count);
     std::ranges::stable_sort(tasks, {}, [&](int task) { return places[units[task]]; });
-    return listOrder(graph.workload, inverseOf(tasks));
+    return listOrder(graph.workload, inversePermutation(tasks));
 }
 
 } // namespace tensorloom::scheduling

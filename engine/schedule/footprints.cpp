@@ -1,7 +1,6 @@
 #include "engine/schedule/footprints.h"
 
 #include "engine/graph/annotations.h"
-#include "engine/graph/dependencies.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
@@ -94,8 +93,7 @@ void Footprints::follow(const Model& model, const Shapes& shapes, const ChangeSe
 
 void Footprints::describe(const Model& model, const Shapes& shapes, OpId id) {
     const Op& op = model[id];
-    const OpDef* def = m_sharesBuffers ? findOpDef(op.domain, op.type) : nullptr;
-    const Sharing sharing = def ? def->sharing : Sharing::None;
+    const OpTraits traits = m_sharesBuffers ? traitsOf(op) : OpTraits{};
     OfOp made{.isSteered = isSteeredOp(model, op)};
     const auto addBytes = [&](int64_t bytes, bool isInner) {
         if (bytes > kMostBytes - m_totalBytes - made.stepBytes)
@@ -114,7 +112,7 @@ void Footprints::describe(const Model& model, const Shapes& shapes, OpId id) {
             addBytes(shapes.type(tensor).bytes().number().value_or(0), true);
             continue;
         }
-        OfTensor result = describeResult(op, shapes.type(tensor), index == 0 && sharing == Sharing::View);
+        OfTensor result = describeResult(op, shapes.type(tensor), index == 0 && traits.has(Trait::View));
         if (result.state == TensorState::Planned && !result.viewOf && !(m_sharesBuffers && isConstantOp(op))) {
             result.storage = tensor;
             addBytes(result.bytes, false);
@@ -127,7 +125,7 @@ void Footprints::describe(const Model& model, const Shapes& shapes, OpId id) {
     if (!op.attributes.empty())
         made.ports.append_range(capturedBy(model, id));
 
-    if (sharing == Sharing::InPlace && (*this)[op.result(0)].storage)
+    if (traits.has(Trait::InPlace) && (*this)[op.result(0)].storage)
         made.overwrites = findOverwrites(op, shapes);
     if (const auto inner = shapes.innerMemory.find(id); inner != shapes.innerMemory.end()) {
         addBytes(inner->second.peakBytes, true);

@@ -4,7 +4,6 @@
 #include "engine/schedule/precedence.h"
 #include "engine/schedule/quick_order.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 namespace tensorloom::scheduling {
@@ -18,7 +17,7 @@ void addStorages(GraphWorkload& graph, uint32_t tensorCapacity) {
         const TensorId storage = footprints[tensor].storage;
         return storage ? numbers[storage.index] : -1;
     };
-    std::vector<Lists::Pair> uses;
+    std::vector<IndexPair> uses;
     workload.tasks.resize(graph.ops.size());
     for (int task = 0; task < workload.size(); ++task) {
         if (!graph.ops[task])

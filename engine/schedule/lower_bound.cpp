@@ -15,7 +15,7 @@ namespace tensorloom::scheduling {
 namespace {
 
 // Dinic's maximum flow, without recursion.
-class Network {
+class FlowNetwork {
 public:
     static constexpr int kSource = 0;
     static constexpr int kSink = 1;
@@ -113,47 +113,47 @@ int64_t passingBytes(const Workload& workload) {
 }
 
 // Each task's node: the source for the ancestors of `pivot`, the sink for it and its descendants.
-std::vector<int> addTasks(Network& network, const Workload& workload, int pivot) {
+std::vector<int> addTasks(FlowNetwork& network, const Workload& workload, int pivot) {
     std::vector<int> nodes(workload.size(), -1);
-    nodes[pivot] = Network::kSink;
+    nodes[pivot] = FlowNetwork::kSink;
     for (int task = pivot; task >= 0; --task)
         if (nodes[task] >= 0)
             for (const int earlier : workload.before[task])
-                nodes[earlier] = Network::kSource;
+                nodes[earlier] = FlowNetwork::kSource;
     for (int task = pivot; task < workload.size(); ++task)
-        if (nodes[task] == Network::kSink)
+        if (nodes[task] == FlowNetwork::kSink)
             for (const int later : workload.after[task])
-                nodes[later] = Network::kSink;
+                nodes[later] = FlowNetwork::kSink;
     for (int task = 0; task < workload.size(); ++task) {
         if (nodes[task] >= 0)
             continue;
         nodes[task] = network.addNode();
         for (const int earlier : workload.before[task])
-            if (nodes[earlier] != Network::kSource)
-                network.addArc(nodes[task], nodes[earlier], Network::kEndless);
+            if (nodes[earlier] != FlowNetwork::kSource)
+                network.addArc(nodes[task], nodes[earlier], FlowNetwork::kEndless);
     }
     return nodes;
 }
 
 // `overwritten` costs nothing beyond the pivot's result once its other users are done.
 std::optional<Cut> cutWith(const Workload& workload, int pivot, int overwritten, Budget& budget) {
-    Network network;
+    FlowNetwork network;
     const std::vector<int> nodes = addTasks(network, workload, pivot);
     Cut cut{passingBytes(workload) + workload.tasks[pivot].stepBytes};
     std::vector<int> users;
     for (int index = 0; index < std::ssize(workload.storages); ++index) {
         const Storage& storage = workload.storages[index];
-        const int maker = storage.maker < 0 ? Network::kSource : nodes[storage.maker];
-        if (maker == Network::kSink)
+        const int maker = storage.maker < 0 ? FlowNetwork::kSource : nodes[storage.maker];
+        if (maker == FlowNetwork::kSink)
             continue;
         users.clear();
         for (const int user : workload.users[index])
-            if (nodes[user] != Network::kSource && (user != pivot || index != overwritten))
+            if (nodes[user] != FlowNetwork::kSource && (user != pivot || index != overwritten))
                 users.push_back(nodes[user]);
-        if (storage.isKept || std::ranges::contains(users, Network::kSink))
-            users = {Network::kSink};
+        if (storage.isKept || std::ranges::contains(users, FlowNetwork::kSink))
+            users = {FlowNetwork::kSink};
 
-        if (maker == Network::kSource && !users.empty() && users.front() == Network::kSink) {
+        if (maker == FlowNetwork::kSource && !users.empty() && users.front() == FlowNetwork::kSink) {
             cut.bytes += storage.bytes;
         } else if (users.size() == 1) {
             network.addArc(maker, users.front(), storage.bytes);
@@ -161,7 +161,7 @@ std::optional<Cut> cutWith(const Workload& workload, int pivot, int overwritten,
             const int node = network.addNode();
             network.addArc(maker, node, storage.bytes);
             for (const int user : users)
-                network.addArc(node, user, Network::kEndless);
+                network.addArc(node, user, FlowNetwork::kEndless);
         }
     }
     budget.spend(4 * (workload.size() + workload.before.itemCount() + workload.uses.itemCount()));
@@ -181,14 +181,12 @@ int64_t footprintBound(const Workload& workload) {
     for (const Storage& storage : workload.storages)
         bound += storage.isKept ? storage.bytes : 0;
     for (int task = 0; task < workload.size(); ++task) {
-        int64_t bytes = workload.tasks[task].stepBytes;
-        for (const int storage : workload.uses[task])
-            bytes += workload.storages[storage].bytes;
+
         int64_t saved = 0;
         for (const int storage : workload.tasks[task].overwrites)
             if (storage >= 0 && !workload.storages[storage].isKept)
                 saved = workload.storages[storage].bytes;
-        bound = std::max(bound, bytes - saved);
+        bound = std::max(bound, workload.touchedBytes(task) - saved);
     }
     return passingBytes(workload) + bound;
 }

@@ -11,7 +11,7 @@ namespace {
 using namespace scheduling;
 
 // The ops next to `task` in `neighbours`, looking through borders.
-std::vector<int> opsBeside(const GraphWorkload& graph, const Lists& neighbours, int task) {
+std::vector<int> opsBeside(const GraphWorkload& graph, const AdjacencyLists& neighbours, int task) {
     std::vector<int> tasks;
     for (const int other : neighbours[task]) {
         if (graph.ops[other])

@@ -22,8 +22,8 @@ class PartSearch {
 public:
     // `bound` is that of the whole workload: there is no gain in going below it.
     PartSearch(Workload workload, int64_t& bound)
-        : m_workload(std::move(workload)), m_bound(bound), m_order(m_workload.size()), m_isCut(m_workload.size()) {
-        std::ranges::iota(m_order, 0);
+        : m_workload(std::move(workload)), m_bound(bound), m_order(identityPermutation(m_workload.size())),
+          m_isCut(m_workload.size()) {
         m_bytes = bytesByStep(m_workload, m_order);
         m_peak = std::ranges::max(m_bytes);
     }
@@ -155,8 +155,7 @@ BoundedOrder searchOrder(const Workload& workload, const Order& start, Budget& b
         return {start, bound};
 
     const Core core = coreOf(workload, start);
-    Order numbers(core.tasks.size());
-    std::ranges::iota(numbers, 0);
+    const Order numbers = identityPermutation(core.tasks.size());
     const std::vector<int64_t> bytes = bytesByStep(core.workload, numbers);
     const std::vector<int> starts = partStarts(core.workload);
     std::priority_queue<std::pair<int64_t, int>> highest; // a peak, and its part

@@ -18,17 +18,17 @@ std::vector<bool> findIdleTasks(const Workload& workload) {
 } // namespace
 
 Slicer::Slicer(const Workload& workload, const Order& order)
-    : m_workload(workload), m_order(order), m_steps(inverseOf(order)), m_lastUses(workload.storages.size(), -1),
-      m_numbers(workload.storages.size(), -1) {
-    Progress progress(workload);
+    : m_workload(workload), m_order(order), m_steps(inversePermutation(order)),
+      m_lastUses(workload.storages.size(), -1), m_numbers(workload.storages.size(), -1) {
+    MemorySimulator memory(workload);
     for (int step = 0; step < std::ssize(order); ++step) {
-        m_liveBefore.push_back(progress.liveBytes());
-        progress.run(order[step]);
+        m_liveBefore.push_back(memory.liveBytes());
+        memory.run(order[step]);
         for (const int storage : workload.uses[order[step]])
             m_lastUses[storage] = step;
     }
-    m_liveBefore.push_back(progress.liveBytes());
-    std::vector<Lists::Pair> made;
+    m_liveBefore.push_back(memory.liveBytes());
+    std::vector<IndexPair> made;
     for (int storage = 0; storage < std::ssize(workload.storages); ++storage)
         if (workload.storages[storage].maker >= 0)
             made.emplace_back(workload.storages[storage].maker, storage);
@@ -48,8 +48,8 @@ Workload Slicer::slice(int begin, int end) {
         }
         return m_numbers[storage];
     };
-    std::vector<Lists::Pair> waits;
-    std::vector<Lists::Pair> uses;
+    std::vector<IndexPair> waits;
+    std::vector<IndexPair> uses;
     for (int step = begin; step < end; ++step) {
         const int task = m_order[step];
         for (const int earlier : m_workload.before[task])
@@ -85,7 +85,7 @@ Core coreOf(const Workload& workload, const Order& order) {
     Order arranged;
     std::ranges::copy_if(order, std::back_inserter(arranged), [&](int task) { return isIdle[task]; });
     const int idleCount = static_cast<int>(arranged.size());
-    std::vector<Lists::Pair> holds; // numbered as in the core
+    std::vector<IndexPair> holds; // numbered as in the core
     std::vector<int> numbers(workload.size());
     const auto append = [&](int task) {
         numbers[task] = static_cast<int>(arranged.size()) - idleCount;
@@ -121,28 +121,11 @@ Core coreOf(const Workload& workload, const Order& order) {
 }
 
 Order orderOfWhole(const Workload& workload, const Core& core, const Order& coreOrder) {
-    Order order;
-    std::vector<bool> isVisited(workload.size());
-    std::vector<std::pair<int, bool>> pending; // with whether all that it waits for has run
-    const auto run = [&](int wanted) {
-        for (pending.emplace_back(wanted, false); !pending.empty();) {
-            const auto [task, isReady] = pending.back();
-            pending.pop_back();
-            if (isReady) {
-                order.push_back(task);
-            } else if (!isVisited[task]) {
-                isVisited[task] = true;
-                pending.emplace_back(task, true);
-                for (const int earlier : workload.before[task] | std::views::reverse)
-                    pending.emplace_back(earlier, false);
-            }
-        }
-    };
+    std::vector<int> roots;
     for (const int task : coreOrder)
-        run(core.tasks[task]);
-    for (int task = 0; task < workload.size(); ++task)
-        run(task);
-    return order;
+        roots.push_back(core.tasks[task]);
+    roots.append_range(std::views::iota(0, workload.size()));
+    return postOrder(workload.size(), roots, [&](int task) { return workload.before[task]; });
 }
 
 // A task starts a part when all before it lead to it and all after it follow from it. That is so when no earlier task

@@ -20,7 +20,7 @@ private:
     std::vector<int> m_steps;
     std::vector<int64_t> m_liveBefore; // by step
     std::vector<int> m_lastUses;       // by storage
-    Lists m_made;                      // the storages of each task
+    AdjacencyLists m_made;             // the storages of each task
     std::vector<int> m_numbers;        // of storages, in the slice being made
 };
 

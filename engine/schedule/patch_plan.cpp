@@ -1,9 +1,7 @@
 #include "engine/schedule/patch_plan.h"
 
 #include "engine/graph/annotations.h"
-
-#include <algorithm>
-#include <ranges>
+#include "engine/schedule/arena.h"
 
 namespace tensorloom {
 namespace {
@@ -47,13 +45,8 @@ int64_t lowestFreeOffset(const Plan& plan, const Buffer& buffer) {
     std::vector<std::pair<int64_t, int64_t>> taken;
     for (const Buffer& other : plan.buffers)
         if (other.first <= buffer.last && buffer.first <= other.last && other.offset >= 0)
-            taken.emplace_back(other.offset, other.offset + other.bytes);
-    std::ranges::sort(taken);
-    int64_t offset = 0;
-    for (const auto& [start, end] : taken)
-        if (start - offset < buffer.bytes)
-            offset = std::max(offset, (end + plan.alignment - 1) / plan.alignment * plan.alignment);
-    return offset;
+            taken.emplace_back(other.offset, other.offset + plan.unitsOf(other) * plan.alignment);
+    return scheduling::firstFit(taken, buffer.bytes);
 }
 
 } // namespace

@@ -35,7 +35,7 @@ std::vector<Block> blocksOf(const Plan& plan) {
     std::vector<Block> blocks;
     for (const Buffer& buffer : plan.buffers)
         if (buffer.bytes > 0)
-            blocks.push_back({buffer.first, buffer.last, (buffer.bytes + plan.alignment - 1) / plan.alignment});
+            blocks.push_back({buffer.first, buffer.last, plan.unitsOf(buffer)});
     return blocks;
 }
 

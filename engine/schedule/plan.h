@@ -51,6 +51,7 @@ struct Plan {
     int64_t alignment = 1; // of every offset
 
     bool isOptimal() const { return unknownSizes.empty() && peakBytes == lowerBoundBytes; }
+    int64_t unitsOf(const Buffer& buffer) const { return (buffer.bytes + alignment - 1) / alignment; }
     std::vector<Lifetime> liveAt(int step) const;
     // Brings the lifetimes and the arena in line with the buffers' offsets.
     void adoptOffsets();

@@ -1,6 +1,7 @@
 #include "engine/schedule/plan_check.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 
@@ -119,15 +120,14 @@ private:
         if (lifetime.first != m_step ||
             m_shapes.type(result).bytes().number().value_or(lifetime.bytes) != lifetime.bytes)
             fail("'{}' has the wrong size or first step.", nameOf(result));
-        const OpDef* def = lifetime.sharesWith && result == op.result(0) ? findOpDef(op.domain, op.type) : nullptr;
-        const Sharing sharing = def && m_options.sharesBuffers ? def->sharing : Sharing::None;
-        if (sharing == Sharing::View) {
+        const bool mayShare = lifetime.sharesWith && result == op.result(0) && m_options.sharesBuffers;
+        if (mayShare && op.is(Trait::View)) {
             state.content = contentOf(op.operand(0));
             if (lifetime.offset != (state.content < 0 ? Lifetime::kOutsideArena : m_contents[state.content].offset))
                 fail("The view '{}' does not lie where its operand does.", nameOf(result));
             return;
         }
-        if (lifetime.offset == Lifetime::kOutsideArena && op.is("Constant"))
+        if (lifetime.offset == Lifetime::kOutsideArena && isConstantOp(op))
             return;
         if (lifetime.offset < 0 || lifetime.offset > m_plan.arenaBytes - lifetime.bytes ||
             lifetime.offset % m_plan.alignment != 0)
@@ -135,7 +135,7 @@ private:
         state.content = static_cast<int>(m_contents.size());
         m_contents.push_back({m_step, m_step, lifetime.bytes, lifetime.offset});
         if (lifetime.bytes > 0)
-            occupy(op, lifetime, sharing == Sharing::InPlace);
+            occupy(op, lifetime, mayShare && op.is(Trait::InPlace));
     }
 
     void occupy(const Op& op, const Lifetime& lifetime, bool mayRunInPlace) {

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <queue>
 
 namespace tensorloom::scheduling {
 namespace {
@@ -33,29 +32,11 @@ public:
 
     // Of the ready tasks, a border goes first, then the lowest number. Those on or after a cycle are left out.
     std::vector<int> sorted() const {
-        std::vector<int> order;
-        if (std::ranges::all_of(m_waits, [](const Lists::Pair& wait) { return wait.second < wait.first; })) {
-            order.resize(size());
-            std::ranges::iota(order, 0);
-            return order;
-        }
-        const Lists before = waits();
-        const Lists after = before.inverted(size());
-        std::priority_queue<std::pair<bool, int>> ready;
-        std::vector<size_t> waiting(size());
-        for (int task = 0; task < size(); ++task) {
-            waiting[task] = before[task].size();
-            if (waiting[task] == 0)
-                ready.emplace(!m_ops[task], -task);
-        }
-        while (!ready.empty()) {
-            order.push_back(-ready.top().second);
-            ready.pop();
-            for (const int task : after[order.back()])
-                if (--waiting[task] == 0)
-                    ready.emplace(!m_ops[task], -task);
-        }
-        return order;
+        if (std::ranges::all_of(m_waits, [](const IndexPair& wait) { return wait.second < wait.first; }))
+            return identityPermutation(size());
+        const AdjacencyLists after = waits().inverted(size());
+        return topologicalOrder(
+            size(), [&](int task) { return after[task]; }, [&](int task) { return bool(m_ops[task]); });
     }
 
     std::vector<OpId> findCycle() const {
@@ -66,7 +47,7 @@ public:
         if (start == size())
             return {};
         // Every stuck task waits for a stuck task, so walking upstream must come round.
-        const Lists before = waits();
+        const AdjacencyLists before = waits();
         for (std::vector<bool> isSeen(size()); !isSeen[start];) {
             isSeen[start] = true;
             start = *std::ranges::find_if(before[start], [&](int task) { return isStuck[task]; });
@@ -103,7 +84,7 @@ public:
             if (!m_priorities.empty())
                 result.priorities.push_back(m_priorities[task]);
         }
-        std::vector<Lists::Pair> pairs;
+        std::vector<IndexPair> pairs;
         pairs.reserve(m_waits.size());
         for (const auto& [later, earlier] : m_waits)
             pairs.emplace_back(numbers[later], numbers[earlier]);
@@ -116,8 +97,8 @@ public:
         using enum LossRelation;
         if (std::ranges::none_of(std::views::iota(0, size()), [&](int task) { return makesLoss(task); }))
             return {};
-        const Lists before = waits();
-        const Lists after = before.inverted(size());
+        const AdjacencyLists before = waits();
+        const AdjacencyLists after = before.inverted(size());
         const std::vector<int> order = sorted();
         std::vector<LossRelation> relations(size(), None);
         const auto isAny = [&](std::span<const int> tasks, LossRelation relation) {
@@ -142,7 +123,7 @@ public:
 
 private:
     void require(int earlier, int later) { m_waits.emplace_back(later, earlier); }
-    Lists waits() const { return {size(), size(), m_waits}; }
+    AdjacencyLists waits() const { return {size(), size(), m_waits}; }
 
     const OpAnnotations& annotations(int task) const {
         static const OpAnnotations kOfBorders;
@@ -220,10 +201,8 @@ private:
             before[later].push_back(earlier);
             after[earlier].push_back(later);
         }
-        std::vector<int> places(size());
-        for (int place = 0; const int task : sorted())
-            places[task] = place++;
-        std::ranges::stable_sort(m_ties, std::greater(), [&](const Lists::Pair& tie) { return places[tie.second]; });
+        const std::vector<int> places = inversePermutation(sorted());
+        std::ranges::stable_sort(m_ties, std::greater(), [&](const IndexPair& tie) { return places[tie.second]; });
 
         std::vector<int> reachedBy(size(), -1);
         for (int tie = 0; tie < std::ssize(m_ties); ++tie) {
@@ -273,9 +252,9 @@ private:
 
     const Model& m_model;
     std::vector<OpId> m_ops;
-    std::vector<Lists::Pair> m_waits; // a task, and one that it waits for
+    std::vector<IndexPair> m_waits; // a task, and one that it waits for
     size_t m_wireCount = 0;
-    std::vector<Lists::Pair> m_ties; // earlier and later
+    std::vector<IndexPair> m_ties; // earlier and later
     std::vector<double> m_priorities;
 };
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engine/base/diagnostic.h"
+#include "engine/base/digraph.h"
 #include "engine/graph/model.h"
-#include "engine/schedule/lists.h"
 
 namespace tensorloom::scheduling {
 
@@ -11,7 +11,7 @@ namespace tensorloom::scheduling {
 // order, as near to that of the file as can be.
 struct Precedence {
     std::vector<OpId> ops; // by task; nothing for a border
-    Lists before;          // by task; producers come first, in operand order
+    AdjacencyLists before; // by task; producers come first, in operand order
     // Of the ready tasks, one with the highest priority runs. Empty where all are equal.
     std::vector<double> priorities;
 };

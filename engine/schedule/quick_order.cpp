@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <queue>
-#include <ranges>
 
 namespace tensorloom::scheduling {
 namespace {
@@ -12,7 +11,7 @@ enum class Releasing { ByRank, AtOnce }; // when to run a task that frees as muc
 class ListScheduler {
 public:
     ListScheduler(const Workload& workload, std::span<const int> ranks, Releasing releasing)
-        : m_workload(workload), m_ranks(ranks), m_isEager(releasing == Releasing::AtOnce), m_progress(workload),
+        : m_workload(workload), m_ranks(ranks), m_isEager(releasing == Releasing::AtOnce), m_memory(workload),
           m_waiting(workload.size()), m_growth(workload.size()), m_hasRun(workload.size()) {
         for (int task = 0; task < workload.size(); ++task) {
             m_waiting[task] = static_cast<int>(workload.before[task].size());
@@ -35,7 +34,7 @@ public:
             m_hasRun[task] = true;
             order.push_back(task);
             if (m_isEager) {
-                m_progress.run(task);
+                m_memory.run(task);
                 for (const int storage : m_workload.uses[task])
                     if (const int user = creditLastUser(storage); user >= 0)
                         offer(user);
@@ -66,7 +65,7 @@ private:
 
     // Returns the user that will free the storage, once that is settled.
     int creditLastUser(int storage) {
-        if (m_workload.storages[storage].isKept || m_progress.usersLeft(storage) != 1)
+        if (m_workload.storages[storage].isKept || m_memory.usersLeft(storage) != 1)
             return -1;
         const int user = *std::ranges::find_if(m_workload.users[storage], [&](int task) { return !m_hasRun[task]; });
         m_growth[user] -= m_workload.storages[storage].bytes;
@@ -76,7 +75,7 @@ private:
     const Workload& m_workload;
     std::span<const int> m_ranks;
     bool m_isEager;
-    Progress m_progress;
+    MemorySimulator m_memory;
     std::vector<int> m_waiting;
     std::vector<int64_t> m_growth; // of live bytes, if the task ran now
     std::vector<bool> m_hasRun;
@@ -86,31 +85,14 @@ private:
 // Each task's place in a walk from the last tasks, which finishes one operand before it starts on the next. Nothing
 // is then made before it is needed. Operands with a greater `weight` go first.
 std::vector<int> depthFirstRanks(const Workload& workload, const std::vector<int64_t>& weights) {
-    std::vector<int> ranks(workload.size(), -1);
-    std::vector<bool> isOpen(workload.size());
-    std::vector<int> pending;
-    const auto sortFrom = [&](size_t start) {
-        std::ranges::sort(std::span(pending).subspan(start), {},
-                          [&](int task) { return std::pair(weights[task], -task); });
-    };
-    for (int task = workload.size() - 1; task >= 0; --task)
-        if (workload.after[task].empty())
-            pending.push_back(task);
-    for (int nextRank = 0; !pending.empty();) {
-        const int task = pending.back();
-        if (isOpen[task]) {
-            pending.pop_back();
-            if (ranks[task] < 0)
-                ranks[task] = nextRank++;
-            continue;
-        }
-        isOpen[task] = true;
-        const size_t start = pending.size();
-        std::ranges::copy_if(workload.before[task], std::back_inserter(pending),
-                             [&](int earlier) { return !isOpen[earlier]; });
-        sortFrom(start);
-    }
-    return ranks;
+    std::vector<int> lastTasks = identityPermutation(workload.size());
+    std::erase_if(lastTasks, [&](int task) { return !workload.after[task].empty(); });
+    std::vector<int> operands;
+    return inversePermutation(postOrder(workload.size(), lastTasks, [&](int task) {
+        operands.assign_range(workload.before[task]);
+        std::ranges::sort(operands, {}, [&](int earlier) { return std::pair(-weights[earlier], earlier); });
+        return std::span(operands);
+    }));
 }
 
 std::vector<int64_t> depths(const Workload& workload) {
@@ -126,9 +108,7 @@ std::vector<int64_t> depths(const Workload& workload) {
 std::vector<int64_t> surges(const Workload& workload) {
     std::vector<int64_t> result(workload.size());
     for (int task = 0; task < workload.size(); ++task) {
-        int64_t peak = workload.tasks[task].stepBytes;
-        for (const int storage : workload.uses[task])
-            peak += workload.storages[storage].bytes;
+        int64_t peak = workload.touchedBytes(task);
         for (const int earlier : workload.before[task])
             if (workload.after[earlier].size() == 1)
                 peak = std::max(peak, result[earlier] + workload.tasks[earlier].lastingBytes);
@@ -144,12 +124,11 @@ Order listOrder(const Workload& workload, std::span<const int> ranks) {
 }
 
 Order withPriorities(const Workload& workload, const Order& order) {
-    return workload.priorities.empty() ? order : listOrder(workload, inverseOf(order));
+    return workload.priorities.empty() ? order : listOrder(workload, inversePermutation(order));
 }
 
 std::vector<Order> quickOrders(const Workload& workload) {
-    Order numbers(workload.size());
-    std::ranges::iota(numbers, 0);
+    const Order numbers = identityPermutation(workload.size());
     std::vector<Order> orders{withPriorities(workload, numbers)};
     for (const std::vector<int>& ranks :
          {numbers, depthFirstRanks(workload, depths(workload)), depthFirstRanks(workload, surges(workload))})

@@ -2,7 +2,7 @@
 
 // The scheduling problem as bare numbers, which is all that the searches see.
 
-#include "engine/schedule/lists.h"
+#include "engine/base/digraph.h"
 
 #include <array>
 #include <cstdint>
@@ -29,24 +29,25 @@ struct Storage {
 struct Workload {
     std::vector<Task> tasks;
     std::vector<Storage> storages;
-    Lists before;                   // by task
-    Lists uses;                     // the storages of each task
+    AdjacencyLists before;          // by task
+    AdjacencyLists uses;            // the storages of each task
     std::vector<double> priorities; // see Precedence
     int64_t startBytes = 0;         // live before the first step
 
     // Derived by link().
-    Lists after;
-    Lists users; // the tasks of each storage
+    AdjacencyLists after;
+    AdjacencyLists users; // the tasks of each storage
 
     void link();
     int size() const { return static_cast<int>(tasks.size()); }
     double priority(int task) const { return priorities.empty() ? 0 : priorities[task]; }
+    int64_t touchedBytes(int task) const; // what it uses and what it adds
 };
 
 // Memory as tasks run one by one. What is live between steps depends only on which tasks have run.
-class Progress {
+class MemorySimulator {
 public:
-    explicit Progress(const Workload& workload);
+    explicit MemorySimulator(const Workload& workload);
 
     int64_t liveBytes() const { return m_liveBytes; }
     int usersLeft(int storage) const { return m_usersLeft[storage]; }
@@ -63,7 +64,5 @@ private:
 
 std::vector<int64_t> bytesByStep(const Workload& workload, const Order& order);
 int64_t peakOf(const Workload& workload, const Order& order);
-// For each task its step, or the reverse.
-std::vector<int> inverseOf(const Order& order);
 
 } // namespace tensorloom::scheduling

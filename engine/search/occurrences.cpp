@@ -5,6 +5,7 @@
 #include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/traversal.h"
+#include "engine/outline/region.h"
 #include "engine/outline/repeats.h"
 #include "engine/rewrite/merge.h"
 
@@ -32,15 +33,14 @@ bool haveSameSetting(const Model& model, TensorId first, TensorId second) {
 }
 
 // The selection, as a pattern and as the ports at its edge.
-class Template {
+class SelectionPattern {
 public:
-    Template(const Model& model, std::vector<OpId> ops) : m_model(model), m_ops(std::move(ops)) {
-        std::unordered_map<OpId, int> numbers;
-        for (const OpId op : m_ops)
-            numbers.emplace(op, numbers.size());
+    SelectionPattern(const Model& model, std::span<const OpId> ops) : m_model(model) {
+        for (const OpId op : ops)
+            m_numbers.emplace(op, m_numbers.size());
         std::vector<Port> literals;
         std::unordered_map<TensorId, Port> firstReads;
-        for (const OpId id : m_ops) {
+        for (const OpId id : ops) {
             const Op& op = model[id];
             m_pattern.ops.emplace_back([&op, key = attributesKey(op.attributes)](const Model& in, OpId candidate) {
                 const Op& other = in[candidate];
@@ -55,8 +55,8 @@ public:
                 if (!operand)
                     continue;
                 const Port producer = model[operand].producer;
-                if (numbers.contains(producer.op))
-                    m_pattern.links.push_back({numbers[producer.op], numbers[id], producer.index, index});
+                if (m_numbers.contains(producer.op))
+                    m_pattern.links.push_back({m_numbers[producer.op], m_numbers[id], producer.index, index});
                 else if (isLiteral(model, operand))
                     literals.push_back({id, index});
                 else if (const auto [first, isNew] = firstReads.try_emplace(operand, id, index); isNew)
@@ -65,11 +65,10 @@ public:
                     m_rereads.emplace_back(first->second, Port{id, index});
             }
             for (int index = 0; index < std::ssize(op.results); ++index)
-                if (op.results[index] && isHandedOn(op, op.results[index], numbers))
+                if (op.results[index] && isHandedOn(op, op.results[index]))
                     m_outputs.push_back({id, index});
         }
         m_inputs.insert(m_inputs.end(), literals.begin(), literals.end());
-        m_numbers = std::move(numbers);
     }
 
     const Pattern& pattern() const { return m_pattern; }
@@ -94,14 +93,13 @@ public:
 
 private:
     // The first result of an op counts even if nothing reads it yet.
-    bool isHandedOn(const Op& op, TensorId result, const std::unordered_map<OpId, int>& inside) const {
+    bool isHandedOn(const Op& op, TensorId result) const {
         const std::vector<Port>& readers = m_model[result].readers;
         return isOutput(m_model, result) || (readers.empty() && result == op.result(0)) ||
-               std::ranges::any_of(readers, [&](Port reader) { return !inside.contains(reader.op); });
+               std::ranges::any_of(readers, [&](Port reader) { return !m_numbers.contains(reader.op); });
     }
 
     const Model& m_model;
-    std::vector<OpId> m_ops;
     std::unordered_map<OpId, int> m_numbers;
     Pattern m_pattern;
     std::vector<Port> m_inputs;
@@ -119,10 +117,6 @@ bool isConvex(const Model& model, const Occurrence& place, const std::vector<int
                         .filter = [&](OpId op, TensorId, TensorId) { return ranks[op.index] >= first; }};
     return std::ranges::none_of(reachableFrom(model, place.inputs, how),
                                 [&](TensorId tensor) { return inside.contains(model[tensor].producer.op); });
-}
-
-bool isUnused(const Model& model, TensorId tensor) {
-    return !tensor || (model[tensor].readers.empty() && !isOutput(model, tensor));
 }
 
 // Removes the op if nothing needs it, and with it the literals that it alone read.
@@ -212,7 +206,7 @@ Result<std::vector<Occurrence>> findOccurrences(const Model& model, std::span<co
         std::ranges::sort(ops, {}, [&](OpId op) { return ranks[op.index]; });
         ops.erase(std::ranges::unique(ops).begin(), ops.end());
 
-        const Template wanted(model, ops);
+        const SelectionPattern wanted(model, ops);
         const std::vector<Match> matches = orFail(findMatches(model, graph, wanted.pattern(), stop));
         std::vector<Occurrence> places{*wanted.occurrenceAt(ops)};
         if (!isConvex(model, places[0], ranks))

@@ -22,7 +22,7 @@ std::optional<std::string> swallowing(const Model& model, const Shapes& shapes, 
     const Stored& target = shapes[op.operand(1)].constant;
     const ValueType& source = shapes.type(op.operand(0));
     const ValueType& result = shapes.type(op.result(0));
-    if (!op.is("Reshape") || !target || !target->load() || axisWith(source, batch) != 0)
+    if (!op.is(Trait::Regroups) || !target || !target->load() || axisWith(source, batch) != 0)
         return std::nullopt;
     const int axis = axisWith(result, batch).value_or(0);
     if (axis == 0 || target->load()->toVector<int64_t>()[axis] != -1 || (*result.dims)[axis] == source.dims->front())
@@ -52,7 +52,7 @@ std::vector<OpId> droppingOps(const Model& model, const Shapes& shapes, const st
         if (std::ranges::none_of(op.operands, hasBatch))
             std::ranges::copy_if(op.operands, std::back_inserter(pending),
                                  [](TensorId operand) { return bool(operand); });
-        else if (op.type.starts_with("Gather") || op.is("Slice"))
+        else if (op.is(Trait::Selects))
             found.push_back(id);
     }
     return found;

@@ -19,12 +19,6 @@ void addLiteral(const Model& model, TensorId tensor, Cost& cost) {
     }
 }
 
-// Exporters store equal weights once, and read them again through an Identity.
-TensorId storedSource(const Model& model, TensorId literal) {
-    const OpId producer = model[literal].producer.op;
-    return producer && model[producer].is("Identity") ? model[producer].operand(0) : literal;
-}
-
 Dim resultBytes(const Model& model, const Shapes& shapes, OpId op) {
     Dim bytes = 0;
     for (const TensorId result : model[op].results)
@@ -81,7 +75,7 @@ Cost costOf(const Model& model, const Shapes& shapes, OpId op) {
     std::set<TensorId> literals;
     for (const TensorId read : readsOf(model, op))
         if (isLiteral(model, read))
-            literals.insert(storedSource(model, read));
+            literals.insert(beforeIdentities(model, read));
     for (const GraphId body : bodiesOf(model[op]))
         for (const GraphId inner : withBodies(model, body))
             literals.insert(model[inner].weights.begin(), model[inner].weights.end());
@@ -96,7 +90,7 @@ TotalCost totalCost(const Model& model, const Shapes& shapes) {
         for (const TensorId weights : model[graph].weights)
             addLiteral(model, weights, total.known);
         for (const OpId op : model[graph].ops)
-            if (model[op].is("Constant"))
+            if (isConstantOp(model[op]))
                 addLiteral(model, model[op].result(0), total.known);
     }
     addOps(model, shapes, model.main().ops, 1, total);

@@ -139,8 +139,6 @@ std::optional<Shapes> Inference::runOver(Revisits& revisits) {
     Scope scope{m_model, m_shapes, OpResolver(m_model, m_model.mainGraph)};
     std::vector<OpId> visited;
     for (OpId op = revisits.take(); op && !m_options.stop.stop_requested(); op = revisits.take()) {
-        for (const GraphId body : bodiesOf(m_model[op]))
-            forgetInside(body);
         visitInMainGraph(scope, visited.emplace_back(op));
         for (const TensorId result : m_model[op].results)
             if (result && m_shapes[result] != earlier.facts.orBlank(result.index))
@@ -185,7 +183,8 @@ void Inference::forgetChanges(Revisits& revisits) {
 void Inference::forgetInside(GraphId body) {
     for (const GraphId graph : withBodies(m_model, body)) {
         for (const TensorId tensor : tensorsOf(m_model, graph))
-            m_shapes.facts.change(tensor.index) = {};
+            if (!m_options.given.contains(tensor))
+                m_shapes.facts.change(tensor.index) = {};
         for (const OpId op : m_model[graph].ops) {
             m_shapes.multiplyAdds.change(op.index) = {};
             m_shapes.innerMemory.erase(op);
@@ -276,6 +275,9 @@ void Inference::visit(Scope& scope, OpId id) {
     m_site = &site;
     m_trace.trialVisits += m_trialDepth > 0 ? 1 : 0;
     const ResolvedOp op = scope.resolver.resolve(id);
+    if (&scope.model == &m_model && m_trialDepth == 0)
+        for (const GraphId body : bodiesOf(*op.op))
+            forgetInside(body);
     std::vector<const Facts*> operands;
     operands.reserve(op.op->operands.size());
     for (const TensorId operand : op.op->operands)
@@ -398,10 +400,8 @@ void Inference::inferByDefinition(ShapeContext& op, std::span<const Facts* const
 std::optional<std::vector<Facts>> Inference::inferBody(GraphId body, std::span<const Facts> inputs, bool counts,
                                                        const Dim& repeats) {
     if (!m_callsAreSound || (!hasTrialsLeft() && (!counts || m_trialDepth > 0))) {
-        // Earlier passes left facts that hold for the first iteration only.
-        for (const GraphId inner : m_trialDepth == 0 ? withBodies(m_site->scope.model, body) : std::vector<GraphId>{})
-            for (const TensorId tensor : tensorsOf(m_site->scope.model, inner))
-                setFacts(m_site->scope, tensor, {});
+        if (m_trialDepth == 0 && &m_site->scope.model == &m_model)
+            forgetInside(body); // earlier passes left facts that hold for the first iteration only
         m_site->work = {};
         return std::nullopt;
     }

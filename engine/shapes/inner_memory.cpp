@@ -1,5 +1,6 @@
 #include "engine/shapes/inner_memory.h"
 
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 
@@ -28,8 +29,7 @@ InnerMemory innerMemoryOf(const Model& model, GraphId graph, std::span<const OpI
             allocations.push_back({inner->second.peakBytes, step, step});
             std::ranges::copy(inner->second.unknownSizes, std::back_inserter(memory.unknownSizes));
         }
-        const OpDef* def = findOpDef(op.domain, op.type);
-        if (op.is("Constant") || (def && def->sharing == Sharing::View)) {
+        if (isConstantOp(op) || op.is(Trait::View)) {
             if (const auto viewed = allocationOf.find(op.operand(0)); viewed != allocationOf.end() && op.result(0))
                 allocationOf.emplace(op.result(0), viewed->second);
             continue;
@@ -52,7 +52,7 @@ InnerMemory innerMemoryOf(const Model& model, GraphId graph, std::span<const OpI
     for (const Declaration& output : model[graph].outputs) {
         if (const auto found = allocationOf.find(output.tensor); found != allocationOf.end()) {
             allocations[found->second].last = order.size() - 1;
-            if (!owner || model[owner].is("If"))
+            if (!owner || model[owner].is(Trait::Branches))
                 allocations[found->second].bytes = 0;
         }
     }

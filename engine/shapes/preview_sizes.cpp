@@ -1,6 +1,7 @@
 // Values for the symbols that nobody has chosen: a guess by role, moved as little as it takes for the model to run.
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
 #include "engine/shapes/symbols.h"
@@ -84,25 +85,19 @@ Dim largestElement(const Model& model, const Shapes& shapes, TensorId tensor, in
     const auto ofOperand = [&](int index) { return largestElement(model, shapes, op.operand(index), stepsLeft); };
     if (op.is("Range"))
         return ofOperand(2) == 1 ? ofOperand(1) - 1 : Dim{};
-    if (op.is("Add") || op.is("Mul"))
-        return op.is("Add") ? ofOperand(0) + ofOperand(1) : ofOperand(0) * ofOperand(1);
-    const bool keepsElements = op.is("Cast") || op.is("Expand") || op.is("Transpose") || op.is("Reshape") ||
-                               op.is("Unsqueeze") || op.is("Squeeze") || op.is("Identity");
-    return keepsElements ? ofOperand(0) : Dim{};
+    if (op.is(Trait::Commutative) && op.operands.size() == 2 && (op.is(Trait::Additive) || op.is(Trait::Bilinear)))
+        return op.is(Trait::Additive) ? ofOperand(0) + ofOperand(1) : ofOperand(0) * ofOperand(1);
+    return op.is(Trait::Converts) || op.is(Trait::Rearranges) ? ofOperand(0) : Dim{};
 }
 
 // The tensors that index each of the first axes of the op's data.
 std::vector<TensorId> indicesByAxis(const Model& model, const Op& op) {
-    if (op.is("Gather")) {
-        const Attribute* axis = findAttribute(op.attributes, "axis");
-        return !axis || axis->value == AttributeValue(int64_t{0}) ? std::vector{op.operand(1)}
-                                                                  : std::vector<TensorId>{};
-    }
-    const Attribute* batch = findAttribute(op.attributes, "batch_dims");
-    const OpId joiner = op.is("GatherND") && op.operand(1) ? model[op.operand(1)].producer.op : OpId{};
-    const bool joinsCoordinates =
-        joiner && model[joiner].is("Concat") && (!batch || batch->value == AttributeValue(int64_t{0}));
-    return joinsCoordinates ? model[joiner].operands : std::vector<TensorId>{};
+    if (op.integer("axis") != 0 || op.integer("batch_dims") != 0)
+        return {};
+    if (!op.is(Trait::IndexesAllAxes))
+        return {op.operand(1)};
+    return match({model}, "Concat"_pattern, op.operand(1)) ? model[model[op.operand(1)].producer.op].operands
+                                                           : std::vector<TensorId>{};
 }
 
 std::vector<Condition> conditionsOf(const Model& model, const Shapes& shapes, std::span<const OpId> lookups) {
@@ -172,8 +167,8 @@ Bindings sizesOfFixedValues(const Model& model, const Shapes& symbolic) {
 std::vector<OpId> lookupsAmong(const Model& model, std::span<const OpId> ops) {
     std::set<OpId> lookups;
     for (const OpId op : ops)
-        if (model.ops.find(op) && model[op].graph == model.mainGraph &&
-            (model[op].is("Gather") || model[op].is("GatherND")))
+        if (model.ops.find(op) && model[op].graph == model.mainGraph && model[op].is(Trait::Selects) &&
+            model[op].reads(OperandRole::Indices))
             lookups.insert(op);
     return {lookups.begin(), lookups.end()};
 }

@@ -29,7 +29,7 @@ bool readsSmallConstants(const ResolvedOp& op, std::span<const Facts* const> ope
         return !operand ||
                (operand->constant && operand->constant->size() <= kSmallTensorElements && operand->constant->load());
     };
-    return op.def->evaluate && !op.def->isRandom && std::ranges::all_of(operands, isSmallConstant) &&
+    return op.def->evaluate && !op.def->traits.has(Trait::Random) && std::ranges::all_of(operands, isSmallConstant) &&
            bodiesOf(*op.op).empty();
 }
 

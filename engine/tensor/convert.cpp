@@ -2,9 +2,7 @@
 
 #include "engine/base/diagnostic.h"
 
-#include <charconv>
 #include <cmath>
-#include <cstring>
 
 namespace tensorloom {
 namespace {
@@ -50,14 +48,10 @@ Wide parseNumber(const std::string& original) {
     std::string_view digits = original;
     digits.remove_prefix(std::min(digits.find_first_not_of(" \t+"), digits.size()));
     digits = digits.substr(0, digits.find_last_not_of(" \t\r\n") + 1);
-    const auto reads = [&](auto& number) {
-        const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-        return error == std::errc{} && end == digits.end();
-    };
-    if (Wide exact{}; reads(exact))
-        return exact;
-    if (double real = 0; reads(real))
-        return convertNumber<Wide>(real);
+    if (const auto exact = numberFrom<Wide>(digits))
+        return *exact;
+    if (const auto real = numberFrom<double>(digits))
+        return convertNumber<Wide>(*real);
     fail("The text \"{}\" is not a number.", original);
 }
 
@@ -167,6 +161,13 @@ void convertInto(Array& target, const Array& source, Rounding rounding) {
         convertThrough<int64_t>(target, source, rounding);
     else
         convertThrough<double>(target, source, rounding);
+}
+
+void swapBytes(Array& array) {
+    const bool isComplex = array.type() == ElementType::Complex64 || array.type() == ElementType::Complex128;
+    const int width = bytesOf(array.type()) / (isComplex ? 2 : 1);
+    for (int64_t at = 0; at < array.byteSize(); at += width)
+        std::reverse(array.writableBytes() + at, array.writableBytes() + at + width);
 }
 
 } // namespace tensorloom

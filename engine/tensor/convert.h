@@ -12,4 +12,7 @@ void convertInto(Array& target, const Array& source, Rounding rounding = {});
 // Towards zero, and to the nearest end of the range where it lies outside; NaN gives 0.
 int64_t truncateToInt64(double value);
 
+// From big-endian elements to little-endian ones, or back.
+void swapBytes(Array& array);
+
 } // namespace tensorloom

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 namespace tensorloom {
 namespace {
@@ -114,9 +113,8 @@ private:
         if (word.empty())
             return failed();
         if (isDigit(word.front())) {
-            int64_t number = 0;
-            const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
-            return error == std::errc{} && *end == '\0' ? Dim(number) : failed();
+            const auto number = numberFrom<int64_t>(word);
+            return number ? Dim(*number) : failed();
         }
         if (takes("("))
             return call(lowerCase(word));

@@ -89,6 +89,10 @@ int bitsOf(ElementType type) {
     return traitsOf(type).bits;
 }
 
+int64_t packedBytes(ElementType type, int64_t count) {
+    return bitsOf(type) < 8 ? (count * bitsOf(type) + 7) / 8 : count * bytesOf(type);
+}
+
 int bytesOf(ElementType type) {
     return type == ElementType::String ? sizeof(std::string) : (bitsOf(type) + 7) / 8;
 }

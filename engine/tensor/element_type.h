@@ -53,6 +53,7 @@ std::string_view onnxNameOf(ElementType type);  // float, as in schemas and ONNX
 
 // The size in files. Types below a byte are packed there.
 int bitsOf(ElementType type);
+int64_t packedBytes(ElementType type, int64_t count);
 // The size in an Array, where every element has at least a byte of its own.
 int bytesOf(ElementType type);
 

@@ -1,6 +1,7 @@
 #include "engine/tensor/npy.h"
 
 #include "engine/base/limits.h"
+#include "engine/tensor/convert.h"
 #include "engine/tensor/strided.h"
 
 #include <array>
@@ -57,13 +58,6 @@ Shape shapeIn(std::string_view header) {
     if (shape.size() > limits::kAxes)
         fail("The array has {} axes, and the limit is {}.", shape.size(), limits::kAxes);
     return shape;
-}
-
-void swapBytes(Array& array) {
-    const bool isComplex = array.type() == ElementType::Complex64 || array.type() == ElementType::Complex128;
-    const int width = bytesOf(array.type()) / (isComplex ? 2 : 1);
-    for (int64_t at = 0; at < array.byteSize(); at += width)
-        std::reverse(array.writableBytes() + at, array.writableBytes() + at + width);
 }
 
 Array decode(std::string_view bytes) {

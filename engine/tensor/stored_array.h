@@ -10,6 +10,9 @@
 
 namespace tensorloom {
 
+// Larger tensors carry no symbolic elements, and inference does not compute them.
+inline constexpr int64_t kSmallTensorElements = 128;
+
 struct FileEncoding;
 
 // Weights or a constant: type and shape are at hand, the elements are decoded or mapped on first use.

@@ -65,7 +65,7 @@ public:
             isAmong(last.cells[m_target], {"total", "totals", "sum", "average", "mean"}))
             refuse(last.line, m_target,
                    text("\"{}\" looks like a summary, and not an example. Remove that row.", last.cells[m_target]));
-        settleDoubts();
+        settleAmbiguousNumbers();
         const int64_t rows = std::ssize(m_inputs) / std::ssize(m_features);
         DataSet data{Array::of({rows, std::ssize(m_features)}, m_inputs)};
         if (m_hasWordTargets)
@@ -85,7 +85,7 @@ private:
         int64_t number = 0; // of its class
     };
 
-    struct Doubt {
+    struct AmbiguousNumber {
         std::vector<float>* values;
         size_t index;
         TypedNumber number;
@@ -234,7 +234,7 @@ private:
             refuse(row.line, column,
                    text("\"{}\" is {}.", cell.substr(0, kLongestCellShown), number ? "too large" : "not a number"));
         if (number->grouped)
-            m_doubts.push_back({&values, values.size(), *number, row.line, column});
+            m_ambiguous.push_back({&values, values.size(), *number, row.line, column});
         if (number->decimalMark != 0)
             m_decimalMarks.insert(number->decimalMark);
         values.push_back(static_cast<float>(number->value));
@@ -259,17 +259,17 @@ private:
     }
 
     // 1,234 and 1.234 are read as the file's other numbers suggest. With no hint, only a point can be trusted.
-    void settleDoubts() {
-        for (const Doubt& doubt : m_doubts) {
-            const char mark = doubt.number.doubtfulMark;
-            const bool marksDiffer = m_doubts.front().number.doubtfulMark != mark;
+    void settleAmbiguousNumbers() {
+        for (const AmbiguousNumber& each : m_ambiguous) {
+            const char mark = each.number.doubtfulMark;
+            const bool marksDiffer = m_ambiguous.front().number.doubtfulMark != mark;
             if (m_decimalMarks.size() > 1 || (m_decimalMarks.empty() && (mark == ',' || marksDiffer)))
-                refuse(doubt.line, doubt.column,
+                refuse(each.line, each.column,
                        text("the number may be {} or {}. Save the file with a decimal point, and without marks between "
                             "thousands.",
-                            doubt.number.value, *doubt.number.grouped));
+                            each.number.value, *each.number.grouped));
             if (!m_decimalMarks.empty() && !m_decimalMarks.contains(mark))
-                (*doubt.values)[doubt.index] = static_cast<float>(*doubt.number.grouped);
+                (*each.values)[each.index] = static_cast<float>(*each.number.grouped);
         }
     }
 
@@ -309,7 +309,7 @@ private:
     std::vector<const Spelling*> m_words;                               // by row
     std::vector<std::string> m_cases;                                   // what became of each further spelling
     std::vector<std::string> m_leftOut;                                 // lines
-    std::vector<Doubt> m_doubts;
+    std::vector<AmbiguousNumber> m_ambiguous;
     std::set<char> m_decimalMarks;
 };
 

@@ -1,7 +1,7 @@
 #include "engine/training/data_paths.h"
 
-#include "engine/graph/model_edit.h"
 #include "engine/training/data_set.h"
+#include "engine/training/setup_edits.h"
 
 namespace tensorloom {
 
@@ -22,12 +22,7 @@ Snapshot withDataPathsFrom(const Snapshot& model, const std::filesystem::path& f
         if (!staysPut)
             *name = isBuiltInData(relative.string()) ? "./" + relative.string() : relative.string();
     }
-    if (setup == trainingSetupOf(*model))
-        return model;
-    ModelEdit edit(model);
-    annotate(edit.changeModel(),
-             [&](ModelAnnotations& notes) { notes.training = std::make_shared<const TrainingSetup>(setup); });
-    return edit.finish();
+    return withTrainingSetup(model, setup);
 }
 
 } // namespace tensorloom

@@ -2,6 +2,7 @@
 
 #include "engine/base/limits.h"
 #include "engine/base/platform.h"
+#include "engine/tensor/convert.h"
 #include "engine/tensor/npy.h"
 #include "engine/training/archives.h"
 #include "engine/training/csv.h"
@@ -18,13 +19,10 @@ namespace fs = std::filesystem;
 // Runs `read` on a file's content, and puts the file's name on what it throws.
 template <class Read>
 auto withContent(const fs::path& path, Read read) {
-    auto result = attempt([&] {
+    return orFail(attemptOnFile(path, [&] {
         const auto file = orFail(MappedFile::open(path));
         return isGzip(file->bytes()) ? read(gunzip(file->bytes())) : read(file->bytes());
-    });
-    if (!result && result.error().subject.empty())
-        result.error().subject = path.string();
-    return orFail(std::move(result));
+    }));
 }
 
 bool isIdx(std::string_view bytes) {
@@ -49,8 +47,8 @@ Array decodeIdx(std::string_view bytes) {
              shapeText(shape));
     Array array(type, shape);
     std::memcpy(array.writableBytes(), bytes.data(), array.byteSize());
-    for (int64_t at = 0; width > 1 && at < array.byteSize(); at += width)
-        std::reverse(array.writableBytes() + at, array.writableBytes() + at + width);
+    if (width > 1)
+        swapBytes(array);
     return array;
 }
 

@@ -1,5 +1,6 @@
 #include "engine/training/loss.h"
 
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
@@ -53,17 +54,15 @@ Term distance(const Term& scores, const Term& targets, Loss kind) {
 } // namespace
 
 OpId squashingOpOf(const Model& model) {
-    OpId op = model.main().outputs.empty() ? OpId{} : model[firstOutput(model)].producer.op;
-    for (size_t left = model.main().ops.size(); op && model[op].is("Identity") && model[op].operand(0) && left > 0;
-         --left)
-        op = model[model[op].operand(0)].producer.op;
-    return op && (model[op].is("Softmax") || model[op].is("LogSoftmax") || model[op].is("Sigmoid")) ? op : OpId{};
+    const OpId op =
+        model.main().outputs.empty() ? OpId{} : model[beforeIdentities(model, firstOutput(model))].producer.op;
+    return op && model[op].is(Trait::Squashes) ? op : OpId{};
 }
 
 Loss likelyLoss(const Model& model, const Shapes& shapes) {
     const OpId squashing = squashingOpOf(model);
     const std::optional<Dims>& dims = shapes.type(firstOutput(model)).dims;
-    if (squashing && model[squashing].is("Sigmoid"))
+    if (squashing && !model[squashing].is(Trait::SharesOut))
         return Loss::BinaryCrossEntropy;
     return squashing || (dims && dims->size() == 2 && dims->back() != 1) ? Loss::CrossEntropy : Loss::SquaredError;
 }
@@ -78,7 +77,7 @@ AddedLoss addLoss(Builder& builder, Loss kind) {
     AddedLoss added{.kind = kind, .predictions = output.id};
     const OpId squashing = squashingOpOf(model);
     added.skipsSquashing =
-        squashing && kind == (model[squashing].is("Sigmoid") ? Loss::BinaryCrossEntropy : Loss::CrossEntropy);
+        squashing && kind == (!model[squashing].is(Trait::SharesOut) ? Loss::BinaryCrossEntropy : Loss::CrossEntropy);
     const Term scores = added.skipsSquashing ? builder.term(model[squashing].operand(0)) : output;
 
     // It runs where the scores are made.

@@ -38,15 +38,17 @@ Result<void> checkSetup(const TrainingSetup& setup) {
     return {};
 }
 
+Snapshot withTrainingSetup(const Snapshot& model, const TrainingSetup& setup) {
+    if (setup == trainingSetupOf(*model))
+        return model;
+    ModelEdit edit(model);
+    annotate(edit.changeModel(),
+             [&](ModelAnnotations& notes) { notes.training = std::make_shared<const TrainingSetup>(setup); });
+    return edit.finish();
+}
+
 Result<Snapshot> setTrainingSetup(const Snapshot& model, const TrainingSetup& setup) {
-    return checkSetup(setup).transform([&] {
-        if (setup == trainingSetupOf(*model))
-            return model;
-        ModelEdit edit(model);
-        annotate(edit.changeModel(),
-                 [&](ModelAnnotations& notes) { notes.training = std::make_shared<const TrainingSetup>(setup); });
-        return edit.finish();
-    });
+    return checkSetup(setup).transform([&] { return withTrainingSetup(model, setup); });
 }
 
 Result<Snapshot> markLoss(const Snapshot& model, TensorId tensor, bool isLoss) {

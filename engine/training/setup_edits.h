@@ -10,6 +10,8 @@ namespace tensorloom {
 // Refuses a setting outside its range, naming it.
 Result<void> checkSetup(const TrainingSetup& setup);
 Result<Snapshot> setTrainingSetup(const Snapshot& model, const TrainingSetup& setup);
+// Without that check.
+Snapshot withTrainingSetup(const Snapshot& model, const TrainingSetup& setup);
 
 Result<Snapshot> markLoss(const Snapshot& model, TensorId tensor, bool isLoss);
 Snapshot setStopsGradient(const Snapshot& model, TensorId tensor, bool stops);

@@ -2,9 +2,10 @@
 
 #include "engine/base/diagnostic.h"
 
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+
 #include <algorithm>
-#include <charconv>
-#include <filesystem>
 #include <map>
 #include <ranges>
 
@@ -14,30 +15,11 @@ namespace {
 constexpr int kRowsForSeparator = 200;
 constexpr std::string_view kNoBreakSpace = "\u00a0";
 
-std::string fromUtf16(std::string_view bytes) {
-    const int high = bytes[0] == '\xfe' ? 0 : 1;
-    std::u16string units;
-    for (size_t at = 2; at + 1 < bytes.size(); at += 2)
-        units += static_cast<char16_t>(static_cast<uint8_t>(bytes[at + high]) << 8 |
-                                       static_cast<uint8_t>(bytes[at + 1 - high]));
-    try {
-        return std::filesystem::path(units).string();
-    } catch (const std::exception&) {
-        fail("It starts as UTF-16 text, but does not go on as such.");
-    }
-}
-
 void trim(std::string& cell) {
     for (size_t at = 0; (at = cell.find(kNoBreakSpace, at)) != std::string::npos;)
         cell.replace(at, kNoBreakSpace.size(), " ");
     cell.erase(cell.find_last_not_of(" \t") + 1);
     cell.erase(0, cell.find_first_not_of(" \t"));
-}
-
-std::optional<double> plainNumber(std::string_view digits) {
-    double value = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-    return error == std::errc{} && end == digits.end() ? std::optional(value) : std::nullopt;
 }
 
 // Takes `mark` out of the whole part, if it stands before every third digit.
@@ -56,10 +38,13 @@ bool ungroup(std::string& number, char mark, size_t wholeEnd) {
 } // namespace
 
 TableReader::TableReader(std::string_view bytes) : m_text(bytes) {
-    if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff"))
-        m_text = m_decoded = fromUtf16(bytes);
-    if (m_text.starts_with("\xef\xbb\xbf"))
-        m_text.remove_prefix(3);
+    if (bytes.size() > INT32_MAX)
+        fail("It has {}, and a table of text may have {}.", bytesText(std::ssize(bytes)), bytesText(INT32_MAX));
+    const auto size = static_cast<int32_t>(bytes.size());
+    int32_t mark = 0;
+    UErrorCode status = U_ZERO_ERROR;
+    if (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status))
+        m_text = icu::UnicodeString(bytes.data() + mark, size - mark, encoding).toUTF8String(m_decoded);
     if (m_text.ends_with('\x1a'))
         m_text.remove_suffix(1);
     if (m_text.contains('\0'))
@@ -168,18 +153,18 @@ std::optional<TypedNumber> readNumber(std::string_view cell) {
         if (number.contains(mark) && !ungroup(number, mark, last))
             return std::nullopt;
     if (last == std::string::npos)
-        return plainNumber(number).transform([](double value) { return TypedNumber{value}; });
+        return numberFrom<double>(number).transform([](double value) { return TypedNumber{value}; });
 
     const char mark = number[number.find_last_of(".,")];
     const char other = mark == '.' ? ',' : '.';
     std::string whole = number;
-    const std::optional<double> grouped = ungroup(whole, mark, whole.size()) ? plainNumber(whole) : std::nullopt;
+    const std::optional<double> grouped = ungroup(whole, mark, whole.size()) ? numberFrom<double>(whole) : std::nullopt;
     if (grouped && std::ranges::count(number, mark) > 1)
         return TypedNumber{*grouped, other};
     if (number.contains(other) && !ungroup(number, other, number.rfind(mark)))
         return std::nullopt;
     std::ranges::replace(number, ',', '.');
-    return plainNumber(number).transform(
+    return numberFrom<double>(number).transform(
         [&](double value) { return grouped ? TypedNumber{value, 0, grouped, mark} : TypedNumber{value, mark}; });
 }
 

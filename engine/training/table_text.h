@@ -16,8 +16,8 @@ struct TableRow {
     bool mayBeRemark = false;       // it starts with # and a space, but is as wide as the table
 };
 
-// Reads UTF-8, or UTF-16 with its mark. Skips empty rows, and remarks: lines that start with # and are not as wide as
-// the table. Throws Error for an open quote.
+// Reads UTF-8, or the encoding that a byte order mark names. Skips empty rows, and remarks: lines that start with # and
+// are not as wide as the table. Throws Error for an open quote.
 class TableReader {
 public:
     // Chooses the separator that gives the first rows the most even width.

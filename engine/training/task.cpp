@@ -3,7 +3,6 @@
 #include "engine/autodiff/gradients.h"
 #include "engine/graph/queries.h"
 #include "engine/runtime/inputs.h"
-#include "engine/shapes/symbols.h"
 #include "engine/tensor/strided.h"
 #include "engine/training/csv.h"
 #include "engine/training/loss.h"
@@ -117,7 +116,7 @@ bool isAutoencoder(const Task& task, const Model& model, const DataSet& data, co
     const OpId squashing = squashingOpOf(model);
     const int64_t classes = std::ssize(wholeTargets(data));
     return task.loss != Loss::Automatic ||
-           ((!squashing || model[squashing].is("Sigmoid")) && (output.size() > 2 || scores > 2 * classes));
+           ((!squashing || !model[squashing].is(Trait::SharesOut)) && (output.size() > 2 || scores > 2 * classes));
 }
 
 // Of each of `names` among the model's classes. Empty unless it has them all.
@@ -228,7 +227,7 @@ void fitTargets(Task& task, const Model& model, const DataSet& given) {
         task.warnings.push_back(text("The model is trained as a classifier, though it has {} for {}.",
                                      counted(scores, "output"), counted(classes, "class", "classes")));
     if (const OpId squashing = squashingOpOf(model);
-        squashing && task.loss == Loss::CrossEntropy && !model[squashing].is("Sigmoid"))
+        squashing && task.loss == Loss::CrossEntropy && model[squashing].is(Trait::SharesOut))
         task.warnings.push_back(
             text("Cross-entropy has a Softmax of its own. To avoid doubling it, the loss reads the scores before {}.",
                  describe(model, squashing)));

@@ -1,6 +1,7 @@
 #include "engine/training/training_step.h"
 
 #include "engine/graph/dependencies.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/weight_uses.h"
 #include "engine/outline/inlining.h"
@@ -15,7 +16,7 @@ namespace {
 using namespace autodiff;
 
 bool behavesOtherwiseInTraining(const Op& op) {
-    return op.is("Dropout") || op.is("BatchNormalization");
+    return op.reads(OperandRole::TrainingSwitch) || op.reads(OperandRole::Statistic);
 }
 
 // Calls share their function's ops, but each has statistics of its own.
@@ -36,11 +37,12 @@ void requireNoTrainingModeInBodies(const Model& model) {
     for (const GraphId graph : withBodies(model, model.mainGraph)) {
         for (const OpId id : graph == model.mainGraph ? std::vector<OpId>() : model[graph].ops) {
             const Op& op = model[id];
-            if (op.is("Dropout") && !isZero(op.operand(1)) && (!op.operand(2) || isZero(op.operand(2))))
+            if (op.reads(OperandRole::TrainingSwitch) && !isZero(op.operand(1)) &&
+                (!op.operand(2) || isZero(op.operand(2))))
                 throw Error(problemAt(model, id,
                                       "It cannot be put in training mode inside an If, a Loop or a Scan. Move it out, "
                                       "or remove it."));
-            if (op.is("BatchNormalization") && annotationsOf(model[op.operand(1)]).trainable != false)
+            if (op.reads(OperandRole::Statistic) && annotationsOf(model[op.operand(1)]).trainable != false)
                 throw Error(problemAt(model, id,
                                       "Its statistics cannot be trained inside an If, a Loop or a Scan. Move it out, "
                                       "or freeze its scale to keep them as they are."));
@@ -55,9 +57,9 @@ void enterTrainingMode(Builder& builder, std::vector<StateUpdate>& updates) {
     requireNoTrainingModeInBodies(model);
     for (const OpId id : sortedOps(model, model.mainGraph)) {
         const Op op = model[id];
-        if (op.is("Dropout") && (!op.operand(2) || constantOf(model, op.operand(2))))
+        if (op.reads(OperandRole::TrainingSwitch) && (!op.operand(2) || constantOf(model, op.operand(2))))
             edit.setOperand(id, 2, builder.constant(Array::scalar(true)).id);
-        if (!op.is("BatchNormalization") || annotationsOf(model[op.operand(1)]).trainable == false ||
+        if (!op.reads(OperandRole::Statistic) || annotationsOf(model[op.operand(1)]).trainable == false ||
             !model[op.operand(3)].data || !model[op.operand(4)].data)
             continue;
         edit.setAttribute(id, "training_mode", int64_t{1});
@@ -119,7 +121,7 @@ Snapshot withOwnStatistics(const Snapshot& model) {
     std::optional<ModelEdit> edit;
     for (const OpId id : model->main().ops) {
         const Op& op = (*model)[id];
-        if (!op.is("Identity") || !op.operand(0) || !op.result(0) || !(*model)[op.operand(0)].data ||
+        if (!isIdentity(op) || !op.operand(0) || !op.result(0) || !(*model)[op.operand(0)].data ||
             isOutput(*model, op.result(0)) || !isRunningStatistic(*model, op.operand(0)))
             continue;
         if (!edit)
@@ -157,7 +159,6 @@ Result<TrainingStep> makeTrainingStep(const Snapshot& drawn, const StepOptions& 
         const Snapshot forward = withLoss(model, options, step);
         step.gradients =
             orFail(differentiate(forward, {.losses = {step.loss}, .isOfAll = options.isOfAll, .apart = options.apart}));
-        step.gradients.expandedFrom = originsOf(*model, *step.model());
         step.parameters = parametersOf(*model);
         std::erase_if(step.parameters, [&](TensorId tensor) { return !step.gradients.of.contains(tensor); });
         if (step.parameters.empty() && (options.hasOptimiser || step.gradients.of.empty()))
@@ -178,6 +179,7 @@ Result<TrainingStep> makeTrainingStep(const Snapshot& drawn, const StepOptions& 
 
         Recomputed recomputed = orFail(recompute(edit.finish(), {setup.memoryBudget, options.sizes, options.stop}));
         step.gradients.model = std::move(recomputed.model);
+        step.gradients.origins = Origins(*model, *step.model());
         step.recomputation = std::move(recomputed.figures);
         return step;
     });
@@ -193,12 +195,7 @@ std::map<TensorId, Value> firstState(const TrainingStep& step) {
 Snapshot forExport(const TrainingStep& step) {
     ModelEdit edit(step.model());
     const Model& model = edit.model();
-    const auto cast = [&](TensorId from, TensorId to, ElementType type) {
-        edit.addOp(model.mainGraph, {.type = "Cast",
-                                     .operands = {from},
-                                     .results = {to},
-                                     .attributes = {whole("to", std::to_underlying(type))}});
-    };
+    GraphBuilder builder(edit, {model.mainGraph});
     // ONNX Runtime 1.26 crashes on a float16 input that has a default, so such weights come and go as float32.
     const auto makeInput = [&](TensorId tensor) {
         const Tensor weights = model[tensor];
@@ -209,7 +206,7 @@ Snapshot forExport(const TrainingStep& step) {
             edit.setData(tensor, nullptr);
             const TensorId wide = edit.addWeights(model.mainGraph, weights.name,
                                                   store(orFail(weights.data->load()).as(ElementType::Float32)));
-            cast(wide, tensor, ElementType::Float16);
+            builder.castInto(tensor, wide, ElementType::Float16);
             tensor = wide;
         }
         edit.addInput(model.mainGraph, tensor, {model[tensor].data->type(), toDims(weights.data->shape())});
@@ -221,7 +218,7 @@ Snapshot forExport(const TrainingStep& step) {
         TensorId& output = std::ranges::find(outputs, update.after, &Declaration::tensor)->tensor;
         if (input != update.before) {
             output = edit.addTensor(model.mainGraph, "");
-            cast(update.after, output, ElementType::Float32);
+            builder.castInto(output, update.after, ElementType::Float32);
         }
         edit.renameTensor(output, edit.uniqueTensorName(model[input].name + ".new"));
     }

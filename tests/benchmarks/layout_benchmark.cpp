@@ -88,9 +88,8 @@ void ours(benchmark::State& state, const Snapshot& model) {
 void dot(benchmark::State& state, const Snapshot& model) {
     constexpr double kPointsPerInch = 72;
     const auto diagram = unfolded(*model);
-    const layout::Metrics metrics;
     std::string source = text("digraph {{ ranksep={}; nodesep={}; node [shape=box, fixedsize=true, label=\"\"];\n",
-                              metrics.rowGap / kPointsPerInch, metrics.columnGap / kPointsPerInch);
+                              layout::kRowGap / kPointsPerInch, layout::kColumnGap / kPointsPerInch);
     for (const auto& [index, box] : std::views::enumerate(diagram->boxes))
         source += text("{} [width={}, height={}];\n", index, box.rect.width / kPointsPerInch,
                        box.rect.height / kPointsPerInch);

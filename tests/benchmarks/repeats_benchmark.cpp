@@ -1,3 +1,4 @@
+#include "engine/graph/queries.h"
 #include "engine/outline/outlining.h"
 #include "tests/benchmarks/models.h"
 

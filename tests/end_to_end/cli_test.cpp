@@ -56,6 +56,14 @@ private slots:
             QCOMPARE(cli(usage).status, 2);
     }
 
+    void openMpStartsWithShortSpins() {
+        QProcess process;
+        process.setEnvironment({"OMP_DISPLAY_ENV=verbose"});
+        process.start(QCoreApplication::applicationDirPath() + "/tensorloom-cli", {"--version"});
+        QVERIFY(process.waitForFinished());
+        QVERIFY(process.readAllStandardError().contains("GOMP_SPINCOUNT = '3000'"));
+    }
+
     void shapesAndCostAreFormulasUntilBound() {
         QCOMPARE(cli("shapes m.onnx").json["tensors"]["y"]["shape"].toArray(), (QJsonArray{"batch", 1}));
         QCOMPARE(cli("shapes --dim batch=8 m.onnx").json["tensors"]["y"]["shape"].toArray(), (QJsonArray{8, 1}));

@@ -9,8 +9,6 @@
 #include "ui/kit/icons.h"
 #include "ui/kit/search_popup.h"
 
-#include <QString>
-
 namespace tensorloom::ui {
 namespace {
 

@@ -2,15 +2,9 @@
 
 #include "ui/canvas/viewport.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/painting.h"
 
-#include <QColor>
-#include <QFont>
-#include <QFontMetricsF>
 #include <QPainter>
-#include <QPen>
-#include <QPointF>
-#include <QRectF>
-#include <QString>
 
 namespace tensorloom::ui {
 namespace {
@@ -32,27 +26,21 @@ QColor colourOf(const Diagnostic& problem) {
 
 void paintBody(QPainter& painter, const QRectF& rect, double corner, const QColor& fill, QColor edge,
                const Caption& caption, const BoxState& state) {
-    if (state.isSelected) {
-        painter.setPen(Qt::NoPen);
-        painter.setBrush(faded(theme().accent, 0.25));
-        painter.drawRoundedRect(rect.adjusted(-4, -4, 4, 4), corner + 4, corner + 4);
-    }
+    if (state.isSelected)
+        paintRounded(painter, rect.adjusted(-4, -4, 4, 4), corner + 4, Qt::NoPen, faded(theme().accent, 0.25));
     if (caption.problem)
         edge = colourOf(*caption.problem);
     else if (state.isSelected)
         edge = theme().accent;
     else if (state.hovered.box >= 0)
         edge = theme().muted;
-    painter.setPen(QPen(edge, state.isSelected || caption.problem ? 1.6 : 1));
-    painter.setBrush(fill);
-    painter.drawRoundedRect(rect, corner, corner);
+    paintRounded(painter, rect, corner, QPen(edge, state.isSelected || caption.problem ? 1.6 : 1), fill);
 }
 
 void paintHeader(QPainter& painter, const BoxMetrics& metrics, const QRectF& rect, const Caption& caption,
                  bool isGroup) {
-    painter.setPen(Qt::NoPen);
-    painter.setBrush(isGroup ? theme().repeat : ui::colourOf(caption.family));
-    painter.drawRoundedRect(QRectF(rect.left() + kPadding, rect.top() + 11, 10, 10), 3, 3);
+    paintRounded(painter, QRectF(rect.left() + kPadding, rect.top() + 11, 10, 10), 3, Qt::NoPen,
+                 isGroup ? theme().repeat : ui::colourOf(caption.family));
     const QRectF line(rect.left() + kPadding + 18, rect.top(), rect.width() - 2 * kPadding - 18, BoxMetrics::kHeader);
     const double noteWidth = isGroup ? metrics.titleMetrics.horizontalAdvance(caption.note)
                                      : line.width() - metrics.titleMetrics.horizontalAdvance(caption.title) - kPadding;
@@ -65,18 +53,14 @@ void paintHeader(QPainter& painter, const BoxMetrics& metrics, const QRectF& rec
 
 void paintProblem(QPainter& painter, const BoxMetrics& metrics, const QRectF& area, const Caption& caption,
                   bool isOnButton) {
-    painter.setPen(Qt::NoPen);
-    painter.setBrush(faded(colourOf(*caption.problem), 0.13));
-    painter.drawRoundedRect(area.adjusted(3, 0, -3, -3), kCorner - 2, kCorner - 2);
+    paintRounded(painter, area.adjusted(3, 0, -3, -3), kCorner - 2, Qt::NoPen, faded(colourOf(*caption.problem), 0.13));
     painter.setFont(metrics.plain);
     painter.setPen(theme().text);
     painter.drawText(area.adjusted(kPadding, 6, -kPadding, 0), BoxMetrics::kProblemFlags, qs(caption.problem->message));
     if (!caption.fix)
         return;
     const QRectF button = BoxMetrics::fixButtonIn(area);
-    painter.setPen(Qt::NoPen);
-    painter.setBrush(theme().action.lighter(isOnButton ? 115 : 100));
-    painter.drawRoundedRect(button, 6, 6);
+    paintRounded(painter, button, 6, Qt::NoPen, theme().action.lighter(isOnButton ? 115 : 100));
     paintText(painter, button, Qt::AlignHCenter, qs(caption.fix->label), metrics.plain, Qt::white);
 }
 

@@ -47,10 +47,9 @@ QStringList namesOf(const Model& model, std::span<const Perspective::Level> leve
 }
 
 QComboBox* makeChooser(Document& document, const std::vector<Perspective::Level>& levels) {
-    auto* chooser = new QComboBox;
-    nameControl(chooser, "Call site",
-                "The call whose shapes are shown, or the body. Edits to a function change all its calls");
-    chooser->addItems(namesOf(document.model(), levels));
+    QComboBox* chooser = makeChoice(
+        "Call site", "The call whose shapes are shown, or the body. Edits to a function change all its calls",
+        namesOf(document.model(), levels));
     chooser->setCurrentIndex(
         static_cast<int>(std::ranges::find(levels, document.perspective().levels.back()) - levels.begin()));
     QObject::connect(chooser, &QComboBox::activated, &document,

@@ -6,8 +6,6 @@
 
 #include <QPaintEvent>
 #include <QPainter>
-#include <QPen>
-#include <QPolygonF>
 #include <QResizeEvent>
 
 #include <utility>
@@ -69,7 +67,7 @@ void Canvas::adoptScene() {
 void Canvas::keepInPlace(const layout::Diagram& former) {
     constexpr double kSmallestLegibleScale = 0.1;
     const layout::Diagram& present = *m_scene->diagram;
-    const QRectF visible = m_viewport.toScene(QRectF(rect()));
+    const QRectF visible = visibleArea();
     if (visible.top() <= former.bounds.y || m_viewport.scale < kSmallestLegibleScale)
         return;
     const layout::Box* top = nullptr;
@@ -169,7 +167,7 @@ void Canvas::setMagnification(double factor) {
 
 void Canvas::bringIntoView(const Parts& parts) {
     const QRectF bounds = boundsOf(parts);
-    const QRectF visible = m_viewport.toScene(QRectF(rect()));
+    const QRectF visible = visibleArea();
     if (bounds.isEmpty() || (visible.contains(bounds) && m_viewport.scale > 0.4))
         return;
     if (m_viewport.scale <= 0.4 || bounds.width() > visible.width() || bounds.height() > visible.height())
@@ -189,7 +187,7 @@ void Canvas::resizeEvent(QResizeEvent*) {
 
 void Canvas::paintEvent(QPaintEvent*) {
     QPainter painter(this);
-    const QRectF visible = m_viewport.toScene(QRectF(rect()));
+    const QRectF visible = visibleArea();
     const bool isFromAfar = m_scene && needsOverview(*m_scene, visible, m_viewport.scale);
     if (isFromAfar) {
         paintFromAfar(painter);

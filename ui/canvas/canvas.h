@@ -6,9 +6,6 @@
 #include "ui/document/document.h"
 
 #include <QImage>
-#include <QPoint>
-#include <QPointF>
-#include <QRectF>
 #include <QWidget>
 
 #include <memory>
@@ -32,6 +29,7 @@ public:
     const Scene* scene() const { return m_scene.get(); }
 
     const Viewport& viewport() const { return m_viewport; }
+    QRectF visibleArea() const { return m_viewport.toScene(QRectF(rect())); } // of the scene
     void setViewport(const Viewport& viewport);
     void zoomBy(double factor, std::optional<QPointF> pixel = {});
     void frameAll();

@@ -15,14 +15,8 @@
 #include <QMimeData>
 #include <QMouseEvent>
 #include <QNativeGestureEvent>
-#include <QPoint>
-#include <QPointF>
-#include <QRect>
-#include <QSize>
-#include <QString>
 #include <QToolTip>
 #include <QWheelEvent>
-#include <QWidget>
 
 #include <cmath>
 #include <utility>
@@ -104,8 +98,7 @@ void Canvas::mouseMoveEvent(QMouseEvent* event) {
         update();
     if (m_tool)
         return m_tool->move(pointer);
-    const bool isOnPin = pointer.hit.kind == Hit::Kind::InputPin || pointer.hit.kind == Hit::Kind::OutputPin;
-    setCursor(isOnPin                                    ? Qt::CrossCursor
+    setCursor(pointer.hit.isOnPin()                      ? Qt::CrossCursor
               : pointer.hit.kind == Hit::Kind::FixButton ? Qt::PointingHandCursor
                                                          : Qt::ArrowCursor);
 }

@@ -7,7 +7,6 @@
 #include "ui/kit/controls.h"
 
 #include <QLineF>
-#include <QRectF>
 
 namespace tensorloom::ui {
 namespace {
@@ -102,13 +101,10 @@ Part partOf(const layout::Wire& wire) {
 }
 
 Parts partsOf(const Scene& scene, const layout::Box& box) {
-    Parts parts;
     if (const std::optional<Part> part = partOf(scene.model(), box))
-        parts.insert(*part);
-    else if (const layout::Group* group = groupOf(scene, box))
-        for (const OpId op : scene.diagram->groups.opsOf(*group))
-            parts.insert(Part::of(op));
-    return parts;
+        return {*part};
+    const layout::Group* group = groupOf(scene, box);
+    return group ? tensorloom::partsOf(scene.diagram->groups.opsOf(*group)) : Parts{};
 }
 
 Parts partsAt(const Scene& scene, const Hit& hit) {
@@ -177,7 +173,7 @@ QString explanationAt(const Scene& scene, const Hit& hit, QPointF point) {
     const layout::Box& box = scene.diagram->boxes[hit.box];
     if (hit.kind == Row)
         return tensorSummary(scene, box.rows[hit.index].tensor);
-    if (hit.kind != InputPin && hit.kind != OutputPin)
+    if (!hit.isOnPin())
         return boxSummary(scene, box);
     const layout::Pin& pin = (hit.kind == InputPin ? box.inputs : box.outputs)[hit.index];
     if (box.kind != layout::BoxKind::Op || pin.index < 0)

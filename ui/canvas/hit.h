@@ -18,6 +18,7 @@ struct Hit {
     int box = -1;
     int index = -1; // of the pin or row within its box, or of the wire, frame or note
 
+    bool isOnPin() const { return kind == Kind::InputPin || kind == Kind::OutputPin; }
     bool isOnWire() const { return kind == Kind::Wire || kind == Kind::Label; }
     bool operator==(const Hit&) const = default;
 };

@@ -2,12 +2,12 @@
 
 #include "ui/canvas/overview_painter.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/painting.h"
 #include "ui/kit/theme.h"
 
 #include <QMouseEvent>
 #include <QPaintEvent>
 #include <QPainter>
-#include <QRectF>
 
 #include <utility>
 
@@ -24,8 +24,7 @@ Minimap::Minimap(Canvas& canvas) : QWidget(&canvas), m_canvas(canvas) {
 void Minimap::follow() {
     const Scene* scene = m_canvas.scene();
     move(m_canvas.width() - width() - 12, m_canvas.height() - height() - 12);
-    setVisible(scene && !scene->diagram->boxes.empty() &&
-               !m_canvas.viewport().toScene(QRectF(m_canvas.rect())).contains(toQt(scene->bounds)));
+    setVisible(scene && !scene->diagram->boxes.empty() && !m_canvas.visibleArea().contains(toQt(scene->bounds)));
     update();
 }
 
@@ -50,14 +49,12 @@ void Minimap::paintEvent(QPaintEvent*) {
     }
     QPainter painter(this);
     painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(theme().border);
-    painter.setBrush(theme().panel);
-    painter.drawRoundedRect(QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 7, 7);
+    paintRounded(painter, QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 7, theme().border, theme().panel);
     painter.setOpacity(0.65);
     painter.drawImage(0, 0, m_picture);
     painter.setPen(theme().accent);
     painter.setBrush(faded(theme().accent, 0.15));
-    const QRectF inView = toMap.mapRect(m_canvas.viewport().toScene(QRectF(m_canvas.rect()))).adjusted(0, -1, 0, 1);
+    const QRectF inView = toMap.mapRect(m_canvas.visibleArea()).adjusted(0, -1, 0, 1);
     painter.drawRoundedRect(inView & QRectF(rect()).adjusted(3, 3, -3, -3), 3, 3);
 }
 

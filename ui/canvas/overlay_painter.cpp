@@ -2,6 +2,7 @@
 
 #include "ui/canvas/viewport.h"
 #include "ui/document/captions.h"
+#include "ui/kit/painting.h"
 
 #include <QPainter>
 
@@ -27,12 +28,8 @@ QRectF paintPill(QPainter& painter, QPointF anchor, Qt::AlignmentFlag side, cons
     const QRectF pill(anchor.x() - (side == Qt::AlignRight ? width : 0), anchor.y() - kPillHeight / 2, width,
                       kPillHeight);
     const QColor colour = tint.isValid() ? tint : theme().accent;
-    painter.setPen(Qt::NoPen);
-    painter.setBrush(theme().canvas);
-    painter.drawRoundedRect(pill, 5, 5);
-    painter.setPen(QPen(faded(colour, 0.8), 1));
-    painter.setBrush(faded(colour, 0.2));
-    painter.drawRoundedRect(pill, 5, 5);
+    paintRounded(painter, pill, 5, Qt::NoPen, theme().canvas);
+    paintRounded(painter, pill, 5, QPen(faded(colour, 0.8), 1), faded(colour, 0.2));
     painter.setFont(font);
     painter.setPen(theme().text);
     painter.drawText(pill, Qt::AlignCenter | Qt::TextSingleLine, shown);
@@ -104,18 +101,12 @@ QColor OverlayPainter::tintOf(int box) const {
 void OverlayPainter::paintOnBox(QPainter& painter, int box) const {
     const layout::Box& shown = m_scene.diagram->boxes[box];
     const QRectF rect = toQt(shown.rect);
-    if (isDimmed(box)) {
-        painter.setPen(Qt::NoPen);
-        painter.setBrush(faded(theme().canvas, 0.62));
-        painter.drawRoundedRect(rect.adjusted(-1, -1, 1, 1), 7, 7);
-    }
+    if (isDimmed(box))
+        paintRounded(painter, rect.adjusted(-1, -1, 1, 1), 7, Qt::NoPen, faded(theme().canvas, 0.62));
     if (const auto found = m_boxes.find(box); found != m_boxes.end()) {
         const Overlay::OpMark& mark = found->second;
-        if (mark.tint.isValid()) {
-            painter.setPen(QPen(mark.tint, 2));
-            painter.setBrush(faded(mark.tint, 0.16));
-            painter.drawRoundedRect(rect, 7, 7);
-        }
+        if (mark.tint.isValid())
+            paintRounded(painter, rect, 7, QPen(mark.tint, 2), faded(mark.tint, 0.16));
         paintPill(painter, rect.topRight() + QPointF(8, -3), Qt::AlignRight, mark.label, mark.tint);
     }
     const double firstRow = rect.top() + BoxMetrics::kHeader - 2 + BoxMetrics::kRow / 2;
@@ -160,9 +151,7 @@ void OverlayPainter::paintLegend(QPainter& painter, QPointF corner) const {
             width = std::max(width, kSwatch + QFontMetricsF(plain).horizontalAdvance(key.meaning));
         const double height = kLine * static_cast<double>(overlay->legend.size() + (hasTitle ? 1 : 0));
         const QRectF card(corner.x(), corner.y() - height - 12, width + 20, height + 12);
-        painter.setPen(theme().border);
-        painter.setBrush(faded(theme().panel, 0.94));
-        painter.drawRoundedRect(card, 7, 7);
+        paintRounded(painter, card, 7, theme().border, faded(theme().panel, 0.94));
         QRectF line(card.left() + 10, card.top() + 6, width + 2, kLine);
         painter.setFont(bold);
         painter.setPen(theme().text);
@@ -170,9 +159,7 @@ void OverlayPainter::paintLegend(QPainter& painter, QPointF corner) const {
         line.translate(0, hasTitle ? kLine : 0);
         painter.setFont(plain);
         for (const Overlay::Key& key : overlay->legend) {
-            painter.setPen(Qt::NoPen);
-            painter.setBrush(key.colour);
-            painter.drawRoundedRect(QRectF(line.left(), line.center().y() - 5, 11, 11), 3, 3);
+            paintRounded(painter, QRectF(line.left(), line.center().y() - 5, 11, 11), 3, Qt::NoPen, key.colour);
             painter.setPen(theme().muted);
             painter.drawText(line.adjusted(kSwatch, 0, 0, 0), Qt::AlignVCenter, key.meaning);
             line.translate(0, kLine);

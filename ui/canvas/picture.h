@@ -3,8 +3,6 @@
 #include "ui/document/overlays.h"
 #include "ui/document/scene.h"
 
-#include <QString>
-
 namespace tensorloom::ui {
 
 // Whether the extension is one that writePicture() knows: svg, png, pdf or dot.

@@ -5,14 +5,9 @@
 #include "ui/canvas/overview_painter.h"
 #include "ui/canvas/viewport.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/painting.h"
 
-#include <QFont>
-#include <QFontMetricsF>
 #include <QPainter>
-#include <QPen>
-#include <QRectF>
-#include <QSizeF>
-#include <QString>
 
 namespace tensorloom::ui {
 namespace {
@@ -107,9 +102,9 @@ private:
             if (note.isFrame() != areFrames || !fromQt(rect).touches(area))
                 continue;
             const bool isSelected = m_state.selection.contains(Part::note(note.id));
-            m_painter.setPen(QPen(isSelected ? theme().accent : faded(theme().warning, 0.55), isSelected ? 1.6 : 1));
-            m_painter.setBrush(areFrames ? faded(theme().warning, 0.05) : theme().noteFill);
-            m_painter.drawRoundedRect(rect, 7, 7);
+            paintRounded(m_painter, rect, 7,
+                         QPen(isSelected ? theme().accent : faded(theme().warning, 0.55), isSelected ? 1.6 : 1),
+                         areFrames ? faded(theme().warning, 0.05) : theme().noteFill);
             if (m_state.scale < kTextFromScale)
                 continue;
             const QRectF words =
@@ -199,9 +194,7 @@ private:
     }
 
     void paintMark(const QRectF& box, const Mark& mark) {
-        m_painter.setPen(QPen(theme().*mark.colour, 2));
-        m_painter.setBrush(faded(theme().*mark.colour, 0.14));
-        m_painter.drawRoundedRect(box, 7, 7);
+        paintRounded(m_painter, box, 7, QPen(theme().*mark.colour, 2), faded(theme().*mark.colour, 0.14));
         m_painter.setFont(m_frameFont);
         m_painter.drawText(QRectF(box.left(), box.top() - 17, box.width(), 16), Qt::AlignLeft, mark.word);
     }

@@ -66,7 +66,7 @@ Caption opCaption(const ShapeReport& report, const layout::Box& box) {
     if (calledFunction(model, op) || !bodiesOf(op).empty())
         caption.note = caption.note.isEmpty() ? "open ›" : caption.note + " ›";
     if (annotationsOf(op).bypass) {
-        caption.isBypassed = !op.is("Identity");
+        caption.isBypassed = !isIdentity(op);
         caption.note = caption.isBypassed ? "bypassed" : "bypass";
     }
     for (const layout::Row& row : box.rows)
@@ -77,7 +77,7 @@ Caption opCaption(const ShapeReport& report, const layout::Box& box) {
     summariseRows(model, box, caption);
     if (const QString marks = gradientMarksOf(model, op); !marks.isEmpty())
         caption.rows.emplace_back(marks, QString());
-    if (op.is("Constant") && op.result(0))
+    if (isConstantOp(op) && op.result(0))
         caption.rows.emplace_back("value", valueSummary(model, op.result(0)));
     return caption;
 }

@@ -8,11 +8,7 @@
 
 #include <QClipboard>
 #include <QGuiApplication>
-#include <QMetaType>
 #include <QMimeData>
-#include <QString>
-#include <QStringList>
-#include <QVariant>
 
 namespace tensorloom::ui {
 namespace {

@@ -164,18 +164,10 @@ void Debugger::inspect(TensorId tensor) {
 }
 
 void Debugger::whenRecorded(const std::function<void()>& use) {
-    startStepping();
-    whenCurrent(use);
-}
-
-void Debugger::startStepping() {
-    if (isStepping())
-        return;
-    m_mode = Mode::Stepping;
-    record();
-}
-
-void Debugger::whenCurrent(const std::function<void()>& use) {
+    if (!isStepping()) {
+        m_mode = Mode::Stepping;
+        record();
+    }
     if (m_isRecording)
         m_waiting.push_back(use);
     else

@@ -81,8 +81,6 @@ signals:
 private:
     enum class Mode { Off, ShowingGradients, Stepping };
 
-    void startStepping();
-    void whenCurrent(const std::function<void()>& use);
     void withGradients(const std::function<void()>& use);
     void showGradientsIfCheap();
     void followPerspective();

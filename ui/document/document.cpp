@@ -317,6 +317,8 @@ void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool 
 
 void Document::writeAside(const QString& path, const std::function<Result<void>()>& write,
                           const std::vector<Diagnostic>& notices) {
+    if (QFileInfo(path) == QFileInfo(m_path))
+        markUnsaved(); // the file is about to lose the document
     m_writer.start([this, path, write, notices](const Job& job) {
         job.deliver([this, path, notices, written = write()] {
             if (written)

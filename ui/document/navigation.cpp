@@ -133,6 +133,11 @@ void showBackwardPass(Document& document, bool isShown) {
         [&](Perspective& next) { next.backward = isShown ? BackwardView::OnWires : BackwardView::Hidden; });
 }
 
+TensorId selectedTensor(const Document& document) {
+    const std::optional<Part> part = document.onlySelected();
+    return part ? tensorOf(document.model(), *part) : TensorId{};
+}
+
 void walk(Document& document, bool isDownstream) {
     const Model& model = document.model();
     const Graph& graph = model[document.graph()];

@@ -29,6 +29,8 @@ void foldEverything(Document& document, layout::FoldState::Default how);
 
 void showBackwardPass(Document& document, bool isShown);
 
+// Of the one selected part; nothing where there is none.
+TensorId selectedTensor(const Document& document);
 // Selects the next op along the wires; without a selection, the graph's start.
 void walk(Document& document, bool isDownstream);
 void selectAll(Document& document);

@@ -5,7 +5,6 @@
 
 #include <QColor>
 #include <QObject>
-#include <QString>
 
 #include <functional>
 #include <memory>

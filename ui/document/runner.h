@@ -5,7 +5,6 @@
 #include "ui/kit/worker.h"
 
 #include <QObject>
-#include <QString>
 
 #include <memory>
 

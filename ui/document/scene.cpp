@@ -91,7 +91,7 @@ Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspect
                                            .repeats = scene.repeats.get(),
                                            .folds = perspective.folds,
                                            .measure = measure,
-                                           .metrics = {.label = metrics.labelRoom(*report, graph)},
+                                           .label = metrics.labelRoom(*report, graph),
                                            .drawsTensors = perspective.drawsTensors,
                                            .previous = isSameGraph ? previous->diagram : nullptr,
                                            .stop = stop});

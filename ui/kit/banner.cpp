@@ -1,12 +1,10 @@
 #include "ui/kit/banner.h"
 
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 
 #include <QEvent>
-#include <QHBoxLayout>
-#include <QObject>
 #include <QStyle>
-#include <QWidget>
 
 namespace tensorloom::ui {
 
@@ -21,11 +19,8 @@ Banner::Banner(QWidget* parent)
     setObjectName("banner");
     m_label->setWordWrap(true);
     m_label->setTextInteractionFlags(Qt::TextSelectableByMouse);
-    auto* row = new QHBoxLayout(this);
-    row->setContentsMargins(14, 8, 8, 8);
-    row->addWidget(m_label, 1);
-    row->addWidget(m_button);
-    row->addWidget(makeIconButton("close", "Dismiss", [this] { dismiss(); }), 0, Qt::AlignTop);
+    QPushButton* close = makeIconButton("close", "Dismiss", [this] { dismiss(); });
+    setLayout(rowLayout({{m_label, 1}, m_button, {close, 0, Qt::AlignTop}}, {.margins = {14, 8, 8, 8}}));
     m_timer.setSingleShot(true);
     m_timer.setInterval(std::chrono::seconds(6));
     connect(&m_timer, &QTimer::timeout, this, &Banner::dismiss);

@@ -1,15 +1,12 @@
 #pragma once
 
 #include <QFrame>
-#include <QString>
 #include <QTimer>
 
 #include <functional>
 
 class QLabel;
-class QObject;
 class QPushButton;
-class QWidget;
 
 namespace tensorloom::ui {
 

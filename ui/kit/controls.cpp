@@ -3,17 +3,14 @@
 #include "ui/kit/icons.h"
 
 #include <QApplication>
-#include <QCoreApplication>
-#include <QLabel>
+#include <QComboBox>
+#include <QFormLayout>
 #include <QLineEdit>
-#include <QObject>
 #include <QPaintEvent>
 #include <QPainter>
-#include <QPushButton>
+#include <QScrollArea>
 #include <QStyle>
 #include <QTreeWidget>
-#include <QTreeWidgetItem>
-#include <QWidget>
 
 namespace tensorloom::ui {
 namespace {
@@ -34,6 +31,23 @@ protected:
 
 private:
     QString m_whenEmpty;
+};
+
+class EventWatcher : public QObject {
+public:
+    EventWatcher(QWidget* widget, QEvent::Type type, std::function<void()> call)
+        : QObject(widget), m_type(type), m_call(std::move(call)) {}
+
+protected:
+    bool eventFilter(QObject*, QEvent* event) override {
+        if (event->type() == m_type)
+            m_call();
+        return false;
+    }
+
+private:
+    QEvent::Type m_type;
+    std::function<void()> m_call;
 };
 
 } // namespace
@@ -70,6 +84,23 @@ QLabel* makeLabel(const QString& plain, const char* role) {
     return label;
 }
 
+QLabel* makeParagraph(const QString& name, const char* role) {
+    QLabel* label = makeLabel({}, role);
+    label->setAccessibleName(name);
+    label->setWordWrap(true);
+    return label;
+}
+
+void setTextOrHide(QLabel* label, const QString& plain) {
+    label->setText(plain);
+    label->setVisible(!plain.isEmpty());
+}
+
+void setTextAndTip(QLabel* label, const QString& plain) {
+    label->setText(plain);
+    label->setToolTip(plainTip(plain));
+}
+
 QPushButton* makeButton(const QString& label, const QString& tip, const std::function<void()>& onClick,
                         const char* role) {
     auto* button = new QPushButton(withoutMnemonics(label));
@@ -80,11 +111,49 @@ QPushButton* makeButton(const QString& label, const QString& tip, const std::fun
     return button;
 }
 
+QPushButton* makeQuietButton(const QString& label, const QString& tip, const std::function<void()>& onClick) {
+    return makeButton(label, tip, onClick, "quiet");
+}
+
+QPushButton* makeToggle(const QString& label, const QString& tip, const std::function<void()>& onClick) {
+    QPushButton* button = makeQuietButton(label, tip, onClick);
+    button->setCheckable(true);
+    return button;
+}
+
 QPushButton* makeIconButton(const QString& icon, const QString& name, const std::function<void()>& onClick) {
-    QPushButton* button = makeButton({}, name, onClick, "quiet");
+    QPushButton* button = makeQuietButton({}, name, onClick);
     button->setIcon(iconNamed(icon));
     button->setAccessibleName(name);
     return button;
+}
+
+QLineEdit* makeLineEdit(const QString& name, const QString& tip, const QString& placeholder, const char* role) {
+    auto* edit = new QLineEdit;
+    nameControl(edit, name, tip);
+    edit->setPlaceholderText(placeholder);
+    edit->setProperty("role", role);
+    return edit;
+}
+
+QComboBox* makeChoice(const QString& name, const QString& tip, const QStringList& items) {
+    auto* choice = new QComboBox;
+    nameControl(choice, name, tip);
+    choice->addItems(items);
+    return choice;
+}
+
+QComboBox* addChoiceRow(QFormLayout* form, const QString& name, const QString& tip, const QStringList& items) {
+    QComboBox* choice = makeChoice(name, tip, items);
+    form->addRow(name, choice);
+    return choice;
+}
+
+void scrollVertically(QScrollArea* area, QWidget* page) {
+    area->setWidget(page);
+    area->setWidgetResizable(true);
+    area->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    page->setAutoFillBackground(false);
 }
 
 QTreeWidget* makeList(const QString& name, int columns, const QString& whenEmpty) {
@@ -99,6 +168,15 @@ QTreeWidget* makeList(const QString& name, int columns, const QString& whenEmpty
     return list;
 }
 
+QTreeWidgetItem* makeListRow(const std::vector<std::string>& cells) {
+    auto* row = new QTreeWidgetItem;
+    for (int column = 0; const std::string& cell : cells) {
+        row->setText(column, qs(cell));
+        row->setToolTip(column++, plainTip(qs(cell)));
+    }
+    return row;
+}
+
 void commitTyping() {
     if (auto* edit = qobject_cast<QLineEdit*>(QApplication::focusWidget()); edit && edit->isModified())
         emit edit->editingFinished();
@@ -107,6 +185,10 @@ void commitTyping() {
 void onRowChosen(QTreeWidget* list, const std::function<void(QTreeWidgetItem*)>& chosen) {
     QObject::connect(list, &QTreeWidget::itemClicked, list, chosen);
     QObject::connect(list, &QTreeWidget::itemActivated, list, chosen);
+}
+
+void onEvent(QWidget* widget, QEvent::Type type, std::function<void()> call) {
+    widget->installEventFilter(new EventWatcher(widget, type, std::move(call)));
 }
 
 } // namespace tensorloom::ui

@@ -1,17 +1,13 @@
 #include "ui/kit/dialogs.h"
 
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 
 #include <QDialog>
 #include <QFileDialog>
 #include <QFileInfo>
-#include <QHBoxLayout>
 #include <QMessageBox>
-#include <QObject>
-#include <QPushButton>
 #include <QSettings>
-#include <QVBoxLayout>
-#include <QWidget>
 
 namespace tensorloom::ui {
 namespace {
@@ -53,21 +49,12 @@ void askForFileToWrite(QWidget* parent, const QString& title, const QString& sug
 QDialog* askToChoose(QWidget* parent, const QString& title, const QString& words, const std::vector<Answer>& answers,
                      QLayout* contents) {
     QDialog* dialog = makeDialog(parent, title);
-    QLabel* question = makeLabel(words, "muted");
-    question->setAccessibleName("Question");
-    question->setWordWrap(true);
+    QLabel* question = makeParagraph("Question", "muted");
+    question->setText(words);
     question->setMinimumWidth(420);
-    auto* buttons = new QHBoxLayout;
-    auto* column = new QVBoxLayout(dialog);
-    column->setContentsMargins(20, 18, 20, 16);
-    column->setSpacing(12);
-    column->addWidget(makeLabel(title, "title"));
-    column->addWidget(question);
-    if (contents)
-        column->addLayout(contents, 1);
-    column->addLayout(buttons);
-    buttons->addStretch();
-    buttons->addWidget(makeButton("Cancel", "Do nothing", [dialog] { dialog->reject(); }));
+    QBoxLayout* buttons =
+        rowLayout({BoxItem::spring(), makeButton("Cancel", "Do nothing", [dialog] { dialog->reject(); })});
+    dialog->setLayout(columnLayout({makeLabel(title, "title"), question, {contents, 1}, buttons}, kDialogStyle));
     for (const Answer& answer : answers) {
         QPushButton* button = makeButton(
             answer.label, {},

@@ -11,7 +11,8 @@ namespace tensorloom::ui {
 // One line of plain text, which gives way when there is little room.
 class ElidedLabel : public QLabel {
 public:
-    ElidedLabel() {
+    explicit ElidedLabel(const QString& name = {}) {
+        setAccessibleName(name);
         setTextFormat(Qt::PlainText);
         setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     }

@@ -3,17 +3,14 @@
 #include "ui/kit/controls.h"
 #include "ui/kit/heatmap.h"
 #include "ui/kit/histogram.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/theme.h"
 
 #include <QComboBox>
 #include <QCursor>
 #include <QEvent>
-#include <QHBoxLayout>
-#include <QLabel>
 #include <QLineEdit>
 #include <QToolTip>
-#include <QVBoxLayout>
-#include <QWidget>
 
 #include <array>
 #include <utility>
@@ -22,30 +19,13 @@ namespace tensorloom::ui {
 namespace {
 
 constexpr int kLabelWidth = 116;
+constexpr size_t kMostSpareRows = 60;
 
 QLabel* wrappedLabel(const char* role) {
-    QLabel* label = makeLabel({}, role);
-    label->setWordWrap(true);
+    QLabel* label = makeParagraph({}, role);
     label->setMinimumWidth(40);
     return label;
 }
-
-// Markup holds its colours, so it has to be written again for another theme.
-class ThemeWatcher : public QObject {
-public:
-    ThemeWatcher(QWidget* widget, std::function<void()> changed) : QObject(widget), m_changed(std::move(changed)) {
-        widget->installEventFilter(this);
-    }
-
-    bool eventFilter(QObject*, QEvent* event) override {
-        if (event->type() == QEvent::StyleChange)
-            m_changed();
-        return false;
-    }
-
-private:
-    std::function<void()> m_changed;
-};
 
 // Each size is a link, so that hovering tells which one is meant.
 QString typeMarkup(const Field& field) {
@@ -60,23 +40,25 @@ QString typeMarkup(const Field& field) {
 } // namespace
 
 Form::Form() {
-    setWidget(new QWidget);
-    setWidgetResizable(true);
+    scrollVertically(this, new QWidget);
     setFocusPolicy(Qt::NoFocus);
-    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    widget()->setAutoFillBackground(false);
-    m_column = new QVBoxLayout(widget());
-    m_column->setContentsMargins(16, 12, 14, 14);
-    m_column->setSpacing(6);
-    m_column->addStretch();
+    m_column = columnLayout({BoxItem::spring()}, {.margins = {16, 12, 14, 14}, .spacing = 6});
+    widget()->setLayout(m_column);
 }
 
 void Form::setFields(const QString& subject, Fields fields) {
     std::vector<std::shared_ptr<Row>> former = std::exchange(m_rows, {});
     const bool isSameSubject = std::exchange(m_subject, subject) == subject;
+    for (const std::shared_ptr<Row>& row : former)
+        if (!isSameSubject)
+            release(*row);
+    // Hidden rows are kept for a while, since making a control costs far more than filling it.
+    former.append_range(std::exchange(m_spareRows, {}));
     for (Field& field : fields) {
         const auto kept = std::ranges::find_if(former, [&](const std::shared_ptr<Row>& row) {
-            return isSameSubject && row && row->field.kind == field.kind && row->field.label == field.label;
+            return row && row->field.kind == field.kind && row->field.label == field.label &&
+                   (field.kind != Field::Kind::Buttons ||
+                    (row->field.items == field.items && row->field.tip == field.tip));
         });
         const std::shared_ptr<Row> row = kept != former.end() ? std::exchange(*kept, nullptr) : makeRow(field);
         row->field = std::move(field);
@@ -90,12 +72,13 @@ void Form::setFields(const QString& subject, Fields fields) {
     }
     for (const std::shared_ptr<Row>& row : former)
         if (row) {
-            row->field.commit = nullptr;
-            if (row->control->hasFocus())
-                row->control->clearFocus();
+            release(*row);
             m_column->removeWidget(row->widget);
             row->widget->hide();
-            row->widget->deleteLater();
+            if (m_spareRows.size() < kMostSpareRows && !row->field.data)
+                m_spareRows.push_back(row);
+            else
+                row->widget->deleteLater();
         }
     QWidget* previous = nullptr;
     for (const std::shared_ptr<Row>& row : m_rows)
@@ -104,6 +87,16 @@ void Form::setFields(const QString& subject, Fields fields) {
                 setTabOrder(previous, row->control);
             previous = row->control;
         }
+}
+
+// What was being typed is dropped.
+void Form::release(Row& row) {
+    row.field.commit = nullptr;
+    row.field.explain = nullptr;
+    if (row.control->hasFocus())
+        row.control->clearFocus();
+    if (auto* edit = qobject_cast<QLineEdit*>(row.control))
+        edit->setModified(false);
 }
 
 void Form::startTyping() {
@@ -120,7 +113,6 @@ std::shared_ptr<Form::Row> Form::makeRow(const Field& field) {
     row->control = row->widget = makeControl(row);
     if (!std::ranges::contains(std::array{Title, Figure, Type, Text, Choice}, field.kind))
         return row;
-    row->widget = new QWidget;
     QLabel* label = makeLabel(field.label, field.kind == Title ? "title" : "");
     label->setToolTip(plainTip(field.label));
     if (field.kind == Text || field.kind == Choice)
@@ -128,10 +120,7 @@ std::shared_ptr<Form::Row> Form::makeRow(const Field& field) {
     if (field.kind != Title)
         label->setText(label->fontMetrics().elidedText(
             field.label, Qt::ElideMiddle, field.kind == Figure || field.kind == Type ? kLabelWidth + 24 : kLabelWidth));
-    auto* line = new QHBoxLayout(row->widget);
-    line->setContentsMargins(0, 0, 0, 0);
-    line->addWidget(label, 0, Qt::AlignVCenter);
-    line->addWidget(row->control, 1);
+    row->widget = widgetWith(rowLayout({{label, 0, Qt::AlignVCenter}, {row->control, 1}}, {kNoMargins}));
     label->setMinimumWidth(std::max(label->minimumWidth(), field.kind == Title ? 40 : 0));
     return row;
 }
@@ -148,12 +137,10 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
     case Field::Kind::Histogram: return new Histogram;
     case Field::Kind::Heatmap: return new Heatmap;
     case Field::Kind::Buttons: {
-        auto* buttons = new QWidget;
-        auto* line = new QHBoxLayout(buttons);
-        line->setContentsMargins(0, 0, 0, 0);
+        QBoxLayout* line = rowLayout({}, {kNoMargins});
         for (const QString& item : row->field.items)
             line->addWidget(makeButton(item, item + " " + row->field.tip, [commit, item] { commit(item); }));
-        return buttons;
+        return widgetWith(line);
     }
     case Field::Kind::Button: return makeButton(row->field.label, {}, [commit] { commit({}); });
     case Field::Kind::Text: {
@@ -190,7 +177,8 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
     label->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
     if (row->field.kind == Field::Kind::Type) {
         label->setTextFormat(Qt::RichText);
-        new ThemeWatcher(label, [row, label] { label->setText(typeMarkup(row->field)); });
+        // Markup holds its colours, so it has to be written again for another theme.
+        onEvent(label, QEvent::StyleChange, [row, label] { label->setText(typeMarkup(row->field)); });
         connect(label, &QLabel::linkHovered, label, [row, label](const QString& link) {
             label->setToolTip(plainTip(link.isEmpty() ? row->field.tip : row->field.explain(link.toInt())));
             if (!link.isEmpty())
@@ -216,8 +204,11 @@ void Form::refresh(const Row& row) {
             edit->setCursorPosition(0);
         }
     } else if (auto* box = qobject_cast<QComboBox*>(row.control)) {
-        box->clear();
-        box->addItems(field.items);
+        if (box->property("items") != field.items) {
+            box->setProperty("items", field.items);
+            box->clear();
+            box->addItems(field.items);
+        }
         box->setPlaceholderText(field.placeholder);
         box->setCurrentIndex(static_cast<int>(field.items.indexOf(field.value)));
     } else if (auto* label = qobject_cast<QLabel*>(row.control)) {

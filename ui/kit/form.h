@@ -3,15 +3,12 @@
 #include "engine/tensor/stored_array.h"
 
 #include <QScrollArea>
-#include <QString>
-#include <QStringList>
 
 #include <functional>
 #include <memory>
 #include <vector>
 
-class QVBoxLayout;
-class QWidget;
+class QBoxLayout;
 
 namespace tensorloom::ui {
 
@@ -69,10 +66,12 @@ private:
     std::shared_ptr<Row> makeRow(const Field& field);
     QWidget* makeControl(const std::shared_ptr<Row>& row);
     static void refresh(const Row& row);
+    static void release(Row& row);
 
     QString m_subject;
     std::vector<std::shared_ptr<Row>> m_rows;
-    QVBoxLayout* m_column;
+    std::vector<std::shared_ptr<Row>> m_spareRows;
+    QBoxLayout* m_column;
     QWidget* m_home = nullptr;
 };
 

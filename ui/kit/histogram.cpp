@@ -3,9 +3,7 @@
 #include "ui/kit/controls.h"
 #include "ui/kit/theme.h"
 
-#include <QPaintEvent>
 #include <QPainter>
-#include <QRectF>
 
 #include <cmath>
 #include <utility>

@@ -4,8 +4,6 @@
 #include "ui/kit/plot.h"
 #include "ui/kit/worker.h"
 
-#include <QString>
-
 #include <stop_token>
 #include <vector>
 

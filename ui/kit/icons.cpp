@@ -1,14 +1,10 @@
 #include "ui/kit/icons.h"
 
-#include <QByteArray>
+#include "ui/kit/painting.h"
+
 #include <QFile>
-#include <QIODevice>
 #include <QIconEngine>
 #include <QPainter>
-#include <QPixmap>
-#include <QRect>
-#include <QRectF>
-#include <QSize>
 #include <QSvgRenderer>
 
 namespace tensorloom::ui {
@@ -49,16 +45,16 @@ QIcon iconNamed(const QString& name, QColor Theme::* colour) {
     return QIcon(
         new PaintedIcon([svg = file.readAll(), colour](QPainter& painter, const QRectF& rect, QIcon::Mode mode) {
             const QColor ink = mode == QIcon::Disabled ? theme().faint : colour ? theme().*colour : QColor(Qt::white);
-            QSvgRenderer(QByteArray(svg).replace("currentColor", ink.name().toLatin1())).render(&painter, rect);
+            static std::map<QByteArray, QSvgRenderer> parsed;
+            const QByteArray inked = QByteArray(svg).replace("currentColor", ink.name().toLatin1());
+            parsed.try_emplace(inked, inked).first->second.render(&painter, rect);
         }));
 }
 
 QIcon familyIcon(OpFamily family) {
     return QIcon(new PaintedIcon([family](QPainter& painter, const QRectF& rect, QIcon::Mode) {
         const double inset = rect.width() * 0.19;
-        painter.setPen(Qt::NoPen);
-        painter.setBrush(colourOf(family));
-        painter.drawRoundedRect(rect.adjusted(inset, inset, -inset, -inset), inset, inset);
+        paintRounded(painter, rect.adjusted(inset, inset, -inset, -inset), inset, Qt::NoPen, colourOf(family));
     }));
 }
 

@@ -1,6 +1,7 @@
 #include "ui/kit/search_popup.h"
 
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/theme.h"
 
 #include <QCoreApplication>
@@ -9,10 +10,7 @@
 #include <QHeaderView>
 #include <QKeyEvent>
 #include <QLineEdit>
-#include <QObject>
 #include <QTreeWidget>
-#include <QTreeWidgetItem>
-#include <QVBoxLayout>
 
 #include <utility>
 
@@ -28,12 +26,15 @@ void SearchPopup::open(QWidget* anchor, QPoint at, const QString& prompt, const 
     popup->m_query->setFocus();
 }
 
+void SearchPopup::openAtTop(QWidget* anchor, const QString& prompt, const QString& hint, Search search) {
+    open(anchor, {(anchor->width() - kSize.width()) / 2, 6}, prompt, hint, std::move(search));
+}
+
 SearchPopup::SearchPopup(QWidget* anchor, const QString& prompt, const QString& hint, Search search)
-    : QFrame(anchor->window()), m_anchor(anchor), m_search(std::move(search)), m_query(new QLineEdit),
+    : QFrame(anchor->window()), m_anchor(anchor), m_search(std::move(search)),
+      m_query(makeLineEdit(prompt, "Type to search; Enter chooses and Escape closes", prompt)),
       m_list(makeList("Matches", 3, "Nothing matches.")) {
     setObjectName("searchPopup");
-    nameControl(m_query, prompt, "Type to search; Enter chooses and Escape closes");
-    m_query->setPlaceholderText(prompt);
     m_query->installEventFilter(this);
     m_list->setFocusPolicy(Qt::NoFocus);
     m_list->setColumnWidth(0, 236);
@@ -43,11 +44,7 @@ SearchPopup::SearchPopup(QWidget* anchor, const QString& prompt, const QString& 
     m_list->header()->setSectionResizeMode(2, QHeaderView::ResizeToContents);
     QLabel* footer = makeLabel(hint, "hint");
     footer->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(8, 8, 8, 8);
-    column->addWidget(m_query);
-    column->addWidget(m_list);
-    column->addWidget(footer);
+    setLayout(columnLayout({m_query, m_list, footer}, {.margins = {8, 8, 8, 8}}));
     connect(m_query, &QLineEdit::textChanged, this, &SearchPopup::refill);
     connect(m_list, &QTreeWidget::itemClicked, this,
             [this](QTreeWidgetItem* item) { finish(m_list->indexOfTopLevelItem(item)); });

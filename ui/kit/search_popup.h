@@ -2,17 +2,12 @@
 
 #include <QFrame>
 #include <QIcon>
-#include <QPoint>
 #include <QPointer>
-#include <QSize>
-#include <QString>
-#include <QWidget>
 
 #include <functional>
 #include <vector>
 
 class QLineEdit;
-class QObject;
 class QTreeWidget;
 
 namespace tensorloom::ui {
@@ -32,12 +27,15 @@ public:
 
     // Opens in the window of `anchor`, at `at` in the anchor's coordinates, and gives the focus back to it.
     static void open(QWidget* anchor, QPoint at, const QString& prompt, const QString& hint, Search search);
-    static constexpr QSize kSize{580, 372};
+    // In the middle of the anchor's top edge.
+    static void openAtTop(QWidget* anchor, const QString& prompt, const QString& hint, Search search);
 
 protected:
     bool eventFilter(QObject* watched, QEvent* event) override;
 
 private:
+    static constexpr QSize kSize{580, 372};
+
     SearchPopup(QWidget* anchor, const QString& prompt, const QString& hint, Search search);
     void refill();
     bool handleKey(QKeyEvent* event);

@@ -6,8 +6,8 @@
 #include "ui/kit/elided_label.h"
 #include "ui/kit/heatmap.h"
 #include "ui/kit/histogram.h"
+#include "ui/kit/layouts.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QHeaderView>
 #include <QLineEdit>
@@ -25,21 +25,16 @@ constexpr size_t kTopClasses = 5;
 } // namespace
 
 TensorView::TensorView(QWidget* leader)
-    : m_modes(new QComboBox), m_slicer(new QLineEdit), m_pages(new QStackedWidget), m_cells(new ArrayTable(this)),
-      m_table(new QTableView), m_histogram(new Histogram), m_heatmap(new Heatmap(Heatmap::Style::Whole)),
-      m_featureMaps(new Heatmap(Heatmap::Style::Planes)),
-      m_classes(makeList("Top classes", 3, "Some scores are not finite.")), m_words(makeLabel({}, "muted")),
-      m_summary(new ElidedLabel),
-      m_jump(makeButton(
-          "First Bad Element", "Go to the first NaN or infinity", [this] { goToFirstNonFinite(); }, "quiet")),
-      m_loadLabels(makeButton(
-          "Labels…", "Name the classes from a text file with one label to a line",
-          [this] { emit labelsWanted(debug::classCountOf(m_whole)); }, "quiet")) {
-    nameControl(m_modes, "View", "How to show the elements");
-    m_modes->addItems({"Table", "Histogram", "Heat map", "Feature maps", "Top classes"});
-    nameControl(m_slicer, "Slice", "As in NumPy: 0, :, 2:5, ::2 or ..., -1");
-    m_slicer->setProperty("role", "code");
-    m_slicer->setPlaceholderText("slice");
+    : m_modes(makeChoice("View", "How to show the elements",
+                         {"Table", "Histogram", "Heat map", "Feature maps", "Top classes"})),
+      m_slicer(makeLineEdit("Slice", "As in NumPy: 0, :, 2:5, ::2 or ..., -1", "slice", "code")),
+      m_pages(new QStackedWidget), m_cells(new ArrayTable(this)), m_table(new QTableView), m_histogram(new Histogram),
+      m_heatmap(new Heatmap(Heatmap::Style::Whole)), m_featureMaps(new Heatmap(Heatmap::Style::Planes)),
+      m_classes(makeList("Top classes", 3, "Some scores are not finite.")),
+      m_words(makeParagraph("Why no elements are shown", "muted")), m_summary(new ElidedLabel("Value summary")),
+      m_jump(makeQuietButton("First Bad Element", "Go to the first NaN or infinity", [this] { goToFirstNonFinite(); })),
+      m_loadLabels(makeQuietButton("Labels…", "Name the classes from a text file with one label to a line",
+                                   [this] { emit labelsWanted(debug::classCountOf(m_whole)); })) {
     m_slicer->setMinimumWidth(70);
     m_table->setAccessibleName("Elements");
     m_table->setModel(m_cells);
@@ -49,30 +44,16 @@ TensorView::TensorView(QWidget* leader)
     m_table->horizontalHeader()->setDefaultSectionSize(104);
     m_classes->setColumnWidth(0, 70);
     m_classes->setColumnWidth(1, 90);
-    m_words->setAccessibleName("Why no elements are shown");
     m_words->setAlignment(Qt::AlignCenter);
-    m_words->setWordWrap(true);
-    m_summary->setAccessibleName("Value summary");
     for (QWidget* page :
          std::initializer_list<QWidget*>{m_table, m_histogram, m_heatmap, m_featureMaps, m_classes, m_words})
         m_pages->addWidget(page);
     m_pages->setMinimumHeight(40);
 
-    auto* header = new QHBoxLayout;
-    if (leader)
-        header->addWidget(leader, 1);
-    header->addWidget(m_modes);
-    header->addWidget(m_slicer, 1);
-    auto* footer = new QHBoxLayout;
-    footer->addWidget(m_summary, 1);
-    footer->addWidget(m_jump);
-    footer->addWidget(m_loadLabels);
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(4);
-    column->addLayout(header);
-    column->addWidget(m_pages, 1);
-    column->addLayout(footer);
+    setLayout(columnLayout({rowLayout({{leader, 1}, m_modes, {m_slicer, 1}}),
+                            {m_pages, 1},
+                            rowLayout({{m_summary, 1}, m_jump, m_loadLabels})},
+                           {.margins = kNoMargins, .spacing = 4}));
 
     connect(m_modes, &QComboBox::activated, this, [this](int index) {
         m_chosen = static_cast<Mode>(index);
@@ -162,8 +143,7 @@ void TensorView::adopt(const debug::Slice& slice, const debug::Spread& spread) {
         parts.push_back(spread.faultsText());
     if (spread.low < spread.high)
         parts.push_back(debug::numberText(spread.low) + " … " + debug::numberText(spread.high));
-    m_summary->setText(qs(joined(parts, " · ")));
-    m_summary->setToolTip(plainTip(m_summary->text()));
+    setTextAndTip(m_summary, qs(joined(parts, " · ")));
     m_jump->setVisible(!spread.isFinite());
     m_modes->setEnabled(true);
     showMode();

@@ -2,14 +2,9 @@
 
 #include <QApplication>
 #include <QFile>
-#include <QGuiApplication>
-#include <QIODevice>
 #include <QIcon>
-#include <QObject>
 #include <QPalette>
-#include <QRgb>
 #include <QSettings>
-#include <QString>
 #include <QStyleHints>
 
 namespace tensorloom::ui {

@@ -1,5 +1,6 @@
 #include "ui/shell/actions.h"
 
+#include "ui/document/navigation.h"
 #include "ui/features/build/finding.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
@@ -8,8 +9,8 @@
 
 #include <QAction>
 #include <QApplication>
+#include <QKeyEvent>
 #include <QKeySequence>
-#include <QLineEdit>
 #include <QMenu>
 #include <QRegularExpression>
 #include <QSettings>
@@ -17,8 +18,8 @@
 namespace tensorloom::ui {
 namespace {
 
-bool isMet(Action::Needs needs, const Workbench& workbench) {
-    using enum Action::Needs;
+bool isMet(Needs needs, const Workbench& workbench) {
+    using enum Needs;
     if (needs == Nothing || !workbench.current())
         return needs == Nothing;
     const ui::Document& document = workbench.current()->document();
@@ -28,7 +29,7 @@ bool isMet(Action::Needs needs, const Workbench& workbench) {
     case Selection: return !selection.empty();
     case Ops: return !selection.empty() && selection.begin()->kind == Part::Kind::Op;
     case OnePart: return part.has_value();
-    case OneTensor: return part && tensorOf(document.model(), *part);
+    case OneTensor: return bool(selectedTensor(document));
     case OneOp: return part && part->kind == Part::Kind::Op;
     default: return true;
     }
@@ -142,9 +143,8 @@ void Actions::fillMenu(QMenu* menu, std::string_view name) const {
 }
 
 void Actions::openSearch() const {
-    SearchPopup::open(m_workbench.currentWidget(), {(m_workbench.width() - SearchPopup::kSize.width()) / 2, 6},
-                      "Find an op, a tensor or a command", kSearchHint,
-                      [this](const QString& query) { return search(query); });
+    SearchPopup::openAtTop(m_workbench.currentWidget(), "Find an op, a tensor or a command", kSearchHint,
+                           [this](const QString& query) { return search(query); });
 }
 
 std::vector<Match> Actions::search(const QString& query) const {

@@ -3,9 +3,6 @@
 #include "ui/kit/search_popup.h"
 #include "ui/workbench/feature.h"
 
-#include <QObject>
-#include <QString>
-
 #include <span>
 #include <string_view>
 #include <vector>

@@ -5,24 +5,16 @@
 #include "ui/document/storage.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 #include "ui/shell/actions.h"
 #include "ui/workbench/workbench.h"
 
 #include <QAction>
 #include <QComboBox>
-#include <QFrame>
-#include <QHBoxLayout>
-#include <QLabel>
-#include <QMetaObject>
-#include <QObject>
 #include <QProgressBar>
-#include <QPushButton>
-#include <QSignalBlocker>
 #include <QStackedWidget>
 #include <QStatusBar>
-#include <QString>
 #include <QTabBar>
-#include <QWidget>
 
 #include <vector>
 
@@ -94,16 +86,15 @@ void addDevices(QComboBox* chooser) {
 }
 
 QComboBox* makeBackendChooser(Workbench& workbench) {
-    auto* chooser = new QComboBox;
-    nameControl(chooser, "Device", "What runs and trains the model");
+    QComboBox* chooser = makeChoice("Device", "What runs and trains the model");
     addDevices(chooser);
     QObject::connect(chooser, &QComboBox::activated, &workbench, [chooser, &workbench] {
-        workbench.current()->document().runner().setBackend(allBackends()[chooser->currentData().toInt()]);
+        documentIn(workbench).runner().setBackend(allBackends()[chooser->currentData().toInt()]);
     });
     const auto follow = [chooser, &workbench] {
         chooser->setEnabled(workbench.current() != nullptr);
         if (workbench.current())
-            chooser->setCurrentText(qs(workbench.current()->document().runner().backend().label));
+            chooser->setCurrentText(qs(documentIn(workbench).runner().backend().label));
     };
     QObject::connect(&workbench, &Workbench::changed, chooser, follow);
     follow();
@@ -125,16 +116,14 @@ QWidget* makeHeader(Workbench& workbench, const Actions& actions) {
     run->setIcon(iconNamed("run", nullptr));
     auto* header = new QFrame;
     header->setObjectName("header");
-    auto* row = new QHBoxLayout(header);
-    row->setContentsMargins(10, 4, 12, 8);
-    row->setSpacing(8);
-    row->addWidget(makeTabs(workbench), 1);
-    row->addWidget(search);
-    row->addWidget(run);
-    row->addWidget(makeActionButton(actions.action("train.train"), "Train", ""));
-    row->addWidget(makeActionButton(actions.action("run.stop"), "Stop", ""));
-    row->addWidget(makeBackendChooser(workbench));
-    row->addWidget(makeActionButton(actions.action("file.export"), "Export ONNX", ""));
+    header->setLayout(rowLayout({{makeTabs(workbench), 1},
+                                 search,
+                                 run,
+                                 makeActionButton(actions.action("train.train"), "Train", ""),
+                                 makeActionButton(actions.action("run.stop"), "Stop", ""),
+                                 makeBackendChooser(workbench),
+                                 makeActionButton(actions.action("file.export"), "Export ONNX", "")},
+                                {.margins = {10, 4, 12, 8}, .spacing = 8}));
     return header;
 }
 
@@ -148,8 +137,8 @@ QStatusBar* makeStatusBar(Workbench& workbench) {
     progress->setFixedWidth(140);
     progress->setTextVisible(false);
     progress->hide();
-    QPushButton* problems = makeButton(
-        "Problems", "List the model's problems", [&workbench] { workbench.current()->showPanel("Problems"); }, "quiet");
+    QPushButton* problems = makeQuietButton("Problems", "List the model's problems",
+                                            [&workbench] { workbench.current()->showPanel("Problems"); });
     problems->hide();
     auto* bar = new QStatusBar;
     bar->setSizeGripEnabled(false);

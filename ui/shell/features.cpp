@@ -1,5 +1,6 @@
 #include "ui/shell/features.h"
 
+#include "engine/graph/queries.h"
 #include "engine/onnx/schema.h"
 #include "engine/ops/op_def.h"
 #include "ui/canvas/picture.h"
@@ -17,27 +18,23 @@
 namespace tensorloom::ui {
 namespace {
 
-using Needs = Action::Needs;
 using Folding = layout::FoldState::Default;
 
 constexpr int kOldestOpset = 7;
 
 void askToExport(QWidget* parent, Document& document) {
     const int64_t present = opsetVersion(document.model().opsets);
-    auto* opsets = new QComboBox;
-    nameControl(opsets, "Opset", "The version of ONNX's ops that the file uses");
-    opsets->addItem(QString("%1 (the model's own)").arg(present));
+    auto* form = new QFormLayout;
+    QComboBox* opsets = addChoiceRow(form, "Opset", "The version of ONNX's ops that the file uses",
+                                     {QString("%1 (the model's own)").arg(present)});
     for (int opset = static_cast<int>(newestOpset()); opset >= kOldestOpset; --opset)
         if (opset != present)
             opsets->addItem(QString::number(opset), opset);
-    auto* form = new QFormLayout;
-    form->addRow("Opset", opsets);
-    auto* functions = document.model().functions.empty() ? nullptr : new QComboBox;
-    if (functions) {
-        nameControl(functions, "Functions", "Some runtimes cannot read functions, and need their calls expanded");
-        functions->addItems({"Keep", "Inline"});
-        form->addRow("Functions", functions);
-    }
+    QComboBox* functions = nullptr;
+    if (!document.model().functions.empty())
+        functions =
+            addChoiceRow(form, "Functions", "Some runtimes cannot read functions, and need their calls expanded",
+                         {"Keep", "Inline"});
     const auto askForFile = [parent, opsets, functions, &document] {
         const bool inlines = functions && functions->currentText() == "Inline";
         const QVariant choice = opsets->currentData();
@@ -51,11 +48,10 @@ void askToExport(QWidget* parent, Document& document) {
 }
 
 void askToExportPicture(QWidget* parent, Document& document) {
-    auto* formats = new QComboBox;
-    nameControl(formats, "Format", "DOT lists every op; the others show the graph folded as it is now");
-    formats->addItems({"SVG", "PNG", "PDF", "DOT"});
     auto* form = new QFormLayout;
-    form->addRow("Format", formats);
+    QComboBox* formats =
+        addChoiceRow(form, "Format", "DOT lists every op; the others show the graph folded as it is now",
+                     {"SVG", "PNG", "PDF", "DOT"});
     const auto askForFile = [parent, formats, &document] {
         const QString suffix = formats->currentText().toLower();
         askForFileToWrite(parent, "Export a picture", QFileInfo(document.title()).completeBaseName() + "." + suffix,

@@ -1,12 +1,12 @@
 #include "ui/shell/keys_dialog.h"
 
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/theme.h"
 #include "ui/shell/actions.h"
 
 #include <QAction>
 #include <QDialog>
-#include <QHBoxLayout>
 #include <QKeyEvent>
 #include <QLineEdit>
 #include <QTreeWidget>
@@ -17,36 +17,29 @@ namespace {
 class KeysDialog : public QDialog {
 public:
     KeysDialog(QWidget* parent, Actions& actions)
-        : QDialog(parent), m_actions(actions), m_filter(new QLineEdit),
+        : QDialog(parent), m_actions(actions),
+          m_filter(makeLineEdit("Filter commands", "Search by name, purpose or key", "Filter")),
           m_list(makeList("Commands", 3, "Nothing matches.")),
           m_status(makeLabel("Choose a command, then change its key.", "muted")) {
         setAttribute(Qt::WA_DeleteOnClose);
         setWindowTitle("Keys");
-        nameControl(m_filter, "Filter commands", "Search by name, purpose or key");
-        m_filter->setPlaceholderText("Filter");
         m_status->setAccessibleName("Key status");
         m_list->setColumnWidth(0, 240);
         m_list->setColumnWidth(1, 170);
-        auto* buttons = new QHBoxLayout;
-        buttons->addWidget(makeButton(
-            "Change Key", "The next key that you press becomes the command's", [this] { listen(); }, "primary"));
-        buttons->addWidget(makeButton("No Key", "Leave the command without a key", [this] { bind({}); }));
-        buttons->addWidget(makeButton("Reset All", "Give every command its own keys back", [this] {
+        const auto resetAll = [this] {
             m_actions.resetKeys();
             m_status->setText("Every command has its own keys again.");
             refill();
-        }));
-        buttons->addStretch();
-        buttons->addWidget(makeButton("Close", "The keys are already in force", [this] { accept(); }));
-        auto* column = new QVBoxLayout(this);
-        column->setContentsMargins(16, 16, 16, 14);
-        column->setSpacing(10);
-        for (QWidget* widget : std::initializer_list<QWidget*>{m_filter, m_list, m_status})
-            column->addWidget(widget);
-        column->addLayout(buttons);
-        for (int index = 0; index < buttons->count(); ++index)
-            if (auto* button = qobject_cast<QPushButton*>(buttons->itemAt(index)->widget()))
-                button->setAutoDefault(false);
+        };
+        QLayout* buttons = rowLayout(
+            {makeButton(
+                 "Change Key", "The next key that you press becomes the command's", [this] { listen(); }, "primary"),
+             makeButton("No Key", "Leave the command without a key", [this] { bind({}); }),
+             makeButton("Reset All", "Give every command its own keys back", resetAll), BoxItem::spring(),
+             makeButton("Close", "The keys are already in force", [this] { accept(); })});
+        setLayout(columnLayout({m_filter, m_list, m_status, buttons}, {.margins = {16, 16, 16, 14}, .spacing = 10}));
+        for (QPushButton* button : findChildren<QPushButton*>())
+            button->setAutoDefault(false);
         connect(m_filter, &QLineEdit::textChanged, this, &KeysDialog::refill);
         connect(m_list, &QTreeWidget::itemDoubleClicked, this, &KeysDialog::listen);
         refill();

@@ -1,6 +1,7 @@
 #include "ui/shell/main_window.h"
 
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/wheel_guard.h"
 #include "ui/shell/bars.h"
 #include "ui/shell/features.h"
@@ -13,14 +14,10 @@
 #include <QDropEvent>
 #include <QMenu>
 #include <QMenuBar>
-#include <QMetaObject>
 #include <QMimeData>
 #include <QScreen>
 #include <QSettings>
-#include <QString>
 #include <QUrl>
-#include <QVBoxLayout>
-#include <QWidget>
 
 namespace tensorloom::ui {
 
@@ -32,11 +29,8 @@ MainWindow::MainWindow()
                                "&Run", "&Debug", "&Train", "&IPU", "&Lesson", "&Help"})
         m_actions->fillMenu(menuBar()->addMenu(menu), menu.toLower().remove('&').toStdString());
     setCentralWidget(new QWidget);
-    auto* column = new QVBoxLayout(centralWidget());
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(0);
-    column->addWidget(makeHeader(*m_workbench, *m_actions));
-    column->addWidget(m_workbench, 1);
+    centralWidget()->setLayout(
+        columnLayout({makeHeader(*m_workbench, *m_actions), {m_workbench, 1}}, {.margins = kNoMargins, .spacing = 0}));
     setStatusBar(makeStatusBar(*m_workbench));
     keepWheelFromValues(this);
 

@@ -5,7 +5,6 @@
 #include "ui/workbench/workbench.h"
 
 #include <QMainWindow>
-#include <QPoint>
 
 namespace tensorloom::ui {
 

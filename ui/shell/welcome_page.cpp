@@ -2,23 +2,14 @@
 
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 #include "ui/workbench/workbench.h"
 
 #include <QFileInfo>
-#include <QFrame>
 #include <QGridLayout>
-#include <QHBoxLayout>
 #include <QIcon>
-#include <QLabel>
-#include <QLayout>
-#include <QLayoutItem>
-#include <QObject>
-#include <QPushButton>
 #include <QScrollArea>
 #include <QStackedWidget>
-#include <QString>
-#include <QVBoxLayout>
-#include <QWidget>
 
 #include <memory>
 
@@ -34,11 +25,8 @@ QWidget* makeCard(Workbench& workbench, const Example& example) {
     icon->setPixmap(iconNamed("graph", &Theme::accent).pixmap(26));
     QLabel* summary = makeLabel(qs(example.summary), "muted");
     summary->setWordWrap(true);
-    auto* column = new QVBoxLayout(card);
-    column->setContentsMargins(16, 16, 16, 12);
-    for (QLabel* label : {icon, makeLabel(qs(example.title), "strong"), summary})
-        column->addWidget(label);
-    column->addStretch();
+    card->setLayout(columnLayout({icon, makeLabel(qs(example.title), "strong"), summary, BoxItem::spring()},
+                                 {.margins = {16, 16, 16, 12}}));
     return card;
 }
 
@@ -58,7 +46,7 @@ QLayout* makeLessonList(Workbench& workbench) {
     return grid;
 }
 
-void listRecentFiles(Workbench& workbench, QVBoxLayout* list) {
+void listRecentFiles(Workbench& workbench, QLayout* list) {
     while (const std::unique_ptr<QLayoutItem> item{list->takeAt(0)})
         item->widget()->deleteLater();
     for (const QString& path : Workbench::recentFiles()) {
@@ -89,37 +77,22 @@ QLayout* makeMasthead() {
 } // namespace
 
 QWidget* makeWelcomePage(Workbench& workbench) {
-    auto* start = new QHBoxLayout;
-    start->addWidget(
-        makeButton("New model", "Start with an empty graph", [&workbench] { workbench.createModel(); }, "primary"));
-    start->addWidget(makeButton("Open…", "Open an ONNX file", [&workbench] { workbench.askToOpen(); }));
-    start->addStretch();
-    auto* cards = new QHBoxLayout;
-    cards->setSpacing(14);
+    QLayout* start = rowLayout(
+        {makeButton(
+             "New model", "Start with an empty graph", [&workbench] { workbench.createModel(); }, "primary"),
+         makeButton("Open…", "Open an ONNX file", [&workbench] { workbench.askToOpen(); }), BoxItem::spring()});
+    QLayout* cards = rowLayout({}, {.spacing = 14});
     for (const Example& example : allExamples())
         cards->addWidget(makeCard(workbench, example));
-    auto* recent = new QVBoxLayout;
-    recent->setSpacing(0);
-
-    auto* column = new QVBoxLayout;
-    column->setSpacing(12);
-    column->addStretch(2);
-    column->addLayout(makeMasthead());
-    column->addSpacing(16);
-    column->addLayout(start);
-    column->addWidget(makeLabel("EXAMPLES", "heading"));
-    column->addLayout(cards);
-    column->addWidget(makeLabel("LESSONS", "heading"));
-    column->addLayout(makeLessonList(workbench));
-    column->addWidget(makeLabel("RECENT", "heading"));
-    column->addLayout(recent);
-    column->addStretch(3);
+    QLayout* recent = columnLayout({}, {.spacing = 0});
+    QLayout* column =
+        columnLayout({BoxItem::spring(2), makeMasthead(), BoxItem::gap(16), start, makeLabel("EXAMPLES", "heading"),
+                      cards, makeLabel("LESSONS", "heading"), makeLessonList(workbench), makeLabel("RECENT", "heading"),
+                      recent, BoxItem::spring(3)},
+                     {.spacing = 12});
     auto* page = new QFrame;
     page->setObjectName("welcome");
-    auto* centred = new QHBoxLayout(page);
-    centred->addStretch(1);
-    centred->addLayout(column);
-    centred->addStretch(1);
+    page->setLayout(rowLayout({BoxItem::spring(1), column, BoxItem::spring(1)}));
 
     listRecentFiles(workbench, recent);
     QObject::connect(&workbench, &QStackedWidget::currentChanged, page, [&workbench, recent](int index) {

@@ -18,9 +18,11 @@ class DocumentView;
 class Sheet;
 class Workbench;
 
+// What has to be open or selected for an action.
+enum class Needs { Nothing, Document, Selection, Ops, OnePart, OneTensor, OneOp };
+
 // Something that a user can ask for by menu, key, button or name.
 struct Action {
-    enum class Needs { Nothing, Document, Selection, Ops, OnePart, OneTensor, OneOp };
 
     const char* id;   // "file.save": before the dot, its menu
     const char* text; // a leading "-" starts a new group in the menu

@@ -4,13 +4,17 @@
 #include "ui/kit/form.h"
 #include "ui/workbench/document_view.h"
 
-#include <QString>
-#include <QStringList>
-
 #include <functional>
 #include <memory>
 
 namespace tensorloom::ui {
+
+// What `valueOf` gives for every one of the ops; nothing where they differ.
+template <class ValueOf>
+auto sharedBy(const std::vector<OpId>& ops, const ValueOf& valueOf) {
+    auto first = std::make_optional(valueOf(ops.front()));
+    return std::ranges::all_of(ops, [&](OpId op) { return valueOf(op) == *first; }) ? first : std::nullopt;
+}
 
 // Gathers the inspector's fields for one part. Values come from the document's snapshot; types and costs come
 // from the last report, and are left out for what that report does not know.

@@ -1,6 +1,7 @@
 #include "ui/workbench/workbench.h"
 
 #include "engine/onnx/model_file.h"
+#include "ui/document/navigation.h"
 #include "ui/document/storage.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
@@ -80,16 +81,20 @@ DocumentView& Workbench::add(std::unique_ptr<Document> document) {
     connect(&view->canvas(), &Canvas::sceneAdopted, this, &Workbench::changed);
     connect(&view->canvas(), &Canvas::menuRequested, this, &Workbench::menuRequested);
     connect(&view->document().storage(), &Storage::changedOnDisk, banner, [this, view, banner](const QString& message) {
-        banner->offer(message, "Reload", [this, alive = QPointer(view)] {
-            if (alive && std::ranges::contains(m_views, alive.get()))
-                reload(*alive);
-        });
+        banner->offer(message, "Reload", whileOpen(*view, [this, view] { reload(*view); }));
     });
     if (m_isPresenting)
         view->setPresenting(true);
     m_views.push_back(view);
     setCurrentIndex(addWidget(view));
     return *view;
+}
+
+std::function<void()> Workbench::whileOpen(DocumentView& view, const std::function<void()>& act) const {
+    return [this, alive = QPointer(&view), act] {
+        if (alive && std::ranges::contains(m_views, alive.get()))
+            act();
+    };
 }
 
 void Workbench::createModel() {
@@ -135,10 +140,8 @@ void Workbench::read(const QString& path, const std::function<void(const Snapsho
 void Workbench::reload(DocumentView& view) {
     const QString path = view.document().path();
     // A file that no longer opens must not cost the user what is on screen.
-    read(path, [this, path, alive = QPointer(&view)](const Snapshot&) {
-        if (alive && std::ranges::contains(m_views, alive.get()))
-            closeView(*alive, [this, path] { open(path); });
-    });
+    const auto reopen = whileOpen(view, [this, &view, path] { closeView(view, [this, path] { open(path); }); });
+    read(path, [reopen](const Snapshot&) { reopen(); });
 }
 
 void Workbench::restoreDrafts() {
@@ -201,10 +204,7 @@ void Workbench::save(DocumentView& view, bool asksForPath, const std::function<v
 }
 
 void Workbench::closeView(DocumentView& view, const std::function<void()>& onClosed) {
-    const auto retry = [this, alive = QPointer(&view), onClosed] {
-        if (alive && std::ranges::contains(m_views, alive.get()))
-            closeView(*alive, onClosed);
-    };
+    const auto retry = whileOpen(view, [this, &view, onClosed] { closeView(view, onClosed); });
     const auto finish = [this, &view, onClosed] {
         remove(view);
         if (onClosed)
@@ -240,8 +240,7 @@ void Workbench::remove(DocumentView& view) {
 }
 
 TensorId selectedTensor(const Workbench& workbench) {
-    const std::optional<Part> part = workbench.current() ? documentIn(workbench).onlySelected() : std::nullopt;
-    return part ? tensorOf(documentIn(workbench).model(), *part) : TensorId{};
+    return workbench.current() ? selectedTensor(documentIn(workbench)) : TensorId{};
 }
 
 } // namespace tensorloom::ui

@@ -4,10 +4,7 @@
 #include "ui/kit/banner.h"
 #include "ui/workbench/document_view.h"
 
-#include <QPoint>
 #include <QStackedWidget>
-#include <QString>
-#include <QStringList>
 
 #include <functional>
 #include <map>
@@ -68,6 +65,8 @@ signals:
 private:
     Banner& addBanner(QWidget* page);
     void announce(const QString& message, bool isError);
+    // `act`, made to do nothing once the view has been closed.
+    std::function<void()> whileOpen(DocumentView& view, const std::function<void()>& act) const;
     void remove(DocumentView& view);
     static void remember(const QString& path);
 

@@ -10,7 +10,7 @@ Term root(const Term& x) {
 }
 
 void addOrSum(Chain& op) {
-    const Term seed = op.opType() == "Mean" ? op.seed() * (1.0 / op.operandCount()) : op.seed();
+    const Term seed = op.is(Trait::Additive) ? op.seed() : op.seed() * (1.0 / op.operandCount());
     for (int index = 0; index < op.operandCount(); ++index)
         if (op.needs(index))
             op.addBroadcast(index, seed);

@@ -76,7 +76,7 @@ void gather(Chain& op) {
 
 // ScatterElements and ScatterND.
 void scatter(Chain& op) {
-    const std::string gatherType = op.opType() == "ScatterND" ? "GatherND" : "GatherElements";
+    const std::string gatherType = op.is(Trait::IndexesAllAxes) ? "GatherND" : "GatherElements";
     const auto gathered = [&](const Term& from) { return call(gatherType, {from, op.x(1)}, op.attributes({"axis"})); };
     const auto scattered = [&](const Term& into, const Term& updates, const char* reduction) {
         Attributes attributes = op.attributes({"axis"});

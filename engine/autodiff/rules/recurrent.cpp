@@ -16,7 +16,7 @@ public:
         m_size = op.integer("hidden_size", size.value_or(0));
         if (m_size == 0)
             fail("Its gradient needs hidden_size.");
-        m_gates = op.opType() == "LSTM" ? 4 : op.opType() == "GRU" ? 3 : 1;
+        m_gates = ops::gateCountOf(op);
         m_activations = ops::recurrentActivations(op, index);
         m_recurrence = own(Recurrence, 0);
         m_peepholes = op.has(Peepholes) ? own(Peepholes, 0) : Term{};

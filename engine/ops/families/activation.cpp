@@ -138,14 +138,14 @@ void changeSoftmax(VersionChange& op) {
     if (axis == rank - 1)
         return;
     if (op.risesTo(13)) {
-        const TensorId shape = op.addBefore("Shape", {op.operand(0)});
-        op.setOperand(0, op.addBefore("Flatten", {op.operand(0)}, {{"axis", axis}}));
+        const TensorId shape = op.builder().addOp("Shape", {op.operand(0)});
+        op.setOperand(0, op.builder().addOp("Flatten", {op.operand(0)}, {{"axis", axis}}));
         op.setAttribute("axis", int64_t{1});
         op.addAfter("Reshape", {shape});
     } else {
         Shape swap = countingUpTo(rank);
         std::swap(swap[axis], swap.back());
-        op.setOperand(0, op.addBefore("Transpose", {op.operand(0)}, {{"perm", swap}}));
+        op.setOperand(0, op.builder().addOp("Transpose", {op.operand(0)}, {{"perm", swap}}));
         op.setAttribute("axis", rank - 1);
         op.addAfter("Transpose", {}, {{"perm", swap}});
     }
@@ -205,6 +205,11 @@ OpDef changing(OpDef def, void (*changeVersion)(VersionChange&)) {
     return def;
 }
 
+// Before opset 13 a row is all axes from the given one on.
+std::optional<bool> alongRows(const ShapeContext& op, int operand, int64_t axis) {
+    return (op.version() < 13 ? fromItsAxisOn : alongItsAxis)(op, operand, axis);
+}
+
 } // namespace
 
 std::vector<OpDef> activationOps() {
@@ -213,17 +218,24 @@ std::vector<OpDef> activationOps() {
                    [](KernelContext& op) { mapNumbers(op, []<class T>(T x) { return x < T{} ? T{} : x; }); }),
         activation("Gelu", "A smooth Relu that weights each value by a Gaussian.", evaluateGelu, inferGelu),
         activation("Sigmoid", "Squashes values to between 0 and 1.",
-                   [](KernelContext& op) { applyMathTo(op, MathFunction::Sigmoid); }),
+                   [](KernelContext& op) { applyMathTo(op, MathFunction::Sigmoid); })
+            .with({Squashes}),
         activation("Tanh", "Squashes values to between -1 and 1.",
                    [](KernelContext& op) { applyMathTo(op, MathFunction::Tanh); }),
         changing(activation("Softmax", "Turns scores along an axis into probabilities.", evaluateSoftmax<false>,
-                            inferSoftmax),
+                            inferSoftmax)
+                     .with({SharesOut, Squashes})
+                     .with(alongRows),
                  changeSoftmax),
-        changing(activation("LogSoftmax", "The logarithm of Softmax.", evaluateSoftmax<true>, inferSoftmax),
+        changing(activation("LogSoftmax", "The logarithm of Softmax.", evaluateSoftmax<true>, inferSoftmax)
+                     .with({SharesOut, Squashes})
+                     .with(alongRows),
                  changeSoftmax),
         activation("LeakyRelu", "Scales negative values down.", evaluateLeakyRelu),
         activation("PRelu", "Scales negative values by a learned slope.", evaluatePRelu, inferPRelu),
-        changing(activation("Clip", "Limits values to a range.", evaluateClip, inferClip), changeClip),
+        changing(
+            activation("Clip", "Limits values to a range.", evaluateClip, inferClip).with({operandsFrom(Setting, 1)}),
+            changeClip),
         activation("HardSigmoid", "A Sigmoid made of straight lines.", evaluateHardSigmoid),
         activation("HardSwish", "Each value times its HardSigmoid.",
                    [](KernelContext& op) { mapFloats(op, [](auto x) { return x * hardSigmoid(x, 1.0F / 6, 0.5); }); }),
@@ -250,14 +262,16 @@ std::vector<OpDef> activationOps() {
          .summary = "Marks the largest value along an axis with 1.",
          .infer = inferSoftmax,
          .evaluate = evaluateHardmax,
-         .changeVersion = changeSoftmax},
+         .changeVersion = changeSoftmax,
+         .traits = {SharesOut},
+         .worksAlong = alongRows},
         {.name = "Dropout",
          .family = OpFamily::Activation,
          .summary = "Zeroes random values while training.",
          .infer = inferDropout,
          .evaluate = evaluateDropout,
          .changeVersion = changeDropout,
-         .isRandom = true},
+         .traits = {Random, operandsFrom(Setting, 1), operandsAt(TrainingSwitch, 2)}},
     };
 }
 

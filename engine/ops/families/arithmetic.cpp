@@ -157,7 +157,7 @@ void changeVariadic(VersionChange& op) {
     if (op.fallsBelow(8) && op.opType() == "Sum" && op.operandCount() > 1) {
         TensorId sum = op.operand(0);
         for (int operand = 1; operand + 1 < op.operandCount(); ++operand)
-            sum = op.addBefore("Add", {sum, op.operand(operand)});
+            sum = op.builder().addOp("Add", {sum, op.operand(operand)});
         op.setOperands({sum, op.operand(op.operandCount() - 1)});
         op.setOpType("Add");
         return;
@@ -182,7 +182,8 @@ OpDef variadic(std::string_view name, std::string_view summary, void (*evaluate)
             .summary = summary,
             .infer = infer,
             .evaluate = evaluate,
-            .changeVersion = changeVariadic};
+            .changeVersion = changeVariadic,
+            .traits = {Commutative}};
 }
 
 void evaluateAdd(KernelContext& op) {
@@ -193,19 +194,22 @@ void evaluateAdd(KernelContext& op) {
 
 std::vector<OpDef> arithmeticOps() {
     return {
-        binary("Add", "Adds two tensors.", evaluateAdd, inferWithElements<plus>),
+        binary("Add", "Adds two tensors.", evaluateAdd, inferWithElements<plus>).with({Commutative, Additive}),
         binary(
             "Sub", "Subtracts one tensor from another.",
             [](KernelContext& op) {
                 combineNumbers(op, []<class T>(T a, T b) { return static_cast<T>(wrapping(a) - wrapping(b)); });
             },
-            inferWithElements<minus>),
+            inferWithElements<minus>)
+            .with({Additive}),
         binary(
             "Mul", "Multiplies two tensors element by element.", [](KernelContext& op) { combineNumbers(op, kTimes); },
-            inferMul),
+            inferMul)
+            .with({Commutative, Bilinear}),
         binary(
             "Div", "Divides one tensor by another.",
-            [](KernelContext& op) { combineNumbers(op, [](auto a, auto b) { return quotientOf(a, b); }); }, inferDiv),
+            [](KernelContext& op) { combineNumbers(op, [](auto a, auto b) { return quotientOf(a, b); }); }, inferDiv)
+            .with({LinearInFirst}),
         binary("Pow", "Raises one tensor to the powers in another.", evaluatePow, inferPow),
         binary(
             "Mod", "The remainder of a division.",
@@ -213,7 +217,7 @@ std::vector<OpDef> arithmeticOps() {
                 combineNumbers(op, [fmod = op.flag("fmod")](auto a, auto b) { return remainderOf(a, b, fmod); });
             },
             inferMod),
-        variadic("Sum", "Adds any number of tensors.", evaluateAdd, inferWithElements<plus>),
+        variadic("Sum", "Adds any number of tensors.", evaluateAdd, inferWithElements<plus>).with({Additive}),
         variadic("Mean", "Averages any number of tensors.", evaluateMean, broadcastDims),
         variadic(
             "Max", "The largest of several tensors, element by element.",

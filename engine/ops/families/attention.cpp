@@ -181,12 +181,14 @@ std::vector<OpDef> attentionOps() {
          .family = OpFamily::Layer,
          .summary = "Rotates pairs of numbers by an angle that tells each token's position.",
          .infer = inferRotaryEmbedding,
-         .multiplyAdds = [](const ShapeContext&) { return Dim(0); }},
+         .multiplyAdds = [](const ShapeContext&) { return Dim(0); },
+         .traits = {operandsFrom(Setting, 1)}},
         {.name = "CausalConvWithState",
          .family = OpFamily::Layer,
          .summary = "Filters each channel over its past, carrying the last values on.",
          .infer = inferCausalConv,
-         .multiplyAdds = [](const ShapeContext& op) { return product(op.dims(0)) * op.dims(1)[2]; }},
+         .multiplyAdds = [](const ShapeContext& op) { return product(op.dims(0)) * op.dims(1)[2]; },
+         .traits = {Convolves}},
     };
 }
 

@@ -3,6 +3,7 @@
 // Rules and small tools that many families share.
 
 #include "engine/base/parallel.h"
+#include "engine/ops/axis_use.h"
 #include "engine/ops/families/families.h"
 #include "engine/ops/kernel_context.h"
 #include "engine/ops/shape_context.h"

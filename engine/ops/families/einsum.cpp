@@ -223,7 +223,8 @@ std::vector<OpDef> einsumOps() {
              .summary = "Multiplies and sums along axes that an equation names by letters.",
              .infer = inferEinsum,
              .evaluate = evaluateEinsum,
-             .multiplyAdds = einsumCost}};
+             .multiplyAdds = einsumCost,
+             .traits = {Product, Totals}}};
 }
 
 } // namespace tensorloom::ops

@@ -45,7 +45,7 @@ OpDef elementwiseOp(std::string_view name, OpFamily family, std::string_view sum
             .summary = summary,
             .infer = infer,
             .evaluate = evaluate,
-            .sharing = evaluate ? Sharing::InPlace : Sharing::None};
+            .traits = evaluate ? OpTraits{InPlace} : OpTraits{}};
 }
 
 } // namespace tensorloom::ops

@@ -3,9 +3,13 @@
 // One function for each file of op records. registry.cpp lists them, since a static library would drop records
 // that registered themselves.
 
+#include "engine/graph/by_op_type.h"
 #include "engine/ops/op_def.h"
 
 namespace tensorloom::ops {
+
+using enum Trait;
+using enum OperandRole;
 
 std::vector<OpDef> activationOps();
 std::vector<OpDef> arithmeticOps();
@@ -38,5 +42,8 @@ std::vector<OpDef> slicingOps();
 std::vector<OpDef> sourceOps();
 std::vector<OpDef> textOps();
 std::vector<OpDef> treeEnsembleOps();
+
+// ONNX Runtime's own ops that quantised files hold, whose weights still count.
+const ByOpType<OpTraits>& traitsOfOpsNotRun();
 
 } // namespace tensorloom::ops

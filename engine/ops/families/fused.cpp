@@ -238,9 +238,27 @@ std::vector<OpDef> fusedOps() {
                    .summary = "A Conv, an addition and an activation.",
                    .infer = inferFusedConv,
                    .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); },
-                   .body = fusedConvBody},
+                   .body = fusedConvBody,
+                   .traits = {Convolves}},
                   ports({"X", "W", "B?", "Z?"}), convAttributes()),
     };
+}
+
+const ByOpType<OpTraits>& traitsOfOpsNotRun() {
+    constexpr Operands kAllSettings = operandsFrom(Setting, 0);
+    static const ByOpType<OpTraits> kTraits{
+        {"com.microsoft.QuantizeLinear", {Quantises, operandsFrom(Setting, 1)}},
+        {"com.microsoft.DequantizeLinear", {Quantises, operandsFrom(Setting, 1), operandsAt(QuantisedWeights, 0)}},
+        {"com.microsoft.QLinearConv", {kAllSettings, operandsAt(QuantisedWeights, 3, 8)}},
+        {"com.microsoft.QLinearAdd|com.microsoft.QLinearMul", {kAllSettings, operandsAt(QuantisedWeights, 0, 3)}},
+        {"com.microsoft.QGemm", {kAllSettings, operandsAt(QuantisedWeights, 0, 3, 6)}},
+        {"com.microsoft.MatMulIntegerToFloat", {operandsAt(Setting, 2, 3, 4, 5), operandsAt(QuantisedWeights, 0, 1)}},
+        {"com.microsoft.DynamicQuantizeMatMul", {operandsAt(Setting, 2, 3), operandsAt(QuantisedWeights, 1)}},
+        {"com.microsoft.DynamicQuantizeLSTM", {operandsFrom(Setting, 8), operandsAt(QuantisedWeights, 1, 2)}},
+        {"com.microsoft.MatMulNBits", {operandsAt(Setting, 2, 3, 4), operandsAt(QuantisedWeights, 1)}},
+        {"com.microsoft.RotaryEmbedding", {operandsFrom(Setting, 1)}},
+    };
+    return kTraits;
 }
 
 } // namespace tensorloom::ops

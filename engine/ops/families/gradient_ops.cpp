@@ -287,7 +287,8 @@ std::vector<OpDef> gradientOps() {
              .summary = "Spreads a Conv's gradient back over its input.",
              .infer = inferConvInput,
              .multiplyAdds = [](const ShapeContext& op) { return product(op.dims(0)) * product(slice(op.dims(1), 1)); },
-             .body = convInputBody},
+             .body = convInputBody,
+             .traits = {Convolves}},
             kGradientDomain, withShape(ports({"dY", "W"})), attributesOf("Conv"), ports({"dX"})),
         withSchema(
             {.name = "ConvWeightGrad",
@@ -296,7 +297,8 @@ std::vector<OpDef> gradientOps() {
              .infer = inferConvWeight,
              .multiplyAdds =
                  [](const ShapeContext& op) { return product(op.dims(1)) * product(slice(op.resultDims(0), 1)); },
-             .body = convWeightBody},
+             .body = convWeightBody,
+             .traits = {Convolves}},
             kGradientDomain, ports({"X", "dY"}), attributesOf("Conv"), ports({"dW"})),
         withSchema({.name = "MaxPoolGrad",
                     .family = OpFamily::Pooling,

@@ -206,6 +206,13 @@ void evaluateOneHot(KernelContext& op) {
             result.copyFrom(lanes.at(lane, checkedIndex(indices[lane], lanes.size)), op.operand(2), 1, 1);
 }
 
+// Along an indexed axis it depends on the indices.
+std::optional<bool> alongUnlessGathered(const ShapeContext& op, int operand, int64_t axis) {
+    const bool isIndexed =
+        operand == 0 && (op.is(IndexesAllAxes) ? axis >= op.integer("batch_dims") : alongItsAxis(op, 0, axis) == true);
+    return isIndexed ? std::nullopt : std::optional(false);
+}
+
 } // namespace
 
 std::vector<OpDef> indexingOps() {
@@ -215,35 +222,45 @@ std::vector<OpDef> indexingOps() {
          .family = kFamily,
          .summary = "Looks up rows by index, as an embedding does.",
          .infer = inferGather,
-         .evaluate = evaluateGather},
+         .evaluate = evaluateGather,
+         .traits = {Selects, operandsAt(Indices, 1)},
+         .worksAlong = alongUnlessGathered},
         {.name = "GatherElements",
          .family = kFamily,
          .summary = "Picks one element for each index.",
          .infer = inferGatherElements,
-         .evaluate = evaluateGatherElements},
+         .evaluate = evaluateGatherElements,
+         .traits = {Selects, operandsAt(Indices, 1)},
+         .worksAlong = alongUnlessGathered},
         {.name = "GatherND",
          .family = kFamily,
          .summary = "Picks a part for each tuple of indices.",
          .infer = [](ShapeContext& op) { op.setDims(0, pickedDims(op)); },
-         .evaluate = evaluateGatherNd},
+         .evaluate = evaluateGatherNd,
+         .traits = {Selects, IndexesAllAxes, operandsAt(Indices, 1)},
+         .worksAlong = alongUnlessGathered},
         {.name = "ScatterElements",
          .family = kFamily,
          .summary = "Writes one element at each index.",
          .infer = inferScatterElements,
          .evaluate = evaluateScatterElements,
-         .changeVersion = changeScatter},
+         .changeVersion = changeScatter,
+         .traits = {operandsAt(Indices, 1)},
+         .worksAlong = alongItsAxis},
         {.name = "Scatter",
          .family = kFamily,
          .summary = "The older name of ScatterElements.",
          .infer = inferScatterElements,
          .evaluate = evaluateScatterElements,
-         .changeVersion = changeScatter},
+         .changeVersion = changeScatter,
+         .traits = {operandsAt(Indices, 1)}},
         {.name = "ScatterND",
          .family = kFamily,
          .summary = "Writes a part at each tuple of indices.",
          .infer = inferScatterNd,
          .evaluate = evaluateScatterNd,
-         .changeVersion = changeScatter},
+         .changeVersion = changeScatter,
+         .traits = {IndexesAllAxes, operandsAt(Indices, 1)}},
         {.name = "TensorScatter",
          .family = kFamily,
          .summary = "Writes new steps into a key or value cache.",
@@ -253,7 +270,9 @@ std::vector<OpDef> indexingOps() {
          .family = kFamily,
          .summary = "Turns each index into a row with one value on.",
          .infer = inferOneHot,
-         .evaluate = evaluateOneHot},
+         .evaluate = evaluateOneHot,
+         .traits = {operandsFrom(Setting, 0)},
+         .worksAlong = alongNoAxis},
     };
 }
 

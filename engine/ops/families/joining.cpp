@@ -167,6 +167,12 @@ void inferCenterCropPad(ShapeContext& op) {
     op.setDims(0, std::move(dims));
 }
 
+std::optional<bool> padWorksAlong(const ShapeContext& op, int, int64_t) {
+    const bool crops =
+        std::ranges::any_of(op.integersOrAttribute(1, "pads").value_or(Shape{}), [](int64_t pad) { return pad < 0; });
+    return crops ? std::nullopt : std::optional(false);
+}
+
 } // namespace
 
 std::vector<OpDef> joiningOps() {
@@ -177,23 +183,28 @@ std::vector<OpDef> joiningOps() {
          .summary = "Joins tensors along an axis.",
          .infer = inferConcat,
          .evaluate = evaluateConcat,
-         .changeVersion = changeAxis},
+         .changeVersion = changeAxis,
+         .worksAlong = alongItsAxis},
         {.name = "Expand",
          .family = kFamily,
          .summary = "Stretches axes of size 1 to a given shape.",
          .infer = inferExpand,
-         .evaluate = evaluateExpand},
+         .evaluate = evaluateExpand,
+         .traits = {Rearranges, Spreads, operandsAt(Sizes, 1)}},
         {.name = "Tile",
          .family = kFamily,
          .summary = "Repeats the input along each axis.",
          .infer = inferTile,
-         .evaluate = evaluateTile},
+         .evaluate = evaluateTile,
+         .traits = {Rearranges, Spreads, Lengthens, operandsAt(Sizes, 1)}},
         {.name = "Pad",
          .family = kFamily,
          .summary = "Adds a border.",
          .infer = inferPad,
          .evaluate = evaluatePad,
-         .changeVersion = changePad},
+         .changeVersion = changePad,
+         .traits = {Lengthens, operandsFrom(Setting, 1)},
+         .worksAlong = padWorksAlong},
         {.name = "CenterCropPad",
          .family = OpFamily::Vision,
          .summary = "Crops or pads to a size, keeping the centre.",

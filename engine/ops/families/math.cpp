@@ -47,7 +47,8 @@ std::vector<OpDef> mathOps() {
     return {
         math(
             "Neg", "Flips each sign.", [](KernelContext& op) { mapNumbers(op, [](auto x) { return negated(x); }); },
-            inferNeg),
+            inferNeg)
+            .with({LinearInFirst}),
         math(
             "Abs", "Drops each sign.",
             [](KernelContext& op) { mapNumbers(op, []<class T>(T x) { return x < T{} ? negated(x) : x + T{}; }); },

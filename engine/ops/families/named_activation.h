@@ -49,5 +49,8 @@ private:
 
 // Those of one direction of an RNN, GRU or LSTM.
 std::vector<NamedActivation> recurrentActivations(const OpView& op, int64_t direction);
+int gateCountOf(const OpView& op);
+// Whether it has no others than those that it would have by default.
+bool hasUsualActivations(const OpView& op);
 
 } // namespace tensorloom::ops

@@ -186,7 +186,7 @@ void changeGroupNormalization(VersionChange& op) {
         channel /= *channels / groups;
     const TensorId indices = op.addConstant(Array::list(groupOf), "groups");
     for (const int operand : {1, 2})
-        op.setOperand(operand, op.addBefore("Gather", {op.operand(operand), indices}));
+        op.setOperand(operand, op.builder().addOp("Gather", {op.operand(operand), indices}));
 }
 
 void inferLrn(ShapeContext& op) {
@@ -245,6 +245,10 @@ void inferMeanVarianceNormalization(ShapeContext& op) {
     sameDims(op);
 }
 
+std::optional<bool> batchNormalizationWorksAlong(const ShapeContext& op, int operand, int64_t axis) {
+    return op.flag("training_mode") || op.wants(1) ? true : notAlongBatch(op, operand, axis);
+}
+
 } // namespace
 
 std::vector<OpDef> normalisationOps() {
@@ -255,19 +259,23 @@ std::vector<OpDef> normalisationOps() {
          .summary = "Normalises each channel by statistics over the batch.",
          .infer = inferBatchNormalization,
          .evaluate = [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { batchNormalise<T>(op); }); },
-         .changeVersion = changeBatchNormalization},
+         .changeVersion = changeBatchNormalization,
+         .traits = {operandsFrom(Setting, 3), operandsFrom(Statistic, 3)},
+         .worksAlong = batchNormalizationWorksAlong},
         {.name = "LayerNormalization",
          .family = kFamily,
          .summary = "Normalises each sample over its last axes.",
          .infer = inferLayerNormalization,
          .evaluate =
-             [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, true); }); }},
+             [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, true); }); },
+         .worksAlong = fromItsAxisOn},
         {.name = "RMSNormalization",
          .family = kFamily,
          .summary = "Divides each sample by its root mean square.",
          .infer = inferLayerNormalization,
          .evaluate =
-             [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, false); }); }},
+             [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, false); }); },
+         .worksAlong = fromItsAxisOn},
         {.name = "InstanceNormalization",
          .family = kFamily,
          .summary = "Normalises each channel of each sample.",
@@ -288,12 +296,14 @@ std::vector<OpDef> normalisationOps() {
          .family = kFamily,
          .summary = "Scales vectors along an axis to length 1.",
          .infer = inferLpNormalization,
-         .evaluate = evaluateLpNormalization},
+         .evaluate = evaluateLpNormalization,
+         .worksAlong = alongItsAxis},
         {.name = "MeanVarianceNormalization",
          .family = kFamily,
          .summary = "Gives the chosen axes mean 0 and variance 1.",
          .infer = inferMeanVarianceNormalization,
-         .changeVersion = changeMeanVarianceNormalization},
+         .changeVersion = changeMeanVarianceNormalization,
+         .worksAlong = alongItsAxes},
     };
 }
 

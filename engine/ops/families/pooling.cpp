@@ -243,7 +243,8 @@ std::vector<OpDef> poolingOps() {
     return {
         pool("MaxPool", "Keeps the largest value of each window.", inferPool, evaluateMaxPool),
         pool("AveragePool", "Averages each window.", inferPool, evaluateAveragePool),
-        pool("GlobalAveragePool", "Averages each whole channel.", inferGlobalPool, evaluateGlobalAveragePool),
+        pool("GlobalAveragePool", "Averages each whole channel.", inferGlobalPool, evaluateGlobalAveragePool)
+            .with({Averages}),
         pool("GlobalMaxPool", "Keeps the largest value of each channel.", inferGlobalPool, evaluateGlobalMaxPool),
         pool("LpPool", "The p-norm of each window.", inferPool, evaluateLpPool),
         pool("GlobalLpPool", "The p-norm of each whole channel.", inferGlobalPool, evaluateGlobalLpPool),

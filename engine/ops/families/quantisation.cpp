@@ -188,16 +188,19 @@ std::vector<OpDef> quantisationOps() {
          .summary = "Scales and rounds to a narrow type.",
          .infer = inferQuantize,
          .evaluate = evaluateQuantize,
-         .changeVersion = changeQuantisation},
+         .changeVersion = changeQuantisation,
+         .traits = {Quantises, operandsFrom(Setting, 1)}},
         {.name = "DequantizeLinear",
          .family = OpFamily::Conversion,
          .summary = "Scales a narrow type back to real numbers.",
          .infer = inferDequantize,
          .evaluate = evaluateDequantize,
-         .changeVersion = changeQuantisation},
+         .changeVersion = changeQuantisation,
+         .traits = {Quantises, operandsFrom(Setting, 1), operandsAt(QuantisedWeights, 0)}},
         {.name = "DynamicQuantizeLinear",
          .family = OpFamily::Conversion,
-         .summary = "Quantises to uint8 with a scale found from the data."},
+         .summary = "Quantises to uint8 with a scale found from the data.",
+         .worksAlong = alongEveryAxis},
         {.name = "MatMulInteger",
          .family = OpFamily::Layer,
          .summary = "MatMul of 8-bit integers, giving 32-bit sums.",
@@ -206,7 +209,8 @@ std::vector<OpDef> quantisationOps() {
              [](KernelContext& op) {
                  op.setResult(0, matrixProduct(centred(op, 0, 2, 1), centred(op, 1, 3, 0), op.resultShape(0)));
              },
-         .multiplyAdds = matrixProductCost},
+         .multiplyAdds = matrixProductCost,
+         .traits = {Product, operandsFrom(Setting, 0), operandsAt(QuantisedWeights, 0, 1)}},
         {.name = "QLinearMatMul",
          .family = OpFamily::Layer,
          .summary = "MatMul from and to quantised tensors.",
@@ -215,7 +219,8 @@ std::vector<OpDef> quantisationOps() {
              [](KernelContext& op) {
                  requantise(op, matrixProduct(centred(op, 0, 2, 1), centred(op, 3, 5, 0), op.resultShape(0)), 1, 0);
              },
-         .multiplyAdds = matrixProductCost},
+         .multiplyAdds = matrixProductCost,
+         .traits = {Product, operandsFrom(Setting, 0), operandsAt(QuantisedWeights, 0, 3)}},
         {.name = "ConvInteger",
          .family = OpFamily::Layer,
          .summary = "Conv of 8-bit integers, giving 32-bit sums.",
@@ -225,13 +230,15 @@ std::vector<OpDef> quantisationOps() {
                  op.setResult(
                      0, convolveInDouble(op, centred(op, 0, 2, op.rank(0) - 2), centred(op, 1, 3, op.rank(0) - 1)));
              },
-         .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); }},
+         .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); },
+         .traits = {Convolves, operandsFrom(Setting, 0), operandsAt(QuantisedWeights, 1)}},
         {.name = "QLinearConv",
          .family = OpFamily::Layer,
          .summary = "Conv from and to quantised tensors.",
          .infer = inferQLinearConv,
          .evaluate = evaluateQLinearConv,
-         .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 3); }},
+         .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 3); },
+         .traits = {Convolves, operandsFrom(Setting, 0), operandsAt(QuantisedWeights, 3, 8)}},
     };
 }
 

@@ -23,14 +23,30 @@ int64_t directionCount(const OpView& op) {
                : 1;
 }
 
+std::vector<std::string> usualActivations(const OpView& op) {
+    std::vector<std::string> names{"Tanh"};
+    if (cellOf(op) != Plain)
+        names.insert(names.begin(), "Sigmoid");
+    if (cellOf(op) == Lstm)
+        names.emplace_back("Tanh");
+    return names;
+}
+
 } // namespace
 
+int gateCountOf(const OpView& op) {
+    return cellOf(op);
+}
+
+bool hasUsualActivations(const OpView& op) {
+    const std::vector<std::string> usual = usualActivations(op);
+    return std::ranges::all_of(op.strings("activations") | std::views::chunk(usual.size()), [&](const auto& names) {
+        return std::ranges::equal(names, usual, {}, lowerCase, lowerCase);
+    });
+}
+
 std::vector<NamedActivation> recurrentActivations(const OpView& op, int64_t direction) {
-    std::vector<std::string> defaults{"Tanh"};
-    if (cellOf(op) != Plain)
-        defaults.insert(defaults.begin(), "Sigmoid");
-    if (cellOf(op) == Lstm)
-        defaults.emplace_back("Tanh");
+    const std::vector<std::string> defaults = usualActivations(op);
     const int64_t each = std::ssize(defaults);
     std::vector<std::string> names = op.strings("activations");
     if (names.empty())
@@ -300,7 +316,11 @@ OpDef recurrentOp(std::string_view name, std::string_view summary) {
             .summary = summary,
             .infer = inferRecurrent,
             .evaluate = evaluateRecurrent,
-            .multiplyAdds = recurrentCost};
+            .multiplyAdds = recurrentCost,
+            .traits = {Recurrent, operandsAt(State, InitialHidden, InitialCell)},
+            .worksAlong = [](const ShapeContext& op, int operand, int64_t axis) -> std::optional<bool> {
+                return operand != Lengths && axis != (op.flag("layout") ? 0 : 1);
+            }};
 }
 
 } // namespace

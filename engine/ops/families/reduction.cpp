@@ -194,7 +194,8 @@ OpDef reduce(std::string_view name, std::string_view summary, void (*evaluate)(K
             .summary = summary,
             .infer = infer,
             .evaluate = evaluate,
-            .changeVersion = changeReduce};
+            .changeVersion = changeReduce,
+            .traits = {Reduces}};
 }
 
 } // namespace
@@ -202,22 +203,24 @@ OpDef reduce(std::string_view name, std::string_view summary, void (*evaluate)(K
 std::vector<OpDef> reductionOps() {
     constexpr OpFamily kFamily = OpFamily::Reduction;
     return {
-        reduce("ReduceSum", "Adds up along axes.", evaluateReduceSum, inferReduceWithElements<sumOfDims>),
-        reduce("ReduceMean", "Averages along axes.", evaluateReduceMean),
+        reduce("ReduceSum", "Adds up along axes.", evaluateReduceSum, inferReduceWithElements<sumOfDims>)
+            .with({Totals, LinearInFirst}),
+        reduce("ReduceMean", "Averages along axes.", evaluateReduceMean).with({Averages, LinearInFirst}),
         reduce("ReduceMax", "The largest value along axes.", evaluateReduceExtreme<true>,
                inferReduceWithElements<extremeOfDims<maxOf>>),
         reduce("ReduceMin", "The smallest value along axes.", evaluateReduceExtreme<false>,
                inferReduceWithElements<extremeOfDims<minOf>>),
         reduce("ReduceProd", "Multiplies along axes.", evaluateReduceProd, inferReduceWithElements<product>),
         // ONNX has bodies for these five only from opset 18, where the axes are an operand.
-        reduce("ReduceL1", "Adds up magnitudes along axes.",
-               [](KernelContext& op) { reduceRows(op, sumOfMagnitudes); }),
+        reduce("ReduceL1", "Adds up magnitudes along axes.", [](KernelContext& op) { reduceRows(op, sumOfMagnitudes); })
+            .with({Totals}),
         reduce("ReduceL2", "The Euclidean length along axes.",
                [](KernelContext& op) {
                    reduceRows<double>(op, [](std::span<const double> row) { return std::sqrt(sumOfSquares(row)); });
                }),
         reduce("ReduceSumSquare", "Adds up squares along axes.",
-               [](KernelContext& op) { reduceRows(op, sumOfSquares); }),
+               [](KernelContext& op) { reduceRows(op, sumOfSquares); })
+            .with({Totals}),
         reduce("ReduceLogSum", "The logarithm of the sum along axes.",
                [](KernelContext& op) {
                    reduceRows<double>(op, [](std::span<const double> row) { return std::log(sumOf(row)); });
@@ -228,31 +231,37 @@ std::vector<OpDef> reductionOps() {
          .summary = "Where the largest value along an axis is.",
          .infer = inferArgExtreme,
          .evaluate = evaluateArgExtreme<std::greater<>>,
-         .changeVersion = changeAxis},
+         .changeVersion = changeAxis,
+         .worksAlong = alongItsAxis},
         {.name = "ArgMin",
          .family = kFamily,
          .summary = "Where the smallest value along an axis is.",
          .infer = inferArgExtreme,
          .evaluate = evaluateArgExtreme<std::less<>>,
-         .changeVersion = changeAxis},
+         .changeVersion = changeAxis,
+         .worksAlong = alongItsAxis},
         {.name = "CumSum",
          .family = kFamily,
          .summary = "Running totals along an axis.",
          .infer = inferCumulative,
-         .evaluate = evaluateCumulative<false>},
+         .evaluate = evaluateCumulative<false>,
+         .worksAlong = alongItsAxes},
         {.name = "CumProd",
          .family = kFamily,
          .summary = "Running products along an axis.",
          .infer = inferCumulative,
-         .evaluate = evaluateCumulative<true>},
+         .evaluate = evaluateCumulative<true>,
+         .worksAlong = alongItsAxes},
         {.name = "SoftmaxCrossEntropyLoss",
          .family = kFamily,
          .summary = "How badly scores predict the right classes.",
-         .infer = inferLoss},
+         .infer = inferLoss,
+         .traits = {Loss, operandsAt(Indices, 1), operandsFrom(Setting, 2)}},
         {.name = "NegativeLogLikelihoodLoss",
          .family = kFamily,
          .summary = "How badly log-probabilities predict the right classes.",
-         .infer = inferLoss},
+         .infer = inferLoss,
+         .traits = {Loss, operandsAt(Indices, 1), operandsFrom(Setting, 2)}},
     };
 }
 

@@ -223,7 +223,7 @@ OpDef view(std::string_view name, std::string_view summary, void (*infer)(ShapeC
             .infer = infer,
             .evaluate = viewOfOperand,
             .changeVersion = changeVersion,
-            .sharing = Sharing::View};
+            .traits = {Rearranges, View}};
 }
 
 } // namespace
@@ -231,13 +231,15 @@ OpDef view(std::string_view name, std::string_view summary, void (*infer)(ShapeC
 std::vector<OpDef> reshapingOps() {
     constexpr OpFamily kFamily = OpFamily::Shape;
     return {
-        view("Reshape", "Gives the same elements another shape.", inferReshape, changeReshape),
-        view("Flatten", "Turns a tensor into a matrix.", inferFlatten, changeAxis),
+        view("Reshape", "Gives the same elements another shape.", inferReshape, changeReshape)
+            .with({Regroups, operandsAt(Sizes, 1)}),
+        view("Flatten", "Turns a tensor into a matrix.", inferFlatten, changeAxis).with({Regroups}),
         {.name = "Transpose",
          .family = kFamily,
          .summary = "Reorders the axes.",
          .infer = inferTranspose,
-         .evaluate = [](KernelContext& op) { permuteInto(op, op.shape(0), permutationOf(op, op.rank(0))); }},
+         .evaluate = [](KernelContext& op) { permuteInto(op, op.shape(0), permutationOf(op, op.rank(0))); },
+         .traits = {Rearranges}},
         view("Squeeze", "Removes axes of size 1.", inferSqueeze, changeAxes),
         view("Unsqueeze", "Inserts axes of size 1.", inferUnsqueeze, changeAxes),
         {.name = "Identity",
@@ -245,28 +247,32 @@ std::vector<OpDef> reshapingOps() {
          .summary = "Passes its input on.",
          .infer = inferIdentity,
          .evaluate = [](KernelContext& op) { op.setResult(0, op.value(0)); },
-         .sharing = Sharing::View},
+         .traits = {Rearranges, View}},
         {.name = "Shape",
          .family = kFamily,
          .summary = "The input's sizes, as a tensor.",
          .infer = inferShape,
          .evaluate = evaluateShape,
-         .changeVersion = changeShape},
+         .changeVersion = changeShape,
+         .traits = {operandsAt(Measured, 0)}},
         {.name = "Size",
          .family = kFamily,
          .summary = "The input's number of elements.",
          .infer = inferSize,
-         .evaluate = [](KernelContext& op) { op.out<int64_t>(0)[0] = op.operand(0).size(); }},
+         .evaluate = [](KernelContext& op) { op.out<int64_t>(0)[0] = op.operand(0).size(); },
+         .traits = {operandsAt(Measured, 0)}},
         {.name = "DepthToSpace",
          .family = kFamily,
          .summary = "Turns channels into blocks of pixels.",
          .infer = inferDepthToSpace,
-         .evaluate = evaluateDepthToSpace},
+         .evaluate = evaluateDepthToSpace,
+         .worksAlong = notAlongBatch},
         {.name = "SpaceToDepth",
          .family = kFamily,
          .summary = "Turns blocks of pixels into channels.",
          .infer = inferSpaceToDepth,
-         .evaluate = evaluateSpaceToDepth},
+         .evaluate = evaluateSpaceToDepth,
+         .worksAlong = notAlongBatch},
     };
 }
 

@@ -213,9 +213,9 @@ void riseFromEarly(VersionChange& op) {
     if (op.opType() == "Resize" && op.string("mode") == "nearest" &&
         (!op.facts(1).constant || std::ranges::any_of(op.constant(1).toVector<float>(), shrinks))) {
         const TensorId one = op.addConstant(Array::scalar(1.0F), "one");
-        source = op.addBefore("Resize", {source, crop, op.addBefore("Min", {scales, one})},
-                              {coordinates, {"nearest_mode", std::string("ceil")}});
-        scales = op.addBefore("Max", {scales, one});
+        source = op.builder().addOp("Resize", {source, crop, op.builder().addOp("Min", {scales, one})},
+                                    {coordinates, {"nearest_mode", std::string("ceil")}});
+        scales = op.builder().addOp("Max", {scales, one});
     }
     op.setOperands({source, crop, scales});
     op.setAttribute(coordinates.name, coordinates.value);
@@ -271,9 +271,9 @@ void spellOutAxes(VersionChange& op) {
         op.refuse("a crop of only some axes");
     const TensorId axes = op.addConstant(Array::list(resizedAxes(op, op.rank(0))), "axes");
     const int operand = op.has(kSizes) ? kSizes : 2;
-    const TensorId unchanged = op.has(kSizes) ? op.addBefore("Shape", {op.operand(0)})
+    const TensorId unchanged = op.has(kSizes) ? op.builder().addOp("Shape", {op.operand(0)})
                                               : op.addConstant(Array::list(std::vector<float>(op.rank(0), 1)), "ones");
-    op.setOperand(operand, op.addBefore("ScatterElements", {unchanged, axes, op.operand(operand)}));
+    op.setOperand(operand, op.builder().addOp("ScatterElements", {unchanged, axes, op.operand(operand)}));
 }
 
 void changeResize(VersionChange& op) {
@@ -307,7 +307,9 @@ OpDef resizeOp(std::string_view name, std::string_view summary) {
             .summary = summary,
             .infer = inferResize,
             .evaluate = evaluateResize,
-            .changeVersion = changeResize};
+            .changeVersion = changeResize,
+            .traits = {operandsFrom(Setting, 1), operandsFrom(Sizes, 1)},
+            .worksAlong = alongNoAxis};
 }
 
 } // namespace

@@ -155,7 +155,8 @@ std::vector<OpDef> samplingOps() {
          .infer = inferGridSample,
          .evaluate = evaluateGridSample,
          .changeVersion = changeGridSample,
-         .missing = "Strings and complex numbers."},
+         .missing = "Strings and complex numbers.",
+         .worksAlong = notAlongBatch},
         {.name = "AffineGrid",
          .family = OpFamily::Vision,
          .summary = "The grid of points that turns, scales and shifts an image.",
@@ -165,7 +166,8 @@ std::vector<OpDef> samplingOps() {
          .summary = "A convolution whose taps are moved by learned offsets.",
          .infer = inferDeformConv,
          .evaluate = evaluateDeformConv,
-         .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, Filters); }},
+         .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, Filters); },
+         .traits = {Convolves}},
     };
 }
 

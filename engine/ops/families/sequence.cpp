@@ -208,8 +208,10 @@ std::vector<OpDef> sequenceOps() {
         sequenceOp(
             "SequenceEmpty", "A sequence without items.",
             [](ShapeContext& op) { setSequence(op, op.elementType("dtype", ElementType::Float32), {}); },
-            [](KernelContext& op) { op.setResult(0, Value::sequence(op.resultType(0).element, {})); }),
-        sequenceOp("SequenceConstruct", "A sequence of the given tensors.", inferConstruct, evaluateConstruct),
+            [](KernelContext& op) { op.setResult(0, Value::sequence(op.resultType(0).element, {})); })
+            .with({Packs}),
+        sequenceOp("SequenceConstruct", "A sequence of the given tensors.", inferConstruct, evaluateConstruct)
+            .with({Packs}),
         sequenceOp("SequenceInsert", "Adds an item to a sequence.", inferInsert, evaluateInsert),
         sequenceOp("SequenceErase", "Removes an item from a sequence.", inferErase, evaluateErase),
         sequenceOp("SequenceAt", "One item of a sequence.", inferAt, evaluateAt),
@@ -220,7 +222,8 @@ std::vector<OpDef> sequenceOps() {
         sequenceOp("ConcatFromSequence", "Joins or stacks a sequence's items.", inferConcatFromSequence,
                    evaluateConcatFromSequence),
         sequenceOp("Optional", "Wraps a value that may be absent.", inferOptional,
-                   [](KernelContext& op) { op.setResult(0, op.has(0) ? op.value(0) : Value{}); }),
+                   [](KernelContext& op) { op.setResult(0, op.has(0) ? op.value(0) : Value{}); })
+            .with({Packs}),
         sequenceOp(
             "OptionalHasElement", "Whether an optional holds a value.", [](ShapeContext& op) { op.setDims(0, {}); },
             [](KernelContext& op) { op.out<bool>(0)[0] = op.has(0) && op.value(0).kind() != Value::Kind::None; }),

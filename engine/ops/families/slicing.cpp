@@ -195,6 +195,15 @@ void evaluateReverseSequence(KernelContext& op) {
     }
 }
 
+// Where it turns the axis round.
+std::optional<bool> sliceWorksAlong(const ShapeContext& op, int operand, int64_t axis) {
+    const Shape steps = op.integersOrAttribute(4, "steps").value_or(Shape{});
+    const Shape axes = op.integersOrAttribute(3, "axes").value_or(countingUpTo(std::ssize(steps)));
+    return std::ranges::any_of(std::views::zip(steps, axes), [&](const auto& each) {
+        return std::get<0>(each) < 0 && normalAxis(std::get<1>(each), op.rank(operand)) == axis;
+    });
+}
+
 } // namespace
 
 std::vector<OpDef> slicingOps() {
@@ -205,18 +214,23 @@ std::vector<OpDef> slicingOps() {
          .summary = "Cuts out a range along some axes.",
          .infer = inferSlice,
          .evaluate = evaluateSlice,
-         .changeVersion = changeSlice},
+         .changeVersion = changeSlice,
+         .traits = {Selects, operandsFrom(Sizes, 1)},
+         .worksAlong = sliceWorksAlong},
         {.name = "Split",
          .family = kFamily,
          .summary = "Cuts a tensor into parts along an axis.",
          .infer = inferSplit,
          .evaluate = evaluateSplit,
-         .changeVersion = changeSplit},
+         .changeVersion = changeSplit,
+         .worksAlong = alongItsAxis},
         {.name = "Trilu",
          .family = kFamily,
          .summary = "Keeps the upper or lower triangle of each matrix.",
          .infer = inferTrilu,
-         .evaluate = evaluateTrilu},
+         .evaluate = evaluateTrilu,
+         .worksAlong = [](const ShapeContext& op, int operand,
+                          int64_t axis) { return std::optional(axis >= op.rank(operand) - 2); }},
         {.name = "ReverseSequence",
          .family = kFamily,
          .summary = "Reverses each sequence of a batch up to its length.",

@@ -162,7 +162,7 @@ OpDef random(std::string_view name, std::string_view summary, void (*infer)(Shap
             .summary = summary,
             .infer = infer,
             .evaluate = evaluate,
-            .isRandom = true};
+            .traits = {Random}};
 }
 
 } // namespace
@@ -180,12 +180,14 @@ std::vector<OpDef> sourceOps() {
          .family = kFamily,
          .summary = "A tensor of a given shape, filled with one value.",
          .infer = inferConstantOfShape,
-         .evaluate = [](KernelContext& op) { op.result(0).fill(fillOf(op)); }},
+         .evaluate = [](KernelContext& op) { op.result(0).fill(fillOf(op)); },
+         .traits = {operandsAt(Sizes, 0)}},
         {.name = "Range",
          .family = kFamily,
          .summary = "Counts from a start up to a limit.",
          .infer = inferRange,
-         .evaluate = evaluateRange},
+         .evaluate = evaluateRange,
+         .traits = {operandsFrom(Setting, 0)}},
         {.name = "EyeLike",
          .family = kFamily,
          .summary = "Ones on a diagonal, in the input's shape.",

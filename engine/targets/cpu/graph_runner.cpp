@@ -194,8 +194,8 @@ void GraphRunner::runStep(Step& step, const RunControl& control, uint64_t seed) 
     if (control.observer)
         control.observer->finished(step.op, results);
 
-    const bool isConstant =
-        step.inners.empty() && !step.op.def->isRandom && std::ranges::all_of(step.areConstant, std::identity{});
+    const bool isConstant = step.inners.empty() && !step.op.def->traits.has(Trait::Random) &&
+                            std::ranges::all_of(step.areConstant, std::identity{});
     for (size_t index = 0; index < results.size(); ++index) {
         const TensorId tensor = op.results[index];
         if (!tensor || std::ranges::contains(m_given, tensor))

@@ -61,9 +61,9 @@ BatchAxes::BatchAxes(const Snapshot& drawn, std::span<const TensorId> wanted) {
         if (const std::optional<Diagnostic> refusing = opThatRefusesSlices(model, m_symbols, wanted))
             m_mixing.push_back(*refusing);
     m_isProvedSeparable = m_mixing.empty() && flow.isProvedSeparable();
-    const std::map<OpId, OpId> calls = m_mixing.empty() ? std::map<OpId, OpId>() : originsOf(*drawn, model);
+    const Origins origins = m_mixing.empty() ? Origins() : Origins(*drawn, model);
     for (Diagnostic& problem : m_mixing)
-        problem.op = calls.contains(problem.op) ? calls.at(problem.op) : problem.op;
+        problem.op = origins[problem.op];
     const std::vector<TensorId> losses = markedLosses(model);
     m_isLossASum =
         !losses.empty() && std::ranges::all_of(losses, [&](TensorId loss) { return of(loss) || flow.isSum(loss); });
@@ -85,8 +85,7 @@ BatchAxes BatchAxes::ofWhole(const Snapshot& model, bool isTraining) {
     BatchAxes axes(whole, whole->main().outputs | std::views::transform(&Declaration::tensor) |
                               std::ranges::to<std::vector>());
     for (Diagnostic& problem : axes.m_mixing)
-        if (!model->ops.find(problem.op))
-            problem.op = step.gradients.expandedFrom[problem.op];
+        problem.op = isTraining ? step.gradients.origins[problem.op] : problem.op;
     return axes;
 }
 

@@ -1,87 +1,14 @@
 // Shapes show most of it: a result that keeps the batch once, at the same size, is made example by example, unless its
-// op works along that very axis. What is left is known by the op's type, and anything else is a doubt.
+// op works along that very axis. What is left is known by the op's traits, and anything else is a doubt.
 
 #include "engine/targets/ipu/example_flow.h"
 
 #include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/ops/axis_use.h"
 
 namespace tensorloom::ipu {
-namespace {
-
-bool isOneOf(const OpView& op, std::string_view spacedTypes) {
-    return op.resolved().op->isStandard() && spacedTypes.contains(" " + op.opType() + " ");
-}
-
-constexpr std::string_view kReshaping = " Reshape Flatten ";
-constexpr std::string_view kRearranging = " Identity Transpose Squeeze Unsqueeze Expand Tile ";
-constexpr std::string_view kProducts = " MatMul Gemm Einsum MatMulInteger QLinearMatMul ";
-constexpr std::string_view kLosses = " SoftmaxCrossEntropyLoss NegativeLogLikelihoodLoss ";
-
-std::optional<Shape> integersOf(const OpView& op, const Shapes& shapes, int operand, std::string_view attribute) {
-    if (!op.has(operand))
-        return op.integers(attribute);
-    const Stored& known = shapes[op.resolved().op->operand(operand)].constant;
-    return known && known->load() ? std::optional(known->load()->toVector<int64_t>()) : std::nullopt;
-}
-
-// Whether the op's work on this operand runs along `axis`; nothing where that is not known.
-std::optional<bool> worksAlong(const OpView& op, const Shapes& shapes, int operand, int axis) {
-    const int64_t rank = std::ssize(*shapes.type(op.resolved().op->operand(operand)).dims);
-    const auto fromFront = [&](int64_t other) { return other < 0 ? other + rank : other; };
-    const auto isAmong = [&](const Shape& axes) { return std::ranges::contains(axes, axis, fromFront); };
-    if (isOneOf(op, " LayerNormalization RMSNormalization ") ||
-        (isOneOf(op, " Softmax LogSoftmax Hardmax ") && op.version() < 13))
-        return operand == 0 && fromFront(op.integer("axis")) <= axis;
-    if (isOneOf(op, " Softmax LogSoftmax Hardmax LpNormalization TopK Concat Split ArgMax ArgMin ScatterElements "))
-        return fromFront(op.integer("axis")) == axis;
-    if (isOneOf(op, " Gather GatherElements "))
-        return operand == 0 && fromFront(op.integer("axis")) == axis ? std::nullopt : std::optional(false);
-    if (isOneOf(op, " GatherND "))
-        return operand == 0 && axis >= op.integer("batch_dims") ? std::nullopt : std::optional(false);
-    if (isOneOf(op, " CumSum CumProd "))
-        return integersOf(op, shapes, 1, "axis").transform(isAmong);
-    if (isOneOf(op, " MeanVarianceNormalization "))
-        return isAmong(op.integers("axes"));
-    if (isOneOf(op, " Slice ")) {
-        const std::optional<Shape> steps = integersOf(op, shapes, 4, "steps");
-        const std::optional<Shape> axes = integersOf(op, shapes, 3, "axes");
-        if (!steps || !axes)
-            return std::nullopt;
-        for (size_t index = 0; index < steps->size(); ++index)
-            if ((*steps)[index] < 0 && (axes->empty() ? index : fromFront((*axes)[index])) == axis)
-                return true;
-        return false;
-    }
-    if (isOneOf(op, " Pad ")) {
-        const std::optional<Shape> pads = integersOf(op, shapes, 1, "pads");
-        return pads && std::ranges::all_of(*pads, [](int64_t pad) { return pad >= 0; }) ? std::optional(false)
-                                                                                        : std::nullopt;
-    }
-    if (isOneOf(op, " Trilu "))
-        return axis >= rank - 2;
-    if (isOneOf(op, " RNN GRU LSTM "))
-        return operand != 4 && axis != (op.flag("layout") ? 0 : 1);
-    if (isOneOf(op, " DynamicQuantizeLinear ") ||
-        (isOneOf(op, " BatchNormalization ") && (op.flag("training_mode") || op.wants(1))))
-        return true;
-    if (isOneOf(op, kReshaping) || isOneOf(op, kRearranging) || isOneOf(op, kProducts) ||
-        isOneOf(op, " Resize OneHot "))
-        return false;
-    if (!op.resolved().def || !bodiesOf(*op.resolved().op).empty())
-        return std::nullopt;
-    using enum OpFamily;
-    const OpFamily family = op.resolved().def->family;
-    if (std::ranges::contains(std::array{Activation, Arithmetic, Logic, Conversion}, family) ||
-        op.opType().starts_with("Reduce"))
-        return false;
-    const bool takesBatchFirst = std::ranges::contains(std::array{Layer, Normalisation, Pooling}, family) ||
-                                 isOneOf(op, kLosses) || isOneOf(op, " DepthToSpace SpaceToDepth GridSample ");
-    return takesBatchFirst && axis == 0 ? std::optional(false) : std::nullopt;
-}
-
-} // namespace
 
 ExampleFlow::ExampleFlow(const Model& model, const Shapes& shapes, std::span<const std::string> batchSymbols,
                          std::span<const TensorId> wanted)
@@ -149,9 +76,9 @@ std::optional<ExampleFlow::State> ExampleFlow::follow(const OpView& op, TensorId
         return State{Kind::Unknown};
     if (!bodiesOf(*op.resolved().op).empty() || !m_shapes.type(result).isTensor() || !m_shapes.type(result).dims)
         return doubt();
-    if (isOneOf(op, " Shape Size "))
+    if (op.reads(OperandRole::Measured, 0))
         return State{kinds.contains(Kind::Along) && !m_shapes[result].constant ? Kind::Size : Kind::Independent};
-    if (isOneOf(op, " CastLike ") && m_states[op.resolved().op->operand(0).index].kind != Kind::Along)
+    if (op.reads(OperandRole::Measured, 1) && m_states[op.resolved().op->operand(0).index].kind != Kind::Along)
         return m_states[op.resolved().op->operand(0).index];
     if (kinds.contains(Kind::Mean) || kinds.contains(Kind::Sum))
         return kinds.contains(Kind::Along) || !batchAxesOf(result).empty() ? std::nullopt : followPooled(op);
@@ -162,23 +89,22 @@ std::optional<ExampleFlow::State> ExampleFlow::follow(const OpView& op, TensorId
 ExampleFlow::State ExampleFlow::followSizes(const OpView& op, TensorId result) {
     const std::vector<int> axes = batchAxesOf(result);
     const Facts& facts = m_shapes[result];
+    const bool isOnlyShaped =
+        op.reads(OperandRole::Sizes, 0) ||
+        (op.reads(OperandRole::Sizes, 1) && m_states[op.resolved().op->operand(0).index].kind == Kind::Independent);
     if (axes.empty()) {
         const auto countsExamples = [&](const Dim& element) {
             const std::set<std::string> symbols = element.symbols();
             return !element.isKnown() || std::ranges::find_first_of(symbols, m_symbols) != symbols.end();
         };
-        const bool takesOnlyItsShape = isOneOf(op, " ConstantOfShape Expand Reshape ") &&
-                                       (op.opType() == "ConstantOfShape" ||
-                                        m_states[op.resolved().op->operand(0).index].kind == Kind::Independent);
+        const bool takesOnlyItsShape = isOnlyShaped && (op.reads(OperandRole::Sizes, 0) || op.is(Trait::Rearranges));
         const bool isKnownApart =
             facts.constant || (facts.elements && std::ranges::none_of(facts.elements->numerators, countsExamples));
         if (takesOnlyItsShape && !isKnownApart && !std::ranges::all_of(*facts.type.dims, &Dim::isKnown))
             return doubt();
         return {isKnownApart || takesOnlyItsShape ? Kind::Independent : Kind::Size};
     }
-    const bool fills =
-        isOneOf(op, " ConstantOfShape ") ||
-        (isOneOf(op, " Expand Tile ") && m_states[op.resolved().op->operand(0).index].kind == Kind::Independent);
+    const bool fills = isOnlyShaped && (op.reads(OperandRole::Sizes, 0) || op.is(Trait::Spreads));
     return fills && axes.size() == 1 && sizeAlong(result, axes[0]).symbolName() ? State{Kind::Along, axes[0]} : doubt();
 }
 
@@ -188,11 +114,11 @@ std::optional<ExampleFlow::State> ExampleFlow::followExamples(const OpView& op, 
     TensorId source;
     for (int index = 0; index < std::ssize(operands); ++index) {
         const State state = operands[index] ? m_states[operands[index].index] : State{};
-        if (state.kind == Kind::Size && (index == 0 || !isOneOf(op, " Reshape Expand Tile Slice Resize ")))
+        if (state.kind == Kind::Size && !op.reads(OperandRole::Sizes, index))
             return isFloat(m_shapes.type(operands[index]).element) ? std::nullopt : std::optional(doubt());
         if (state.kind != Kind::Along)
             continue;
-        const std::optional<bool> isAlong = worksAlong(op, m_shapes, index, state.axis);
+        const std::optional<bool> isAlong = worksAlong(op.resolved(), m_shapes.facts, index, state.axis);
         if (isAlong == true)
             return std::nullopt;
         if (!isAlong || (source && m_states[source.index].run != state.run))
@@ -202,24 +128,24 @@ std::optional<ExampleFlow::State> ExampleFlow::followExamples(const OpView& op, 
     if (!std::ranges::all_of(*m_shapes.type(result).dims, &Dim::isKnown))
         return doubt();
     if (axes.empty()) {
-        const bool isLoss = isOneOf(op, kLosses);
-        if (isOneOf(op, " ReduceSum ReduceL1 ReduceSumSquare MatMul Einsum ") ||
-            (isOneOf(op, " Gemm ") && !op.has(2)) || (isLoss && op.string("reduction") == "sum"))
+        const bool isLoss = op.is(Trait::Loss);
+        const bool addsBias = op.number("beta") != 0 && op.has(2);
+        if ((op.is(Trait::Totals) && !addsBias) || (isLoss && op.string("reduction") == "sum"))
             return State{Kind::Sum};
         // With weights or ignored targets, each slice has a divisor of its own.
-        if (isOneOf(op, " ReduceMean ") || (isLoss && !op.has(2) && !op.hasAttribute("ignore_index")))
+        if (op.is(Trait::Averages) || (isLoss && !op.has(2) && !op.hasAttribute("ignore_index")))
             return State{Kind::Mean};
-        return isOneOf(op, kReshaping) || isOneOf(op, " Slice Resize ") ? std::optional(doubt()) : std::nullopt;
+        return op.is(Trait::Regroups) || op.reads(OperandRole::Sizes, 1) ? std::optional(doubt()) : std::nullopt;
     }
     if (axes.size() > 1)
         return std::nullopt;
 
     const State from = m_states[source.index];
     const Dim& size = sizeAlong(result, axes[0]);
-    if (!isOneOf(op, kReshaping)) {
+    if (!op.is(Trait::Regroups)) {
         if (size == sizeAlong(source, from.axis))
             return State{Kind::Along, axes[0], from.run};
-        return isOneOf(op, " Tile Pad ") ? std::nullopt : std::optional(doubt());
+        return op.is(Trait::Lengthens) ? std::nullopt : std::optional(doubt());
     }
     // A reshape keeps the distance from one example to the next.
     const auto after = [&](TensorId tensor, int axis) {
@@ -242,11 +168,12 @@ std::optional<ExampleFlow::State> ExampleFlow::followPooled(const OpView& op) co
     const bool isAlone = count(Kind::Independent) + 1 == std::ssize(kinds);
     if (!isFloat(m_shapes.type(op.resolved().op->result(0)).element) && pooled == Kind::Mean)
         return std::nullopt;
-    if (isOneOf(op, " Add Sub Sum "))
+    if (op.is(Trait::Additive))
         return count(pooled) + (pooled == Kind::Mean ? count(Kind::Independent) : 0) == std::ssize(kinds)
                    ? std::optional(State{pooled})
                    : std::nullopt;
-    if (isOneOf(op, " Div ") && kinds == std::vector{Kind::Sum, Kind::Size}) {
+    const bool divides = op.resolved().op->is("Div");
+    if (divides && kinds == std::vector{Kind::Sum, Kind::Size}) {
         const auto& divisor = m_shapes[op.resolved().op->operand(1)].elements;
         const auto isProportional = [&](const Dim& element) {
             return std::ranges::any_of(m_symbols, [&](const std::string& symbol) {
@@ -257,10 +184,10 @@ std::optional<ExampleFlow::State> ExampleFlow::followPooled(const OpView& op) co
                                                                                    : std::nullopt;
     }
     const bool isLinear =
-        isOneOf(op, " Mul MatMul ") ||
-        (kinds.front() == pooled && (isOneOf(op, " Div Neg Cast ReduceSum ReduceMean Gather Slice ") ||
-                                     isOneOf(op, kReshaping) || isOneOf(op, kRearranging)));
-    const bool truncates = isOneOf(op, " Cast Div ") && !isFloat(m_shapes.type(op.resolved().op->result(0)).element);
+        op.is(Trait::Bilinear) ||
+        (kinds.front() == pooled && (op.is(Trait::LinearInFirst) || op.is(Trait::Selects) || op.is(Trait::Rearranges)));
+    const bool truncates =
+        (divides || op.is(Trait::Converts)) && !isFloat(m_shapes.type(op.resolved().op->result(0)).element);
     return isAlone && isLinear && !truncates ? std::optional(State{pooled}) : std::nullopt;
 }
 

@@ -1,5 +1,7 @@
 #include "engine/targets/ipu/kernels.h"
 
+#include "engine/graph/by_op_type.h"
+#include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
 
@@ -12,7 +14,7 @@ using Run = TileShares::Run;
 
 constexpr int64_t kSumBytes = 4; // reductions add up in float32
 
-enum class Pattern {
+enum class KernelForm {
     Elementwise,
     Normalising, // reduces each row, and then maps its elements
     Reducing,
@@ -21,46 +23,42 @@ enum class Pattern {
     Moving,
 };
 
-bool isAmong(const Op& op, std::initializer_list<std::string_view> types) {
-    return std::ranges::contains(types, op.type);
-}
-
-Pattern patternOf(const Op& op) {
+KernelForm formOfKernel(const Op& op) {
     using enum OpFamily;
     const OpFamily family = familyOf(op);
-    if (isAmong(op, {"TopK", "CumSum", "CumProd", "DFT", "Det", "Unique", "NonMaxSuppression"}))
-        return Pattern::RowByRow;
-    if (op.is("BatchNormalization") && !op.result(1))
-        return Pattern::Elementwise;
-    if (family == Normalisation || isAmong(op, {"Softmax", "LogSoftmax", "Hardmax", "SoftmaxCrossEntropyLoss"}))
-        return Pattern::Normalising;
-    if (family == Reduction || (family == Pooling && op.type.starts_with("Global")))
-        return Pattern::Reducing;
+    static const ByOpType<KernelForm> kForms{
+        {"TopK|CumSum|CumProd|DFT|Det|Unique|NonMaxSuppression", KernelForm::RowByRow},
+        {"SoftmaxCrossEntropyLoss", KernelForm::Normalising},
+        {"GlobalAveragePool|GlobalMaxPool|GlobalLpPool", KernelForm::Reducing},
+    };
+    if (const KernelForm* form = kForms.find(op))
+        return *form;
+    if (op.reads(OperandRole::Statistic) && !op.result(1))
+        return KernelForm::Elementwise;
+    if (family == Normalisation || op.is(Trait::SharesOut))
+        return KernelForm::Normalising;
+    if (family == Reduction)
+        return KernelForm::Reducing;
     if (family == Pooling)
-        return Pattern::Sliding;
+        return KernelForm::Sliding;
     const bool maps =
         family == Activation || family == Arithmetic || family == Logic || family == Conversion || family == Source;
-    return maps ? Pattern::Elementwise : Pattern::Moving;
+    return maps ? KernelForm::Elementwise : KernelForm::Moving;
 }
 
 // A load and a store, or a few cycles for each element where there is no vector instruction.
 int64_t cyclesPerVector(const Op& op) {
-    if (isAmong(op, {"Gelu", "Erf", "Pow", "Mish", "Softplus", "Sin", "Cos", "Tan"}))
-        return 24;
-    if (isAmong(op, {"Sqrt", "Tanh", "Sigmoid", "Swish", "Elu", "Selu", "Celu"}))
-        return 10;
-    return isAmong(op, {"Div", "Exp", "Log", "Reciprocal", "Mod", "Softmax", "LogSoftmax", "Dropout"}) ? 6 : 2;
-}
-
-int64_t integerOf(const Op& op, std::string_view name, int64_t fallback) {
-    const Attribute* attribute = findAttribute(op.attributes, name);
-    const int64_t* value = attribute ? std::get_if<int64_t>(&attribute->value) : nullptr;
-    return value ? *value : fallback;
+    static const ByOpType<int64_t> kCycles{
+        {"Gelu|ai.graphcore.Gelu|com.microsoft.Gelu|Erf|Pow|Mish|Softplus|Sin|Cos|Tan", 24},
+        {"Sqrt|Tanh|Sigmoid|Swish|ai.graphcore.Swish|Elu|Selu|Celu", 10},
+        {"Div|Exp|Log|Reciprocal|Mod|Softmax|LogSoftmax|Dropout", 6},
+        {"ReduceSumSquare", 4},
+    };
+    return kCycles.valueOr(op, 2);
 }
 
 int64_t tapsOf(const Op& op) {
-    const Attribute* attribute = findAttribute(op.attributes, "kernel_shape");
-    const Shape* kernel = attribute ? std::get_if<Shape>(&attribute->value) : nullptr;
+    const auto* kernel = op.attribute<Shape>("kernel_shape");
     return kernel ? elementCount(*kernel) : 1;
 }
 
@@ -68,14 +66,18 @@ int64_t tapsOf(const Op& op) {
 int64_t rowsOf(const DeviceProgram& program, const Op& op) {
     const Shape shape = program.shapes.type(op.operand(0)).shape().value_or(Shape{});
     const int64_t rank = std::ssize(shape);
-    if (rank < 2 || elementCount(shape) == 0 || isAmong(op, {"Unique", "NonMaxSuppression"}))
+    enum class Rows { AlongAxis, AlongGivenAxis, One, Channels, Groups };
+    static const ByOpType<Rows> kRows{{"CumSum|CumProd", Rows::AlongGivenAxis},
+                                      {"Unique|NonMaxSuppression", Rows::One},
+                                      {"BatchNormalization|tensorloom.BatchNormGrad", Rows::Channels},
+                                      {"InstanceNormalization|GroupNormalization", Rows::Groups}};
+    const Rows rows = kRows.valueOr(op, Rows::AlongAxis);
+    if (rank < 2 || elementCount(shape) == 0 || rows == Rows::One)
         return 1;
-    if (op.type.starts_with("BatchNorm"))
-        return shape[1];
-    if (op.is("InstanceNormalization") || op.is("GroupNormalization"))
-        return shape[0] * integerOf(op, "num_groups", shape[1]);
-    int64_t axis = integerOf(op, "axis", op.is("SoftmaxCrossEntropyLoss") ? 1 : -1);
-    if (const Stored& given = program.shapes[op.operand(1)].constant; given && op.type.starts_with("Cum"))
+    if (rows == Rows::Channels || rows == Rows::Groups)
+        return rows == Rows::Channels ? shape[1] : shape[0] * op.integer("num_groups", shape[1]);
+    int64_t axis = op.integer("axis", op.is(Trait::Loss) ? 1 : -1);
+    if (const Stored& given = program.shapes[op.operand(1)].constant; given && rows == Rows::AlongGivenAxis)
         axis = orFail(given->load()).toVector<int64_t>().front();
     return elementCount(shape) / shape[(axis % rank + rank) % rank];
 }
@@ -179,22 +181,22 @@ Kernel KernelMaker::lower(const Task& task, std::span<const Mapped> operands, Ru
         return lowerProduct(task, operands, result);
 
     const bool readsAnything = !operands.empty() && operands.front().bytes.total() > 0;
-    const Pattern pattern = readsAnything ? patternOf(op) : Pattern::Elementwise;
+    const KernelForm form = readsAnything ? formOfKernel(op) : KernelForm::Elementwise;
     const auto followed = std::ranges::find_if(
         operands, [&](const Mapped& operand) { return operand.elements == result.elements && !operand.isShuffled; });
     const TileShares bytes = TileShares::linear(fresh, result.elements, result.elementBytes);
     kernel.tiles = bytes.run();
     Gathering gathering{kernel};
-    if (pattern == Pattern::Elementwise || pattern == Pattern::Normalising) {
+    if (form == KernelForm::Elementwise || form == KernelForm::Normalising) {
         kernel.tiles = followed == operands.end() ? kernel.tiles : followed->bytes.run();
         kernel.mayOverwrite = true;
-        const int64_t rows = pattern == Pattern::Normalising ? rowsOf(m_program, op) : 0;
+        const int64_t rows = form == KernelForm::Normalising ? rowsOf(m_program, op) : 0;
         if (rows > 0)
             addReduction(kernel, operands.front(), 2 * rows, cyclesPerVector(op));
         addMapping(kernel, operands, result, cyclesPerVector(op) * (rows > 0 ? 2 : 1), rows);
-    } else if (pattern == Pattern::Reducing) {
-        addReduction(kernel, operands.front(), result.elements, op.is("ReduceSumSquare") ? 4 : 2);
-    } else if (pattern == Pattern::RowByRow) {
+    } else if (form == KernelForm::Reducing) {
+        addReduction(kernel, operands.front(), result.elements, cyclesPerVector(op));
+    } else if (form == KernelForm::RowByRow) {
         const int64_t rows = rowsOf(m_program, op);
         fresh.count = static_cast<int>(std::min<int64_t>(rows, fresh.count));
         kernel.tiles = fresh;
@@ -204,7 +206,7 @@ Kernel KernelMaker::lower(const Task& task, std::span<const Mapped> operands, Ru
                           TileShares(fresh, rows, kVertexCycles + whole.total() / rows * kWorkers));
     } else {
         const TileShares& source = operands.front().bytes;
-        const bool slides = pattern == Pattern::Sliding;
+        const bool slides = form == KernelForm::Sliding;
         gathering.add(source, slides ? TileShares(bytes.run(), std::max(source.total(), bytes.total())) : bytes);
         gathering.compute(slides ? "slide" : "copy", passOver(bytes, slides ? 2 * tapsOf(op) : 1));
     }
@@ -269,7 +271,7 @@ Kernel KernelMaker::lowerProduct(const Task& task, std::span<const Mapped> opera
         kernel.messages += 2 * (plan.depth.tiles - 1);
     }
     const Op& op = (*m_program.model)[task.op];
-    if (op.operand(2) && isAmong(op, {"Gemm", "Conv", "ConvTranspose"})) {
+    if (op.operand(2) && match({*m_program.model}, "Gemm|Conv|ConvTranspose"_pattern, task.op)) {
         kernel.tiles = TileShares::linear(tiles, result.elements, result.elementBytes).run();
         addMapping(kernel, operands.subspan(2, 1), result, 2);
         kernel.tiles = tiles;

@@ -193,7 +193,7 @@ private:
         if (!op.operand(0) || !op.result(0))
             return;
         Placed view = placed(op.operand(0), task().ipu);
-        view.mapped.isShuffled = view.mapped.isShuffled || op.is("Transpose");
+        view.mapped.isShuffled = view.mapped.isShuffled || !op.is(Trait::View);
         m_placed[{op.result(0), task().ipu}] = view;
     }
 

@@ -120,7 +120,7 @@ Shape resultShapeOf(const ResolvedOp& op, std::span<const Value> operands) {
 
 void addBias(const OpView& op, const Array& bias, Array& result) {
     Shape shape = bias.shape();
-    if (op.opType() != "Gemm")
+    if (op.is(Trait::Convolves))
         shape.resize(result.rank() - 1, 1);
     const Array spread = broadcastTo(bias.as(ElementType::Float32).reshaped(shape), result.shape());
     const float factor = op.number("beta", 1);

@@ -1,6 +1,6 @@
 #include "engine/targets/ipu/products.h"
 
-#include "engine/ops/families/gradient_ops.h"
+#include "engine/graph/by_op_type.h"
 #include "engine/ops/families/window.h"
 #include "engine/tensor/strided.h"
 
@@ -12,12 +12,12 @@ using namespace ops;
 enum class Form { Other, MatMul, Gemm, Conv, Transposed, FilterGradient };
 
 Form formOf(const Op& op) {
-    const auto isGradient = [&](std::string_view type) { return op.type == type && op.domain == kGradientDomain; };
-    if (op.is("ConvTranspose") || isGradient("ConvInputGrad"))
-        return Form::Transposed;
-    if (isGradient("ConvWeightGrad"))
-        return Form::FilterGradient;
-    return op.is("MatMul") ? Form::MatMul : op.is("Gemm") ? Form::Gemm : op.is("Conv") ? Form::Conv : Form::Other;
+    static const ByOpType<Form> kForms{{"MatMul", Form::MatMul},
+                                       {"Gemm", Form::Gemm},
+                                       {"Conv", Form::Conv},
+                                       {"ConvTranspose|tensorloom.ConvInputGrad", Form::Transposed},
+                                       {"tensorloom.ConvWeightGrad", Form::FilterGradient}};
+    return kForms.valueOr(op, Form::Other);
 }
 
 // NumPy's view of MatMul's operands. Where the right one is a single matrix, the left one's batch joins its rows.
@@ -64,8 +64,8 @@ Product convolutionOf(const OpView& op, Form form, const Shape& first, const Sha
 }
 
 std::optional<FoundProduct> likeProduct(const ResolvedOp& op, const Shape& result, int64_t multiplyAdds) {
-    const bool isRecurrent = op.op->is("LSTM") || op.op->is("GRU") || op.op->is("RNN");
-    const bool isConvolution = op.op->type.contains("Conv") && result.size() > 2;
+    const bool isRecurrent = op.op->is(Trait::Recurrent);
+    const bool isConvolution = op.op->is(Trait::Convolves) && result.size() > 2;
     FoundProduct found;
     if (isRecurrent && result.size() == 4)
         found.repeats = result[OpView(op).flag("layout") ? 1 : 0];
@@ -221,7 +221,7 @@ ProductOperands layOut(const OpView& op, const Array& first, const Array& second
     const Dims kernel = toDims(spatial(form == Form::FilterGradient ? resultShape : second.shape()));
     const Dims image = toDims(spatial(first.shape()));
     if (form == Form::Transposed) {
-        const Window window = op.opType() == "ConvTranspose"
+        const Window window = op.resolved().op->isStandard()
                                   ? Window::spreading(op, image, kernel)
                                   : Window::sliding(op, toDims(spatial(resultShape)), kernel);
         return {windowsOf(first, groups, window, spatial(resultShape), true), flippedFiltersOf(second, groups),

@@ -1,9 +1,11 @@
 #include "engine/targets/ipu/program.h"
 
 #include "engine/autodiff/recompute.h"
+#include "engine/graph/origins.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_view.h"
 #include "engine/outline/inlining.h"
+#include "engine/rewrite/folding.h"
 #include "engine/schedule/plan.h"
 #include "engine/schedule/rules.h"
 #include "engine/targets/ipu/checkpoints.h"
@@ -72,7 +74,7 @@ public:
             } else if (const std::string reason = whyUnsupported(resolved, task); !reason.empty()) {
                 task.kind = Task::Kind::Unsupported;
                 m_program.unsupported.push_back(problemAt(m_model, op, reason, Severity::Warning));
-            } else if (resolved.def->sharing == Sharing::View || m_model[op].is("Transpose")) {
+            } else if (m_model[op].is(Trait::Rearranges) && !m_model[op].is(Trait::Spreads)) {
                 task.kind = Task::Kind::View;
             }
             for (const TensorId result : m_model[op].results)
@@ -140,26 +142,14 @@ private:
     }
 
     bool folds(const ResolvedOp& op, const Task& task) {
-        if (!op.def || op.def->isRandom || !bodiesOf(*op.op).empty())
-            return false;
         // A gradient adds up over the slices, even where it depends only on their size.
         const auto isUpdate = [&](Port reader) { return annotationsOf(m_model[reader.op]).role == OpRole::Update; };
         if (task.role == OpRole::Gradient && std::ranges::any_of(op.op->results, [&](TensorId result) {
                 return result && std::ranges::any_of(m_model[result].readers, isUpdate);
             }))
             return false;
-        if (op.op->is("Constant") ||
-            ((op.op->is("Shape") || op.op->is("Size")) && m_program.shapes.type(op.op->operand(0)).shape()))
-            return true;
-        int64_t growth = 0;
-        for (const TensorId read : task.reads) {
-            if (variable(read).kind != Variable::Kind::Constant)
-                return false;
-            growth -= variable(read).bytes();
-        }
-        for (const TensorId result : op.op->results)
-            growth += result ? variable(result).bytes() : 0;
-        return growth <= kFoldedGrowthBytes;
+        const auto isConstant = [&](TensorId read) { return variable(read).kind == Variable::Kind::Constant; };
+        return canFold(m_model, m_program.shapes, op.id, isConstant, {kFoldedGrowthBytes});
     }
 
     std::string whyUnsupported(const ResolvedOp& op, const Task& task) const {
@@ -234,7 +224,10 @@ void inlineMainGraph(DeviceProgram& program) {
             return;
         program.stopIfAsked();
         program.model = orFail(inlineCalls(before, calls)).model;
-        program.callOf.merge(originsOf(*before, *program.model));
+        const Origins origins(*before, *program.model);
+        for (const OpId op : program.model->main().ops)
+            if (origins[op] && origins[op] != op)
+                program.callOf.emplace(op, origins[op]);
     }
 }
 

@@ -33,44 +33,23 @@ PreviewSizes sizesOf(const Model& model, bool isTraining, int64_t slices, const 
     return sizes;
 }
 
-// Leads from the program's ops and tensors back to the drawn ones.
-class Origins {
-public:
-    Origins(const Model& drawn, const DeviceProgram& program, std::map<OpId, OpId> expandedFrom)
-        : m_drawn(drawn), m_compiled(*program.model), m_origins(std::move(expandedFrom)) {
-        m_origins.insert_range(program.callOf);
-    }
-
-    OpId of(OpId op) const {
-        if (const Op* record = op ? m_compiled.ops.find(op) : nullptr;
-            record && !m_drawn.ops.find(op) && annotationsOf(*record).forwardOp)
-            op = annotationsOf(*record).forwardOp;
-        while (op && !m_drawn.ops.find(op))
-            op = m_origins.contains(op) ? m_origins.at(op) : OpId{};
-        return op;
-    }
-
-    TensorId of(TensorId tensor) const { return tensor && m_drawn.tensors.find(tensor) ? tensor : TensorId{}; }
-
-private:
-    const Model& m_drawn;
-    const Model& m_compiled;
-    std::map<OpId, OpId> m_origins;
-};
-
-void referToDrawn(Report& report, const DeviceProgram& program, const Origins& origins) {
+// `ofStep` leads on from a training step, where the program is of one.
+void referToDrawn(Report& report, const DeviceProgram& program, const Model& source, const Origins& ofStep) {
+    const Origins ofProgram(source, *program.model);
+    const auto drawnOp = [&](OpId op) { return ofStep[ofProgram[op]]; };
+    const auto drawnTensor = [&](TensorId tensor) { return report.model->tensors.find(tensor) ? tensor : TensorId{}; };
     for (Allocation& allocation : report.allocations) {
-        allocation.tensor = origins.of(allocation.tensor);
-        allocation.op = origins.of(allocation.op);
+        allocation.tensor = drawnTensor(allocation.tensor);
+        allocation.op = drawnOp(allocation.op);
     }
     for (Step& step : report.steps)
-        step.op = origins.of(step.op);
+        step.op = drawnOp(step.op);
     for (Crossing& crossing : report.crossings)
-        crossing.tensor = origins.of(crossing.tensor);
+        crossing.tensor = drawnTensor(crossing.tensor);
     for (Diagnostic& problem : report.unsupported)
-        problem.op = origins.of(problem.op);
+        problem.op = drawnOp(problem.op);
     for (const Task& task : program.tasks)
-        if (const OpId op = origins.of(task.op);
+        if (const OpId op = drawnOp(task.op);
             op && task.isOnDevice() && !task.isTransfer() && (op == task.op || task.role == OpRole::Forward))
             report.ipuOf.emplace(op, task.ipu);
 }
@@ -122,8 +101,9 @@ Result<Report> makeReport(const Snapshot& model, const ReportOptions& options) {
         Report report = accountFor(program);
         if (axes)
             report.mixing = axes->mixing();
-        referToDrawn(report, program, Origins(*model, program, std::move(step.gradients.expandedFrom)));
         report.model = model;
+        referToDrawn(report, program, settings.isTraining ? *step.model() : *model,
+                     settings.isTraining ? step.gradients.origins : Origins(*model, *model));
         report.settings = settings;
         report.sizes = std::move(sizes.values);
         report.assumed = std::move(sizes.assumed);

@@ -1,6 +1,6 @@
 #include "engine/targets/ipu/shared_code.h"
 
-#include "engine/outline/sequence_matcher.h"
+#include "engine/targets/ipu/sequence_matcher.h"
 
 namespace tensorloom::ipu {
 namespace {

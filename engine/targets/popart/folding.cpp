@@ -1,7 +1,10 @@
 #include "engine/targets/popart/folding.h"
 
+#include "engine/graph/graph_builder.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
+#include "engine/rewrite/folding.h"
 #include "engine/rewrite/passes.h"
 #include "engine/rewrite/simplify.h"
 #include "engine/runtime/session.h"
@@ -12,27 +15,8 @@ namespace tensorloom::popart {
 namespace {
 
 constexpr int64_t kMostGrowthBytes = 16 << 20;
+constexpr int64_t kWidestCast = 8;
 constexpr int64_t kMostCountedTrips = 10'000;
-
-bool canCompute(const Model& model, const Op& op) {
-    const OpDef* def = findOpDef(op.domain, op.type);
-    if (!def || def->isRandom)
-        return false;
-    return std::ranges::all_of(bodiesOf(op), [&](GraphId body) {
-        return std::ranges::all_of(model[body].ops, [&](OpId inner) { return canCompute(model, model[inner]); });
-    });
-}
-
-bool growsMuch(const Shapes& shapes, const Op& op) {
-    const auto bytes = [&](const std::vector<TensorId>& tensors) {
-        double sum = 0;
-        for (const TensorId tensor : tensors)
-            sum += static_cast<double>(shapes.type(tensor).bytes().number().value_or(0));
-        return sum;
-    };
-    constexpr double kWidestCast = 8;
-    return hasOp(op) && bytes(op.results) > kWidestCast * bytes(op.operands) + kMostGrowthBytes;
-}
 
 std::unordered_set<OpId> constantOps(const Model& model, const Shapes& shapes) {
     std::unordered_set<OpId> constant;
@@ -40,8 +24,11 @@ std::unordered_set<OpId> constantOps(const Model& model, const Shapes& shapes) {
         return model[read].data || constant.contains(model[read].producer.op);
     };
     for (const OpId id : model.main().ops)
-        if (canCompute(model, model[id]) && !growsMuch(shapes, model[id]) &&
-            std::ranges::all_of(readsOf(model, id), isConstant))
+        if (canFold(model, shapes, id, isConstant,
+                    {.spareBytes = hasOp(model[id]) ? kMostGrowthBytes : INT64_MAX,
+                     .growth = kWidestCast,
+                     .usesFixedShapes = false,
+                     .runsAnything = true}))
             constant.insert(id);
     return constant;
 }
@@ -54,8 +41,7 @@ std::vector<TensorId> lastConstants(const Model& model, const std::unordered_set
     std::vector<TensorId> last;
     for (const OpId id : model.main().ops) {
         const Op& op = model[id];
-        if (!constant.contains(id) || op.is("Constant") || op.is("SequenceConstruct") || op.is("SequenceEmpty") ||
-            op.is("Optional"))
+        if (!constant.contains(id) || isConstantOp(op) || op.is(Trait::Packs))
             continue;
         std::ranges::copy_if(op.results, std::back_inserter(last), [&](TensorId result) {
             return result && (isOutput(model, result) || std::ranges::any_of(model[result].readers, varies));
@@ -66,22 +52,15 @@ std::vector<TensorId> lastConstants(const Model& model, const std::unordered_set
 
 void state(ModelEdit& edit, TensorId tensor, const Value& value) {
     const Tensor before = edit.model()[tensor];
-    const auto remake = [&](Op op) {
-        edit.setResult(before.producer.op, before.producer.index, {});
-        op.results = {tensor};
-        edit.addOp(before.graph, std::move(op), before.producer.op);
-    };
-    if (value.kind() == Value::Kind::Tensor && isOutput(edit.model(), tensor)) {
-        remake({.type = "Constant", .attributes = {{"value", store(value.array().copy())}}});
-    } else if (value.kind() == Value::Kind::Tensor) {
-        edit.setResult(before.producer.op, before.producer.index, {});
-        edit.setData(tensor, store(value.array().copy()));
+    if (value.kind() == Value::Kind::Tensor) {
+        makeConstant(edit, tensor, store(value.array().copy()));
     } else if (value.kind() == Value::Kind::Sequence && !value.items().empty()) {
+        GraphBuilder builder(edit, {.graph = before.graph, .beside = before.producer.op});
         std::vector<TensorId> items;
         for (const Value& item : value.items())
-            items.push_back(
-                edit.addWeights(before.graph, edit.uniqueTensorName(before.name), store(item.array().copy())));
-        remake({.type = "SequenceConstruct", .operands = items});
+            items.push_back(builder.addConstant(before.name, item.array().copy()));
+        edit.setResult(before.producer.op, before.producer.index, {});
+        builder.addInto({tensor}, "SequenceConstruct", items);
     }
 }
 
@@ -99,7 +78,7 @@ Snapshot withMainGraphComputed(const Snapshot& model, const Shapes& shapes, cons
 size_t opCount(const Model& model) {
     size_t count = 0;
     for (const GraphId graph : allGraphs(model))
-        count += std::ranges::count_if(model[graph].ops, [&](OpId op) { return !model[op].is("Constant"); });
+        count += std::ranges::count_if(model[graph].ops, [&](OpId op) { return !isConstantOp(model[op]); });
     return count;
 }
 
@@ -129,7 +108,7 @@ std::optional<int64_t> tripsOf(const Snapshot& model, OpId id, const std::stop_t
     const GraphId bodyId = bodiesOf(loop).front();
     const Graph& body = (*model)[bodyId];
     const Stored stated = loop.operand(0) ? constantOf(*model, loop.operand(0)) : store(Array::scalar(INT64_MAX));
-    if (!stated || !canCompute(*model, loop))
+    if (!stated || !isDeterministic(*model, loop))
         return std::nullopt;
     const int64_t limit = std::min(orFail(stated->load()).toVector<int64_t>().front(), kMostCountedTrips);
 
@@ -179,7 +158,7 @@ Snapshot withTripsCounted(const Snapshot& model, const std::stop_token& stop) {
     Snapshot counted = model;
     for (const OpId id : model->main().ops) {
         const Op& loop = (*model)[id];
-        if (!loop.is("Loop") || !loop.operand(1) || !constantOf(*model, loop.operand(1)))
+        if (!match({*model}, "Loop(_, condition, ...)"_pattern, id) || !constantOf(*model, loop.operand(1)))
             continue;
         if (const std::optional<int64_t> trips = tripsOf(model, id, stop)) {
             ModelEdit edit(counted);

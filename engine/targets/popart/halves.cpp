@@ -1,7 +1,9 @@
 #include "engine/targets/popart/halves.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/graph_builder.h"
 #include "engine/graph/model_edit.h"
+#include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/weight_uses.h"
 #include "engine/ops/op_def.h"
@@ -60,7 +62,7 @@ private:
         const Facts& made = m_shapes[op.result(0)];
         if (!schema || !bodiesOf(op).empty() || made.constant || made.elements || !isWide(op.result(0)) ||
             family == OpFamily::Source || family == OpFamily::Conversion || family == OpFamily::Sequence ||
-            op.is("CumSum") || op.is("Resize") || !takesHalves(schema->result(0)) ||
+            match({m_model}, "CumSum|Resize"_pattern, id) || !takesHalves(schema->result(0)) ||
             std::ranges::any_of(op.operands, [&](TensorId operand) { return isTinySetting(operand); }))
             return false;
         return std::ranges::any_of(std::views::iota(size_t{0}, op.operands.size()), [&](size_t index) {
@@ -74,15 +76,9 @@ private:
     }
 
     void addCast(TensorId from, TensorId to, ElementType type, OpId beside) {
-        m_edit.addOp(m_model.mainGraph,
-                     {.type = "Cast",
-                      .operands = {from},
-                      .results = {to},
-                      .attributes = {{"to", int64_t{std::to_underlying(type)}}},
-                      .annotations =
-                          beside ? std::make_shared<const OpAnnotations>(inheritedFrom(annotationsOf(m_model[beside])))
-                                 : nullptr},
-                     beside);
+        const auto marks =
+            beside ? std::make_shared<const OpAnnotations>(inheritedFrom(annotationsOf(m_model[beside]))) : nullptr;
+        GraphBuilder(m_edit, {m_model.mainGraph, {}, marks, beside}).castInto(to, from, type);
     }
 
     // The twin is what PopART trains and saves, so it takes the name.

@@ -85,7 +85,7 @@ Results gathered(OpTerms& op) {
     const Shape shape = fixedShape(op.x());
     Terms operands{reshaped(positions(op.x().integers({elementCount(shape)})), shape)};
     for (int index = 1; index < op.operandCount(); ++index) {
-        const bool isFill = op.opType() == "Pad" && index == 2;
+        const bool isFill = op.is(Trait::Lengthens) && index == 2;
         if (op.has(index) && !isFill && !op.x(index).facts().constant)
             return {};
         operands.push_back(isFill ? Term{} : op.x(index));
@@ -170,6 +170,7 @@ Results oneHot(OpTerms& op) {
 } // namespace
 
 Snapshot withIndicesFromFront(const Snapshot& model, const Shapes& shapes) {
+    static const ByOpType<int> kIndices{{"Gather|ScatterElements", 1}, {"OneHot", 0}};
     ModelEdit edit(model);
     Builder builder(edit, shapes);
     OpResolver resolver(*model, model->mainGraph);
@@ -177,11 +178,11 @@ Snapshot withIndicesFromFront(const Snapshot& model, const Shapes& shapes) {
     for (const GraphId graph : allGraphs(*model)) {
         for (const OpId id : (*model)[graph].ops) {
             const Op& record = (*model)[id];
-            if (!record.is("Gather") && !record.is("ScatterElements") && !record.is("OneHot"))
+            if (!kIndices.find(record))
                 continue;
             const ResolvedOp resolved = resolver.resolve(id);
             const OpTerms op(resolved, builder, noCopies);
-            const int operand = record.is("OneHot") ? 0 : 1;
+            const int operand = *kIndices.find(record);
             const Shape counted = fixedShape(operand == 0 ? op.y() : op.x());
             const std::optional<Shape> known = op.knownIntegers(operand);
             if (counted.empty() || (known && std::ranges::all_of(*known, [](int64_t index) { return index >= 0; })))

@@ -50,7 +50,7 @@ std::optional<Terms> unrolledControl(OpTerms& op) {
             carried.push_back(op.x(index));
         return carried;
     }
-    return record.is("If") || record.is("Loop") || op.body("callee") ? unrolled(op) : takenFromSequence(op);
+    return withoutControlFlow(op);
 }
 
 std::optional<Terms> inOtherOps(OpTerms& op, const Shapes& shapes, bool isForTraining) {
@@ -198,7 +198,7 @@ Snapshot withParametersAsInputs(const Snapshot& model, std::map<TensorId, Stored
 Snapshot withDropoutMode(const Snapshot& model, bool isStated) {
     ModelEdit edit(model);
     for (const OpId op : model->main().ops)
-        if ((*model)[op].is("Dropout"))
+        if ((*model)[op].reads(OperandRole::TrainingSwitch))
             edit.setOperand(op, 2,
                             isStated ? edit.addWeights(model->mainGraph, edit.uniqueTensorName("trains"),
                                                        store(Array::scalar(true)))
@@ -213,7 +213,7 @@ Snapshot readyToTrain(const Snapshot& model, const std::map<TensorId, Stored>& p
     std::set<TensorId> statistics;
     for (const OpId id : model->main().ops) {
         const Op& op = (*model)[id];
-        if (!op.is("BatchNormalization"))
+        if (!op.reads(OperandRole::Statistic))
             continue;
         for (const int index : {3, 4}) {
             // Each op updates its own.
@@ -230,8 +230,8 @@ Snapshot readyToTrain(const Snapshot& model, const std::map<TensorId, Stored>& p
         if (statistics.contains(tensor))
             continue;
         edit.setData(tensor, nullptr);
-        edit.addOp(main, {.type = "Constant", .results = {tensor}, .attributes = {{"value", (*model)[tensor].data}}},
-                   model->main().ops.front());
+        GraphBuilder(edit, {.graph = main, .beside = model->main().ops.front()})
+            .stateInto(tensor, (*model)[tensor].data);
     }
     std::vector<Declaration> inputs = model->main().inputs;
     std::erase_if(inputs, [&](const Declaration& input) { return parameters.contains(input.tensor); });

@@ -1,5 +1,6 @@
 #include "engine/targets/popart/placing.h"
 
+#include "engine/graph/graph_builder.h"
 #include "engine/graph/model_edit.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/placement_attributes.h"
@@ -83,10 +84,8 @@ void passInputsOn(ModelEdit& edit, Numbers& stages, Numbers& ipus) {
         const TensorId passed = edit.addTensor(model.mainGraph, edit.uniqueTensorName(model[input.tensor].name));
         for (const Port reader : readers)
             edit.setOperand(reader.op, reader.index, passed);
-        const OpId nop = edit.addOp(
-            model.mainGraph, {.type = "Nop", .domain = "ai.graphcore", .operands = {input.tensor}, .results = {passed}},
-            first);
-        edit.setOpset("ai.graphcore", 1);
+        const OpId nop = GraphBuilder(edit, {.graph = model.mainGraph, .beside = first})
+                             .addInto({passed}, "ai.graphcore.Nop", {input.tensor});
         stages[nop] = stages.at(first);
         ipus[nop] = ipus.at(first);
     }
@@ -95,7 +94,7 @@ void passInputsOn(ModelEdit& edit, Numbers& stages, Numbers& ipus) {
 
 void writeProductOptions(ModelEdit& edit, OpId id, const IpuSettings& settings) {
     const Op op = edit.model()[id];
-    if (!op.is("MatMul") && !op.is("Gemm") && !op.is("Conv") && !op.is("ConvTranspose"))
+    if (!op.is(Trait::Product) && !op.is(Trait::Convolves))
         return;
     const IpuPlacement own = placementOf(op);
     if (const double share = own.memoryProportion.value_or(settings.memoryProportion);

@@ -1,6 +1,7 @@
 // PopART's recurrent ops run forwards, with the usual activations and no extras.
 
 #include "engine/autodiff/expose.h"
+#include "engine/ops/families/named_activation.h"
 #include "engine/targets/popart/rewrites.h"
 
 namespace tensorloom::popart {
@@ -42,21 +43,10 @@ Results timeFirst(OpTerms& op) {
     return results;
 }
 
-bool hasUsualActivations(const OpView& op) {
-    const std::vector<std::string> usual = op.opType() == "RNN"   ? std::vector<std::string>{"tanh"}
-                                           : op.opType() == "GRU" ? std::vector<std::string>{"sigmoid", "tanh"}
-                                                                  : std::vector<std::string>{"sigmoid", "tanh", "tanh"};
-    const std::vector<std::string> named = op.strings("activations");
-    for (size_t index = 0; index < named.size(); ++index)
-        if (lowerCase(named[index]) != usual[index % usual.size()])
-            return false;
-    return true;
-}
-
 // Its GRU and RNN ignore the sequences' lengths.
 bool needsSteps(const OpView& op) {
-    return op.hasAttribute("clip") || op.has(kPeepholes) || op.flag("input_forget") || !hasUsualActivations(op) ||
-           (op.has(kLengths) && (op.opType() != "LSTM" || op.string("direction") != "forward"));
+    return op.hasAttribute("clip") || op.has(kPeepholes) || op.flag("input_forget") || !ops::hasUsualActivations(op) ||
+           (op.has(kLengths) && (ops::gateCountOf(op) < 4 || op.string("direction") != "forward"));
 }
 
 Term backwardsInTime(const Term& x) {
@@ -122,10 +112,7 @@ Results unrolledScan(OpTerms& op) {
 } // namespace
 
 std::vector<Rewrite> recurrentRewrites() {
-    std::vector<Rewrite> all{{"Scan", unrolledScan}};
-    for (const std::string_view type : {"RNN", "GRU", "LSTM"})
-        all.append_range(std::array{Rewrite{type, timeFirst}, Rewrite{type, plainForwards}});
-    return all;
+    return {{"Scan", unrolledScan}, {"RNN|GRU|LSTM", timeFirst}, {"RNN|GRU|LSTM", plainForwards}};
 }
 
 } // namespace tensorloom::popart

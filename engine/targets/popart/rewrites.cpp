@@ -165,11 +165,8 @@ Results roundHalfToEven(OpTerms& op) {
 }
 
 // PopART takes a reduction that keeps the shape for an identity.
-Results reductionOfSingles(OpTerms& op) {
-    if (fixedShape(op.x()) != fixedShape(op.y()) || op.flag("noop_with_empty_axes"))
-        return {};
-    return Terms{op.opType() == "ReduceSumSquare" ? op.x() * op.x()
-                                                  : call(op.opType() == "ReduceLogSum" ? "Log" : "Abs", {op.x()})};
+bool reducesSingles(const OpTerms& op) {
+    return fixedShape(op.x()) == fixedShape(op.y()) && !op.flag("noop_with_empty_axes");
 }
 
 // PopART's needs an axis after the channels.
@@ -283,34 +280,26 @@ Results einsum(OpTerms& op) {
     return Terms{reshaped(sum.arranged(order), fixedShape(op.y()))};
 }
 
-std::multimap<std::string_view, Rewrite::second_type> allRewrites() {
-    std::multimap<std::string_view, Rewrite::second_type> all{
-        {"Max", integerExtreme},
-        {"Min", integerExtreme},
-        {"Relu", integerExtreme},
+ByOpType<Rewrite::second_type> allRewrites() {
+    ByOpType<Rewrite::second_type> all{
+        {"Max|Min|Relu", integerExtreme},
         {"Clip", clip},
         {"Pow", power},
-        {"Add", widened},
-        {"Sub", widened},
-        {"Mul", widened},
-        {"Div", widened},
-        {"ReduceMax", widened},
-        {"ReduceMin", widened},
+        {"Add|Sub|Mul|Div|ReduceMax|ReduceMin", widened},
         {"Where", chooseTruth},
         {"Xor", exclusiveOr},
         {"Gelu", gelu},
         {"LayerNormalization", layerNormalization},
         {"GroupNormalization", groupNormalization},
-        {"SoftmaxCrossEntropyLoss", crossEntropy},
-        {"NegativeLogLikelihoodLoss", crossEntropy},
+        {"SoftmaxCrossEntropyLoss|NegativeLogLikelihoodLoss", crossEntropy},
         {"MaxPool", maxPool},
         {"AveragePool", averagePool},
         {"IsInf", infinityOfOneSign},
         {"Round", roundHalfToEven},
-        {"ReduceL1", reductionOfSingles},
-        {"ReduceL2", reductionOfSingles},
-        {"ReduceLogSum", reductionOfSingles},
-        {"ReduceSumSquare", reductionOfSingles},
+        {"ReduceL1|ReduceL2",
+         [](OpTerms& op) { return reducesSingles(op) ? Terms{call("Abs", {op.x()})} : Results{}; }},
+        {"ReduceLogSum", [](OpTerms& op) { return reducesSingles(op) ? Terms{call("Log", {op.x()})} : Results{}; }},
+        {"ReduceSumSquare", [](OpTerms& op) { return reducesSingles(op) ? Terms{op.x() * op.x()} : Results{}; }},
         {"BatchNormalization", batchNormalizationOfMatrix},
         {"CumSum", runningSum},
         {"TopK", sortedTop},
@@ -318,7 +307,7 @@ std::multimap<std::string_view, Rewrite::second_type> allRewrites() {
         {"Einsum", einsum},
     };
     for (const auto more : {indexingRewrites, quantisationRewrites, recurrentRewrites, windowRewrites})
-        all.insert_range(more());
+        all.add(more());
     return all;
 }
 
@@ -326,12 +315,10 @@ std::multimap<std::string_view, Rewrite::second_type> allRewrites() {
 
 std::optional<Terms> rewritten(OpTerms& op, bool isForTraining) {
     static const auto kRewrites = allRewrites();
-    if (!op.resolved().op->isStandard())
-        return std::nullopt;
-    for (auto [rewrite, end] = kRewrites.equal_range(op.opType()); rewrite != end; ++rewrite)
-        if (Results results = rewrite->second(op))
+    for (const auto rewrite : kRewrites.allFor(*op.resolved().op))
+        if (Results results = rewrite(op))
             return results;
-    return isForTraining ? differentiable(op) : std::nullopt;
+    return isForTraining && op.resolved().op->isStandard() ? differentiable(op) : std::nullopt;
 }
 
 } // namespace tensorloom::popart

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/autodiff/rule.h"
+#include "engine/graph/by_op_type.h"
 
 namespace tensorloom::popart {
 
@@ -9,7 +10,7 @@ namespace tensorloom::popart {
 std::optional<autodiff::Terms> rewritten(autodiff::OpTerms& op, bool isForTraining);
 
 // The parts of rewritten() that have files of their own.
-using Rewrite = std::pair<std::string_view, std::optional<autodiff::Terms> (*)(autodiff::OpTerms&)>;
+using Rewrite = ByOpType<std::optional<autodiff::Terms> (*)(autodiff::OpTerms&)>::Row;
 std::vector<Rewrite> indexingRewrites();
 std::vector<Rewrite> quantisationRewrites();
 std::vector<Rewrite> recurrentRewrites();

@@ -1,5 +1,6 @@
 #include "engine/targets/popart/support.h"
 
+#include "engine/graph/by_op_type.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/families/own_schema.h"
 #include "engine/ops/families/window.h"
@@ -22,10 +23,9 @@ constexpr std::string_view kStandardOps =
 
 // The operands that set a shape or a bound: the first, and one past the last.
 std::pair<int, int> operandsToFix(const Op& op) {
-    for (const std::string_view type : {"Reshape", "Expand", "Tile", "Slice", "Pad", "Resize", "TopK", "Clip"})
-        if (op.is(type))
-            return {1, static_cast<int>(op.operands.size())};
-    return op.is("OneHot") || op.is("CumSum") ? std::pair{1, 2} : std::pair{0, 0};
+    static const ByOpType<int> kEnds{{"Reshape|Expand|Tile|Slice|Pad|Resize|TopK|Clip", INT32_MAX},
+                                     {"OneHot|CumSum", 2}};
+    return {1, std::min(kEnds.valueOr(op, 0), static_cast<int>(op.operands.size()))};
 }
 
 std::string objectionToResize(const OpView& op, const Shapes& shapes, bool isForTraining) {
@@ -64,21 +64,31 @@ bool hasWindowInPadding(const OpView& op, const Shapes& shapes) {
 
 // To what the rewrites have had to leave of an op that PopART has.
 std::string objectionToForm(const OpView& op, const Shapes& shapes, bool isForTraining) {
-    const Op& record = *op.resolved().op;
-    if (record.is("MaxPool") && (op.wants(1) || op.hasAttribute("dilations")))
-        return "PopART's MaxPool has neither dilations nor indices.";
-    if ((record.is("MaxPool") || record.is("AveragePool")) && hasWindowInPadding(op, shapes))
-        return "With ceil_mode, PopART would add a last window that lies wholly in the padding.";
-    if (record.is("Resize"))
-        return objectionToResize(op, shapes, isForTraining);
-    if (record.is("RoiAlign") && op.string("mode") != "avg")
-        return "PopART's RoiAlign always takes the average.";
-    if (record.is("Scan") && op.resultCount() > op.operandCount() - op.integer("num_scan_inputs"))
-        return "It is too long to be written out step by step, and PopART's Scan does not stack its results.";
-    if (isForTraining &&
-        (record.is("Scan") || record.is("Loop") || (record.is("Pad") && op.string("mode") != "constant")))
-        return "PopART has no gradient for it.";
-    return {};
+    struct Objection {
+        bool (*applies)(const OpView&, const Shapes&);
+        std::string_view words;
+        bool isOfTraining = false;
+    };
+    constexpr std::string_view kNoGradient = "PopART has no gradient for it.";
+    static const ByOpType<Objection> kObjections{
+        {"MaxPool",
+         {[](auto& pool, auto&) { return pool.wants(1) || pool.hasAttribute("dilations"); },
+          "PopART's MaxPool has neither dilations nor indices."}},
+        {"MaxPool|AveragePool",
+         {hasWindowInPadding, "With ceil_mode, PopART would add a last window that lies wholly in the padding."}},
+        {"RoiAlign",
+         {[](auto& align, auto&) { return align.string("mode") != "avg"; },
+          "PopART's RoiAlign always takes the average."}},
+        {"Scan",
+         {[](auto& scan, auto&) { return scan.resultCount() > scan.operandCount() - scan.integer("num_scan_inputs"); },
+          "It is too long to be written out step by step, and PopART's Scan does not stack its results."}},
+        {"Scan|Loop", {[](auto&, auto&) { return true; }, kNoGradient, true}},
+        {"Pad", {[](auto& pad, auto&) { return pad.string("mode") != "constant"; }, kNoGradient, true}},
+    };
+    for (const Objection& objection : kObjections.allFor(*op.resolved().op))
+        if ((isForTraining || !objection.isOfTraining) && objection.applies(op, shapes))
+            return std::string(objection.words);
+    return op.resolved().op->is("Resize") ? objectionToResize(op, shapes, isForTraining) : "";
 }
 
 } // namespace

@@ -76,7 +76,7 @@ private slots:
         QCOMPARE(gradientOf(model, "w"), "32 108");
         QCOMPARE(gradientOf(model, "a"), "8 18");
         const Gradients gradients = orFail(differentiate(model));
-        QCOMPARE(gradients.expandedFrom.at(gradients.steps.back().forward), producerOf(*model, "a"));
+        QCOMPARE(gradients.origins[gradients.steps.back().forward], producerOf(*model, "a"));
     }
 
     void anOpWithoutAGradientIsNamed() {

@@ -73,9 +73,7 @@ private slots:
         const OpId a = producerOf(*model, "a");
         const OpId b = producerOf(*model, "b");
         const OpId y = producerOf(*model, "y");
-        const auto before = predecessorsWithin(*model, std::array{a, b, y});
-        QCOMPARE(before.at(y), (std::vector{a, b}));
-        QVERIFY(before.at(b).empty());
+        QVERIFY(dependsOn(*model, y, a) && dependsOn(*model, y, b));
         QVERIFY(!dependsOn(*model, b, a));
     }
 

@@ -133,8 +133,7 @@ private:
         for (const auto* tensors : {&op.operands, &op.results})
             for (const TensorId tensor : *tensors)
                 live.insert(rootOf(tensor));
-        const OpDef& def = *findOpDef(op.domain, op.type);
-        for (size_t index = 0; m_shares && def.sharing == Sharing::InPlace && index < 2; ++index) {
+        for (size_t index = 0; m_shares && op.is(Trait::InPlace) && index < 2; ++index) {
             const TensorId root = op.operand(index) ? rootOf(op.operand(index)) : TensorId{};
             if (root && m_model[root].producer.op && !neededLater.contains(root) &&
                 (!op.operand(2) || rootOf(op.operand(2)) != root)) {

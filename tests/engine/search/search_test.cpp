@@ -147,6 +147,23 @@ private slots:
         QCOMPARE(replaced.error().message,
                  "The replacement has 2 inputs and 1 output, but the ops that it replaces have 1 input and 1 output.");
     }
+
+    void aPatternCanListOperands() {
+        const Snapshot model =
+            parse(R"(g (float[2] x, float[2] z) => (float[2] y) <float one = {1}, float half = {0.5}> {
+            s = Sigmoid(x) a = Mul(s, x) b = Mul(z, s) c = Add(one, a) d = Sub(one, b) e = Sum(c, d, x) y = Clip(e, half) })");
+        QCOMPARE(matched(model, "Mul(x, Sigmoid(x))"), "as");
+        QCOMPARE(matched(model, "Mul(_, Sigmoid)"), "as bs");
+        QCOMPARE(matched(model, "Add|Sub(t, 1)"), "c");
+        QCOMPARE(matched(model, "Sum(p, q)"), "");
+        QCOMPARE(matched(model, "Sum(Add, ...)"), "ec");
+        QCOMPARE(matched(model, "Clip(t, #low, 6?)"), "y");
+        QCOMPARE(matched(model, "Clip(t, #low, 6)"), "");
+        QCOMPARE(matched(model, "Mul(x, Sigmoid(x)"), "The pattern needs ')' at its end.");
+
+        const auto found = match({*model}, "Clip(sum=Sum, #low)"_pattern, tensorNamed(*model, "y"));
+        QVERIFY(found && (*found)["sum"] == tensorNamed(*model, "e") && found->number("low") == 0.5);
+    }
 };
 
 const bool kRegistered = registerSuite<SearchTest>();

@@ -1,10 +1,7 @@
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
 
-#include <QLineF>
 #include <QPainter>
-#include <QPen>
-#include <QPolygonF>
 
 #include <memory>
 #include <vector>
@@ -15,9 +12,9 @@ namespace {
 // Removes the wires that a stroke crosses, or those of the pin that it starts on.
 class CutTool : public Tool {
 public:
-    CutTool(Canvas& canvas, const Pointer& press) : m_canvas(canvas), m_stroke{press.point} {
+    CutTool(Canvas& canvas, const Pointer& press) : Tool(canvas, press), m_stroke{press.point} {
         const Hit& hit = press.hit;
-        if (hit.kind != Hit::Kind::InputPin && hit.kind != Hit::Kind::OutputPin)
+        if (!hit.isOnPin())
             return;
         for (const layout::Wire& wire : canvas.scene()->diagram->wires)
             if (const layout::WireEnd end = hit.kind == Hit::Kind::InputPin ? wire.to : wire.from;
@@ -53,7 +50,6 @@ private:
             m_wires.insert(partOf(wire));
     }
 
-    Canvas& m_canvas;
     QPolygonF m_stroke;
     Parts m_wires;
 };
@@ -61,10 +57,10 @@ private:
 } // namespace
 
 std::unique_ptr<Tool> startCutting(Canvas& canvas, const Pointer& press) {
-    const bool isOnPin = press.hit.kind == Hit::Kind::InputPin || press.hit.kind == Hit::Kind::OutputPin;
-    const bool isCut = press.button == Qt::RightButton
-                           ? press.modifiers.testFlag(Qt::ControlModifier)
-                           : canvas.isHeld(Qt::Key_Y) || (isOnPin && press.modifiers.testFlag(Qt::AltModifier));
+    const bool isCut =
+        press.button == Qt::RightButton
+            ? press.modifiers.testFlag(Qt::ControlModifier)
+            : canvas.isHeld(Qt::Key_Y) || (press.hit.isOnPin() && press.modifiers.testFlag(Qt::AltModifier));
     return isCut ? std::make_unique<CutTool>(canvas, press) : nullptr;
 }
 

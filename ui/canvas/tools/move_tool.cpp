@@ -17,7 +17,7 @@ namespace {
 class MoveTool : public Tool {
 public:
     MoveTool(Canvas& canvas, const Pointer& press)
-        : m_canvas(canvas), m_document(canvas.document()), m_scene(*canvas.scene()), m_press(press),
+        : Tool(canvas, press), m_document(canvas.document()), m_scene(*canvas.scene()),
           m_pressed(partsOf(m_scene, m_scene.diagram->boxes[press.hit.box])) {
         const bool isSelected = std::ranges::includes(m_document.selection(), m_pressed);
         Parts selection = isSelected || isToggling() ? m_document.selection() : Parts{};
@@ -82,10 +82,8 @@ private:
         m_document.apply({"splice", m_pressed.begin()->op, partOf(diagram.wires[preview.markedWire])});
     }
 
-    Canvas& m_canvas;
     Document& m_document;
     const Scene& m_scene;
-    Pointer m_press;
     Parts m_pressed;
     bool m_isDragging = false;
 };
@@ -94,7 +92,7 @@ private:
 class NoteTool : public Tool {
 public:
     NoteTool(Canvas& canvas, const Pointer& press)
-        : m_canvas(canvas), m_press(press), m_note(canvas.scene()->notes[press.hit.index]) {
+        : Tool(canvas, press), m_note(canvas.scene()->notes[press.hit.index]) {
         canvas.document().select({Part::note(m_note.id)});
     }
 
@@ -116,8 +114,6 @@ public:
     }
 
 private:
-    Canvas& m_canvas;
-    Pointer m_press;
     const NoteBox& m_note;
 };
 

@@ -1,11 +1,9 @@
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
 #include "ui/document/debugger.h"
+#include "ui/kit/theme.h"
 
 #include <QPainter>
-#include <QPen>
-#include <QPointF>
-#include <QRectF>
 
 #include <memory>
 
@@ -14,37 +12,28 @@ namespace {
 
 class PanTool : public Tool {
 public:
-    PanTool(Canvas& canvas, const Pointer& press) : m_canvas(canvas), m_grabbed(press.point) {
-        canvas.setCursor(Qt::ClosedHandCursor);
-    }
+    PanTool(Canvas& canvas, const Pointer& press) : Tool(canvas, press) { canvas.setCursor(Qt::ClosedHandCursor); }
 
     void move(const Pointer& pointer) override {
         Viewport viewport = m_canvas.viewport();
-        viewport.pin(m_grabbed, pointer.pixel);
+        viewport.pin(m_press.point, pointer.pixel);
         m_canvas.setViewport(viewport);
     }
-
-private:
-    Canvas& m_canvas;
-    QPointF m_grabbed;
 };
 
 class PreviewTool : public Tool {
 public:
-    PreviewTool(Document& document, TensorId tensor) : m_document(document), m_tensor(tensor) {}
+    using Tool::Tool;
 
-    void move(const Pointer&) override {}
-    void release(const Pointer&) override { m_document.debugger().preview(m_tensor); }
-
-private:
-    Document& m_document;
-    TensorId m_tensor;
+    void release(const Pointer&) override {
+        m_canvas.document().debugger().preview(tensorAt(*m_canvas.scene(), m_press.hit));
+    }
 };
 
 // A click selects a wire or a frame's ops; a drag selects the boxes that its rectangle touches.
 class SelectTool : public Tool {
 public:
-    SelectTool(Canvas& canvas, const Pointer& press) : m_canvas(canvas), m_press(press) {
+    SelectTool(Canvas& canvas, const Pointer& press) : Tool(canvas, press) {
         if (press.modifiers & (Qt::ShiftModifier | Qt::ControlModifier))
             m_kept = canvas.document().selection();
     }
@@ -78,8 +67,6 @@ public:
     }
 
 private:
-    Canvas& m_canvas;
-    Pointer m_press;
     Parts m_kept;
     QRectF m_area;
 };
@@ -96,7 +83,7 @@ std::unique_ptr<Tool> startPreviewing(Canvas& canvas, const Pointer& press) {
     const TensorId tensor = tensorAt(*canvas.scene(), press.hit);
     const bool isPreview =
         press.button == Qt::LeftButton && press.modifiers == (Qt::ControlModifier | Qt::ShiftModifier);
-    return isPreview && tensor ? std::make_unique<PreviewTool>(canvas.document(), tensor) : nullptr;
+    return isPreview && tensor ? std::make_unique<PreviewTool>(canvas, press) : nullptr;
 }
 
 std::unique_ptr<Tool> startSelecting(Canvas& canvas, const Pointer& press) {

@@ -26,11 +26,16 @@ struct Pointer {
 // The canvas keeps its scene meanwhile, so a tool may hold indices into it.
 class Tool {
 public:
+    Tool(Canvas& canvas, const Pointer& press) : m_canvas(canvas), m_press(press) {}
     virtual ~Tool() = default;
-    virtual void move(const Pointer& pointer) = 0;
+    virtual void move(const Pointer&) {}
     virtual void release(const Pointer&) {}
     // Over the scene, in its coordinates.
     virtual void paint(QPainter&) const {}
+
+protected:
+    Canvas& m_canvas;
+    const Pointer m_press;
 };
 
 // Each gives null for a press that does not start its gesture.

@@ -3,6 +3,7 @@
 #include "ui/canvas/in_place.h"
 #include "ui/document/captions.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/painting.h"
 
 #include <QPainter>
 
@@ -43,9 +44,8 @@ void paintRemark(QPainter& painter, QPointF beside, const Forecast& forecast) {
     painter.setFont(forecast.isTrouble ? textFont(13) : codeFont(13));
     QRectF room = painter.boundingRect(QRectF(0, 0, 340, 20), kFlags, forecast.remark);
     room.moveBottomLeft(beside + QPointF(22, -12));
-    painter.setPen(forecast.isTrouble ? theme().error : theme().border);
-    painter.setBrush(forecast.isTrouble ? theme().errorFill : theme().raised);
-    painter.drawRoundedRect(room.adjusted(-7, -4, 7, 4), 5, 5);
+    paintRounded(painter, room.adjusted(-7, -4, 7, 4), 5, forecast.isTrouble ? theme().error : theme().border,
+                 forecast.isTrouble ? theme().errorFill : theme().raised);
     painter.setPen(theme().text);
     painter.drawText(room, kFlags | Qt::TextDontClip, forecast.remark);
 }
@@ -55,7 +55,7 @@ void paintRemark(QPainter& painter, QPointF beside, const Forecast& forecast) {
 class WireTool : public Tool {
 public:
     WireTool(Canvas& canvas, const Pointer& press)
-        : m_canvas(canvas), m_scene(*canvas.scene()), m_press(press), m_loose(press.point) {
+        : Tool(canvas, press), m_scene(*canvas.scene()), m_loose(press.point) {
         const layout::Diagram& diagram = *m_scene.diagram;
         const layout::Box& box = diagram.boxes[press.hit.box];
         const layout::Pin& pin = (press.hit.kind == Hit::Kind::OutputPin ? box.outputs : box.inputs)[press.hit.index];
@@ -144,9 +144,7 @@ private:
         return {pointer.modifiers.testFlag(Qt::ShiftModifier) ? "add_into" : "wire", tensor, socket};
     }
 
-    Canvas& m_canvas;
     const Scene& m_scene;
-    Pointer m_press;
     TensorId m_tensor;              // the fixed end, when drawing forwards
     std::optional<Socket> m_socket; // and when drawing backwards
     std::optional<Part> m_pickedUp;
@@ -162,7 +160,7 @@ private:
 class BundleTool : public Tool {
 public:
     BundleTool(Canvas& canvas, const Pointer& press)
-        : m_canvas(canvas), m_tensor(tensorAt(*canvas.scene(), press.hit)), m_loose(press.point) {
+        : Tool(canvas, press), m_tensor(tensorAt(*canvas.scene(), press.hit)), m_loose(press.point) {
         for (const layout::Wire& wire : canvas.scene()->diagram->wires)
             if (wire.from.box == press.hit.box && wire.from.pin == press.hit.index)
                 m_ends.push_back(wire.path.back());
@@ -183,7 +181,6 @@ public:
     }
 
 private:
-    Canvas& m_canvas;
     TensorId m_tensor;
     QPointF m_loose;
     std::vector<layout::Point> m_ends;

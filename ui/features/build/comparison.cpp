@@ -4,9 +4,8 @@
 #include "engine/graph/traversal.h"
 #include "ui/canvas/minimap.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 
-#include <QHBoxLayout>
-#include <QHeaderView>
 #include <QScopedValueRollback>
 #include <QSplitter>
 #include <QTreeWidget>
@@ -17,11 +16,10 @@ namespace {
 constexpr size_t kMostRows = 2000;
 constexpr double kTolerance = 1e-4;
 
-void addRow(QTreeWidget* list, const QStringList& cells, int colouredCell, const QColor& colour) {
-    auto* row = new QTreeWidgetItem(list, cells);
+void addRow(QTreeWidget* list, const std::vector<std::string>& cells, int colouredCell, const QColor& colour) {
+    QTreeWidgetItem* row = makeListRow(cells);
     row->setForeground(colouredCell, colour);
-    for (int column = 0; column < cells.size(); ++column)
-        row->setToolTip(column, plainTip(cells[column]));
+    list->addTopLevelItem(row);
 }
 
 // Where an op that only one model has would be in the other: at the partner of the nearest op above it.
@@ -36,18 +34,8 @@ QWidget* makeSection(const QString& heading, QLabel* summary, QPushButton* butto
     summary->setAccessibleName(heading + " summary");
     summary->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     summary->setMinimumHeight(32);
-    auto* header = new QHBoxLayout;
-    header->setSpacing(12);
-    header->addWidget(makeLabel(heading, "strong"));
-    header->addWidget(summary, 1);
-    if (button)
-        header->addWidget(button);
-    auto* section = new QWidget;
-    auto* column = new QVBoxLayout(section);
-    column->setContentsMargins(14, 8, 12, 6);
-    column->addLayout(header);
-    column->addWidget(list);
-    return section;
+    QLayout* header = rowLayout({makeLabel(heading, "strong"), {summary, 1}, button}, {.spacing = 12});
+    return widgetWith(columnLayout({header, list}, {.margins = {14, 8, 12, 6}}));
 }
 
 } // namespace
@@ -60,19 +48,12 @@ Comparison::Comparison(QWidget* parent, const Snapshot& before, const QString& b
       m_changesSummary(makeLabel("Comparing…", "muted")), m_numbersSummary(makeLabel({}, "muted")) {
     setAttribute(Qt::WA_DeleteOnClose);
     setWindowTitle("Compare " + beforeTitle + " with " + afterTitle);
-    auto* sides = new QSplitter;
-    sides->addWidget(makeSide(m_beforeCanvas));
-    sides->addWidget(makeSide(m_afterCanvas));
-    sides->setHandleWidth(1);
+    QSplitter* sides = makeSplitter(Qt::Horizontal, makeSide(m_beforeCanvas), makeSide(m_afterCanvas));
     sides->setSizes({1000, 1000});
-    auto* whole = new QSplitter(Qt::Vertical);
-    whole->addWidget(sides);
-    whole->addWidget(makeLists());
-    whole->setHandleWidth(1);
+    QSplitter* whole = makeSplitter(Qt::Vertical, sides, makeLists());
     whole->setStretchFactor(0, 1);
     whole->setSizes({560, 270});
-    (new QVBoxLayout(this))->addWidget(whole);
-    layout()->setContentsMargins(0, 0, 0, 0);
+    setLayout(columnLayout({whole}, {kNoMargins}));
     resize(parent->window()->size() - QSize(120, 90));
 
     connect(&m_before, &Document::selectionChanged, this,
@@ -100,13 +81,7 @@ QWidget* Comparison::makeSide(Canvas* canvas) {
     QLabel* title = makeLabel(canvas->document().title(), "strong");
     title->setContentsMargins(14, 9, 14, 9);
     title->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-    auto* side = new QWidget;
-    auto* column = new QVBoxLayout(side);
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(0);
-    column->addWidget(title);
-    column->addWidget(canvas, 1);
-    return side;
+    return widgetWith(columnLayout({title, {canvas, 1}}, {.margins = kNoMargins, .spacing = 0}));
 }
 
 QWidget* Comparison::makeLists() {
@@ -120,10 +95,8 @@ QWidget* Comparison::makeLists() {
         makeButton("Compare Numbers", "Run both models on one seeded input", [this] { compareNumbers(); }, "primary");
     run->setEnabled(false);
     connect(&m_worker, &Worker::busyChanged, run, [this, run] { run->setEnabled(!m_worker.isBusy()); });
-    auto* lists = new QSplitter;
-    lists->addWidget(makeSection("Structure", m_changesSummary, nullptr, m_changes));
-    lists->addWidget(makeSection("Numbers", m_numbersSummary, run, m_numbers));
-    lists->setHandleWidth(1);
+    QSplitter* lists = makeSplitter(Qt::Horizontal, makeSection("Structure", m_changesSummary, nullptr, m_changes),
+                                    makeSection("Numbers", m_numbersSummary, run, m_numbers));
     lists->setSizes({1000, 1000});
     return lists;
 }
@@ -148,7 +121,7 @@ void Comparison::showDiff(const Diff& found) {
         const std::string subject = after    ? describe(m_after.model(), after)
                                     : before ? describe(m_before.model(), before)
                                              : "The model";
-        addRow(m_changes, {mark.word, qs(subject), qs(detail)}, 0, theme().*mark.colour);
+        addRow(m_changes, {mark.word.toStdString(), subject, detail}, 0, theme().*mark.colour);
     };
     for (const std::string& change : found.modelChanges)
         list({"changed", &Theme::warning}, {}, {}, change);
@@ -180,8 +153,7 @@ void Comparison::compareNumbers() {
                                                        {.stop = job.stop()})] {
             if (differences)
                 return showNumbers(*differences);
-            m_numbersSummary->setText(qs(differences.error().text()));
-            m_numbersSummary->setToolTip(plainTip(m_numbersSummary->text()));
+            setTextAndTip(m_numbersSummary, qs(differences.error().text()));
         });
     });
 }
@@ -204,11 +176,11 @@ void Comparison::showNumbers(const std::vector<ValueDifference>& differences) {
                 ? difference.mismatch
                 : text("by at most {:.3g}, in values up to {:.3g}", difference.largest, difference.scale);
         addRow(m_numbers,
-               {qs(m_after.model()[after].name),
+               {m_after.model()[after].name,
                 isEqual              ? "equal"
                 : agrees(difference) ? "close"
                                      : "differs",
-                qs(detail)},
+                detail},
                1, agrees(difference) ? theme().added : theme().error);
     }
     const std::string total = counted(std::ssize(differences), "matching tensor");

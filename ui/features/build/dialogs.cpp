@@ -5,8 +5,10 @@
 #include "engine/onnx/value_file.h"
 #include "engine/ops/op_def.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 
 #include <QComboBox>
+#include <QDialog>
 #include <QFormLayout>
 #include <QHeaderView>
 #include <QTextBlock>
@@ -48,9 +50,8 @@ QTreeWidget* makeCensusTable(Census before, Census after) {
 
 // What may feed an input of the other model: this one's outputs, then its inputs.
 QComboBox* makeFeedChoice(const Model& base, const std::string& input, bool takesFirstOutput) {
-    auto* choice = new QComboBox;
-    nameControl(choice, "Feed " + qs(input), "The tensor of this model that the other one reads");
-    choice->addItem("a new input");
+    QComboBox* choice =
+        makeChoice("Feed " + qs(input), "The tensor of this model that the other one reads", {"a new input"});
     for (const Declaration& output : base.main().outputs)
         choice->addItem("the output " + qs(base[output.tensor].name), qs(base[output.tensor].name));
     for (const Declaration& own : fedInputs(base))
@@ -81,15 +82,13 @@ void askToRewrite(QWidget* parent, const QString& title, const Model& before, co
                   const std::function<void()>& accept) {
     const Census was = censusOf(before);
     const Census now = censusOf(after);
-    auto* contents = new QVBoxLayout;
-    contents->addWidget(makeCensusTable(was, now));
     const std::string summary =
         was == now
             ? "There is nothing to remove."
             : text("This takes the model from {} and {} of stored tensors to {} and {}, in one step that you can undo.",
                    counted(was.ops, "op"), bytesText(was.storedBytes), counted(now.ops, "op"),
                    bytesText(now.storedBytes));
-    askToChoose(parent, title, qs(summary), {{"Apply", accept}}, contents);
+    askToChoose(parent, title, qs(summary), {{"Apply", accept}}, columnLayout({makeCensusTable(was, now)}));
 }
 
 void askToMerge(QWidget* parent, Document& document, const Snapshot& other, const QString& title) {
@@ -103,10 +102,9 @@ void askToMerge(QWidget* parent, Document& document, const Snapshot& other, cons
         feeds[name] = makeFeedChoice(document.model(), name, isChain);
         form->addRow(makeLabel(qs(text("{}  ({})  reads", name, input.type.text()))), feeds[name]);
     }
-    auto* equalNames = new QComboBox;
-    nameControl(equalNames, "Equal names",
-                "Joined, an input of either model is fed by the other's tensor of that name");
-    equalNames->addItems({"are kept apart", "are joined"});
+    QComboBox* equalNames =
+        makeChoice("Equal names", "Joined, an input of either model is fed by the other's tensor of that name",
+                   {"are kept apart", "are joined"});
     form->addRow("Other equal names", equalNames);
 
     const auto mergeIn = [&document, other, feeds, equalNames] {
@@ -156,7 +154,7 @@ void showOpHelp(QWidget* parent, const Model& model, OpId op) {
         spacing.setBottomMargin(block.blockFormat().hasProperty(QTextFormat::BlockCodeLanguage) ? 2 : 8);
         QTextCursor(block).mergeBlockFormat(spacing);
     }
-    (new QVBoxLayout(dialog))->addWidget(page);
+    dialog->setLayout(columnLayout({page}));
     dialog->resize(680, 620);
     dialog->show();
 }

@@ -14,12 +14,8 @@
 #include "ui/kit/form.h"
 #include "ui/workbench/workbench.h"
 
-#include <QString>
-
 namespace tensorloom::ui {
 namespace {
-
-using Needs = Action::Needs;
 
 void cutSelection(Workbench& workbench) {
     if (copySelection(documentIn(workbench)))
@@ -28,8 +24,8 @@ void cutSelection(Workbench& workbench) {
 
 void openFind(Workbench& workbench) {
     Canvas& canvas = canvasIn(workbench);
-    SearchPopup::open(&canvas, {(canvas.width() - SearchPopup::kSize.width()) / 2, 6}, "Find an op or a tensor",
-                      kSearchHint, [&canvas](const QString& query) { return findInGraph(canvas.document(), query); });
+    SearchPopup::openAtTop(&canvas, "Find an op or a tensor", kSearchHint,
+                           [&canvas](const QString& query) { return findInGraph(canvas.document(), query); });
 }
 
 bool areWeightsSelected(const Workbench& workbench) {

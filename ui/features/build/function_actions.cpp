@@ -18,8 +18,6 @@
 namespace tensorloom::ui {
 namespace {
 
-using Needs = Action::Needs;
-
 bool isCallSelected(const Workbench& workbench) {
     const Document& document = documentIn(workbench);
     return std::ranges::any_of(opsAmong(document.selection()),
@@ -70,8 +68,8 @@ void askToMakeConditional(Workbench& workbench) {
     auto* form = new QFormLayout;
     std::map<TensorId, QComboBox*> choices;
     for (const TensorId result : region.outputs | std::views::take(kMostAsked)) {
-        auto* choice = choices[result] = new QComboBox;
-        nameControl(choice, qs(model[result].name), "What this result is where the condition does not hold");
+        QComboBox* choice = choices[result] =
+            makeChoice(qs(model[result].name), "What this result is where the condition does not hold");
         choice->addItem("zeros", TensorId::kNone);
         for (const TensorId input : region.inputs)
             if (!model[input].data && document.knownType(input).element == document.knownType(result).element)

@@ -8,9 +8,6 @@
 #include "ui/document/navigation.h"
 #include "ui/features/build/inspector.h"
 
-#include <QString>
-#include <QStringList>
-
 #include <ranges>
 
 namespace tensorloom::ui {

@@ -3,19 +3,12 @@
 #include "ui/features/build/panels.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 
 #include <QCheckBox>
-#include <QFont>
 #include <QLineEdit>
-#include <QList>
 #include <QMimeData>
-#include <QObject>
-#include <QString>
-#include <QStringList>
 #include <QTreeWidget>
-#include <QTreeWidgetItem>
-#include <QVBoxLayout>
-#include <QWidget>
 
 #include <utility>
 
@@ -85,18 +78,12 @@ private:
 
 QWidget* makePalette(DocumentView& view) {
     Canvas& canvas = view.canvas();
-    auto* panel = new QWidget;
-    auto* filter = new QLineEdit;
+    QLineEdit* filter =
+        makeLineEdit("Filter ops", "Search every op by name, synonym or purpose; Enter adds the first", "Filter");
     auto* list = new PaletteList;
     auto* showAll = new QCheckBox(QString("Show all %1").arg(paletteEntries().size()));
-    filter->setPlaceholderText("Filter");
-    nameControl(filter, "Filter ops", "Search every op by name, synonym or purpose; Enter adds the first");
     nameControl(showAll, "Show all ops", "List every op, not only the common ones");
-    auto* column = new QVBoxLayout(panel);
-    column->setContentsMargins(10, 8, 8, 8);
-    column->addWidget(filter);
-    column->addWidget(list);
-    column->addWidget(showAll);
+    QWidget* panel = widgetWith(columnLayout({filter, list, showAll}, {.margins = {10, 8, 8, 8}}));
 
     const auto refill = [=, &canvas] {
         list->fill(canvas.document().model(), filter->text().trimmed(), showAll->isChecked());

@@ -3,12 +3,9 @@
 #include "ui/features/build/panels.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 
-#include <QHBoxLayout>
-#include <QObject>
 #include <QTreeWidget>
-#include <QTreeWidgetItem>
-#include <QWidget>
 
 #include <optional>
 #include <ranges>
@@ -16,18 +13,18 @@
 namespace tensorloom::ui {
 namespace {
 
-constexpr int kMostRows = 500;
+constexpr int kMostProblems = 500;
 
 void listProblems(QTreeWidget* list, const ShapeReport& report) {
     list->clear();
-    for (const Diagnostic& problem : report.shapes.problems | std::views::take(kMostRows)) {
+    for (const Diagnostic& problem : report.shapes.problems | std::views::take(kMostProblems)) {
         auto* item = new QTreeWidgetItem(list, {qs(problem.subject), qs(problem.message)});
         item->setIcon(0, problem.severity == Severity::Error ? iconNamed("error", &Theme::error)
                                                              : iconNamed("warning", &Theme::warning));
         item->setToolTip(0, plainTip(qs(problem.subject)));
         item->setToolTip(1, plainTip(qs(problem.text())));
     }
-    if (const int64_t rest = std::ssize(report.shapes.problems) - kMostRows; rest > 0)
+    if (const int64_t rest = std::ssize(report.shapes.problems) - kMostProblems; rest > 0)
         (new QTreeWidgetItem(list, {"", qs("and " + counted(rest, "more problem"))}))->setFlags(Qt::NoItemFlags);
 }
 
@@ -55,13 +52,9 @@ QWidget* makeProblemsPanel(DocumentView& view) {
     QTreeWidget* list = makeList("Problems", 2, "No problems. Any that an edit brings appear here and on their op.");
     list->setColumnWidth(0, 220);
     const Analysis& analysis = document.analysis();
-    auto* panel = new QWidget;
     auto* fixes = new QHBoxLayout;
     fixes->setAlignment(Qt::AlignLeft);
-    auto* column = new QVBoxLayout(panel);
-    column->setContentsMargins(14, 6, 14, 6);
-    column->addLayout(fixes);
-    column->addWidget(list);
+    QWidget* panel = widgetWith(columnLayout({fixes, list}, {.margins = {14, 6, 14, 6}}));
     QObject::connect(&analysis, &Analysis::shapesChanged, list, [list, fixes, &document] {
         listProblems(list, *document.analysis().shapes());
         offerFixes(fixes, document);

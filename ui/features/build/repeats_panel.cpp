@@ -2,12 +2,10 @@
 #include "ui/features/build/outlining.h"
 #include "ui/features/build/panels.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 
-#include <QLabel>
-#include <QPushButton>
 #include <QSlider>
 #include <QTreeWidget>
-#include <QVBoxLayout>
 
 namespace tensorloom::ui {
 namespace {
@@ -35,7 +33,7 @@ Parts nextInstance(const Repeats& repeats, const Repeat& block, const Parts& sel
     return partsOf(repeats.instance(block, next));
 }
 
-void addThreshold(QVBoxLayout* column, Document& document) {
+void addThreshold(QBoxLayout* column, Document& document) {
     QLabel* label = makeLabel({}, "muted");
     auto* slider = new QSlider(Qt::Horizontal);
     slider->setRange(0, static_cast<int>(std::size(kThresholds)) - 1);
@@ -63,10 +61,8 @@ QWidget* makeRepeatsPanel(DocumentView& view) {
         });
     QPushButton* all = makeButton("Outline All", "Make a function of every repeat that saves something",
                                   [&document] { outlineAllRepeats(document); });
-    auto* panel = new QWidget;
-    auto* column = new QVBoxLayout(panel);
-    column->setContentsMargins(10, 8, 8, 8);
-    column->addWidget(list);
+    QBoxLayout* column = columnLayout({list}, {.margins = {10, 8, 8, 8}});
+    QWidget* panel = widgetWith(column);
     addThreshold(column, document);
     column->addWidget(one);
     column->addWidget(all);

@@ -4,11 +4,11 @@
 #include "ui/features/build/panels.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 
 #include <QHeaderView>
 #include <QScrollBar>
 #include <QTreeWidget>
-#include <QVBoxLayout>
 
 namespace tensorloom::ui {
 namespace {
@@ -26,8 +26,7 @@ public:
         m_tree->header()->setMinimumSectionSize(0);
         m_tree->header()->setSectionResizeMode(0, QHeaderView::Stretch);
         m_tree->header()->setSectionResizeMode(1, QHeaderView::ResizeToContents);
-        (new QVBoxLayout(this))->addWidget(m_tree);
-        layout()->setContentsMargins(8, 6, 4, 4);
+        setLayout(columnLayout({m_tree}, {.margins = {8, 6, 4, 4}}));
         connect(&document.analysis(), &Analysis::sceneChanged, this, &StructurePanel::refill);
         connect(m_tree, &QTreeWidget::itemExpanded, this, [this](QTreeWidgetItem* row) {
             m_open.insert(m_scene->modules.pathOf(moduleOf(row)));

@@ -130,7 +130,7 @@ void previewRewrite(Canvas& canvas, const Edit& rewrite) {
 }
 
 void extractSelection(Workbench& workbench) {
-    Document& document = workbench.current()->document();
+    Document& document = documentIn(workbench);
     const Result<Snapshot> part =
         extractParts(document.snapshot(), document.selection(), callPathOf(document.model(), document.perspective()));
     if (!part)
@@ -145,7 +145,7 @@ void askToMergeFile(Workbench& workbench) {
 }
 
 void compareWithOriginal(Workbench& workbench) {
-    const Document& document = workbench.current()->document();
+    const Document& document = documentIn(workbench);
     (new Comparison(&workbench, document.original(), document.title() + ", as opened", document.snapshot(),
                     document.title() + ", now"))
         ->show();

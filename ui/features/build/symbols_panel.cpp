@@ -2,15 +2,11 @@
 #include "ui/document/document.h"
 #include "ui/features/build/panels.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 
 #include <QGridLayout>
-#include <QHBoxLayout>
-#include <QLabel>
 #include <QLineEdit>
 #include <QScrollArea>
-#include <QString>
-#include <QStringList>
-#include <QWidget>
 
 #include <map>
 #include <optional>
@@ -24,18 +20,14 @@ namespace {
 // A row for each symbol of the inputs, then what the graph implies about symbols.
 class SymbolsPanel : public QScrollArea {
 public:
-    explicit SymbolsPanel(Document& document) : m_document(document), m_notes(makeLabel({}, "muted")) {
+    explicit SymbolsPanel(Document& document)
+        : m_document(document), m_notes(makeParagraph("What the graph implies", "muted")) {
         setAccessibleName("Symbols");
         setWidget(new QWidget);
         setWidgetResizable(true);
         widget()->setAutoFillBackground(false);
-        m_notes->setWordWrap(true);
         m_notes->setAlignment(Qt::AlignTop);
-        m_notes->setAccessibleName("What the graph implies");
-        auto* row = new QHBoxLayout(widget());
-        row->setContentsMargins(16, 8, 16, 8);
-        row->setSpacing(24);
-        row->addWidget(m_notes, 1);
+        widget()->setLayout(rowLayout({{m_notes, 1}}, {.margins = {16, 8, 16, 8}, .spacing = 24}));
         connect(&document.analysis(), &Analysis::shapesChanged, this, &SymbolsPanel::refresh);
     }
 
@@ -92,7 +84,7 @@ private:
     void rebuild() {
         m_edits.clear();
         delete std::exchange(m_table, new QWidget);
-        static_cast<QHBoxLayout*>(widget()->layout())->insertWidget(0, m_table, 0, Qt::AlignTop);
+        static_cast<QBoxLayout*>(widget()->layout())->insertWidget(0, m_table, 0, Qt::AlignTop);
         m_table->setVisible(!m_names.empty());
         auto* grid = new QGridLayout(m_table);
         grid->setContentsMargins(0, 0, 0, 0);
@@ -102,11 +94,9 @@ private:
         for (const Column column : {Value, Least, Most}) {
             grid->addWidget(makeLabel(titles[column], "muted"), 0, column + 1);
             for (int row = 0; row < m_names.size(); ++row) {
-                auto* edit = m_edits[{m_names[row], column}] = new QLineEdit;
-                edit->setProperty("role", "code");
+                QLineEdit* edit = m_edits[{m_names[row], column}] =
+                    makeLineEdit(qs(m_names[row]) + " " + titles[column], {}, column == Most ? "any" : "", "code");
                 edit->setFixedWidth(column == Value ? 124 : 80);
-                edit->setPlaceholderText(column == Most ? "any" : "");
-                nameControl(edit, qs(m_names[row]) + " " + titles[column], {});
                 connect(edit, &QLineEdit::editingFinished, this,
                         [this, edit, name = m_names[row], column] { commit(edit, name, column); });
                 grid->addWidget(edit, row + 1, column + 1);

@@ -3,8 +3,6 @@
 #include "engine/graph/typed_text.h"
 #include "ui/features/build/inspector.h"
 
-#include <QString>
-
 namespace tensorloom::ui {
 namespace {
 

@@ -12,8 +12,6 @@
 namespace tensorloom::ui {
 namespace {
 
-using Needs = Action::Needs;
-
 IpuPanel& panelOf(const Workbench& workbench) {
     return workbench.current()->panel<IpuPanel>("IPU");
 }

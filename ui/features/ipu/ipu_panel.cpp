@@ -6,9 +6,9 @@
 #include "ui/features/ipu/wording.h"
 #include "ui/kit/elided_label.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 #include "ui/workbench/sheet.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QSplitter>
 #include <QStackedWidget>
@@ -28,26 +28,16 @@ void setWords(QLabel* label, const std::string& words, const std::string& tip) {
 
 IpuPanel::IpuPanel(DocumentView& view)
     : m_view(view), m_document(view.document()), m_estimator(m_document), m_settings(new Form), m_tabs(new QTabBar),
-      m_pages(new QStackedWidget), m_noReport(makeLabel({}, "muted")) {
+      m_pages(new QStackedWidget), m_noReport(makeParagraph("Why there is no estimate", "muted")) {
     m_settings->setAccessibleName("IPU settings");
     m_settings->setFixedWidth(280);
     m_settings->widget()->layout()->setContentsMargins(16, 0, 8, 10);
-    m_noReport->setAccessibleName("Why there is no estimate");
     m_noReport->setAlignment(Qt::AlignCenter);
-    m_noReport->setWordWrap(true);
     m_noReport->setMargin(16);
     addPages();
-    auto* body = new QHBoxLayout;
-    body->addWidget(m_settings);
-    body->addWidget(m_pages, 1);
-    body->addWidget(m_noReport, 1);
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(0);
-    column->addLayout(makeHeader());
-    column->addLayout(makePageBar());
-    column->addLayout(body, 1);
-    column->setSizeConstraint(QLayout::SetNoConstraint);
+    QLayout* body = rowLayout({m_settings, {m_pages, 1}, {m_noReport, 1}});
+    setLayout(columnLayout({makeHeader(), makePageBar(), {body, 1}}, {.margins = kNoMargins, .spacing = 0}));
+    layout()->setSizeConstraint(QLayout::SetNoConstraint);
     setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored); // it must not hold the other panels open
 
     connect(&m_estimator, &Estimator::stateChanged, this, &IpuPanel::refresh);
@@ -57,16 +47,12 @@ IpuPanel::IpuPanel(DocumentView& view)
 }
 
 QLayout* IpuPanel::makeHeader() {
-    auto* header = new QHBoxLayout;
-    header->setContentsMargins(16, 3, 10, 0);
-    header->setSpacing(4);
+    QBoxLayout* header = rowLayout({}, {.margins = {16, 3, 10, 0}, .spacing = 4});
     for (const IpuSetting& setting : allIpuSettings()) {
         if (!setting.section.isEmpty())
             continue;
-        auto* box = new QComboBox;
-        box->addItems(setting.choices);
+        QComboBox* box = makeChoice(setting.label, setting.tip, setting.choices);
         box->setMaxVisibleItems(IpuSettings::kMostIpus);
-        nameControl(box, setting.label, setting.tip);
         connect(box, &QComboBox::textActivated, this, [this, &setting](const QString& value) {
             m_document.apply(setting.editFor(value.toStdString()), "Set " + setting.label);
             refreshSettings();
@@ -74,44 +60,30 @@ QLayout* IpuPanel::makeHeader() {
         m_questions.emplace_back(&setting, box);
         header->addWidget(box);
     }
-    m_verdict = makeButton(
-        "Verdict", {},
-        [this] {
-            m_estimator.estimate();
-            if (const auto& report = m_estimator.report()) {
-                showPage(Tiles);
-                m_estimator.chooseTile(report->verdict.fullest);
-            } else if (m_estimator.problem() && m_estimator.problem()->op) {
-                m_document.reveal({Part::of(m_estimator.problem()->op)});
-            }
-        },
-        "quiet");
-    m_detail = new ElidedLabel;
-    m_detail->setAccessibleName("Verdict in detail");
+    m_verdict = makeQuietButton("Verdict", {}, [this] {
+        m_estimator.estimate();
+        if (const auto& report = m_estimator.report()) {
+            showPage(Tiles);
+            m_estimator.chooseTile(report->verdict.fullest);
+        } else if (m_estimator.problem() && m_estimator.problem()->op) {
+            m_document.reveal({Part::of(m_estimator.problem()->op)});
+        }
+    });
+    m_detail = new ElidedLabel("Verdict in detail");
     header->addWidget(m_verdict);
     header->addWidget(m_detail, 1);
     return header;
 }
 
 QLayout* IpuPanel::makePageBar() {
-    m_speed = new ElidedLabel;
-    m_speed->setAccessibleName("Estimated speed");
-    m_showsColours = makeButton(
-        "Colours", "Colour the ops by IPU, and label the wires between IPUs", [this] { refreshOverlay(); }, "quiet");
-    m_showsSettings = makeButton(
-        "Settings", "Show the settings for memory, many IPUs and training", [this] { refreshSettings(); }, "quiet");
-    auto* bar = new QHBoxLayout;
-    bar->setContentsMargins(8, 0, 10, 4);
-    bar->setSpacing(2);
-    bar->addWidget(m_tabs);
-    bar->addSpacing(8);
-    bar->addWidget(m_speed, 1);
-    for (QPushButton* toggle : {m_showsColours, m_showsSettings}) {
-        toggle->setCheckable(true);
-        bar->addWidget(toggle);
-    }
+    m_speed = new ElidedLabel("Estimated speed");
+    m_showsColours =
+        makeToggle("Colours", "Colour the ops by IPU, and label the wires between IPUs", [this] { refreshOverlay(); });
     m_showsColours->setChecked(true);
-    return bar;
+    m_showsSettings =
+        makeToggle("Settings", "Show the settings for memory, many IPUs and training", [this] { refreshSettings(); });
+    return rowLayout({m_tabs, BoxItem::gap(8), {m_speed, 1}, m_showsColours, m_showsSettings},
+                     {.margins = {8, 0, 10, 4}, .spacing = 2});
 }
 
 void IpuPanel::addPages() {

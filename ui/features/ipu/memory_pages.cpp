@@ -8,8 +8,7 @@
 #include "ui/kit/controls.h"
 #include "ui/kit/elided_label.h"
 #include "ui/kit/icons.h"
-
-#include <QBoxLayout>
+#include "ui/kit/layouts.h"
 
 #include <ranges>
 
@@ -17,6 +16,7 @@ namespace tensorloom::ui {
 namespace {
 
 constexpr int kFullestTiles = 5;
+constexpr BoxStyle kMemoryPageStyle{.margins = {4, 0, 0, 0}, .spacing = 0};
 
 struct Share {
     ipu::MemoryKind kind{};
@@ -73,8 +73,8 @@ void listContents(QTreeWidget* list, QLabel* split, const ipu::Report& report, i
         list->topLevelItem(0)->setExpanded(true);
     list->setHeaderLabels(
         {qs(step ? text("At step {}", withSeparators(*step + 1)) : text("Peak of tile {}", tile.tile)), "Estimate"});
-    split->setText(qs(text("{} always live + {} temporary", bytesText(bytesByLife[0]), bytesText(bytesByLife[1]))));
-    split->setToolTip(plainTip(split->text()));
+    setTextAndTip(split,
+                  qs(text("{} always live + {} temporary", bytesText(bytesByLife[0]), bytesText(bytesByLife[1]))));
 }
 
 QWidget* makeContents(Estimator& estimator, bool followsStep) {
@@ -82,14 +82,8 @@ QWidget* makeContents(Estimator& estimator, bool followsStep) {
     list->setRootIsDecorated(true);
     list->setIndentation(14);
     list->setTextElideMode(Qt::ElideMiddle);
-    auto* split = new ElidedLabel;
-    split->setAccessibleName("Always live and temporary");
-    auto* contents = new QWidget;
-    auto* column = new QVBoxLayout(contents);
-    column->setContentsMargins(6, 0, 4, 3);
-    column->setSpacing(2);
-    column->addWidget(list, 1);
-    column->addWidget(split);
+    auto* split = new ElidedLabel("Always live and temporary");
+    QWidget* contents = widgetWith(columnLayout({{list, 1}, split}, {.margins = {6, 0, 4, 3}, .spacing = 2}));
 
     // Rows stay as they are unfolded until the tile or the step changes.
     using Subject = std::tuple<ipu::TileId, std::optional<int>>;
@@ -140,16 +134,9 @@ QWidget* makeFullestTiles(Estimator& estimator) {
 class TilesPage : public QWidget {
 public:
     explicit TilesPage(Estimator& estimator) : m_fullest(makeFullestTiles(estimator)) {
-        auto* plots = new QVBoxLayout;
-        plots->addWidget(makeTileMap(estimator), 1);
-        plots->addWidget(makeTileHistogram(estimator));
-        auto* row = new QHBoxLayout(this);
-        row->setContentsMargins(4, 0, 0, 0);
-        row->setSpacing(0);
-        row->addLayout(plots, 2);
-        row->addSpacing(8);
-        row->addWidget(m_fullest);
-        row->addWidget(makeContents(estimator, false), 3);
+        QLayout* plots = columnLayout({{makeTileMap(estimator), 1}, makeTileHistogram(estimator)});
+        setLayout(
+            rowLayout({{plots, 2}, BoxItem::gap(8), m_fullest, {makeContents(estimator, false), 3}}, kMemoryPageStyle));
     }
 
 protected:
@@ -169,13 +156,8 @@ QWidget* makeTilesPage(Estimator& estimator) {
 }
 
 QWidget* makeMemoryPage(Estimator& estimator) {
-    auto* page = new QWidget;
-    auto* row = new QHBoxLayout(page);
-    row->setContentsMargins(4, 0, 0, 0);
-    row->setSpacing(0);
-    row->addWidget(makeMemoryPlot(estimator), 4);
-    row->addWidget(makeContents(estimator, true), 3);
-    return page;
+    return widgetWith(
+        rowLayout({{makeMemoryPlot(estimator), 4}, {makeContents(estimator, true), 3}}, kMemoryPageStyle));
 }
 
 } // namespace tensorloom::ui

@@ -6,8 +6,7 @@
 #include "ui/features/ipu/pages.h"
 #include "ui/features/ipu/tables.h"
 #include "ui/kit/controls.h"
-
-#include <QBoxLayout>
+#include "ui/kit/layouts.h"
 
 namespace tensorloom::ui {
 namespace {
@@ -15,22 +14,14 @@ namespace {
 class OutputsPage : public QWidget {
 public:
     explicit OutputsPage(Estimator& estimator)
-        : m_document(estimator.document()), m_summary(makeLabel({}, "muted")),
+        : m_document(estimator.document()), m_summary(makeParagraph("Comparison summary", "muted")),
           m_list(makeIpuTable(estimator, "Outputs compared", {"Output", "Largest difference", "Largest value", "Ratio"},
                               "Runs the model on the CPU and by the IPU's plan, on the loaded inputs or on random "
                               "ones. Both runs happen on this machine.")) {
-        m_summary->setAccessibleName("Comparison summary");
-        m_summary->setWordWrap(true);
         m_summary->setIndent(7);
         QPushButton* run =
             makeButton("Compare with CPU", "Run the model on both devices", [this] { compare(); }, "primary");
-        auto* foot = new QHBoxLayout;
-        foot->addWidget(m_summary, 1);
-        foot->addWidget(run);
-        auto* column = new QVBoxLayout(this);
-        column->setContentsMargins(9, 0, 10, 6);
-        column->addWidget(m_list, 1);
-        column->addLayout(foot);
+        setLayout(columnLayout({{m_list, 1}, rowLayout({{m_summary, 1}, run})}, {.margins = {9, 0, 10, 6}}));
         m_document.track(m_worker, "Comparing");
         connect(&m_document, &Document::modelChanged, &m_worker, [this] { forget(); });
     }

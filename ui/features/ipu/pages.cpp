@@ -7,8 +7,8 @@
 #include "ui/features/ipu/wording.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 
-#include <QBoxLayout>
 #include <QHeaderView>
 
 #include <ranges>
@@ -19,13 +19,7 @@ namespace {
 constexpr int kStepRole = Qt::UserRole + 1;
 
 QWidget* sideBySide(QWidget* plot, int plotShare, QWidget* list, int listShare) {
-    auto* page = new QWidget;
-    auto* row = new QHBoxLayout(page);
-    row->setContentsMargins(4, 0, 4, 0);
-    row->setSpacing(4);
-    row->addWidget(plot, plotShare);
-    row->addWidget(list, listShare);
-    return page;
+    return widgetWith(rowLayout({{plot, plotShare}, {list, listShare}}, {.margins = {4, 0, 4, 0}, .spacing = 4}));
 }
 
 // A transfer to or from the host is an exchange too.

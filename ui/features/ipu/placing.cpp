@@ -29,17 +29,8 @@ std::vector<Argument> ipusFor(const QStringList& places) {
     return ipus;
 }
 
-// Nothing where the ops differ.
-template <class Value>
-std::optional<Value> sharedBy(const Model& model, const std::vector<OpId>& ops, Value IpuPlacement::* member) {
-    const Value first = placementOf(model[ops.front()]).*member;
-    if (!std::ranges::all_of(ops, [&](OpId op) { return placementOf(model[op]).*member == first; }))
-        return std::nullopt;
-    return std::make_optional<Value>(first);
-}
-
 void describePlans(Sheet& sheet, const std::vector<OpId>& products) {
-    const auto share = sharedBy(sheet.model, products, &IpuPlacement::memoryProportion);
+    const auto share = sharedBy(products, [&](OpId op) { return placementOf(sheet.model[op]).memoryProportion; });
     sheet
         .editable(
             Field::Kind::Text, "own proportion", share && *share ? text("{}", **share) : "",
@@ -47,7 +38,7 @@ void describePlans(Sheet& sheet, const std::vector<OpId>& products) {
             Edit("set_memory_proportion", products))
         .placeholder = share ? QString::number(ipuSettingsOf(sheet.model).memoryProportion) : "several";
 
-    const auto isHalf = sharedBy(sheet.model, products, &IpuPlacement::hasHalfPartials);
+    const auto isHalf = sharedBy(products, [&](OpId op) { return placementOf(sheet.model[op]).hasHalfPartials; });
     sheet.choice("own partial sums", "The type in which this product sums float16 operands",
                  {"as set for all", "float32", "float16"},
                  !isHalf   ? -1
@@ -60,7 +51,7 @@ void describePlans(Sheet& sheet, const std::vector<OpId>& products) {
 
 void describePlacement(Sheet& sheet, const std::vector<OpId>& ops) {
     const QStringList places = placesIn(sheet.model);
-    const auto shared = sharedBy(sheet.model, ops, &IpuPlacement::ipu);
+    const auto shared = sharedBy(ops, [&](OpId op) { return placementOf(sheet.model[op]).ipu; });
     sheet.heading("On IPUs");
     sheet.choice("runs on", "The IPU of a replica that holds the weights and does the work", places,
                  shared ? shared->value_or(-1) + 1 : -1, {"place_on_ipu", ops}, ipusFor(places));
@@ -87,8 +78,8 @@ void askForIpu(Canvas& canvas, const std::function<void()>& onPlaced) {
                                    }});
         return matches;
     };
-    SearchPopup::open(&canvas, {(canvas.width() - SearchPopup::kSize.width()) / 2, 6},
-                      qs(text("Place {} on…", counted(std::ssize(ops), "op"))), "Type the IPU's number", search);
+    SearchPopup::openAtTop(&canvas, qs(text("Place {} on…", counted(std::ssize(ops), "op"))), "Type the IPU's number",
+                           search);
 }
 
 } // namespace tensorloom::ui

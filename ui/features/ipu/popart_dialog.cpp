@@ -16,8 +16,6 @@ void exportTo(Document& document, const QString& path) {
             const std::filesystem::path file = path.toStdString();
             Notices notices{{.message = text("{} beside it runs it.", popartScriptPath(file).filename().string())}};
             notices.append_range(lowered.notices);
-            if (QFileInfo(path) == QFileInfo(document.path()))
-                document.markUnsaved();
             document.writeAside(path, [lowered, file] { return writeForPopart(lowered, file); }, notices);
         };
     });

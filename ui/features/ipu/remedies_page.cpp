@@ -9,8 +9,8 @@
 #include "ui/kit/dialogs.h"
 #include "ui/kit/elided_label.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 
-#include <QBoxLayout>
 #include <QHeaderView>
 
 namespace tensorloom::ui {
@@ -62,35 +62,24 @@ QWidget* makeRemediesPage(Estimator& estimator) {
     list->header()->setSectionResizeMode(Effect, QHeaderView::Stretch);
     list->header()->setSectionResizeMode(Button, QHeaderView::Fixed);
     list->setColumnWidth(Button, 70);
-    auto* gain = new ElidedLabel;
-    gain->setAccessibleName("Change so far");
-    QLabel* outlining = makeLabel({}, "muted");
-    outlining->setAccessibleName("Outlining");
-    outlining->setWordWrap(true);
+    auto* gain = new ElidedLabel("Change so far");
+    QLabel* outlining = makeParagraph("Outlining", "muted");
     outlining->setIndent(7);
 
     auto* page = new QWidget;
-    auto* foot = new QHBoxLayout;
-    foot->addSpacing(7);
-    foot->addWidget(gain, 1);
-    foot->addWidget(makeButton(
-        "Measure from Here", "Make the present report the one that changes are measured from",
-        [&estimator] { estimator.resetBaseline(); }, "quiet"));
-    foot->addWidget(makeButton(
-        "Export Report…", "Write the settings, and the reports before and after, as text",
-        [page, &estimator] { askToExportIpuReport(page, estimator); }, "quiet"));
-    auto* column = new QVBoxLayout(page);
-    column->setContentsMargins(9, 0, 10, 2);
-    column->setSpacing(2);
-    column->addWidget(list, 1);
-    column->addWidget(outlining);
-    column->addLayout(foot);
+    QLayout* foot = rowLayout(
+        {BoxItem::gap(7),
+         {gain, 1},
+         makeQuietButton("Measure from Here", "Make the present report the one that changes are measured from",
+                         [&estimator] { estimator.resetBaseline(); }),
+         makeQuietButton("Export Report…", "Write the settings, and the reports before and after, as text",
+                         [page, &estimator] { askToExportIpuReport(page, estimator); })});
+    page->setLayout(columnLayout({{list, 1}, outlining, foot}, {.margins = {9, 0, 10, 2}, .spacing = 2}));
 
     followReport(page, estimator, {&Estimator::reportChanged}, [=, &estimator](const ipu::Report& report) {
         listRemedies(list, estimator);
         showEffects(list, estimator);
-        outlining->setText(qs(outliningText(report)));
-        outlining->setVisible(!outlining->text().isEmpty());
+        setTextOrHide(outlining, qs(outliningText(report)));
     });
     QObject::connect(&estimator, &Estimator::trialsChanged, list, [list, &estimator] {
         if (list->isVisible())
@@ -98,11 +87,10 @@ QWidget* makeRemediesPage(Estimator& estimator) {
     });
     followReport(page, estimator, {&Estimator::reportChanged, &Estimator::stateChanged},
                  [gain, &estimator](const ipu::Report& report) {
-                     gain->setText(estimator.baseline().get() == &report
-                                       ? "Each remedy is one undo step."
-                                       : "So far: " +
-                                             qs(ipu::describeEffect(estimator.baseline()->verdict, report.verdict)));
-                     gain->setToolTip(plainTip(gain->text()));
+                     setTextAndTip(gain, estimator.baseline().get() == &report
+                                             ? "Each remedy is one undo step."
+                                             : "So far: " + qs(ipu::describeEffect(estimator.baseline()->verdict,
+                                                                                   report.verdict)));
                      estimator.tryRemedies();
                  });
     return page;

@@ -10,23 +10,6 @@ namespace {
 
 constexpr int kOpRole = Qt::UserRole;
 
-class ShowWatcher : public QObject {
-public:
-    ShowWatcher(QWidget* widget, std::function<void()> onShow) : QObject(widget), m_onShow(std::move(onShow)) {
-        widget->installEventFilter(this);
-    }
-
-protected:
-    bool eventFilter(QObject*, QEvent* event) override {
-        if (event->type() == QEvent::Show)
-            m_onShow();
-        return false;
-    }
-
-private:
-    std::function<void()> m_onShow;
-};
-
 } // namespace
 
 QTreeWidget* makeIpuTable(Estimator& estimator, const QString& name, const QStringList& titles,
@@ -48,13 +31,9 @@ QTreeWidget* makeIpuTable(Estimator& estimator, const QString& name, const QStri
 }
 
 QTreeWidgetItem* addIpuRow(QTreeWidgetItem* parent, const std::vector<std::string>& cells, OpId op, int firstFigure) {
-    auto* row = new QTreeWidgetItem;
-    for (int column = 0; column < std::ssize(cells); ++column) {
-        row->setText(column, qs(cells[column]));
-        row->setToolTip(column, plainTip(qs(cells[column])));
-        if (column >= firstFigure)
-            row->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
-    }
+    QTreeWidgetItem* row = makeListRow(cells);
+    for (int column = firstFigure; column < std::ssize(cells); ++column)
+        row->setTextAlignment(column, Qt::AlignRight | Qt::AlignVCenter);
     row->setData(0, kOpRole, op.index);
     parent->addChild(row);
     return row;
@@ -66,7 +45,7 @@ void followReport(QWidget* widget, Estimator& estimator, std::initializer_list<v
         if (widget->isVisible() && estimator.report())
             refresh(*estimator.report());
     };
-    new ShowWatcher(widget, refreshIfShown);
+    onEvent(widget, QEvent::Show, refreshIfShown);
     for (const auto changed : changes)
         QObject::connect(&estimator, changed, widget, refreshIfShown);
 }

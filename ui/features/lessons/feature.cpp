@@ -9,8 +9,6 @@
 namespace tensorloom::ui {
 namespace {
 
-using Needs = Action::Needs;
-
 LessonPanel& lessonIn(const Workbench& workbench) {
     return workbench.current()->panel<LessonPanel>("Lesson");
 }

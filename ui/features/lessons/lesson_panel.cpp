@@ -4,26 +4,18 @@
 #include "ui/document/overlays.h"
 #include "ui/features/lessons/student_work.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/theme.h"
 #include "ui/workbench/document_view.h"
 
 #include <QLineEdit>
 #include <QScrollArea>
 #include <QScrollBar>
-#include <QVBoxLayout>
 
 namespace tensorloom::ui {
 namespace {
 
 constexpr int kHighlighter = 6; // yellow
-
-QLabel* makeParagraph(const QString& name, const char* role = "") {
-    QLabel* label = makeLabel({}, role);
-    label->setAccessibleName(name);
-    label->setWordWrap(true);
-    label->setMinimumWidth(40);
-    return label;
-}
 
 } // namespace
 
@@ -31,16 +23,9 @@ LessonPanel::LessonPanel(DocumentView& view)
     : m_view(view), m_step(std::max(view.document().view().lessonStep, 0)), m_done(view.document().view().stepsDone) {
     setObjectName("lesson");
     auto* scroller = new QScrollArea;
-    scroller->setWidget(makePage());
-    scroller->widget()->setAutoFillBackground(false);
-    scroller->setWidgetResizable(true);
+    scrollVertically(scroller, makePage());
     scroller->setFocusPolicy(Qt::NoFocus);
-    scroller->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(0);
-    column->addWidget(scroller, 1);
-    column->addLayout(makeFooter());
+    setLayout(columnLayout({{scroller, 1}, makeFooter()}, {.margins = kNoMargins, .spacing = 0}));
     hide();
 
     // A verdict that makes the page grow is at its end.
@@ -59,9 +44,9 @@ QWidget* LessonPanel::makePage() {
     m_words = makeParagraph("Task");
     m_verdict = makeParagraph("Verdict");
     m_verdict->setObjectName("verdict");
-    m_answer = new QLineEdit;
-    nameControl(m_answer, "Answer", "Type your answer, and press Enter");
-    m_answer->setPlaceholderText("Your answer, then Enter");
+    for (QLabel* paragraph : {m_heading, m_title, m_words, m_verdict})
+        paragraph->setMinimumWidth(40);
+    m_answer = makeLineEdit("Answer", "Type your answer, and press Enter", "Your answer, then Enter");
     connect(m_answer, &QLineEdit::returnPressed, this, [this] {
         m_answered = m_answer->text().toStdString();
         check();
@@ -70,14 +55,8 @@ QWidget* LessonPanel::makePage() {
         else
             m_answer->selectAll();
     });
-    auto* page = new QWidget;
-    auto* column = new QVBoxLayout(page);
-    column->setContentsMargins(16, 0, 14, 8);
-    column->setSpacing(9);
-    for (QWidget* widget : std::initializer_list<QWidget*>{m_heading, m_title, m_words, m_answer, m_verdict})
-        column->addWidget(widget);
-    column->addStretch();
-    return page;
+    return widgetWith(columnLayout({m_heading, m_title, m_words, m_answer, m_verdict, BoxItem::spring()},
+                                   {.margins = {16, 0, 14, 8}, .spacing = 9}));
 }
 
 QLayout* LessonPanel::makeFooter() {
@@ -87,13 +66,7 @@ QLayout* LessonPanel::makeFooter() {
     m_next->setAutoDefault(true);
     m_progress = makeLabel({}, "muted");
     m_progress->setAccessibleName("Lesson progress");
-    auto* footer = new QHBoxLayout;
-    footer->setContentsMargins(16, 6, 14, 10);
-    footer->setSpacing(6);
-    footer->addWidget(m_progress, 1);
-    footer->addWidget(m_back);
-    footer->addWidget(m_next);
-    return footer;
+    return rowLayout({{m_progress, 1}, m_back, m_next}, {.margins = {16, 6, 14, 10}, .spacing = 6});
 }
 
 int LessonPanel::stepCount() const {
@@ -127,8 +100,7 @@ void LessonPanel::goTo(int number) {
     setVisible(step() != nullptr);
     if (step()) {
         m_heading->setText(qs(m_lesson.title.empty() ? "Lesson" : m_lesson.title).toUpper());
-        m_title->setText(qs(step()->title));
-        m_title->setVisible(!step()->title.empty());
+        setTextOrHide(m_title, qs(step()->title));
         m_words->setText(qs(step()->words));
         const bool asks = step()->check.kind == LessonCheck::Kind::Answer;
         m_answer->setVisible(asks);
@@ -145,11 +117,8 @@ void LessonPanel::goTo(int number) {
 void LessonPanel::highlight() {
     Document& document = m_view.document();
     const Scene* scene = m_view.canvas().scene();
-    if (!step() || step()->highlights.empty() || !scene) {
-        if (document.overlays().of("lesson"))
-            document.overlays().hide("lesson");
-        return;
-    }
+    if (!step() || step()->highlights.empty() || !scene)
+        return document.overlays().hide("lesson");
     Parts parts;
     for (const std::string& name : step()->highlights)
         parts.merge(partsNamed(scene->model(), name, &scene->report->shapes).value_or(Parts()));

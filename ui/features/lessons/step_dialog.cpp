@@ -3,6 +3,7 @@
 #include "engine/graph/queries.h"
 #include "ui/features/lessons/lesson_panel.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 #include "ui/workbench/document_view.h"
 
 #include <QComboBox>
@@ -36,22 +37,12 @@ public:
         addFields(m_lesson.steps[m_number]);
         if (isNew)
             m_highlights->setText(namesOfSelection(view.document()));
-        m_problem = makeLabel({}, "problem");
-        m_problem->setAccessibleName("Problem");
-        m_problem->setWordWrap(true);
+        m_problem = makeParagraph("Problem", "problem");
         m_problem->hide();
-        auto* buttons = new QHBoxLayout;
-        buttons->addStretch();
-        buttons->addWidget(makeButton("Cancel", "Leave the lesson as it was", [this] { reject(); }));
+        QPushButton* cancel = makeButton("Cancel", "Leave the lesson as it was", [this] { reject(); });
         QPushButton* keep = makeButton("Keep Step", "Put this step into the lesson", [this] { keepStep(); }, "primary");
-        buttons->addWidget(keep);
-        auto* column = new QVBoxLayout(this);
-        column->setContentsMargins(20, 18, 20, 16);
-        column->setSpacing(12);
-        column->addWidget(makeLabel(windowTitle(), "title"));
-        column->addLayout(m_form, 1);
-        column->addWidget(m_problem);
-        column->addLayout(buttons);
+        QLayout* buttons = rowLayout({BoxItem::spring(), cancel, keep});
+        setLayout(columnLayout({makeLabel(windowTitle(), "title"), {m_form, 1}, m_problem, buttons}, kDialogStyle));
         keep->setDefault(true);
         (m_lesson.title.empty() ? m_lessonTitle : m_title)->setFocus();
         resize(620, 620);
@@ -79,20 +70,18 @@ private:
         m_highlights = addLine("Highlight", "Names of ops and tensors, or searches, with semicolons between them",
                                joined(step.highlights, "; "));
         m_highlights->setPlaceholderText("relu; type:Conv");
-        m_panel = addRow("Panel", "The panel that this step brings forward", new QComboBox);
-        m_panel->addItem("As it is");
+        m_panel = addChoiceRow(m_form, "Panel", "The panel that this step brings forward", {"As it is"});
         m_panel->addItems(m_view.panelTitles());
         m_panel->setCurrentText(qs(step.panel));
-        m_backward = addRow("Backward pass", "Whether this step turns it on or off", new QComboBox);
-        m_backward->addItems({"As it is", "On", "Off"});
+        m_backward =
+            addChoiceRow(m_form, "Backward pass", "Whether this step turns it on or off", {"As it is", "On", "Off"});
         m_backward->setCurrentIndex(!step.showsBackward ? 0 : *step.showsBackward ? 1 : 2);
-        m_kind = addRow("Done when", "What the step waits for", new QComboBox);
+        m_kind = addChoiceRow(m_form, "Done when", "What the step waits for");
         for (const CheckKind& kind : checkKinds())
             m_kind->addItem(qs(kind.title));
         m_kind->setMaxVisibleItems(m_kind->count());
         m_kind->setCurrentIndex(std::to_underlying(step.check.kind));
-        m_explanation = makeLabel({}, "hint");
-        m_explanation->setWordWrap(true);
+        m_explanation = makeParagraph({}, "hint");
         m_form->addRow(QString(), m_explanation);
         m_subject = addLine("Subject", {}, step.check.subject);
         m_value = addLine("Value", {}, step.check.value);

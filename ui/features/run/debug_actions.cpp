@@ -6,10 +6,10 @@
 #include "ui/features/run/panels.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
+#include "ui/kit/layouts.h"
 #include "ui/workbench/feature.h"
 #include "ui/workbench/workbench.h"
 
-#include <QBoxLayout>
 #include <QLineEdit>
 
 namespace tensorloom::ui {
@@ -17,7 +17,6 @@ namespace {
 
 using debug::Move;
 using debug::Probe;
-using Needs = Action::Needs;
 using Settings = Debugger::Settings;
 
 Debugger& debuggerOf(const Workbench& workbench) {
@@ -102,18 +101,14 @@ void toggleGiven(Workbench& workbench) {
     const Probe probe{selectedTensor(workbench), IsGradient};
     if (isGiven<IsGradient>(workbench))
         return runScope(document, [&](debug::Scope& scope) { scope.given.erase(probe); });
-    auto* field = new QLineEdit;
-    nameControl(field, "Given value", "Such as 0.5 or [1, 2], which is broadcast to the tensor's shape");
-    field->setProperty("role", "code");
-    field->setPlaceholderText("as it is now");
-    auto* contents = new QVBoxLayout;
-    contents->addWidget(field);
+    QLineEdit* field = makeLineEdit("Given value", "Such as 0.5 or [1, 2], which is broadcast to the tensor's shape",
+                                    "as it is now", "code");
     askToChoose(workbench.current(), IsGradient ? "Give Gradient" : "Give Value",
                 qs(text("The run starts from {}, and what would compute it is left out. Type a value, such as 0.5 or "
                         "[1, 2], or nothing to hold it as it is now.",
                         debug::nameOf(document.model(), probe))),
                 {{"Give", [&document, probe, field] { give(document, probe, field->text().trimmed().toStdString()); }}},
-                contents);
+                columnLayout({field}));
     field->setFocus();
 }
 

@@ -8,9 +8,9 @@
 #include "ui/features/run/input_files.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/elided_label.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/tensor_view.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QLineEdit>
 #include <QScrollArea>
@@ -24,30 +24,18 @@ using debug::numberText;
 using debug::Probe;
 using Settings = Debugger::Settings;
 
-QLabel* makeParagraph(const QString& name, const char* role) {
-    QLabel* label = makeLabel({}, role);
-    label->setAccessibleName(name);
-    label->setWordWrap(true);
+QLabel* makeSelectableParagraph(const QString& name, const char* role) {
+    QLabel* label = makeParagraph(name, role);
     label->setMinimumWidth(1);
     label->setTextInteractionFlags(Qt::TextSelectableByMouse);
     label->setFocusPolicy(Qt::NoFocus);
     return label;
 }
 
-void setParagraph(QLabel* label, const std::string& words) {
-    label->setText(qs(words));
-    label->setVisible(!words.empty());
-}
-
-QWidget* makeRow(std::initializer_list<QWidget*> widgets) {
-    auto* holder = new QWidget;
-    auto* row = new QHBoxLayout(holder);
-    row->setContentsMargins(0, 0, 0, 0);
-    row->setSpacing(4);
-    for (QWidget* widget : widgets)
-        row->addWidget(widget);
+QWidget* makeButtonBar(std::initializer_list<BoxItem> items) {
+    QBoxLayout* row = rowLayout(items, {.margins = kNoMargins, .spacing = 4});
     row->addStretch();
-    return holder;
+    return widgetWith(row);
 }
 
 std::string placeText(const Debugger& debugger) {
@@ -83,20 +71,12 @@ std::string problemText(const Debugger& debugger) {
 
 DebugPanel::DebugPanel(Document& document)
     : m_document(document), m_debugger(document.debugger()), m_errors(makeErrorPlot(m_debugger)),
-      m_chooser(new QComboBox), m_view(new TensorView(m_chooser)) {
-    nameControl(m_chooser, "Tensor", "A value or gradient of the selection, or a watched one");
+      m_chooser(makeChoice("Tensor", "A value or gradient of the selection, or a watched one")),
+      m_view(new TensorView(m_chooser)) {
     m_chooser->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     m_chooser->setMinimumContentsLength(8);
-    auto* body = new QHBoxLayout;
-    body->setSpacing(12);
-    body->addWidget(makeStory(), 6);
-    body->addWidget(m_view, 5);
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(16, 2, 12, 4);
-    column->setSpacing(4);
-    column->addLayout(makeHeader());
-    column->addWidget(m_errors);
-    column->addLayout(body, 1);
+    QLayout* body = rowLayout({{makeStory(), 6}, {m_view, 5}}, {.spacing = 12});
+    setLayout(columnLayout({makeHeader(), m_errors, {body, 1}}, {.margins = {16, 2, 12, 4}, .spacing = 4}));
 
     connect(m_chooser, &QComboBox::activated, this, &DebugPanel::showTensor);
     connect(m_view, &TensorView::labelsWanted, this, [this](int64_t classes) {
@@ -108,8 +88,7 @@ DebugPanel::DebugPanel(Document& document)
             [this](TensorId tensor) { listTensors(tensor ? Probe{tensor} : probeOfStep()); });
     connect(&document, &Document::selectionChanged, this, [this] {
         const std::optional<Probe> shown = shownProbe();
-        const std::optional<Part> part = m_document.onlySelected();
-        const TensorId tensor = part ? tensorOf(m_document.model(), *part) : TensorId{};
+        const TensorId tensor = selectedTensor(m_document);
         if (isVisible())
             listTensors(tensor && !(shown && shown->tensor == tensor) ? Probe{tensor} : shown);
     });
@@ -117,100 +96,69 @@ DebugPanel::DebugPanel(Document& document)
 }
 
 QLayout* DebugPanel::makeHeader() {
-    auto* row = new QHBoxLayout;
-    row->setSpacing(2);
-    const auto addMove = [&](const QString& label, const QString& tip, Move move) {
-        row->addWidget(makeButton(label, tip, [this, move] { m_debugger.move(move); }, "quiet"));
+    const auto mover = [this](const QString& label, const QString& tip, Move move) {
+        return makeQuietButton(label, tip, [this, move] { m_debugger.move(move); });
     };
-    const auto addSwitch = [&](const QString& label, const QString& tip, const std::function<void()>& toggle) {
-        QPushButton* button = makeButton(label, tip, toggle, "quiet");
-        button->setCheckable(true);
-        row->addWidget(button);
-        return button;
-    };
-    addMove("Back", "Take back one step (Shift+F10)", Move::Back);
-    addMove("Step", "Run the next op; a call or a loop runs whole (F10)", Move::Over);
-    addMove("Into", "Run the next op, inside a call or a loop too (F11)", Move::Into);
-    addMove("Out", "Finish this call or loop (Shift+F11)", Move::Out);
-    addMove("Continue", "Run to the next breakpoint, or to the end (F5)", Move::Continue);
-    m_end = makeButton("End", "Stop debugging (Shift+F5)", [this] { m_debugger.stop(); }, "quiet");
-    row->addWidget(m_end);
+    m_end = makeQuietButton("End", "Stop debugging (Shift+F5)", [this] { m_debugger.stop(); });
     m_slider = new QSlider(Qt::Horizontal);
     nameControl(m_slider, "Position", "Drag to any step of the run");
     m_slider->setFocusPolicy(Qt::TabFocus);
     m_slider->setMinimumWidth(40);
     connect(m_slider, &QSlider::valueChanged, &m_debugger, &Debugger::goTo);
-    row->addSpacing(8);
-    m_place = new ElidedLabel;
-    m_place->setAccessibleName("Place in the run");
+    m_place = new ElidedLabel("Place in the run");
     m_place->setFont(textFont(11));
-    auto* track = new QVBoxLayout;
-    track->setSpacing(0);
-    track->addWidget(m_slider);
-    track->addWidget(m_place);
-    row->addLayout(track, 1);
-    row->addSpacing(8);
-    m_stopsAtNonFinite = addSwitch("Stop at NaN", "Halt where a NaN or an infinity first appears", [this] {
+    m_stopsAtNonFinite = makeToggle("Stop at NaN", "Halt where a NaN or an infinity first appears", [this] {
         m_debugger.change([](Settings& next) { next.halts.atNonFinite = !next.halts.atNonFinite; });
     });
-    m_showsBackward = addSwitch("Backward", "Go on through the backward pass, with gradients on the wires",
-                                [this] { showBackwardPass(m_document, m_showsBackward->isChecked()); });
-    m_hidesAnswers = addSwitch("Guess", "Hide each step's answer until the next press", [this] {
+    m_showsBackward = makeToggle("Backward", "Go on through the backward pass, with gradients on the wires",
+                                 [this] { showBackwardPass(m_document, m_showsBackward->isChecked()); });
+    m_hidesAnswers = makeToggle("Guess", "Hide each step's answer until the next press", [this] {
         m_debugger.change([](Settings& next) { next.hidesAnswers = !next.hidesAnswers; });
     });
-    return row;
+    return rowLayout({mover("Back", "Take back one step (Shift+F10)", Move::Back),
+                      mover("Step", "Run the next op; a call or a loop runs whole (F10)", Move::Over),
+                      mover("Into", "Run the next op, inside a call or a loop too (F11)", Move::Into),
+                      mover("Out", "Finish this call or loop (Shift+F11)", Move::Out),
+                      mover("Continue", "Run to the next breakpoint, or to the end (F5)", Move::Continue),
+                      m_end,
+                      BoxItem::gap(8),
+                      {columnLayout({m_slider, m_place}, {.spacing = 0}), 1},
+                      BoxItem::gap(8),
+                      m_stopsAtNonFinite,
+                      m_showsBackward,
+                      m_hidesAnswers},
+                     {.spacing = 2});
 }
 
 QWidget* DebugPanel::makeStory() {
-    m_title = makeParagraph("Current op", "strong");
-    m_problem = makeParagraph("Why it stopped", "problem");
-    m_formulas = makeParagraph("Formulas", "equations");
-    m_notes = makeParagraph("Notes", "muted");
-    m_remedies = makeRow(
-        {makeButton(
-             "Excuse", "It is meant, as in a mask: do not halt for this tensor",
-             [this] {
-                 const TensorId tensor = m_debugger.spoiled()->tensor;
-                 m_debugger.change([&](Settings& next) { next.halts.excuse(*m_debugger.run(), tensor); });
-             },
-             "quiet"),
-         makeButton(
+    m_title = makeSelectableParagraph("Current op", "strong");
+    m_problem = makeSelectableParagraph("Why it stopped", "problem");
+    m_formulas = makeSelectableParagraph("Formulas", "equations");
+    m_notes = makeSelectableParagraph("Notes", "muted");
+    m_remedies = makeButtonBar(
+        {makeQuietButton("Excuse", "It is meant, as in a mask: do not halt for this tensor",
+                         [this] {
+                             const TensorId tensor = m_debugger.spoiled()->tensor;
+                             m_debugger.change([&](Settings& next) { next.halts.excuse(*m_debugger.run(), tensor); });
+                         }),
+         makeQuietButton(
              "Magnitudes", "Colour each wire by its largest magnitude, or stop doing so",
-             [this] { m_debugger.change([](Settings& next) { next.coloursByMagnitude = !next.coloursByMagnitude; }); },
-             "quiet"),
-         makeButton(
-             "Float32 Twin", "Plot each step's error against a float32 twin, or stop doing so",
-             [this] { m_debugger.toggleFloat32Twin(); }, "quiet")});
+             [this] { m_debugger.change([](Settings& next) { next.coloursByMagnitude = !next.coloursByMagnitude; }); }),
+         makeQuietButton("Float32 Twin", "Plot each step's error against a float32 twin, or stop doing so",
+                         [this] { m_debugger.toggleFloat32Twin(); })});
     m_experiments = makeExperiments();
 
-    auto* page = new QWidget;
-    auto* lines = new QVBoxLayout(page);
-    lines->setContentsMargins(0, 2, 4, 0);
-    lines->setSpacing(5);
-    for (QLabel* label : {m_title, m_problem, m_formulas, m_notes})
-        lines->addWidget(label);
-    lines->addStretch();
+    QWidget* page = widgetWith(columnLayout({m_title, m_problem, m_formulas, m_notes, BoxItem::spring()},
+                                            {.margins = {0, 2, 4, 0}, .spacing = 5}));
     auto* scroller = new QScrollArea;
-    scroller->setWidget(page);
-    scroller->setWidgetResizable(true);
+    scrollVertically(scroller, page);
     scroller->setFocusPolicy(Qt::TabFocus);
-    scroller->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    page->setAutoFillBackground(false);
-    auto* story = new QWidget;
-    auto* column = new QVBoxLayout(story);
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(2);
-    column->addWidget(scroller, 1);
-    column->addWidget(m_remedies);
-    column->addWidget(m_experiments);
-    return story;
+    return widgetWith(columnLayout({{scroller, 1}, m_remedies, m_experiments}, {.margins = kNoMargins, .spacing = 2}));
 }
 
 QWidget* DebugPanel::makeExperiments() {
-    m_rate = new QLineEdit;
-    m_rate->setProperty("role", "code");
+    m_rate = makeLineEdit("rate", "The learning rate, which training uses too", {}, "code");
     m_rate->setFixedWidth(64);
-    nameControl(m_rate, "rate", "The learning rate, which training uses too");
     connect(m_rate, &QLineEdit::editingFinished, this, [this] {
         if (!m_rate->isModified())
             return;
@@ -218,18 +166,16 @@ QWidget* DebugPanel::makeExperiments() {
         m_document.apply({"set_training", oneField("rate", m_rate->text().toStdString())}, "Set Learning Rate");
         refresh();
     });
-    m_reset = makeButton("Reset", "Take back these updates", [this] { m_debugger.resetWeights(); }, "quiet");
-    return makeRow({makeButton(
-                        "Nudge", "Move the element on show a little, and compare the loss's change with its gradient",
-                        [this] { nudgeShownElement(); }, "quiet"),
-                    makeButton(
-                        "Update", "Move each parameter against its gradient, once, at this rate",
-                        [this] {
-                            emit m_rate->editingFinished();
-                            m_debugger.updateWeights();
-                        },
-                        "quiet"),
-                    makeLabel("at rate", "muted"), m_rate, m_reset});
+    m_reset = makeQuietButton("Reset", "Take back these updates", [this] { m_debugger.resetWeights(); });
+    return makeButtonBar(
+        {makeQuietButton("Nudge", "Move the element on show a little, and compare the loss's change with its gradient",
+                         [this] { nudgeShownElement(); }),
+         makeQuietButton("Update", "Move each parameter against its gradient, once, at this rate",
+                         [this] {
+                             emit m_rate->editingFinished();
+                             m_debugger.updateWeights();
+                         }),
+         makeLabel("at rate", "muted"), m_rate, m_reset});
 }
 
 void DebugPanel::nudgeShownElement() {
@@ -280,11 +226,10 @@ void DebugPanel::refreshStory() {
         told.notes.insert_range(told.notes.begin(), notes());
     }
     m_title->setText(qs(told.title));
-    m_place->setText(hasRun ? qs(placeText(m_debugger)) : QString());
-    m_place->setToolTip(plainTip(m_place->text()));
-    setParagraph(m_problem, hasRun ? problemText(m_debugger) : "");
-    setParagraph(m_formulas, joined(told.formulas, "\n"));
-    setParagraph(m_notes, joined(told.notes, "\n"));
+    setTextAndTip(m_place, hasRun ? qs(placeText(m_debugger)) : QString());
+    setTextOrHide(m_problem, hasRun ? qs(problemText(m_debugger)) : QString());
+    setTextOrHide(m_formulas, qs(joined(told.formulas, "\n")));
+    setTextOrHide(m_notes, qs(joined(told.notes, "\n")));
 }
 
 // On experiments and watches.

@@ -40,24 +40,23 @@ QWidget* makeDebugPanel(DocumentView& view) {
 }
 
 constexpr Action kRun[] = {
-    {"run.run", "Run", "F5; Ctrl+Return", "Compute the outputs, or go on to the next breakpoint",
-     Action::Needs::Document, runModel, "run", [](const Workbench& w) { return !documentIn(w).runner().isBusy(); }},
-    {"run.preview", "Preview Value", "V", "Show this tensor's elements; Ctrl+Shift+click does too",
-     Action::Needs::OneTensor, [](Workbench& w) { documentIn(w).debugger().preview(selectedTensor(w)); }},
-    {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite, or stop training or debugging",
-     Action::Needs::Document,
+    {"run.run", "Run", "F5; Ctrl+Return", "Compute the outputs, or go on to the next breakpoint", Needs::Document,
+     runModel, "run", [](const Workbench& w) { return !documentIn(w).runner().isBusy(); }},
+    {"run.preview", "Preview Value", "V", "Show this tensor's elements; Ctrl+Shift+click does too", Needs::OneTensor,
+     [](Workbench& w) { documentIn(w).debugger().preview(selectedTensor(w)); }},
+    {"run.stop", "Stop", "Shift+F5", "Cancel the run or the rewrite, or stop training or debugging", Needs::Document,
      [](Workbench& w) {
          documentIn(w).cancel();
          documentIn(w).debugger().stop();
      },
      "stop", [](const Workbench& w) { return documentIn(w).canCancel() || documentIn(w).debugger().isStepping(); }},
-    {"run.profile", "-Profile", "Ctrl+F5", "Time each step of a run on the CPU", Action::Needs::Document,
+    {"run.profile", "-Profile", "Ctrl+F5", "Time each step of a run on the CPU", Needs::Document,
      [](Workbench& w) {
          w.current()->showPanel("Profile");
          panelOf(w).measure();
      }},
-    {"run.trace", "Export Chrome Trace…", "", "Write the last profile as JSON, which Perfetto opens",
-     Action::Needs::Document, [](Workbench& w) { panelOf(w).askToExportTrace(); }, nullptr,
+    {"run.trace", "Export Chrome Trace…", "", "Write the last profile as JSON, which Perfetto opens", Needs::Document,
+     [](Workbench& w) { panelOf(w).askToExportTrace(); }, nullptr,
      [](const Workbench& w) { return panelOf(w).report() != nullptr; }},
 };
 

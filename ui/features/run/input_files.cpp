@@ -10,6 +10,7 @@
 #include "ui/document/picture_input.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
+#include "ui/kit/layouts.h"
 
 #include <QCheckBox>
 #include <QComboBox>
@@ -49,18 +50,16 @@ void askAboutPicture(QWidget* parent, Document& document, TensorId input, const 
     constexpr int kPreviewSide = 132;
     const PictureLayout& layout = layouts.front();
     const PictureOptions usual = layout.usualOptions(!trainingSetupOf(document.model()).data.name.empty());
-    auto* size = new QComboBox;
-    nameControl(size, "Size", "The input leaves its size open");
+    auto* form = new QFormLayout;
+    QComboBox* size = addChoiceRow(form, "Size", "The input leaves its size open");
     for (const PictureLayout& each : layouts)
         size->addItem(qs(text("{}×{}", each.size.width(), each.size.height())));
     size->setEnabled(layouts.size() > 1);
-    auto* fit = new QComboBox;
-    nameControl(fit, "Resizing", "How the picture is brought to the input's size");
-    fit->addItems({"Crop the centre", "Crop the centre, less a margin", "Stretch"});
+    QComboBox* fit = addChoiceRow(form, "Resizing", "How the picture is brought to the input's size",
+                                  {"Crop the centre", "Crop the centre, less a margin", "Stretch"});
     fit->setCurrentIndex(std::to_underlying(usual.fit));
-    auto* range = new QComboBox;
-    nameControl(range, "Normalisation", "What the model was trained on");
-    range->addItems({"ImageNet's mean and deviation", "0 to 1", "-1 to 1", "0 to 255"});
+    QComboBox* range = addChoiceRow(form, "Normalisation", "What the model was trained on",
+                                    {"ImageNet's mean and deviation", "0 to 1", "-1 to 1", "0 to 255"});
     range->setCurrentIndex(std::to_underlying(usual.range));
     range->setEnabled(isFloat(layout.element));
     auto* isBgr = new QCheckBox("Blue first (BGR)");
@@ -85,22 +84,14 @@ void askAboutPicture(QWidget* parent, Document& document, TensorId input, const 
     QObject::connect(isInverted, &QCheckBox::toggled, preview, showPreview);
     showPreview();
 
-    auto* form = new QFormLayout;
-    form->addRow("Size", size);
-    form->addRow("Resizing", fit);
-    form->addRow("Normalisation", range);
     form->addRow(QString(), isBgr);
     form->addRow(QString(), isInverted);
-    auto* contents = new QHBoxLayout;
-    contents->setSpacing(16);
-    contents->addWidget(preview);
-    contents->addLayout(form, 1);
     askToChoose(
         parent, "Run on a Picture",
         qs(text("The picture of {}×{} becomes the input '{}'.", picture.width(), picture.height(),
                 document.model()[input].name)),
         {{"Run", [=, &document] { usePicture(document, input, picture, layouts[size->currentIndex()], chosen()); }}},
-        contents);
+        rowLayout({preview, {form, 1}}, {.spacing = 16}));
 }
 
 // Where the input leaves its rows and columns open, the picture's own size comes first, and then that size cut to what

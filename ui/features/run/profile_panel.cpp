@@ -10,8 +10,8 @@
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
 #include "ui/kit/elided_label.h"
+#include "ui/kit/layouts.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QHeaderView>
 #include <QScopedValueRollback>
@@ -25,18 +25,12 @@ constexpr auto kOverlayOwner = "profile";
 } // namespace
 
 ProfilePanel::ProfilePanel(Document& document)
-    : m_document(document), m_hint(makeLabel({}, "muted")), m_strip(new TimeStrip), m_steps(new StepTable(this)),
+    : m_document(document), m_hint(makeParagraph({}, "muted")), m_strip(new TimeStrip), m_steps(new StepTable(this)),
       m_table(new QTreeView) {
     m_hint->setAlignment(Qt::AlignCenter);
-    m_hint->setWordWrap(true);
     setUpTable();
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(16, 3, 10, 0);
-    column->setSpacing(3);
-    column->addLayout(makeHeader());
-    column->addWidget(m_hint, 1);
-    column->addWidget(m_strip);
-    column->addWidget(m_table, 1);
+    setLayout(
+        columnLayout({makeHeader(), {m_hint, 1}, m_strip, {m_table, 1}}, {.margins = {16, 3, 10, 0}, .spacing = 3}));
 
     document.track(m_worker, "Profiling");
     connect(m_strip, &TimeStrip::stepChosen, this, &ProfilePanel::choose);
@@ -47,26 +41,17 @@ ProfilePanel::ProfilePanel(Document& document)
 }
 
 QLayout* ProfilePanel::makeHeader() {
-    m_subject = new QComboBox;
-    m_subject->addItems({"One run", "One training step"});
-    nameControl(m_subject, "What to profile", "A run, or a training step with its backward pass and optimiser");
+    m_subject = makeChoice("What to profile", "A run, or a training step with its backward pass and optimiser",
+                           {"One run", "One training step"});
     connect(m_subject, &QComboBox::activated, this, &ProfilePanel::measure);
-    m_summary = new ElidedLabel;
-    m_summary->setAccessibleName("Profile summary");
-    m_colours = makeButton("Colours", "Tint each op on the canvas by its time", [this] { colourCanvas(); }, "quiet");
-    m_colours->setCheckable(true);
+    m_summary = new ElidedLabel("Profile summary");
+    m_colours = makeToggle("Colours", "Tint each op on the canvas by its time", [this] { colourCanvas(); });
     m_colours->setChecked(true);
-    m_export = makeButton(
-        "Export Trace…", "Write a Chrome trace, which Perfetto opens", [this] { askToExportTrace(); }, "quiet");
+    m_export =
+        makeQuietButton("Export Trace…", "Write a Chrome trace, which Perfetto opens", [this] { askToExportTrace(); });
 
-    auto* header = new QHBoxLayout;
-    header->setSpacing(6);
-    header->addWidget(makeButton("Measure", "Time each step on the CPU (Ctrl+F5)", [this] { measure(); }));
-    header->addWidget(m_subject);
-    header->addWidget(m_summary, 1);
-    header->addWidget(m_colours);
-    header->addWidget(m_export);
-    return header;
+    QPushButton* start = makeButton("Measure", "Time each step on the CPU (Ctrl+F5)", [this] { measure(); });
+    return rowLayout({start, m_subject, {m_summary, 1}, m_colours, m_export}, {.spacing = 6});
 }
 
 void ProfilePanel::setUpTable() {
@@ -160,7 +145,7 @@ void ProfilePanel::hideEvent(QHideEvent*) {
 void ProfilePanel::choose(int step) {
     mark(step);
     const QScopedValueRollback guard(m_isInStep, true);
-    m_document.reveal(partsOf(m_report->drawnOps(m_report->profile.steps[step])));
+    m_document.reveal(partsOf(m_report->origins[m_report->profile.steps[step].ops]));
 }
 
 // Of an op's steps, such as a copy and then its kernel, the slowest stands for it.
@@ -168,7 +153,7 @@ void ProfilePanel::followSelection() {
     if (!m_report || m_isInStep)
         return;
     const std::vector<ProfileStep>& steps = m_report->profile.steps;
-    const auto isSelected = [&](OpId op) { return m_document.selection().contains(Part::of(m_report->drawnOp(op))); };
+    const auto isSelected = [&](OpId op) { return m_document.selection().contains(Part::of(m_report->origins[op])); };
     int found = -1;
     for (int step = 0; step < std::ssize(steps); ++step)
         if ((found < 0 || steps[step].seconds > steps[found].seconds) &&

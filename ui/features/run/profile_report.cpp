@@ -18,22 +18,6 @@ constexpr size_t kMostExplainedOps = 12;
 
 } // namespace
 
-OpId ProfileReport::drawnOp(OpId op) const {
-    if (measured == drawn)
-        return op;
-    const OpAnnotations& notes = annotationsOf((*measured)[op]);
-    const OpId forward = notes.forwardOp ? notes.forwardOp : op;
-    return drawn->ops.find(forward) ? forward : OpId{};
-}
-
-std::vector<OpId> ProfileReport::drawnOps(const ProfileStep& step) const {
-    std::vector<OpId> ops;
-    for (const OpId op : step.ops)
-        if (const OpId shown = drawnOp(op); shown && !std::ranges::contains(ops, shown))
-            ops.push_back(shown);
-    return ops;
-}
-
 QString ProfileReport::summary() const {
     std::vector<std::string> parts{summaryOf(profile)};
     if (roundingError)
@@ -61,15 +45,15 @@ Overlay ProfileReport::overlay() const {
     const auto times = std::make_shared<std::unordered_map<OpId, double>>();
     double longest = std::numeric_limits<double>::min();
     for (const ProfileStep& step : profile.steps)
-        if (const OpId op = drawnOp(step.mainOp))
+        if (const OpId op = origins[step.mainOp])
             longest = std::max(longest, (*times)[op] += step.seconds);
 
     Overlay overlay{.title = measured == drawn ? "Time" : "Time, with gradients"};
     for (const auto& [op, seconds] : *times)
         overlay.ops[op] = {qs(durationText(seconds)), heatColour(seconds / longest), seconds};
     for (const ProfileStep& step : profile.steps)
-        if (const auto named = times->find(drawnOp(step.mainOp)); named != times->end())
-            for (const OpId op : drawnOps(step))
+        if (const auto named = times->find(origins[step.mainOp]); named != times->end())
+            for (const OpId op : origins[step.ops])
                 overlay.ops.try_emplace(op, "fused", heatColour(named->second / longest));
     overlay.markOfGroup = [times, longest](std::span<const OpId> ops) {
         double sum = 0;
@@ -100,6 +84,7 @@ Result<ProfileReport> reportProfile(const Snapshot& model, const ProfileOptions&
             given = orFail(withRandomInputs(*step.model(), given));
             given.insert_range(firstState(step));
         }
+        report.origins = Origins(*model, *report.measured);
         const RunRequest request{std::move(given)};
         Session session(report.measured, options.isInBFloat16 ? bfloat16Backend() : cpuBackend());
         report.profile = orFail(profileRuns(session, request, {.stop = stop}, kMostRuns, kTimeLimit));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/graph/origins.h"
 #include "engine/runtime/backend.h"
 #include "engine/runtime/profile.h"
 #include "ui/document/overlays.h"
@@ -11,13 +12,11 @@ namespace tensorloom::ui {
 struct ProfileReport {
     Snapshot drawn;
     Snapshot measured; // `drawn`, or its training step; the profile's ops are of this one
+    Origins origins;
     Profile profile;
     Bindings sizes;
     std::optional<double> roundingError; // in bfloat16
 
-    // The drawn ops that a step works for. A gradient op works for its forward op, and the optimiser for none.
-    std::vector<OpId> drawnOps(const ProfileStep& step) const;
-    OpId drawnOp(OpId op) const;
     QString summary() const;
     // A few lines of plain text: the figures, and each op that the step came from.
     QString explanation(const ProfileStep& step) const;

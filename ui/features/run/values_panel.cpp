@@ -5,17 +5,10 @@
 #include "ui/features/run/panels.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/tensor_view.h"
 
-#include <QHBoxLayout>
-#include <QLabel>
-#include <QPushButton>
-#include <QSizePolicy>
-#include <QString>
 #include <QTreeWidget>
-#include <QTreeWidgetItem>
-#include <QVBoxLayout>
-#include <QWidget>
 
 #include <optional>
 #include <vector>
@@ -38,18 +31,9 @@ public:
         m_list->setFixedWidth(300);
         m_status->setAccessibleName("Run summary");
         m_status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
-        auto* header = new QHBoxLayout;
-        header->addWidget(m_status, 1);
-        for (QPushButton* button : {m_load, m_forget, m_save})
-            header->addWidget(button);
-        auto* body = new QHBoxLayout;
-        body->setSpacing(12);
-        body->addWidget(m_list);
-        body->addWidget(m_view, 1);
-        auto* column = new QVBoxLayout(this);
-        column->setContentsMargins(16, 2, 16, 6);
-        column->addLayout(header);
-        column->addLayout(body, 1);
+        QLayout* header = rowLayout({{m_status, 1}, m_load, m_forget, m_save});
+        QLayout* body = rowLayout({m_list, {m_view, 1}}, {.spacing = 12});
+        setLayout(columnLayout({header, {body, 1}}, {.margins = {16, 2, 16, 6}}));
         connect(m_list, &QTreeWidget::currentItemChanged, this, &ValuesPanel::showCurrent);
         connect(m_view, &TensorView::labelsWanted, this,
                 [this](int64_t classes) { askForLabels(this, m_document, current().tensor, classes); });

@@ -3,9 +3,6 @@
 #include "engine/analysis/schedule_report.h"
 #include "ui/kit/plot.h"
 
-#include <QRectF>
-#include <QString>
-
 #include <optional>
 
 class QPainter;

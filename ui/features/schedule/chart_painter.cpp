@@ -1,6 +1,7 @@
 #include "engine/graph/annotations.h"
 #include "ui/features/schedule/chart.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/painting.h"
 #include "ui/kit/theme.h"
 
 #include <QImage>
@@ -213,9 +214,7 @@ private:
             if (!hasNames) {
                 m_painter.fillRect(rect, faded(colourOf(familyOf(op)), 0.65));
             } else {
-                m_painter.setPen(Qt::NoPen);
-                m_painter.setBrush(faded(colourOf(familyOf(op)), 0.24));
-                m_painter.drawRoundedRect(rect, 4, 4);
+                paintRounded(m_painter, rect, 4, Qt::NoPen, faded(colourOf(familyOf(op)), 0.24));
                 paintName(rect,
                           legible((roleAt(step) == OpRole::Gradient     ? "∂ "
                                    : roleAt(step) == OpRole::Recomputed ? "↻ "
@@ -306,9 +305,8 @@ private:
         const double strength = isSelected ? 0.85 : bar.isBorrowed ? 0.16 : 0.45;
         if (rect.height() < 4 || rect.width() < 8)
             return m_painter.fillRect(rect, faded(colour, std::min(1.0, strength + 0.15)));
-        m_painter.setPen(bar.isBorrowed ? QPen(faded(colour, 0.55), 1) : QPen(Qt::NoPen));
-        m_painter.setBrush(faded(colour, strength));
-        m_painter.drawRoundedRect(bar.isBorrowed ? rect.adjusted(0.5, 0.5, -0.5, -0.5) : rect, 3, 3);
+        paintRounded(m_painter, bar.isBorrowed ? rect.adjusted(0.5, 0.5, -0.5, -0.5) : rect, 3,
+                     bar.isBorrowed ? QPen(faded(colour, 0.55), 1) : QPen(Qt::NoPen), faded(colour, strength));
         if (rect = rect.intersected(m_chart.barArea()); rect.height() >= 11 && rect.width() >= 56)
             paintName(rect.adjusted(5, -2, -3, 2),
                       legible(text("{}  {}", m_model[bar.tensor].name,

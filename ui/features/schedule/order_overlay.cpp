@@ -3,6 +3,7 @@
 #include "engine/schedule/rules.h"
 #include "ui/canvas/canvas.h"
 #include "ui/features/schedule/timeline.h"
+#include "ui/kit/painting.h"
 
 #include <QPainter>
 #include <QPainterPath>
@@ -95,7 +96,7 @@ const layout::Box* currentBox(const Canvas& canvas, const Chart& chart) {
 void paintOverlay(QPainter& painter, const Canvas& canvas, const Chart& chart) {
     const Scene& scene = *canvas.scene();
     const double scale = canvas.viewport().scale;
-    const QRectF visible = canvas.viewport().toScene(QRectF(canvas.rect()));
+    const QRectF visible = canvas.visibleArea();
     painter.setRenderHint(QPainter::Antialiasing, true);
     if (!needsOverview(scene, visible, scale)) {
         if (chart.schedule && chart.cursor)
@@ -104,17 +105,15 @@ void paintOverlay(QPainter& painter, const Canvas& canvas, const Chart& chart) {
     }
     if (scale >= kLegibleScale)
         paintPins(painter, scene, visible);
-    if (const layout::Box* box = currentBox(canvas, chart)) {
-        painter.setPen(QPen(theme().warning, std::max(2.4, 2 / scale)));
-        painter.setBrush(faded(theme().warning, 0.14));
-        painter.drawRoundedRect(toQt(box->rect.grown(std::max(3.0, 3 / scale))), 9, 9);
-    }
+    if (const layout::Box* box = currentBox(canvas, chart))
+        paintRounded(painter, toQt(box->rect.grown(std::max(3.0, 3 / scale))), 9,
+                     QPen(theme().warning, std::max(2.4, 2 / scale)), faded(theme().warning, 0.14));
 }
 
 class OrderingTool : public Tool {
 public:
     OrderingTool(Canvas& canvas, const Pointer& press)
-        : m_canvas(canvas), m_from(*opBoxAt(canvas, press)), m_at(press) {}
+        : Tool(canvas, press), m_from(*opBoxAt(canvas, press)), m_at(press) {}
 
     static const layout::Box* opBoxAt(const Canvas& canvas, const Pointer& pointer) {
         const layout::Box* box = pointer.hit.box < 0 ? nullptr : &canvas.scene()->diagram->boxes[pointer.hit.box];
@@ -135,7 +134,6 @@ public:
     }
 
 private:
-    Canvas& m_canvas;
     const layout::Box& m_from;
     Pointer m_at;
 };
@@ -157,7 +155,7 @@ void showOrderOnCanvas(Canvas& canvas, const Timeline& timeline) {
         const layout::Box* box = currentBox(canvas, timeline.chart());
         if (std::exchange(followed, timeline.chart().cursor) == timeline.chart().cursor || !box)
             return;
-        if (Viewport view = canvas.viewport(); !view.toScene(QRectF(canvas.rect())).contains(toQt(box->rect))) {
+        if (Viewport view = canvas.viewport(); !canvas.visibleArea().contains(toQt(box->rect))) {
             view.pin(toQt(box->rect.centre()), canvas.rect().center());
             canvas.setViewport(view);
         }

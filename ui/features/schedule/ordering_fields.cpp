@@ -10,11 +10,9 @@ namespace {
 template <class Number>
 void addNumber(Sheet& sheet, const std::vector<OpId>& ops, const QString& label, const QString& tip,
                std::optional<Number> OpAnnotations::* member, std::string_view command) {
-    const auto valueOf = [&](OpId op) { return annotationsOf(sheet.model[op]).*member; };
-    const std::optional<Number> first = valueOf(ops.front());
-    const bool isShared = std::ranges::all_of(ops, [&](OpId op) { return valueOf(op) == first; });
-    sheet.editable(Field::Kind::Text, label, isShared && first ? text("{}", *first) : "", tip, Edit(command, ops))
-        .placeholder = isShared ? "none" : "several";
+    const auto shared = sharedBy(ops, [&](OpId op) { return annotationsOf(sheet.model[op]).*member; });
+    sheet.editable(Field::Kind::Text, label, shared && *shared ? text("{}", **shared) : "", tip, Edit(command, ops))
+        .placeholder = shared ? "none" : "several";
 }
 
 void addRuleField(Sheet& sheet, OpId op, const QString& label, const QString& tip, bool isTied) {

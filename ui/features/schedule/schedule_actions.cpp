@@ -16,8 +16,6 @@
 namespace tensorloom::ui {
 namespace {
 
-using Needs = Action::Needs;
-
 SchedulePanel& schedulePanelOf(const Workbench& workbench) {
     return workbench.current()->panel<SchedulePanel>("Schedule");
 }
@@ -78,8 +76,6 @@ void exportOrdered(Workbench& workbench) {
                                  orFail(exportModel(ordered, path.toStdString()));
                              });
                          };
-                         if (QFileInfo(path) == QFileInfo(document.path()))
-                             document.markUnsaved(); // the file loses what only the editor knows
                          document.writeAside(path, write, {{.message = std::string(kRuntimesMayReorder)}});
                      });
 }

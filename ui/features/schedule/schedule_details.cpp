@@ -3,8 +3,8 @@
 #include "engine/graph/queries.h"
 #include "ui/features/schedule/timeline.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 
-#include <QBoxLayout>
 #include <QHeaderView>
 #include <QScrollArea>
 #include <QTreeWidget>
@@ -24,13 +24,10 @@ OpId opOf(const QTreeWidgetItem* row, int role = kOpRole) {
 
 // Choosing the row selects `op` and `other`.
 void addRow(QTreeWidget* list, const std::vector<std::string>& cells, OpId op = {}, OpId other = {}) {
-    auto* row = new QTreeWidgetItem(list);
-    for (int column = 0; const std::string& cell : cells) {
-        row->setText(column, qs(cell));
-        row->setToolTip(column++, plainTip(qs(cell)));
-    }
+    QTreeWidgetItem* row = makeListRow(cells);
     row->setData(0, kOpRole, op.index);
     row->setData(0, kOtherOpRole, other.index);
+    list->addTopLevelItem(row);
 }
 
 void addCountOfRest(QTreeWidget* list, size_t count) {
@@ -73,11 +70,9 @@ ScheduleDetails::ScheduleDetails(Document& document, const Timeline& timeline)
                         "Hold D and drag from one op to another on the canvas, to run them in that order.")),
       m_unknown(
           makeTable(document, "Tensors of unknown size", {"Tensor", "Type"}, "The size of every tensor is known.")),
-      m_counting(makeLabel({}, "muted")) {
+      m_counting(makeParagraph("How memory is counted", "muted")) {
     setAccessibleName("Schedule details");
     m_live->header()->setSectionResizeMode(1, QHeaderView::ResizeToContents);
-    m_counting->setAccessibleName("How memory is counted");
-    m_counting->setWordWrap(true);
     m_counting->setAlignment(Qt::AlignTop);
     m_counting->setContentsMargins(12, 8, 12, 8);
     auto* counting = new QScrollArea;
@@ -93,17 +88,11 @@ ScheduleDetails::ScheduleDetails(Document& document, const Timeline& timeline)
 }
 
 QWidget* ScheduleDetails::makeRulesPage() {
-    QPushButton* remove = makeButton("Remove Rule", "Remove the chosen row", [this] { removeChosenRule(); }, "quiet");
+    QPushButton* remove = makeQuietButton("Remove Rule", "Remove the chosen row", [this] { removeChosenRule(); });
     remove->hide();
     connect(m_rules, &QTreeWidget::currentItemChanged, remove,
             [remove](const QTreeWidgetItem* row) { remove->setVisible(row && opOf(row)); });
-    auto* page = new QWidget;
-    auto* column = new QVBoxLayout(page);
-    column->setContentsMargins(0, 0, 4, 2);
-    column->setSpacing(0);
-    column->addWidget(m_rules);
-    column->addWidget(remove, 0, Qt::AlignRight);
-    return page;
+    return widgetWith(columnLayout({m_rules, {remove, 0, Qt::AlignRight}}, {.margins = {0, 0, 4, 2}, .spacing = 0}));
 }
 
 void ScheduleDetails::showPage(Page page) {

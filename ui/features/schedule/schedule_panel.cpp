@@ -9,8 +9,8 @@
 #include "ui/kit/controls.h"
 #include "ui/kit/elided_label.h"
 #include "ui/kit/icons.h"
+#include "ui/kit/layouts.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QSplitter>
 
@@ -52,35 +52,19 @@ std::string newsOf(const BackwardReport* backward, const ScheduleReport* schedul
     return describe(figures) + (figures.peakBytes > budget.value_or(INT64_MAX) ? " The budget is out of reach." : "");
 }
 
-QPushButton* makeToggle(const QString& label, const QString& tip, const std::function<void()>& onClick) {
-    QPushButton* button = makeButton(label, tip, onClick, "quiet");
-    button->setCheckable(true);
-    return button;
-}
-
 } // namespace
 
 SchedulePanel::SchedulePanel(Canvas& canvas)
     : m_document(canvas.document()), m_timeline(new Timeline(m_document)),
       m_details(new ScheduleDetails(m_document, *m_timeline)) {
-    auto* body = new QSplitter;
-    body->addWidget(m_timeline);
-    body->addWidget(m_details);
-    body->setHandleWidth(1);
+    QSplitter* body = makeSplitter(Qt::Horizontal, m_timeline, m_details);
     body->setChildrenCollapsible(false);
     body->setStretchFactor(0, 1);
     body->setSizes({600, 390});
     m_details->hide();
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(0);
-    column->addLayout(makeHeader());
-    m_backwardNews = makeLabel({}, "hint");
-    m_backwardNews->setAccessibleName("Backward pass summary");
-    m_backwardNews->setWordWrap(true);
+    m_backwardNews = makeParagraph("Backward pass summary", "hint");
     m_backwardNews->setIndent(12);
-    column->addWidget(m_backwardNews);
-    column->addWidget(body, 1);
+    setLayout(columnLayout({makeHeader(), m_backwardNews, {body, 1}}, {.margins = kNoMargins, .spacing = 0}));
 
     showOrderOnCanvas(canvas, *m_timeline);
     connect(&m_document.analysis(), &Analysis::backwardChanged, this, &SchedulePanel::refresh);
@@ -94,34 +78,26 @@ SchedulePanel::SchedulePanel(Canvas& canvas)
 }
 
 QLayout* SchedulePanel::makeHeader() {
-    m_policy = new QComboBox;
+    m_policy = makeChoice("Order of execution", "How the order of the ops is chosen");
     for (const Policy policy : {Policy::Memory, Policy::Creation, Policy::File})
         m_policy->addItem(qs(titleOf(policy)));
-    nameControl(m_policy, "Order of execution", "How the order of the ops is chosen");
     connect(m_policy, &QComboBox::activated, this, [this](int index) {
         if (const auto policy = static_cast<Policy>(index); policy != policyOf(m_document.model()))
             m_document.apply({"set_policy", policy});
         refresh();
     });
-    m_summary = new ElidedLabel;
-    m_summary->setAccessibleName("Schedule summary");
-    m_unknown = makeButton(
-        "Unknown sizes", "List the tensors that the figures leave out",
-        [this] {
-            m_details->showPage(ScheduleDetails::Unknown);
-            refresh();
-        },
-        "quiet");
+    m_summary = new ElidedLabel("Schedule summary");
+    m_unknown = makeQuietButton("Unknown sizes", "List the tensors that the figures leave out", [this] {
+        m_details->showPage(ScheduleDetails::Unknown);
+        refresh();
+    });
     m_unknown->setIcon(iconNamed("warning", &Theme::warning));
-    m_search = makeButton(
-        "Improve", {},
-        [this] {
-            if (m_document.planner().stage() == Planner::Stage::LongSearch)
-                m_document.planner().finishSearch();
-            else
-                findBetterOrder();
-        },
-        "quiet");
+    m_search = makeQuietButton("Improve", {}, [this] {
+        if (m_document.planner().stage() == Planner::Stage::LongSearch)
+            m_document.planner().finishSearch();
+        else
+            findBetterOrder();
+    });
     m_play = makeIconButton("run", "Play the schedule", [this] { m_timeline->setPlaying(!m_timeline->isPlaying()); });
     m_arena = makeToggle("Arena", "Show each buffer at its offset in the arena",
                          [this] { m_timeline->setShowsArena(m_arena->isChecked()); });
@@ -132,17 +108,20 @@ QLayout* SchedulePanel::makeHeader() {
     m_lists = makeToggle("Details", "List the live tensors and the rules, and say how memory is counted",
                          [this] { m_details->setVisible(m_lists->isChecked()); });
     QPushButton* peak =
-        makeButton("Peak", "Jump to the peak, and list what is live there", [this] { jumpToPeak(); }, "quiet");
+        makeQuietButton("Peak", "Jump to the peak, and list what is live there", [this] { jumpToPeak(); });
 
-    auto* header = new QHBoxLayout;
-    header->setContentsMargins(16, 3, 10, 2);
-    header->setSpacing(2);
-    header->addWidget(m_policy);
-    header->addSpacing(10);
-    header->addWidget(m_summary, 1);
-    for (QPushButton* button : {m_unknown, m_search, peak, m_play, m_backward, m_arena, m_compare, m_lists})
-        header->addWidget(button);
-    return header;
+    return rowLayout({m_policy,
+                      BoxItem::gap(10),
+                      {m_summary, 1},
+                      m_unknown,
+                      m_search,
+                      peak,
+                      m_play,
+                      m_backward,
+                      m_arena,
+                      m_compare,
+                      m_lists},
+                     {.margins = {16, 3, 10, 2}, .spacing = 2});
 }
 
 void SchedulePanel::refresh() {
@@ -150,8 +129,7 @@ void SchedulePanel::refresh() {
     const ScheduleReport* schedule = chart.beforeMove ? chart.beforeMove.get() : chart.schedule.get();
     const bool isSearching = m_document.planner().stage() == Planner::Stage::LongSearch;
     m_policy->setCurrentIndex(std::to_underlying(policyOf(m_document.model())));
-    m_summary->setText(qs((isSearching ? "Searching…  " : "") + (schedule ? summaryOf(*schedule) : "")));
-    m_summary->setToolTip(plainTip(m_summary->text()));
+    setTextAndTip(m_summary, qs((isSearching ? "Searching…  " : "") + (schedule ? summaryOf(*schedule) : "")));
     const int64_t unknown = schedule ? std::ssize(schedule->plan->unknownSizes) : 0;
     m_unknown->setVisible(unknown > 0);
     m_unknown->setText(qs(text("{} unknown", withSeparators(unknown))));
@@ -160,8 +138,8 @@ void SchedulePanel::refresh() {
                                      : "Search for an order with a lower peak, and for a smaller arena");
     m_play->setIcon(iconNamed(m_timeline->isPlaying() ? "stop" : "run"));
     m_backward->setChecked(m_document.perspective().backward != BackwardView::Hidden);
-    m_backwardNews->setText(qs(newsOf(m_document.analysis().backward().get(), m_document.analysis().schedule().get())));
-    m_backwardNews->setVisible(!m_backwardNews->text().isEmpty());
+    setTextOrHide(m_backwardNews,
+                  qs(newsOf(m_document.analysis().backward().get(), m_document.analysis().schedule().get())));
     m_arena->setChecked(chart.showsArena);
     m_compare->setChecked(chart.showsRivals);
     m_lists->setChecked(!m_details->isHidden());

@@ -3,8 +3,6 @@
 #include "ui/features/schedule/schedule_details.h"
 #include "ui/features/schedule/timeline.h"
 
-#include <QWidget>
-
 class QComboBox;
 class QLabel;
 class QPushButton;

@@ -5,7 +5,6 @@
 #include "ui/kit/controls.h"
 #include "ui/kit/theme.h"
 
-#include <QHelpEvent>
 #include <QMouseEvent>
 #include <QPainter>
 #include <QWheelEvent>
@@ -26,7 +25,7 @@ constexpr Qt::Key kOwnKeys[] = {Qt::Key_Left, Qt::Key_Right, Qt::Key_Up,   Qt::K
 Parts partsAt(const Document& document, const Chart& chart, int step) {
     const BackwardReport* backward = document.analysis().backward().get();
     const bool isOfStep = backward && backward->step && backward->step->model() == chart.schedule->model;
-    const OpId op = isOfStep ? backward->drawnOpFor(chart.plan().order[step]) : chart.plan().order[step];
+    const OpId op = isOfStep ? backward->step->gradients.origins[chart.plan().order[step]] : chart.plan().order[step];
     return op ? Parts{Part::of(op)} : Parts{};
 }
 

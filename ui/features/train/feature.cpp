@@ -12,13 +12,10 @@
 #include "ui/kit/dialogs.h"
 #include "ui/workbench/workbench.h"
 
-#include <QDir>
 #include <QFileInfo>
 
 namespace tensorloom::ui {
 namespace {
-
-using Needs = Action::Needs;
 
 TrainingPanel& panelOf(const Workbench& workbench) {
     return workbench.current()->panel<TrainingPanel>("Training");

@@ -21,6 +21,10 @@ QColor colourOfClass(int64_t index) {
     return kColours[index % std::ssize(kColours)];
 }
 
+std::string classNameOf(const Task& task, int64_t index) {
+    return index < std::ssize(task.classNames) ? task.classNames[index] : std::to_string(index);
+}
+
 QImage pictureOf(const Array& example) {
     const std::vector<float> values = example.toVector<float>();
     const auto [low, high] = std::ranges::minmax(values);
@@ -145,9 +149,7 @@ private:
     static constexpr double kHeader = 15;
 
     int64_t classes() const { return std::ssize(progress.task->classNames); }
-    std::string nameOf(int64_t index) const {
-        return index < classes() ? progress.task->classNames[index] : std::to_string(index);
-    }
+    std::string nameOf(int64_t index) const { return classNameOf(*progress.task, index); }
     double labelWidth() const {
         return std::ranges::max(progress.task->classNames, {}, &std::string::size).size() > 2 ? 72 : 24;
     }
@@ -202,9 +204,7 @@ private:
         const bool hasPictures = isPicture(*task.inputType.shape());
         setViewMode(hasPictures ? QListView::IconMode : QListView::ListMode);
         setMovement(QListView::Static);
-        const auto nameOf = [&](int64_t index) {
-            return index < std::ssize(task.classNames) ? task.classNames[index] : std::to_string(index);
-        };
+        const auto nameOf = [&](int64_t index) { return classNameOf(task, index); };
         for (const Mistake& mistake : m_listed->mistakes | std::views::take(kMostMistakesListed)) {
             const std::string words = text("Example {} is {}, and was taken for {}", mistake.example + 1,
                                            nameOf(mistake.actual), nameOf(mistake.predicted));

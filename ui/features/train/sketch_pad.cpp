@@ -1,9 +1,9 @@
 #include "ui/features/train/result_views.h"
 #include "ui/features/train/training_run.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/layouts.h"
 #include "ui/kit/theme.h"
 
-#include <QBoxLayout>
 #include <QMouseEvent>
 #include <QPainter>
 
@@ -92,26 +92,18 @@ QString verdictOn(const Task& task, std::vector<float> probabilities) {
 QWidget* makeSketchPad(TrainingRun& run) {
     static const QString kInvitation = "Draw with the mouse.";
     auto* pad = new Pad(run);
-    QLabel* verdict = makeLabel(kInvitation);
-    verdict->setAccessibleName("Sketch verdict");
-    verdict->setWordWrap(true);
+    QLabel* verdict = makeParagraph("Sketch verdict");
+    verdict->setText(kInvitation);
     QObject::connect(&run, &TrainingRun::predicted, verdict, [&run, verdict](const std::vector<float>& probabilities) {
         if (run.progress().task)
             verdict->setText(verdictOn(*run.progress().task, probabilities));
     });
-    auto* side = new QVBoxLayout;
-    side->addWidget(verdict);
-    side->addStretch();
-    side->addWidget(makeButton("Clear", "Wipe the pad", [pad, verdict] {
+    QPushButton* clear = makeButton("Clear", "Wipe the pad", [pad, verdict] {
         pad->wipe();
         verdict->setText(kInvitation);
-    }));
-    auto* page = new QWidget;
-    auto* row = new QHBoxLayout(page);
-    row->setContentsMargins(8, 6, 10, 8);
-    row->addWidget(pad, 3);
-    row->addLayout(side, 2);
-    return page;
+    });
+    QLayout* side = columnLayout({verdict, BoxItem::spring(), clear});
+    return widgetWith(rowLayout({{pad, 3}, {side, 2}}, {.margins = {8, 6, 10, 8}}));
 }
 
 } // namespace tensorloom::ui

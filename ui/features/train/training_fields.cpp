@@ -85,9 +85,8 @@ void describeGradientsOf(Sheet& sheet, const std::vector<OpId>& ops) {
         const std::optional<bool> mark = annotationsOf(sheet.model[op]).recomputes;
         return kChoices[!mark ? 0 : *mark ? 1 : 2];
     };
-    const bool isShared = std::ranges::all_of(ops, [&](OpId op) { return choiceOf(op) == choiceOf(ops.front()); });
     sheet.heading("Backward pass");
-    sheet.add({Field::Kind::Choice, "results are", isShared ? choiceOf(ops.front()) : "",
+    sheet.add({Field::Kind::Choice, "results are", sharedBy(ops, choiceOf).value_or(""),
                "Whether the backward pass reads results that were kept, or computes them again to save memory",
                [&document = sheet.document, ops](const std::string& choice) {
                    markForRecomputing(document, ops,

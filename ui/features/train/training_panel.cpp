@@ -6,9 +6,9 @@
 #include "ui/features/train/training_fields.h"
 #include "ui/kit/dialogs.h"
 #include "ui/kit/elided_label.h"
+#include "ui/kit/layouts.h"
 #include "ui/workbench/sheet.h"
 
-#include <QBoxLayout>
 #include <QComboBox>
 #include <QFileDialog>
 #include <QFileInfo>
@@ -29,58 +29,36 @@ std::string summaryOf(const Score& score) {
 
 TrainingPanel::TrainingPanel(DocumentView& view)
     : m_view(view), m_document(view.document()), m_run(m_document), m_settings(new Form),
-      m_advice(makeLabel({}, "hint")) {
+      m_advice(makeParagraph("Training advice", "hint")) {
     m_settings->setAccessibleName("Training settings");
     m_settings->setFixedWidth(268);
-    m_advice->setAccessibleName("Training advice");
-    m_advice->setWordWrap(true);
     m_advice->setIndent(12);
     m_accuracy = makeCurves(m_run, false);
-    auto* body = new QHBoxLayout;
-    body->setSpacing(0);
-    body->addWidget(m_settings);
-    body->addWidget(makeCurves(m_run, true), 1);
-    body->addWidget(m_accuracy, 1);
-    body->addWidget(makeResults(), 1);
-    auto* column = new QVBoxLayout(this);
-    column->setContentsMargins(0, 0, 0, 0);
-    column->setSpacing(0);
-    column->addLayout(makeHeader());
-    column->addWidget(m_advice);
-    column->addLayout(body, 1);
+    QLayout* body =
+        rowLayout({m_settings, {makeCurves(m_run, true), 1}, {m_accuracy, 1}, {makeResults(), 1}}, {.spacing = 0});
+    setLayout(columnLayout({makeHeader(), m_advice, {body, 1}}, {.margins = kNoMargins, .spacing = 0}));
     connect(&m_run, &TrainingRun::changed, this, &TrainingPanel::refresh);
     connect(&m_document, &Document::modelChanged, this, &TrainingPanel::refreshSetup);
     refresh();
 }
 
 QLayout* TrainingPanel::makeHeader() {
-    m_data = new QComboBox;
-    nameControl(m_data, "Data set", "The examples to train on");
+    m_data = makeChoice("Data set", "The examples to train on");
     m_data->setPlaceholderText("Choose data…");
     m_data->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     m_data->setMinimumContentsLength(13);
     connect(m_data, &QComboBox::activated, this, &TrainingPanel::chooseDataAt);
-    m_status = new ElidedLabel;
-    m_status->setAccessibleName("Training status");
-    m_replay = makeButton(
-        "Load Failing Batch", "Make that batch the model's input, to step through it from the last good weights",
-        [this] { replayFailingBatch(); }, "quiet");
-    m_showsSettings =
-        makeButton("Settings", "Show the rate, the optimiser and the rest", [this] { refresh(); }, "quiet");
-    m_showsSettings->setCheckable(true);
+    m_status = new ElidedLabel("Training status");
+    m_replay = makeQuietButton("Load Failing Batch",
+                               "Make that batch the model's input, to step through it from the last good weights",
+                               [this] { replayFailingBatch(); });
+    m_showsSettings = makeToggle("Settings", "Show the rate, the optimiser and the rest", [this] { refresh(); });
     m_showsSettings->setChecked(true);
-    m_reset = makeButton("Reset", "Take back all that has been trained here", [this] { m_run.reset(); }, "quiet");
+    m_reset = makeQuietButton("Reset", "Take back all that has been trained here", [this] { m_run.reset(); });
     m_train = makeButton("Train or pause", "Train, pause or go on (F6)", [this] { trainOrPause(); }, "primary");
     m_train->setMinimumWidth(84);
-    auto* header = new QHBoxLayout;
-    header->setContentsMargins(16, 3, 10, 2);
-    header->setSpacing(4);
-    header->addWidget(m_data);
-    header->addSpacing(8);
-    header->addWidget(m_status, 1);
-    for (QPushButton* button : {m_replay, m_showsSettings, m_reset, m_train})
-        header->addWidget(button);
-    return header;
+    return rowLayout({m_data, BoxItem::gap(8), {m_status, 1}, m_replay, m_showsSettings, m_reset, m_train},
+                     {.margins = {16, 3, 10, 2}, .spacing = 4});
 }
 
 QTabWidget* TrainingPanel::makeResults() {
@@ -207,16 +185,14 @@ QString TrainingPanel::status() const {
 void TrainingPanel::refresh() {
     const TrainingProgress& progress = m_run.progress();
     const State state = m_run.state();
-    m_status->setText(status());
-    m_status->setToolTip(plainTip(m_status->text()));
+    setTextAndTip(m_status, status());
     m_train->setText(state == State::Running ? "Pause" : state == State::Paused ? "Resume" : "Train");
     m_reset->setEnabled(m_run.canReset());
     m_replay->setVisible(state == State::Diverged);
     m_settings->setVisible(m_showsSettings->isChecked());
-    m_advice->setText(qs(progress.task  ? joined(progress.task->warnings, " ")
-                         : m_run.data() ? m_run.data()->reading
-                                        : ""));
-    m_advice->setVisible(!m_advice->text().isEmpty());
+    setTextOrHide(m_advice, qs(progress.task  ? joined(progress.task->warnings, " ")
+                               : m_run.data() ? m_run.data()->reading
+                                              : ""));
 
     const bool hasClasses = progress.task && !progress.task->classNames.empty();
     const bool hasPictures = hasClasses && isPicture(*progress.task->inputType.shape());

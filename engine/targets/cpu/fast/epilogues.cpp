@@ -5,9 +5,8 @@ namespace tensorloom::cpu {
 namespace {
 
 // The operand of a sum or product of two that `maker` does not make, provided that it does not enlarge the result.
-TensorId otherOperand(const NodeGraph& graph, const Node& maker, const Node& reader, std::string_view type) {
-    if (!(reader.is(type) || (type == "Add" && reader.is("Sum"))) || reader.operands.size() != 2 ||
-        !graph.isAllFloat(reader) || !broadcastsAsNumPy(reader) ||
+TensorId otherOperand(const NodeGraph& graph, const Node& maker, const Node& reader, const Pattern& pattern) {
+    if (!graph.match(reader.result(), pattern) || !graph.isAllFloat(reader) || !broadcastsAsNumPy(reader) ||
         graph.shape(reader.result()) != graph.shape(maker.result()))
         return {};
     return reader.operand(reader.operand(0) == maker.result() ? 1 : 0);
@@ -31,8 +30,9 @@ bool foldIntoFilters(const NodeGraph& graph, Node& convolution, const Node& read
     const Shape& shape = graph.shape(convolution.result());
     ChannelAffine affine =
         affineOfBatchNorm(graph, reader)
-            .value_or(ChannelAffine{byChannel(graph, otherOperand(graph, convolution, reader, "Mul"), shape),
-                                    byChannel(graph, otherOperand(graph, convolution, reader, "Add"), shape)});
+            .value_or(ChannelAffine{
+                byChannel(graph, otherOperand(graph, convolution, reader, "Mul(a, b)"_pattern), shape),
+                byChannel(graph, otherOperand(graph, convolution, reader, "Add|Sum(a, b)"_pattern), shape)});
     if (affine.gains.empty() && affine.shifts.empty())
         return false;
     if (!std::ranges::all_of(affine.gains, [](float gain) { return std::isfinite(gain); }))
@@ -50,7 +50,8 @@ bool foldIntoFilters(const NodeGraph& graph, Node& convolution, const Node& read
 
 bool absorbIntoNorm(const NodeGraph& graph, Node& norm, const Node& reader) {
     for (const int index : {1, 2}) {
-        const TensorId other = otherOperand(graph, norm, reader, index == 1 ? "Mul" : "Add");
+        const TensorId other =
+            otherOperand(graph, norm, reader, index == 1 ? "Mul(a, b)"_pattern : "Add|Sum(a, b)"_pattern);
         if (other && !norm.operand(index) && !norm.operand(2) &&
             spansLastAxes(graph.shape(other), graph.shape(norm.result()), norm.rowLength)) {
             norm.operands[index] = other;
@@ -63,7 +64,7 @@ bool absorbIntoNorm(const NodeGraph& graph, Node& norm, const Node& reader) {
 // Whether `fused`, a copy of the node that `reader` reads, could take on the reader's work.
 bool absorb(const NodeGraph& graph, Node& fused, const Node& reader) {
     // Products and norms write row-major results, whatever their shape.
-    if (!fused.is("Conv") && keepsOrderOfElements(graph, reader))
+    if (!fused.is(Trait::Convolves) && keepsOrderOfElements(graph, reader))
         return true;
     if (fused.kind == Node::Kind::Norm)
         return absorbIntoNorm(graph, fused, reader);
@@ -73,13 +74,13 @@ bool absorb(const NodeGraph& graph, Node& fused, const Node& reader) {
         fused.activation = reader.activation;
         return true;
     }
-    if (fused.is("Conv") && !fused.residual && foldIntoFilters(graph, fused, reader))
+    if (fused.is(Trait::Convolves) && !fused.residual && foldIntoFilters(graph, fused, reader))
         return true;
-    const TensorId other = otherOperand(graph, fused, reader, "Add");
+    const TensorId other = otherOperand(graph, fused, reader, "Add|Sum(a, b)"_pattern);
     if (!other)
         return false;
     const Shape& shape = graph.shape(fused.result());
-    if (!fused.is("Conv") && !fused.bias && !fused.operand(2) &&
+    if (!fused.is(Trait::Convolves) && !fused.bias && !fused.operand(2) &&
         spansLastAxes(graph.shape(other), shape, graph.shape(fused.op.op->result(0)).back())) {
         fused.bias = other;
         return true;

@@ -12,8 +12,8 @@ namespace {
 
 // Gradient ops have primitives of their own, and a loss would gain nothing.
 bool isWorthWritingOut(const Program& program, const ResolvedOp& op) {
-    if (!op.def || op.def->evaluate || op.def->isRandom || op.def->domain == ops::kGradientDomain || !hasBody(op) ||
-        !op.op->result(0) || !bodiesOf(*op.op).empty())
+    if (!op.def || op.def->evaluate || op.def->traits.has(Trait::Random) || op.def->domain == ops::kGradientDomain ||
+        !hasBody(op) || !op.op->result(0) || !bodiesOf(*op.op).empty())
         return false;
     const ValueType& type = program.shapes.type(op.op->result(0));
     return type.element == ElementType::Float32 && !type.shape().value_or(Shape{}).empty();
@@ -54,24 +54,6 @@ std::unique_ptr<InlinedProgram> InlinedProgram::of(const Program& program, const
     return inlined ? std::make_unique<InlinedProgram>(program, *inlined, backend) : nullptr;
 }
 
-// Inlining keeps the main graph's tensors. So an op's stand-ins are those that lead to its results, and to no earlier
-// op's.
-InlinedProgram::InlinedProgram(const Program& program, const Snapshot& inlined, const Backend& backend)
-    : m_program(program), m_session(inlined, backend), m_origins(inlined->ops.capacity()) {
-    for (const OpId origin : program.plan.order) {
-        std::vector<TensorId> open = (*program.model)[origin].results;
-        while (!open.empty()) {
-            const Tensor* tensor = inlined->tensors.find(open.back());
-            open.pop_back();
-            const OpId op = tensor ? tensor->producer.op : OpId{};
-            if (op && !m_origins[op.index]) {
-                m_origins[op.index] = origin;
-                open.append_range(readsOf(*inlined, op));
-            }
-        }
-    }
-}
-
 Result<Values> InlinedProgram::run(const Values& given, const RunControl& control) {
     return attempt([&] {
         const RunResult result = orFail(m_session.run({given, m_program.wanted}, control));
@@ -83,11 +65,8 @@ Result<Values> InlinedProgram::run(const Values& given, const RunControl& contro
         if (!control.profile)
             return values;
         for (ProfileStep& step : control.profile->steps) {
-            step.mainOp = m_origins[step.mainOp.index];
-            const std::vector<OpId> ops = std::exchange(step.ops, {});
-            for (const OpId op : ops)
-                if (!std::ranges::contains(step.ops, m_origins[op.index]))
-                    step.ops.push_back(m_origins[op.index]);
+            step.mainOp = m_origins[step.mainOp];
+            step.ops = m_origins[step.ops];
         }
         return values;
     });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/graph/origins.h"
 #include "engine/runtime/session.h"
 
 namespace tensorloom::cpu {
@@ -11,14 +12,15 @@ public:
     // Null where there is nothing to write out, or that fails.
     static std::unique_ptr<InlinedProgram> of(const Program& program, const Backend& backend);
 
-    InlinedProgram(const Program& program, const Snapshot& inlined, const Backend& backend);
+    InlinedProgram(const Program& program, const Snapshot& inlined, const Backend& backend)
+        : m_program(program), m_session(inlined, backend), m_origins(*program.model, *inlined) {}
     Result<Values> run(const Values& given, const RunControl& control);
 
 private:
     const Program& m_program;
     Session m_session;
     bool m_isChecked = false;
-    std::vector<OpId> m_origins; // by the index of an op of the inlined model
+    Origins m_origins;
 };
 
 } // namespace tensorloom::cpu

@@ -8,41 +8,37 @@ namespace {
 using enum ElementOp;
 
 struct SingleInstruction {
-    std::string_view type;
     ElementOp op;
     size_t operands;
     bool swaps = false;
+    bool startsFromOne = false; // the instruction's first operand is 1
 };
 
-constexpr auto kSingleInstructions = std::to_array<SingleInstruction>({
-    {"Add", Add, 2},
-    {"Sum", Add, 2},
-    {"Sub", Subtract, 2},
-    {"Mul", Multiply, 2},
-    {"Div", Divide, 2},
-    {"Max", Larger, 2},
-    {"Min", Smaller, 2},
-    {"And", Multiply, 2},
-    {"Or", Larger, 2},
-    {"Greater", Greater, 2},
-    {"Less", Greater, 2, true},
-    {"GreaterOrEqual", AtLeast, 2},
-    {"LessOrEqual", AtLeast, 2, true},
-    {"Equal", Equal, 2},
-    {"Where", Select, 3},
-    {"Neg", Negate, 1},
-    {"Abs", Absolute, 1},
-    {"Sqrt", Root, 1},
-    {"Exp", Exponential, 1},
-    {"Erf", Erf, 1},
-    {"IsNaN", IsNaN, 1},
-});
-
 const SingleInstruction* singleInstructionFor(const Node& node) {
-    const auto found = std::ranges::find_if(kSingleInstructions, [&](const SingleInstruction& entry) {
-        return entry.operands == node.operands.size() && node.is(entry.type);
-    });
-    return found == kSingleInstructions.end() ? nullptr : &*found;
+    static const ByOpType<SingleInstruction> kInstructions{
+        {"Add|Sum", {Add, 2}},
+        {"Sub", {Subtract, 2}},
+        {"Mul|And", {Multiply, 2}},
+        {"Div", {Divide, 2}},
+        {"Max|Or", {Larger, 2}},
+        {"Min", {Smaller, 2}},
+        {"Greater", {Greater, 2}},
+        {"Less", {Greater, 2, true}},
+        {"GreaterOrEqual", {AtLeast, 2}},
+        {"LessOrEqual", {AtLeast, 2, true}},
+        {"Equal", {Equal, 2}},
+        {"Where", {Select, 3}},
+        {"Neg", {Negate, 1}},
+        {"Abs", {Absolute, 1}},
+        {"Sqrt", {Root, 1}},
+        {"Exp", {Exponential, 1}},
+        {"Erf", {Erf, 1}},
+        {"IsNaN", {IsNaN, 1}},
+        {"Reciprocal", {.op = Divide, .operands = 1, .startsFromOne = true}},
+        {"Not", {.op = Subtract, .operands = 1, .startsFromOne = true}},
+    };
+    const SingleInstruction* found = node.rowIn(kInstructions);
+    return found && found->operands == node.operands.size() ? found : nullptr;
 }
 
 class ChainWriter {
@@ -106,19 +102,18 @@ private:
         if (node.kind == Node::Kind::Activation)
             return m_program.apply(Activate, {x, x, x}, node.activation);
         if (const SingleInstruction* single = singleInstructionFor(node)) {
+            if (single->startsFromOne)
+                return apply(single->op, number(1), x);
             const int y = single->operands > 1 ? valueOf(node.operand(1)) : x;
             return single->swaps ? apply(single->op, y, x)
                                  : m_program.apply(single->op, {x, y, valueOf(node.operands.back())});
         }
         if (const auto affine = affineOfBatchNorm(m_graph, node))
             return m_program.apply(MultiplyAdd, {x, byChannel(affine->gains), byChannel(affine->shifts)});
-        if (node.is("Pow")) {
-            const int square = apply(Multiply, x, x);
-            return m_graph.scalar(node.operand(1)) == 2 ? square : apply(Multiply, square, x);
-        }
-        if (node.is("Reciprocal") || node.is("Not"))
-            return apply(node.is("Not") ? Subtract : Divide, number(1), x);
-        return x; // a Cast of truth
+        if (node.is(Trait::Converts)) // of truth
+            return x;
+        const int square = apply(Multiply, x, x);
+        return m_graph.scalar(node.operand(1)) == 2 ? square : apply(Multiply, square, x);
     }
 
     Builder& m_builder;
@@ -133,8 +128,8 @@ private:
 } // namespace
 
 std::optional<ChannelAffine> affineOfBatchNorm(const NodeGraph& graph, const Node& node) {
-    if (!node.is("BatchNormalization") || !graph.isAllFloat(node) || !node.hasOneResult() ||
-        graph.rank(node.result()) < 2 || OpView(node.op).flag("training_mode"))
+    if (node.kind != Node::Kind::Op || !node.op.op->reads(OperandRole::Statistic) || !graph.isAllFloat(node) ||
+        !node.hasOneResult() || graph.rank(node.result()) < 2 || OpView(node.op).flag("training_mode"))
         return {};
     const Shape channels{graph.shape(node.result())[1]};
     for (const int index : {1, 2, 3, 4})
@@ -163,11 +158,11 @@ bool isElementwise(const NodeGraph& graph, const Node& node) {
     if (node.kind != Node::Kind::Op || !graph.isFixed(node) || !suits(node.result()) ||
         !std::ranges::all_of(node.operands, suits) || !broadcastsAsNumPy(node))
         return false;
-    if (node.is("Pow"))
-        return graph.scalar(node.operand(1)) == 2 || graph.scalar(node.operand(1)) == 3;
-    if (node.is("Cast") || node.is("CastLike"))
+    if (const auto power = graph.match(node.result(), "Pow(x, #n)"_pattern))
+        return power->number("n") == 2 || power->number("n") == 3;
+    if (node.is(Trait::Converts))
         return graph.element(node.operand(0)) == ElementType::Bool && graph.isFloat(node.result());
-    return singleInstructionFor(node) || node.is("Reciprocal") || node.is("Not") || affineOfBatchNorm(graph, node);
+    return singleInstructionFor(node) || affineOfBatchNorm(graph, node);
 }
 
 bool lowerChain(Builder& builder, const Node& node) {

@@ -13,21 +13,22 @@ void addKernel(Builder& builder, const Node& node, std::vector<View> views, Back
                 [run = std::move(kernel.run)](const Arguments& at) { run(at.pointers); });
 }
 
-bool lowerConvolutionGradient(Builder& builder, const Node& node, bool isOfInput) {
+template <bool IsOfInput>
+bool lowerConvolutionGradient(Builder& builder, const Node& node) {
     const NodeGraph& graph = builder.graph();
-    const TensorId source = isOfInput ? node.result() : node.operand(0);
-    const TensorId weights = isOfInput ? node.operand(1) : node.result();
-    const TensorId seed = node.operand(isOfInput ? 0 : 1);
+    const TensorId source = IsOfInput ? node.result() : node.operand(0);
+    const TensorId weights = IsOfInput ? node.operand(1) : node.result();
+    const TensorId seed = node.operand(IsOfInput ? 0 : 1);
     const ConvolutionProblem problem =
         slidingProblem(node, graph.shape(source), graph.shape(weights), graph.shape(seed));
     if (problem.strides.size() > 3 || !everyWindowMeetsSource(problem))
         return false;
-    BackwardKernel kernel = isOfInput ? convolutionInputGradient(problem) : convolutionWeightGradient(problem);
+    BackwardKernel kernel = IsOfInput ? convolutionInputGradient(problem) : convolutionWeightGradient(problem);
     if (!kernel)
         return false;
     const Shape order = channelsLastOrder(graph.rank(source));
     const View seeds = builder.denseIn(order, seed);
-    if (isOfInput)
+    if (IsOfInput)
         addKernel(builder, node, {seeds, builder.rowMajor(weights), builder.result(source, order)}, std::move(kernel));
     else
         addKernel(builder, node, {builder.denseIn(order, source), seeds, builder.result(weights)}, std::move(kernel));
@@ -43,40 +44,42 @@ bool overhangsPadding(const ConvolutionProblem& problem) {
     });
 }
 
-bool lowerPoolGradient(Builder& builder, const Node& node, bool isOfLargest) {
+template <bool IsOfLargest>
+bool lowerPoolGradient(Builder& builder, const Node& node) {
     const NodeGraph& graph = builder.graph();
     const OpView op(node.op);
-    const TensorId seed = node.operand(isOfLargest ? 1 : 0);
+    const TensorId seed = node.operand(IsOfLargest ? 1 : 0);
     const ConvolutionProblem problem =
         slidingProblem(node, graph.shape(node.result()), op.integers("kernel_shape"), graph.shape(seed));
     if (problem.strides.size() > 3 || !everyWindowMeetsSource(problem) ||
         (op.flag("count_include_pad") && overhangsPadding(problem)))
         return false;
     BackwardKernel kernel =
-        isOfLargest ? maxPoolGradient(problem) : averagePoolGradient(problem, op.flag("count_include_pad"));
+        IsOfLargest ? maxPoolGradient(problem) : averagePoolGradient(problem, op.flag("count_include_pad"));
     if (!kernel)
         return false;
     const Shape order = channelsLastOrder(graph.rank(seed));
     std::vector views{builder.denseIn(order, seed), builder.result(node.result(), order)};
-    if (isOfLargest)
+    if (IsOfLargest)
         views.insert(views.begin(), builder.denseIn(order, node.operand(0)));
     addKernel(builder, node, std::move(views), std::move(kernel));
     return true;
 }
 
-bool lowerNormGradient(Builder& builder, const Node& node, bool isOfBatch) {
+template <bool IsOfBatch>
+bool lowerNormGradient(Builder& builder, const Node& node) {
     const NodeGraph& graph = builder.graph();
     const OpView op(node.op);
     const Shape& shape = graph.shape(node.result());
     const int64_t rank = std::ssize(shape);
     const int64_t columns =
-        isOfBatch ? shape[1] : elementCount(std::span(shape).subspan(normalAxis(op.integer("axis"), rank)));
+        IsOfBatch ? shape[1] : elementCount(std::span(shape).subspan(normalAxis(op.integer("axis"), rank)));
     const int64_t rows = elementCount(shape) / columns;
-    const auto make = isOfBatch ? batchNormGradient : op.flag("centred") ? layerNormGradient : rmsNormGradient;
+    const auto make = IsOfBatch ? batchNormGradient : op.flag("centred") ? layerNormGradient : rmsNormGradient;
     BackwardKernel kernel = make(rows, columns, op.number("epsilon"));
     if (!kernel)
         return false;
-    const Shape order = isOfBatch ? channelsLastOrder(rank) : rowMajorOrder(rank);
+    const Shape order = IsOfBatch ? channelsLastOrder(rank) : rowMajorOrder(rank);
     std::vector views{builder.denseIn(order, node.operand(0)),
                       node.operand(1) ? builder.rowMajor(node.operand(1))
                                       : builder.constant(Array::list(std::vector(columns, 1.0F))),
@@ -90,16 +93,16 @@ bool lowerNormGradient(Builder& builder, const Node& node, bool isOfBatch) {
 } // namespace
 
 bool lowerGradient(Builder& builder, const Node& node) {
-    if (node.kind != Node::Kind::Op || !node.op.def || node.op.def->domain != ops::kGradientDomain ||
-        !builder.graph().isFloat(node.result()))
-        return false;
-    const std::string& type = node.op.op->type;
-    if (type == "ConvInputGrad" || type == "ConvWeightGrad")
-        return lowerConvolutionGradient(builder, node, type == "ConvInputGrad");
-    if (type == "MaxPoolGrad" || type == "AveragePoolGrad")
-        return lowerPoolGradient(builder, node, type == "MaxPoolGrad");
-    return (type == "BatchNormGrad" || type == "LayerNormGrad") &&
-           lowerNormGradient(builder, node, type == "BatchNormGrad");
+    static const ByOpType<Lowering> kLowerings{
+        {"tensorloom.ConvInputGrad", lowerConvolutionGradient<true>},
+        {"tensorloom.ConvWeightGrad", lowerConvolutionGradient<false>},
+        {"tensorloom.MaxPoolGrad", lowerPoolGradient<true>},
+        {"tensorloom.AveragePoolGrad", lowerPoolGradient<false>},
+        {"tensorloom.BatchNormGrad", lowerNormGradient<true>},
+        {"tensorloom.LayerNormGrad", lowerNormGradient<false>},
+    };
+    const Lowering* lower = node.rowIn(kLowerings);
+    return lower && builder.graph().isFloat(node.result()) && (*lower)(builder, node);
 }
 
 } // namespace tensorloom::cpu

@@ -128,6 +128,11 @@ bool lowerResize(Builder& builder, const Node& node) {
     return true;
 }
 
+bool lowerExpand(Builder& builder, const Node& node) {
+    builder.place(node.result(), builder.view(node.operand(0)).broadcastTo(builder.graph().shape(node.result())));
+    return true;
+}
+
 // Sizes that come from data are checked by the op's own kernel.
 bool isConfiguredByConstants(const NodeGraph& graph, const Node& node) {
     return std::ranges::all_of(node.operands | std::views::drop(1),
@@ -137,7 +142,7 @@ bool isConfiguredByConstants(const NodeGraph& graph, const Node& node) {
 } // namespace
 
 bool keepsOrderOfElements(const NodeGraph& graph, const Node& node) {
-    if (node.is("Cast") || node.is("CastLike"))
+    if (node.is(Trait::Converts))
         return graph.element(node.operand(0)) == graph.element(node.result());
     if (!isConfiguredByConstants(graph, node) || !node.hasOneResult())
         return false;
@@ -146,10 +151,9 @@ bool keepsOrderOfElements(const NodeGraph& graph, const Node& node) {
         std::erase_if(moved, [&](int64_t axis) { return graph.shape(node.operand(0))[axis] == 1; });
         return std::ranges::is_sorted(moved);
     }
-    if (node.is("Dropout"))
+    if (node.is(Trait::Random) && node.op.op->reads(OperandRole::TrainingSwitch))
         return !node.operand(2) || !graph.constant(node.operand(2)).values<bool>().front();
-    return node.is("Reshape") || node.is("Flatten") || node.is("Squeeze") || node.is("Unsqueeze") ||
-           node.is("Identity");
+    return node.is(Trait::View);
 }
 
 bool lowerMovement(Builder& builder, const Node& node) {
@@ -162,14 +166,13 @@ bool lowerMovement(Builder& builder, const Node& node) {
         return placeReshaped(builder, node.result(), builder.view(node.operand(0)));
     if (node.is("Concat"))
         return lowerConcat(builder, node);
-    if (!isConfiguredByConstants(graph, node))
-        return false;
-    if (node.is("Expand")) {
-        builder.place(node.result(), builder.view(node.operand(0)).broadcastTo(graph.shape(node.result())));
-        return true;
-    }
-    return (node.is("Slice") && lowerSlice(builder, node)) || (node.is("Split") && lowerSplit(builder, node)) ||
-           (node.is("Gather") && lowerGatherOfOne(builder, node)) || (node.is("Resize") && lowerResize(builder, node));
+    static const ByOpType<Lowering> kLowerings{{"Expand", lowerExpand},
+                                               {"Slice", lowerSlice},
+                                               {"Split", lowerSplit},
+                                               {"Gather", lowerGatherOfOne},
+                                               {"Resize", lowerResize}};
+    const Lowering* lower = node.rowIn(kLowerings);
+    return lower && isConfiguredByConstants(graph, node) && (*lower)(builder, node);
 }
 
 } // namespace tensorloom::cpu

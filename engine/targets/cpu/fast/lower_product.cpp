@@ -152,10 +152,10 @@ void addProduct(Builder& builder, ProductStep step) {
 }
 
 bool isFastProduct(const NodeGraph& graph, const Node& node) {
-    if (!(node.is("MatMul") || node.is("Gemm")) || !graph.isAllFloat(node))
-        return false;
     if (node.is("MatMul"))
-        return graph.rank(node.operand(0)) >= 2 && graph.rank(node.operand(1)) >= 2;
+        return graph.isAllFloat(node) && graph.rank(node.operand(0)) >= 2 && graph.rank(node.operand(1)) >= 2;
+    if (!node.is("Gemm") || !graph.isAllFloat(node))
+        return false;
     const OpView op(node.op);
     const Shape& shape = graph.shape(node.op.op->result(0));
     return op.number("alpha") == 1 &&

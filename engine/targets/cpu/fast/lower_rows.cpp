@@ -50,9 +50,10 @@ struct Sum {
 
 std::optional<Shape> reducedAxes(const NodeGraph& graph, const Node& node) {
     const int64_t rank = graph.rank(node.operand(0));
-    if (node.is("GlobalAveragePool"))
+    if (node.is(Trait::Averages) && !node.is(Trait::Reduces))
         return rowMajorOrder(rank) | std::views::drop(2) | std::ranges::to<Shape>();
-    const auto axes = node.is("ReduceSum") || node.is("ReduceMean") ? graph.integers(node, 1, "axes") : std::nullopt;
+    const auto axes =
+        node.is(Trait::Reduces) && node.is(Trait::LinearInFirst) ? graph.integers(node, 1, "axes") : std::nullopt;
     if (!axes || (axes->empty() && OpView(node.op).flag("noop_with_empty_axes")))
         return {};
     return axes->empty() ? rowMajorOrder(rank) : normalAxes(*axes, rank);
@@ -110,7 +111,7 @@ bool lowerReduction(Builder& builder, const Node& node) {
         (axis < summed ? sum.outer : axis < inner ? sum.summed : sum.inner) *= source.shape[*axis];
         kept[*axis] = isSummed(*axis) ? 1 : kept[*axis];
     }
-    sum.factor = node.is("ReduceSum") ? 1 : 1 / static_cast<float>(sum.summed);
+    sum.factor = node.is(Trait::Totals) ? 1 : 1 / static_cast<float>(sum.summed);
     const View result = builder.temporary(ElementType::Float32, kept, order);
     builder.place(node.result(), result.reshaped(graph.shape(node.result())).value());
     builder.add(

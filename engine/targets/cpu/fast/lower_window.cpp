@@ -206,7 +206,8 @@ bool lowerConvolution(Builder& builder, const Node& node) {
 
 bool lowerPool(Builder& builder, const Node& node) {
     const NodeGraph& graph = builder.graph();
-    if (!(node.is("MaxPool") || node.is("AveragePool")) || !graph.isAllFloat(node) || !node.hasOneResult())
+    static const ByOpType<PoolKind> kKinds{{"MaxPool", PoolKind::Largest}, {"AveragePool", PoolKind::Mean}};
+    if (!node.rowIn(kKinds) || !graph.isAllFloat(node) || !node.hasOneResult())
         return false;
     const OpView op(node.op);
     const ConvolutionProblem problem =
@@ -214,9 +215,7 @@ bool lowerPool(Builder& builder, const Node& node) {
     const std::optional<ImageWindow> window = imageWindowOf(problem);
     if (!window || !everyWindowMeetsSource(problem))
         return false;
-    const PoolKind kind = node.is("MaxPool")             ? PoolKind::Largest
-                          : op.flag("count_include_pad") ? PoolKind::MeanWithPadding
-                                                         : PoolKind::Mean;
+    const PoolKind kind = op.flag("count_include_pad") ? PoolKind::MeanWithPadding : *node.rowIn(kKinds);
     const Shape channelsLast = channelsLastOrder(std::ssize(problem.source));
     builder.add("Pool", {builder.denseIn(channelsLast, node.operand(0)), builder.result(node.result(), channelsLast)},
                 [window = *window, kind](const Arguments& at) { poolImages(window, kind, at[0], at[1]); });

@@ -9,6 +9,8 @@
 
 namespace tensorloom::cpu {
 
+using Lowering = bool (*)(Builder& builder, const Node& node);
+
 // lower_chain.cpp
 
 struct ChannelAffine {

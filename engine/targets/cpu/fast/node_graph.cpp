@@ -2,18 +2,13 @@
 
 #include "engine/graph/queries.h"
 #include "engine/onnx/weight_files.h"
+#include "engine/rewrite/folding.h"
 
 namespace tensorloom::cpu {
 namespace {
 
 // A folded result stays in memory, so it may only be so much larger than what it is made from.
-constexpr int64_t kMostFoldedGrowth = 8;
-constexpr int64_t kAlwaysFoldedBytes = 1 << 20;
-
-// Whether the operand at `index` matters only for its type or shape.
-bool ignoresElements(const Node& node, size_t index) {
-    return node.is("Shape") || node.is("Size") || (node.is("CastLike") && index == 1);
-}
+constexpr FoldLimits kMemoryLimits{.spareBytes = 1 << 20, .growth = 8};
 
 void requireRead(const Tensor& weights, const Result<Array>& loaded) {
     if (!loaded)
@@ -71,25 +66,17 @@ void NodeGraph::describe(TensorId tensor, const ValueType& type) {
 
 bool NodeGraph::isWorthFolding(const Node& node) const {
     const Model& model = *m_program.model;
-    if (!node.op.def || node.op.def->isRandom || !bodiesOf(*node.op.op).empty())
+    const auto isUsable = [&](TensorId operand) { return !operand || isConstant(operand) || isFixed(operand); };
+    if (!node.op.def ||
+        !canFold(
+            model, m_program.shapes, node.op.id, [&](TensorId tensor) { return isConstant(tensor); }, kMemoryLimits) ||
+        !std::ranges::all_of(node.operands, isUsable) ||
+        std::ranges::any_of(node.results, [&](TensorId result) { return result && isGiven(result); }))
         return false;
-    int64_t room = node.is("Constant") ? INT64_MAX : kAlwaysFoldedBytes;
-    for (const auto [index, operand] : std::views::enumerate(node.operands)) {
-        if (operand && !isConstant(operand) && !(ignoresElements(node, index) && isFixed(operand)))
-            return false;
-        if (isConstant(operand))
-            room += kMostFoldedGrowth * elementCount(shape(operand)) * bytesOf(element(operand));
-    }
-    for (const TensorId result : node.results) {
-        const auto bytes = result ? m_program.shapes.type(result).bytes().number() : 0;
-        if (!bytes || *bytes > room || (result && isGiven(result)))
-            return false;
-        room -= *bytes;
-    }
     // A product packs its weights from any strides.
     return !node.is("Transpose") || !node.result() || !isFloat(node.result()) ||
            !std::ranges::all_of(model[node.result()].readers, [&](Port reader) {
-               return reader.index == 1 && (model[reader.op].is("MatMul") || model[reader.op].is("Gemm"));
+               return reader.index == 1 && tensorloom::match({model}, "MatMul|Gemm"_pattern, reader.op);
            });
 }
 
@@ -99,7 +86,7 @@ bool NodeGraph::fold(const Node& node) {
     const TensorId last = node.operands.empty() ? TensorId{} : node.operands.back();
     const TensorId measured = isConstant(last) ? TensorId{} : last;
     if (measured)
-        m_slots.values[measured.index] = node.is("CastLike")
+        m_slots.values[measured.index] = node.is(Trait::Converts)
                                              ? Array::zeros(element(measured), {})
                                              : Array(element(measured), shape(measured), nullptr, nullptr);
     std::vector<TensorId> kept = node.operands;
@@ -165,9 +152,13 @@ const Node* NodeGraph::producer(TensorId tensor) const {
     return place >= 0 && isFixed(m_nodes[place]) ? &m_nodes[place] : nullptr;
 }
 
-const Node* NodeGraph::producer(TensorId tensor, std::string_view type) const {
-    const Node* node = producer(tensor);
-    return node && node->is(type) ? node : nullptr;
+std::optional<Found> NodeGraph::match(TensorId result, const Pattern& pattern, const Found::Test& accepts) const {
+    const auto isUnfused = [this](OpId op) {
+        const Node* node = producer((*m_program.model)[op].result(0));
+        return node && node->op.def && node->origins.size() == 1;
+    };
+    return tensorloom::match({*m_program.model, isUnfused, [this](TensorId tensor) { return scalar(tensor); }}, pattern,
+                             result, accepts);
 }
 
 Node* NodeGraph::soleReader(TensorId tensor) {

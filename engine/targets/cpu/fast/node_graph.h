@@ -2,6 +2,8 @@
 
 #include "engine/compute/epilogue.h"
 #include "engine/compute/simd/rows.h"
+#include "engine/graph/by_op_type.h"
+#include "engine/graph/pattern.h"
 #include "engine/targets/cpu/graph_runner.h"
 
 namespace tensorloom::cpu {
@@ -36,7 +38,12 @@ struct Node {
     std::vector<Node> members;
 
     bool is(std::string_view type) const { return kind == Kind::Op && op.def && op.op->is(type); }
+    bool is(Trait trait) const { return kind == Kind::Op && op.def && op.def->traits.has(trait); }
     bool is(Activation::Kind function) const { return kind == Kind::Activation && activation.kind == function; }
+    template <class T>
+    const T* rowIn(const ByOpType<T>& table) const {
+        return kind == Kind::Op && op.def ? table.find(*op.op) : nullptr;
+    }
     TensorId operand(size_t index) const { return index < operands.size() ? operands[index] : TensorId{}; }
     TensorId result() const { return results.empty() ? TensorId{} : results.front(); }
     bool hasOneResult() const { return result() && std::ranges::count(results, TensorId{}) + 1 == std::ssize(results); }
@@ -76,7 +83,8 @@ public:
 
     // Null also for a node that is not fixed.
     const Node* producer(TensorId tensor) const;
-    const Node* producer(TensorId tensor, std::string_view type) const;
+    // It sees the fixed ops that are fused with no other, and takes constants of one float for numbers.
+    std::optional<Found> match(TensorId result, const Pattern& pattern, const Found::Test& accepts = {}) const;
     // Places in nodes(), once for each time that it is read.
     std::span<const int> readers(TensorId tensor) const { return m_tensors[tensor.index].readers; }
     bool isLastReader(const Node& node, TensorId tensor) const {

@@ -32,40 +32,34 @@ private:
             coefficient *= divides ? 1.0 / *number : *number;
             return;
         }
-        const Node* node = tensor == kept || depth == 0 ? nullptr : graph.producer(tensor);
-        const float power = node && node->is("Pow") ? graph.scalar(node->operand(1)).value_or(0) : 0;
-        if (node && (node->is("Mul") || node->is("Div"))) {
-            add(graph, node->operand(0), kept, divides, depth - 1);
-            add(graph, node->operand(1), kept, divides != node->is("Div"), depth - 1);
-        } else if (node && node->is("Reciprocal")) {
-            add(graph, node->operand(0), kept, !divides, depth - 1);
-        } else if (power == 2 || power == 3) {
-            (divides ? divisors : factors).append_range(Tensors(static_cast<size_t>(power), node->operand(0)));
+        const auto matches = [&](const Pattern& pattern) {
+            return tensor == kept || depth == 0 ? std::nullopt : graph.match(tensor, pattern);
+        };
+        if (const auto product = matches("Mul(a, b)"_pattern)) {
+            add(graph, (*product)["a"], kept, divides, depth - 1);
+            add(graph, (*product)["b"], kept, divides, depth - 1);
+        } else if (const auto quotient = matches("Div(a, b)"_pattern)) {
+            add(graph, (*quotient)["a"], kept, divides, depth - 1);
+            add(graph, (*quotient)["b"], kept, !divides, depth - 1);
+        } else if (const auto reciprocal = matches("Reciprocal(x)"_pattern)) {
+            add(graph, (*reciprocal)["x"], kept, !divides, depth - 1);
+        } else if (const auto power = matches("Pow(x, #n)"_pattern);
+                   power && (power->number("n") == 2 || power->number("n") == 3)) {
+            (divides ? divisors : factors)
+                .append_range(Tensors(static_cast<size_t>(power->number("n")), (*power)["x"]));
         } else {
             (divides ? divisors : factors).push_back(tensor);
         }
     }
 };
 
-// Where `sum` is a tensor plus a constant number, those two.
-std::pair<TensorId, float> asShifted(const NodeGraph& graph, TensorId sum) {
-    if (const Node* add = graph.producer(sum, "Add"))
-        for (const int side : {0, 1})
-            if (const auto number = graph.scalar(add->operand(side)))
-                return {add->operand(1 - side), *number};
-    return {};
-}
-
 // Where `tensor` is another one times or over a constant number, those two; else itself and 1.
 std::pair<TensorId, float> asScaled(const NodeGraph& graph, TensorId tensor) {
-    const Node* node = graph.producer(tensor);
-    for (const int side : {1, 0}) {
-        if (!node || !(node->is("Mul") || (node->is("Div") && side == 1)))
-            break;
-        const auto number = graph.scalar(node->operand(side));
-        if (number && graph.shape(node->operand(1 - side)) == graph.shape(tensor))
-            return {node->operand(1 - side), node->is("Div") ? 1 / *number : *number};
-    }
+    const auto keepsShape = [&](const Found& found) { return graph.shape(found["x"]) == graph.shape(tensor); };
+    if (const auto product = graph.match(tensor, "Mul(x, #factor)"_pattern, keepsShape))
+        return {(*product)["x"], product->number("factor")};
+    if (const auto quotient = graph.match(tensor, "Div(x, #divisor)"_pattern, keepsShape))
+        return {(*quotient)["x"], 1 / static_cast<float>(quotient->number("divisor"))};
     return {tensor, 1};
 }
 
@@ -74,52 +68,45 @@ std::optional<Node> activationOf(TensorId x, const Activation& activation) {
 }
 
 std::optional<Node> plainActivation(const NodeGraph& graph, const Node& node) {
+    static const ByOpType<Function> kFunctions{
+        {"Relu|Clip", Function::Clamp}, {"LeakyRelu", Function::LeakyRelu}, {"HardSigmoid", Function::HardSigmoid},
+        {"Gelu", Function::Gelu},       {"Swish", Function::Silu},          {"Sigmoid", Function::Sigmoid},
+        {"Tanh", Function::Tanh},       {"HardSwish", Function::HardSwish},
+    };
     const OpView op(node.op);
-    const TensorId x = node.operand(0);
-    if (node.is("Relu"))
-        return activationOf(x, {Function::Clamp, 0, Activation::kInfinity});
-    if (node.is("LeakyRelu"))
-        return activationOf(x, {Function::LeakyRelu, op.number("alpha")});
-    if (node.is("HardSigmoid"))
-        return activationOf(x, {Function::HardSigmoid, op.number("alpha"), op.number("beta")});
-    if (node.is("Gelu"))
-        return activationOf(x, {op.string("approximate") == "tanh" ? Function::GeluByTanh : Function::Gelu});
-    if (node.is("Swish") && op.number("alpha") == 1)
-        return activationOf(x, {Function::Silu});
-    for (const auto& [type, function] :
-         {std::pair{"Sigmoid", Function::Sigmoid}, {"Tanh", Function::Tanh}, {"HardSwish", Function::HardSwish}})
-        if (node.is(type))
-            return activationOf(x, {function});
-    if (!node.is("Clip"))
+    const Function* function = kFunctions.find(*node.op.op);
+    if (!function || (*function == Function::Silu && op.number("alpha") != 1))
         return {};
-    const auto low = node.operand(1) ? graph.scalar(node.operand(1)) : op.number("min", -Activation::kInfinity);
-    const auto high = node.operand(2) ? graph.scalar(node.operand(2)) : op.number("max", Activation::kInfinity);
-    return low && high && *low <= *high ? activationOf(x, {Function::Clamp, *low, *high}) : std::nullopt;
+    if (*function == Function::Clamp) {
+        const float least = op.reads(OperandRole::Setting, 1) ? -Activation::kInfinity : 0;
+        const auto low = node.operand(1) ? graph.scalar(node.operand(1)) : op.number("min", least);
+        const auto high = node.operand(2) ? graph.scalar(node.operand(2)) : op.number("max", Activation::kInfinity);
+        return low && high && *low <= *high ? activationOf(node.operand(0), {Function::Clamp, *low, *high})
+                                            : std::nullopt;
+    }
+    return activationOf(node.operand(0), {op.string("approximate") == "tanh" ? Function::GeluByTanh : *function,
+                                          op.number("alpha"), op.number("beta")});
 }
 
 // Where `gate` is what an activation multiplies its operand by: that operand, and the activation.
 std::pair<TensorId, Function> gatedBy(const NodeGraph& graph, TensorId gate) {
-    if (const Node* sigmoid = graph.producer(gate); sigmoid && sigmoid->is(Function::Sigmoid))
-        return {sigmoid->operand(0), Function::Silu};
-    const auto [squashed, shift] = asShifted(graph, gate);
-    const Node* squash = shift == 1 ? graph.producer(squashed) : nullptr;
-    if (!squash || !(squash->is("Erf") || squash->is(Function::Tanh)))
-        return {};
-    const auto [inner, scale] = asScaled(graph, squash->operand(0));
-    if (squash->is("Erf"))
-        return {isNear(scale, std::numbers::sqrt2 / 2) ? inner : TensorId{}, Function::Gelu};
-    const Node* sum = graph.producer(inner, "Add");
-    for (const int side : {0, 1}) {
-        const TensorId x = sum ? sum->operand(side) : TensorId{};
-        if (x && isNear(scale, std::numbers::sqrt2 * std::numbers::inv_sqrtpi) &&
-            Product(graph, sum->operand(1 - side), x).is(0.044715, {x, x, x}))
-            return {x, Function::GeluByTanh};
+    if (const auto sigmoid = graph.match(gate, "Sigmoid(x)"_pattern))
+        return {(*sigmoid)["x"], Function::Silu};
+    if (const auto erf = graph.match(gate, "Add(Erf(scaled), 1)"_pattern)) {
+        const auto [x, scale] = asScaled(graph, (*erf)["scaled"]);
+        return {isNear(scale, std::numbers::sqrt2 / 2) ? x : TensorId{}, Function::Gelu};
     }
-    return {};
+    const auto tanh = graph.match(gate, "Add(Tanh(scaled), 1)"_pattern);
+    const auto [inner, scale] = asScaled(graph, tanh ? (*tanh)["scaled"] : TensorId{});
+    const auto sum = graph.match(inner, "Add(x, cubic)"_pattern, [&](const Found& found) {
+        return Product(graph, found["cubic"], found["x"]).is(0.044715, Tensors(3, found["x"]));
+    });
+    return {sum && isNear(scale, std::numbers::sqrt2 * std::numbers::inv_sqrtpi) ? (*sum)["x"] : TensorId{},
+            Function::GeluByTanh};
 }
 
 std::optional<Node> spelledOutActivation(const NodeGraph& graph, const Node& node) {
-    if (!node.is("Mul") && !node.is("Div"))
+    if (!graph.match(node.result(), "Mul|Div"_pattern))
         return {};
     const Product product(graph, node.result());
     for (const TensorId gate : product.factors) {
@@ -132,7 +119,9 @@ std::optional<Node> spelledOutActivation(const NodeGraph& graph, const Node& nod
 }
 
 std::optional<Node> plainNorm(const NodeGraph& graph, const Node& node) {
-    if (!node.is("LayerNormalization") && !node.is("RMSNormalization"))
+    static const ByOpType<bool> kIsCentred{{"LayerNormalization", true}, {"RMSNormalization", false}};
+    const bool* isCentred = kIsCentred.find(*node.op.op);
+    if (!isCentred)
         return {};
     const OpView op(node.op);
     const Shape& shape = graph.shape(node.result());
@@ -142,40 +131,40 @@ std::optional<Node> plainNorm(const NodeGraph& graph, const Node& node) {
             return {};
     return Node{.kind = Node::Kind::Norm,
                 .operands = {node.operand(0), node.operand(1), node.operand(2)},
-                .norm = {op.number("epsilon"), node.is("LayerNormalization")},
+                .norm = {op.number("epsilon"), *isCentred},
                 .rowLength = length};
 }
 
 // Where `mean` is taken over the last axes of a tensor and keeps them: that tensor, and how many elements each covers.
 std::pair<TensorId, int64_t> asRowMean(const NodeGraph& graph, TensorId mean) {
-    const Node* node = graph.producer(mean, "ReduceMean");
-    if (!node || graph.rank(mean) != graph.rank(node->operand(0)))
+    const auto found = graph.match(mean, "ReduceMean(x, _)"_pattern);
+    if (!found || graph.rank(mean) != graph.rank((*found)["x"]))
         return {};
-    const Shape& from = graph.shape(node->operand(0));
+    const Shape& from = graph.shape((*found)["x"]);
     const auto [rest, ones] = std::ranges::mismatch(from, graph.shape(mean));
     if (elementCount(std::span(ones, graph.shape(mean).end())) != 1)
         return {};
-    return {node->operand(0), elementCount(std::span(rest, from.end()))};
+    return {(*found)["x"], elementCount(std::span(rest, from.end()))};
 }
 
 std::optional<Node> spelledOutNorm(const NodeGraph& graph, const Node& node) {
-    if (!node.is("Mul") && !node.is("Div"))
+    if (!graph.match(node.result(), "Mul|Div"_pattern))
         return {};
     const Product whole(graph, node.result());
     for (const TensorId spread : whole.divisors) {
-        const Node* root = graph.producer(spread, "Sqrt");
-        const auto [variance, epsilon] = asShifted(graph, root ? root->operand(0) : TensorId{});
-        const auto [squares, length] = asRowMean(graph, variance);
+        const auto root = graph.match(spread, "Sqrt(Add(variance, #epsilon))"_pattern);
+        const auto [squares, length] = asRowMean(graph, root ? (*root)["variance"] : TensorId{});
         const Node* square = graph.producer(squares);
         const TensorId x = square ? square->operand(0) : TensorId{};
         if (!x || graph.shape(x) != graph.shape(node.result()) || graph.shape(x) != graph.shape(squares) ||
             !Product(graph, squares, x).is(1, {x, x}) || !Product(graph, node.result(), x).is(1, {x}, {spread}))
             continue;
-        const Node* less = graph.producer(x, "Sub");
-        const bool isCentred = less && asRowMean(graph, less->operand(1)) == std::pair(less->operand(0), length);
+        const auto centring = graph.match(x, "Sub(raw, mean)"_pattern, [&](const Found& found) {
+            return asRowMean(graph, found["mean"]) == std::pair(found["raw"], length);
+        });
         return Node{.kind = Node::Kind::Norm,
-                    .operands = {isCentred ? less->operand(0) : x, {}, {}},
-                    .norm = {epsilon, isCentred},
+                    .operands = {centring ? (*centring)["raw"] : x, {}, {}},
+                    .norm = {static_cast<float>(root->number("epsilon")), centring.has_value()},
                     .rowLength = length};
     }
     return {};
@@ -183,11 +172,8 @@ std::optional<Node> spelledOutNorm(const NodeGraph& graph, const Node& node) {
 
 // PyTorch writes Where(IsNaN(weights), 0, weights) for rows that are masked out entirely.
 TensorId beforeNaNGuard(NodeGraph& graph, TensorId tensor) {
-    const Node* guard = graph.producer(tensor, "Where");
-    const Node* test = guard ? graph.producer(guard->operand(0), "IsNaN") : nullptr;
-    const bool guards = test && test->operand(0) == guard->operand(2) && graph.scalar(guard->operand(1)) == 0 &&
-                        graph.shape(test->operand(0)) == graph.shape(tensor);
-    return guards ? test->operand(0) : tensor;
+    const auto guard = graph.match(tensor, "Where(IsNaN(weights), 0, weights)"_pattern);
+    return guard && graph.shape((*guard)["weights"]) == graph.shape(tensor) ? (*guard)["weights"] : tensor;
 }
 
 // Looks through ops that change nothing, which definitions are full of.
@@ -201,31 +187,31 @@ TensorId beforeIdleOps(NodeGraph& graph, TensorId tensor) {
 }
 
 std::optional<Node> attention(NodeGraph& graph, const Node& node) {
-    if (!node.is("MatMul"))
+    if (!graph.match(node.result(), "MatMul"_pattern))
         return {};
     const TensorId guarded = beforeIdleOps(graph, node.operand(0));
     const TensorId weights = beforeNaNGuard(graph, guarded);
     const bool isGuarded = weights != guarded;
-    const Node* softmax = graph.producer(weights, "Softmax");
+    const Node* softmax = graph.producer(weights);
     if (!softmax || !isSoftmaxOfRows(graph, *softmax) || !graph.soleReader(guarded) || graph.isWanted(weights) ||
         graph.readers(weights).size() > (isGuarded ? 2 : 1))
         return {};
     const TensorId masked = beforeIdleOps(graph, softmax->operand(0));
     if (!graph.soleReader(masked))
         return {};
-    const Node* sum = graph.producer(masked, "Add");
-    for (const int side : {0, 1}) {
-        const auto [scaled, scale] = asScaled(graph, sum ? sum->operand(side) : masked);
+    const auto sum = graph.match(masked, "Add(a, b)"_pattern);
+    for (const auto& [side, otherSide] : {std::pair{"a", "b"}, {"b", "a"}}) {
+        const auto [scaled, scale] = asScaled(graph, sum ? (*sum)[side] : masked);
         const TensorId scores = beforeIdleOps(graph, scaled);
-        const Node* product = graph.producer(scores, "MatMul");
+        const auto product = graph.match(scores, "MatMul(queries, keys)"_pattern);
         if (!product || !graph.soleReader(scores) || graph.shape(scores) != graph.shape(weights))
             continue;
-        const auto [queries, queryScale] = asScaled(graph, product->operand(0));
-        const auto [keys, keyScale] = asScaled(graph, product->operand(1));
+        const auto [queries, queryScale] = asScaled(graph, (*product)["queries"]);
+        const auto [keys, keyScale] = asScaled(graph, (*product)["keys"]);
         if (std::min({graph.rank(queries), graph.rank(keys), graph.rank(node.operand(1))}) < 2)
             return {};
         return Node{.kind = Node::Kind::Attention,
-                    .operands = {queries, keys, node.operand(1), sum ? sum->operand(1 - side) : TensorId{}},
+                    .operands = {queries, keys, node.operand(1), sum ? (*sum)[otherSide] : TensorId{}},
                     .softmax = {scale * queryScale * keyScale, isGuarded}};
     }
     return {};

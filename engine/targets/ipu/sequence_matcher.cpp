@@ -2,8 +2,9 @@
 // places. The most valuable is taken first. One that does not fit with those already accepted, overlaps itself or
 // is wired in several ways goes back into the queue as the smaller candidates that might.
 
-#include "engine/outline/sequence_matcher.h"
+#include "engine/targets/ipu/sequence_matcher.h"
 
+#include "engine/base/digraph.h"
 #include "engine/graph/ipu_settings.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
@@ -13,7 +14,6 @@
 #include "engine/shapes/inference.h"
 
 #include <cmath>
-#include <numeric>
 
 namespace tensorloom {
 namespace {
@@ -23,8 +23,7 @@ using Match = SequenceMatch;
 // By doubling the length of the prefixes that are compared.
 std::vector<int> sortedSuffixes(std::span<const SequenceItem> items) {
     const int size = static_cast<int>(items.size());
-    std::vector<int> suffixes(size);
-    std::ranges::iota(suffixes, 0);
+    std::vector<int> suffixes = identityPermutation(size);
     std::vector<int> ranks = items | std::views::transform(&SequenceItem::symbol) | std::ranges::to<std::vector>();
     for (int half = 1; half <= size; half *= 2) {
         const auto key = [&](int at) { return std::pair(ranks[at], at + half < size ? ranks[at + half] : INT32_MIN); };
@@ -41,9 +40,7 @@ std::vector<int> sortedSuffixes(std::span<const SequenceItem> items) {
 std::vector<Match> repeatedRuns(std::span<const SequenceItem> items) {
     const int size = static_cast<int>(items.size());
     const std::vector<int> suffixes = sortedSuffixes(items);
-    std::vector<int> places(size);
-    for (int i = 0; i < size; ++i)
-        places[suffixes[i]] = i;
+    const std::vector<int> places = inversePermutation(suffixes);
     std::vector<int> shared(size + 1);
     for (int at = 0, length = 0; at < size; ++at, length = std::max(length - 1, 0)) {
         const int other = places[at] == 0 ? size : suffixes[places[at] - 1];
@@ -382,8 +379,8 @@ std::vector<SequenceMatch> pruneMatches(std::span<const SequenceItem> items, std
 
 double deviceValueOf(const Op& op) {
     const OpFamily family = familyOf(op);
-    const bool isGradient = op.type.ends_with("Grad") && (op.type.starts_with("Conv") || op.type.contains("Norm"));
-    return family == OpFamily::Layer || family == OpFamily::Normalisation || isGradient ? kHighDeviceValue : 0.1;
+    return family == OpFamily::Layer || family == OpFamily::Normalisation || op.is(Trait::Convolves) ? kHighDeviceValue
+                                                                                                     : 0.1;
 }
 
 std::string deviceLabelOf(const Op& op, const Shapes& shapes) {
