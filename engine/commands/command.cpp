@@ -86,9 +86,12 @@ const Shapes& Command::Call::shapes() {
 
 const PaletteEntry& Command::Call::entryNamed(const Argument& given) {
     const auto& name = expect<std::string>(given, "the name of an op type");
-    for (const PaletteEntry* entry : searchPalette("", m_model.get()))
+    for (const PaletteEntry* entry : paletteEntriesOfFunctions(*m_model))
         if (qualifiedNameOf(*entry) == name)
             return *entry;
+    for (const PaletteEntry& entry : paletteEntries())
+        if (qualifiedNameOf(entry) == name)
+            return entry;
     if (const PaletteEntry* entry = findPaletteEntry(name, m_model.get()))
         return *entry;
     fail("No op type or function is named '{}'.", name);

@@ -104,6 +104,8 @@ void edits(benchmark::State& state, const Snapshot& model) {
     constexpr int kEdits = 10;
     Editor editor(model);
     const ui::Document& document = editor.document();
+    editor.document().select({Part::of(document.model().main().ops.front())}); // which builds the inspector's rows
+    Editor::runUntil([&] { return editor.isSettled(); });
     std::vector<double> shapes;
     std::vector<double> schedule;
     double stall = 0;

@@ -28,7 +28,12 @@ Canvas::Canvas(Document& document) : m_document(document) {
     setAttribute(Qt::WA_OpaquePaintEvent);
     setMinimumSize(280, 200);
     connect(&document.analysis(), &Analysis::sceneChanged, this, &Canvas::adoptScene);
-    connect(&document, &Document::selectionChanged, this, qOverload<>(&QWidget::update));
+    connect(&document, &Document::selectionChanged, this, [this] {
+        // What an edit has just made is drawn with the scene that follows.
+        const std::optional<Part> part = m_document.onlySelected();
+        if (!m_scene || !part || exists(m_scene->model(), *part))
+            update();
+    });
     connect(&document, &Document::modelChanged, this, [this] { m_isAtStart = false; });
     connect(&document, &Document::revealRequested, this, [this] {
         m_isRevealPending = m_document.analysis().isBusy();

@@ -27,6 +27,7 @@ public:
     Document& document() const { return m_document; }
     // Null until the first one arrives.
     const Scene* scene() const { return m_scene.get(); }
+    const std::shared_ptr<const Scene>& sharedScene() const { return m_scene; }
 
     const Viewport& viewport() const { return m_viewport; }
     QRectF visibleArea() const { return m_viewport.toScene(QRectF(rect())); } // of the scene

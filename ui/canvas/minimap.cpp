@@ -17,7 +17,7 @@ Minimap::Minimap(Canvas& canvas) : QWidget(&canvas), m_canvas(canvas) {
     setFixedSize(96, 132);
     nameControl(this, "Minimap", "The whole graph; drag to pan");
     connect(&canvas, &Canvas::viewChanged, this, &Minimap::follow);
-    connect(&canvas, &Canvas::sceneAdopted, this, [this] { m_picture = {}; });
+    connect(&canvas, &Canvas::sceneAdopted, this, [this] { m_picture.outdate(); });
     hide();
 }
 
@@ -40,18 +40,18 @@ QTransform Minimap::sceneToMap() const {
 
 void Minimap::paintEvent(QPaintEvent*) {
     const QTransform toMap = sceneToMap();
-    if (std::exchange(m_isPictureDark, theme().isDark) != theme().isDark || m_picture.isNull()) {
-        const double ratio = devicePixelRatio();
-        m_picture = QImage(size() * ratio, QImage::Format_ARGB32_Premultiplied);
-        m_picture.setDevicePixelRatio(ratio);
-        m_picture.fill(Qt::transparent);
-        paintOverview(m_picture, m_canvas.scene()->overview, toMap * QTransform::fromScale(ratio, ratio), {});
-    }
+    constexpr size_t kMostBoxesAtOnce = 5000;
+    const QImage& picture = m_picture.get(
+        m_canvas.scene()->diagram->boxes.size() > kMostBoxesAtOnce,
+        [toMap, scene = m_canvas.sharedScene()](QImage& image) {
+            paintOverview(image, scene->overview,
+                          toMap * QTransform::fromScale(image.devicePixelRatio(), image.devicePixelRatio()), {});
+        });
     QPainter painter(this);
     painter.setRenderHint(QPainter::Antialiasing);
     paintRounded(painter, QRectF(rect()).adjusted(0.5, 0.5, -0.5, -0.5), 7, theme().border, theme().panel);
     painter.setOpacity(0.65);
-    painter.drawImage(0, 0, m_picture);
+    painter.drawImage(0, 0, picture);
     painter.setPen(theme().accent);
     painter.setBrush(faded(theme().accent, 0.15));
     const QRectF inView = toMap.mapRect(m_canvas.visibleArea()).adjusted(0, -1, 0, 1);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "ui/canvas/canvas.h"
+#include "ui/kit/kept_picture.h"
 
-#include <QImage>
 #include <QTransform>
 #include <QWidget>
 
@@ -23,8 +23,7 @@ private:
     QTransform sceneToMap() const;
 
     Canvas& m_canvas;
-    QImage m_picture; // of the scene's boxes, redrawn when it or the theme changes
-    bool m_isPictureDark = false;
+    KeptPicture m_picture{*this};
 };
 
 } // namespace tensorloom::ui

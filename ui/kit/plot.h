@@ -17,6 +17,7 @@ struct Window {
     // `anchor` is a fraction of the window, and stays where it is.
     Window zoomed(double factor, double anchor, double leastExtent) const;
     Window shifted(double windows) const;
+    bool operator==(const Window&) const = default;
 };
 
 // The least of 1, 2 and 5 times a power of ten that is at least `least`.

@@ -7,6 +7,8 @@
 #include <QSettings>
 #include <QStyleHints>
 
+#include <atomic>
+
 namespace tensorloom::ui {
 namespace {
 
@@ -54,7 +56,7 @@ constexpr Theme kLight{.isDark = false,
                        .noteFill = QColor(0xff, 0xf6, 0xdd),
                        .added = QColor(0x15, 0x85, 0x57)};
 
-const Theme* current = &kDark;
+std::atomic<const Theme*> current = &kDark; // pictures are painted in the background too
 ThemeChoice chosen = ThemeChoice::System;
 bool hasColourSafeFamilies = false;
 

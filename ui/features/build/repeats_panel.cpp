@@ -14,11 +14,18 @@ constexpr int kMostRepeats = 500;
 constexpr int kThresholds[] = {1, 2, 5, 10, 20, 50, 100, 200, 500, 1000};
 
 void listRepeats(QTreeWidget* list, const Repeats& repeats) {
-    list->clear();
-    for (const Repeat& block : repeats.blocks | std::views::take(kMostRepeats)) {
+    const int count = std::min(kMostRepeats, static_cast<int>(repeats.blocks.size()));
+    list->setCurrentItem(nullptr);
+    while (list->topLevelItemCount() > count)
+        delete list->topLevelItem(count);
+    for (int row = 0; row < count; ++row) {
+        const Repeat& block = repeats.blocks[row];
         const std::string saving = block.saving > 0 ? "saves " + withSeparators(block.saving) : "part of a layer";
-        auto* item = new QTreeWidgetItem(
-            list, {qs(text("{}\n{} × {}, {}", block.name, counted(block.size, "op"), block.count(), saving))});
+        const QString words = qs(text("{}\n{} × {}, {}", block.name, counted(block.size, "op"), block.count(), saving));
+        QTreeWidgetItem* item = row < list->topLevelItemCount() ? list->topLevelItem(row) : new QTreeWidgetItem(list);
+        if (item->text(0) == words)
+            continue;
+        item->setText(0, words);
         item->setSizeHint(0, {0, 2 * list->fontMetrics().lineSpacing() + 12});
         item->setToolTip(0, plainTip(qs(block.name + "\nClick to select an instance, and again for the next one.")));
     }

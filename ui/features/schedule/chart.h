@@ -51,6 +51,7 @@ struct Chart {
     TensorId tensorAt(QPointF pixel) const;
     // The plan whose arena is shown: a dragged order is not packed.
     const Plan& packed() const { return beforeMove ? *beforeMove->plan : plan(); }
+    bool operator==(const Chart&) const = default;
 };
 
 // Linear in the steps and the pixels, and a few milliseconds at 50,000 steps.

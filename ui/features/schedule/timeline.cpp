@@ -261,6 +261,18 @@ bool Timeline::event(QEvent* event) {
     return Plot::event(event);
 }
 
+void Timeline::paint(QPainter& painter) {
+    constexpr int kMostStepsAtOnce = 2000;
+    if (std::exchange(m_pictured, m_chart) != m_chart)
+        m_picture.outdate();
+    painter.drawImage(0, 0,
+                      m_picture.get(m_chart.schedule->stepCount() > kMostStepsAtOnce, [chart = m_chart](QImage& image) {
+                          image.reinterpretAsFormat(QImage::Format_RGB32);
+                          QPainter onImage(&image);
+                          paintChart(onImage, chart);
+                      }));
+}
+
 void Timeline::paintEvent(QPaintEvent* event) {
     if (hasData())
         return Plot::paintEvent(event);

@@ -3,6 +3,7 @@
 #include "engine/schedule/op_move.h"
 #include "ui/document/document.h"
 #include "ui/features/schedule/chart.h"
+#include "ui/kit/kept_picture.h"
 
 #include <QTimer>
 
@@ -34,7 +35,7 @@ signals:
 protected:
     bool event(QEvent* event) override;
     bool hasData() const override { return m_chart.schedule != nullptr; }
-    void paint(QPainter& painter) override { paintChart(painter, m_chart); }
+    void paint(QPainter& painter) override;
     std::string tipAt(QPointF pixel) const override;
     double narrowestWindow() const override;
     double xOfChoice() const override {
@@ -76,6 +77,8 @@ private:
     std::optional<OpMove> m_move;
     int m_heldStep = 0;
     int m_previewedStep = 0;
+    Chart m_pictured;
+    KeptPicture m_picture{*this};
 };
 
 } // namespace tensorloom::ui
