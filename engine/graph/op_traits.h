@@ -28,6 +28,8 @@ enum class Trait : uint8_t {
     Product,   // it sums products of its operands along axes that they share
     Convolves, // its gradients too
     Recurrent,
+    Attends,        // attention in one op
+    NormalisesRows, // a layer or RMS norm, with whatever is fused into it
     Loss,
     Reduces,        // along the axes that it lists
     SharesOut,      // Softmax and its kin: each value is set against the others along an axis

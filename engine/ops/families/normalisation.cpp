@@ -268,6 +268,7 @@ std::vector<OpDef> normalisationOps() {
          .infer = inferLayerNormalization,
          .evaluate =
              [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, true); }); },
+         .traits = {NormalisesRows},
          .worksAlong = fromItsAxisOn},
         {.name = "RMSNormalization",
          .family = kFamily,
@@ -275,6 +276,7 @@ std::vector<OpDef> normalisationOps() {
          .infer = inferLayerNormalization,
          .evaluate =
              [](KernelContext& op) { withFloatType(op.element(0), [&]<class T> { layerNormalise<T>(op, false); }); },
+         .traits = {NormalisesRows},
          .worksAlong = fromItsAxisOn},
         {.name = "InstanceNormalization",
          .family = kFamily,

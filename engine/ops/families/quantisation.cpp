@@ -200,6 +200,7 @@ std::vector<OpDef> quantisationOps() {
         {.name = "DynamicQuantizeLinear",
          .family = OpFamily::Conversion,
          .summary = "Quantises to uint8 with a scale found from the data.",
+         .traits = {Quantises},
          .worksAlong = alongEveryAxis},
         {.name = "MatMulInteger",
          .family = OpFamily::Layer,
