@@ -113,6 +113,7 @@ void addGradientOutput(ModelEdit& edit, TensorId of, TensorId gradient) {
         const TensorId named = edit.addTensor(model.mainGraph, name);
         GraphBuilder(edit, {model.mainGraph, {}, producer ? model[producer].annotations : nullptr})
             .addInto({named}, "Identity", {gradient});
+        gradient = named;
     }
     edit.addOutput(model.mainGraph, gradient);
 }

@@ -142,6 +142,15 @@ private slots:
         QVERIFY(isClose(weightsAfter(marked), weightsAfter(plain), 1e-6));
     }
 
+    void weightsThatShareAGradientEachGetAnOutput() {
+        const Snapshot model =
+            orFail(withGradientOutputs(withLoss("g () => (float[2] loss) <float[2] v = {1, 2}, float[2] w = {3, 4}> { "
+                                                "s = Add(v, w) loss = Mul(s, s) }"),
+                                       {}));
+        const auto nameAt = [&](int place) { return (*model)[model->main().outputs.at(place).tensor].name; };
+        QCOMPARE(nameAt(1) + " " + nameAt(2), "v.grad w.grad");
+    }
+
     void aLoopThatRunsNoTimesHandsItsGradientOn() {
         const Snapshot model = withLoss(R"(g (int64 trips) => (float[1] loss) <float[1] w = {3}> {
             loss = Loop(trips, , w) <body = b (int64 i, bool go, float[1] v) => (bool go, float[1] next) { next = Mul(v, v) }> })");
