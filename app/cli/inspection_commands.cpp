@@ -4,6 +4,7 @@
 #include "engine/graph/queries.h"
 #include "engine/outline/repeats.h"
 #include "engine/shapes/cost.h"
+#include "engine/shapes/stored_types.h"
 #include "engine/shapes/symbols.h"
 
 namespace tensorloom::cli {
@@ -11,6 +12,10 @@ namespace {
 
 std::string severityName(const Diagnostic& problem) {
     return problem.severity == Severity::Error ? "error" : "warning";
+}
+
+Shapes shapesToShow(const Call& call) {
+    return withDeclaredOutputs(*call.model, inferShapes(*call.model, {.bindings = call.sizes}), call.sizes);
 }
 
 void printProblems(const Shapes& shapes) {
@@ -42,7 +47,7 @@ void check(const Call& call) {
 // What `info` reports, gathered once for both of its forms.
 struct Summary {
     explicit Summary(const Call& call)
-        : model(*call.model), shapes(inferShapes(model, {.bindings = call.sizes})), cost(totalCost(model, shapes)),
+        : model(*call.model), shapes(shapesToShow(call)), cost(totalCost(model, shapes)),
           sizes(previewSizes(model, shapes, call.sizes).values),
           repeats(findRepeats(model, model.mainGraph, {.shapes = &shapes})) {
         std::map<std::string, int> counts;
@@ -173,7 +178,7 @@ void printShapesJson(const Model& model, const Shapes& shapes) {
 
 void shapes(const Call& call) {
     const Model& model = *call.model;
-    const Shapes shapes = inferShapes(model, {.bindings = call.sizes});
+    const Shapes shapes = shapesToShow(call);
     if (call.wantsJson) {
         printShapesJson(model, shapes);
     } else {

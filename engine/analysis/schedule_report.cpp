@@ -50,10 +50,11 @@ ScheduleReport draftSchedule(const ShapeReport& shapes, bool sharesBuffers, cons
                              const std::stop_token& stop) {
     const Model& model = *shapes.model;
     const Inferred before = earlier ? Inferred{earlier->model, earlier->shapes} : Inferred{};
+    // The report's own shapes will not do even without symbols, since they trust what the file declares.
     const Inferred now =
-        shapes.sizes.values.empty()
-            ? shapes.inferred()
-            : inferredOf(shapes.model, {.bindings = shapes.sizes.values, .stop = stop, .earlier = before});
+        inferredOf(shapes.model, {.bindings = shapes.sizes.values,
+                                  .stop = stop,
+                                  .earlier = shapes.sizes.values.empty() ? shapes.inferred() : before});
     ScheduleReport draft{now.model, now.shapes, shapes.sizes};
     if (const Diagnostic* error = now.shapes->firstError(); error && !shapes.shapes.firstError())
         return draft.with(failure("The sizes under Symbols do not fit this model. {}", error->text()));

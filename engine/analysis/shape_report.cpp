@@ -2,6 +2,7 @@
 
 #include "engine/graph/change_set.h"
 #include "engine/graph/queries.h"
+#include "engine/shapes/stored_types.h"
 
 namespace tensorloom {
 
@@ -34,11 +35,12 @@ ShapeReport reportShapes(const Snapshot& model, const std::vector<OpId>& callPat
     ShapeReport report{model, inferShapes(*model, {.callPath = callPath, .stop = stop, .earlier = before})};
     if (stop.stop_requested())
         return report;
-    std::vector<OpId> ops = earlier ? earlier->lookups : model->main().ops;
+    std::vector<OpId> ops = earlier ? earlier->limitingOps : model->main().ops;
     if (earlier)
         ops.append_range(changedMainOps(*before.model, *model, changesBetween(*before.model, *model)));
-    report.lookups = lookupsAmong(*model, ops);
-    report.sizes = previewSizes(*model, report.shapes, sizes, report.lookups);
+    report.limitingOps = opsLimitingSizes(*model, ops);
+    report.sizes = previewSizes(*model, report.shapes, sizes, report.limitingOps);
+    report.shapes = withDeclaredOutputs(*model, std::move(report.shapes));
     report.cost = earlier ? totalCostAfter(before, earlier->cost, report.inferred()) : totalCost(*model, report.shapes);
     for (const Diagnostic& problem : report.shapes.problems) {
         if (const std::optional<Part> part = partOf(*model, problem)) {

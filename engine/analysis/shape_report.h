@@ -19,7 +19,7 @@ struct ShapeReport {
     std::map<Part, int> problemByPart;     // its first error, or else its first warning
     Snapshot withoutRecomputing;           // of a training step that recomputes
 
-    std::vector<OpId> lookups; // see lookupsAmong()
+    std::vector<OpId> limitingOps; // see opsLimitingSizes()
 
     Inferred inferred() const { return {model, std::make_shared<const Shapes>(shapes)}; }
     const Diagnostic* problemOf(const Part& part) const;

@@ -46,8 +46,17 @@ bool isQuantisedWeightsAt(const Model& model, Port use) {
         return model[port.op].reads(OperandRole::QuantisedWeights, port.index);
     };
     const Op& op = model[use.op];
-    return op.is(Trait::Selects) ? use.index == 0 && op.result(0) && findUse(model, op.result(0), holdsWeights).op
-                                 : holdsWeights(use);
+    return holdsWeights(use) ||
+           (op.is(Trait::Selects) && use.index == 0 && op.result(0) && findUse(model, op.result(0), holdsWeights).op);
+}
+
+// Some ops pack several weights into a byte, and may pad the last block of each row.
+int64_t weightsPackedIn(const StoredArray& data, const Op& reader) {
+    const auto side = [&](std::string_view name) { return std::clamp<int64_t>(reader.integer(name), 0, INT32_MAX); };
+    if (const int64_t stated = side("K") * side("N"); stated > 0)
+        return stated;
+    const bool isPacked = reader.type == "GatherBlockQuantized" && data.type() == ElementType::UInt8;
+    return data.size() * (isPacked ? 8 / std::clamp<int64_t>(reader.integer("bits", 4), 1, 8) : 1);
 }
 
 } // namespace
@@ -74,11 +83,8 @@ int64_t parameterCount(const Model& model, TensorId tensor) {
         return data ? data->size() : 0;
     if (data->shape().empty() || annotationsOf(model[tensor]).trainable == false)
         return 0;
-    if (const OpId reader = findUse(model, tensor, [&](Port use) { return isQuantisedWeightsAt(model, use); }).op) {
-        const Op& op = model[reader];
-        const auto side = [&](std::string_view name) { return std::clamp<int64_t>(op.integer(name), 0, INT32_MAX); };
-        return op.type == "MatMulNBits" ? side("K") * side("N") : data->size();
-    }
+    if (const OpId reader = findUse(model, tensor, [&](Port use) { return isQuantisedWeightsAt(model, use); }).op)
+        return weightsPackedIn(*data, model[reader]);
     const bool isInConstantOp = !model[tensor].data && isFloat(data->type()) && data->size() > 1;
     return isInConstantOp && !onlyConfigures(model, tensor) ? data->size() : 0;
 }

@@ -22,8 +22,9 @@ Snapshot keptBodyOf(const ResolvedOp& op, std::span<const ValueType> operands) {
         return found->second;
     if (bodies.size() >= kMostKept)
         bodies.clear();
+    const int64_t opset = std::max<int64_t>(op.opset, op.schema->since);
     const Snapshot body = op.def && op.def->body ? orFail(parseModel(op.def->body(OpView(op))))
-                                                 : onnxBodyOf(*op.schema, op.opset, *op.op, op.attributes(), operands);
+                                                 : onnxBodyOf(*op.schema, opset, *op.op, op.attributes(), operands);
     return bodies[key] = body;
 }
 

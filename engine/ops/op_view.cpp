@@ -43,7 +43,7 @@ ResolvedOp OpResolver::resolve(OpId id) {
     if (!known.op || known.op->domain != op.domain || known.op->overload != op.overload) {
         known = {m_model, id, &op, opsetVersion(m_opsets, op.domain), calledFunction(*m_model, op)};
         if (!known.function) {
-            known.schema = findSchema(op.domain, op.type, known.opset);
+            known.schema = schemaOf(*m_model, id);
             known.def = findOpDef(op.domain, op.type);
         }
     }

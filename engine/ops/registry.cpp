@@ -1,6 +1,7 @@
 #include "engine/graph/queries.h"
 #include "engine/ops/families/families.h"
 #include "engine/ops/families/gradient_ops.h"
+#include "engine/ops/families/own_schema.h"
 
 #include <array>
 #include <list>
@@ -11,14 +12,44 @@ namespace {
 
 std::vector<OpDef> gatherOps() {
     std::vector<OpDef> all;
-    for (const auto family :
-         {ops::linearOps,      ops::convolutionOps,   ops::attentionOps,   ops::recurrentOps,    ops::einsumOps,
-          ops::activationOps,  ops::normalisationOps, ops::poolingOps,     ops::arithmeticOps,   ops::mathOps,
-          ops::logicOps,       ops::reductionOps,     ops::reshapingOps,   ops::joiningOps,      ops::slicingOps,
-          ops::indexingOps,    ops::selectionOps,     ops::sourceOps,      ops::castOps,         ops::quantisationOps,
-          ops::controlFlowOps, ops::sequenceOps,      ops::signalOps,      ops::resizeOps,       ops::samplingOps,
-          ops::detectionOps,   ops::textOps,          ops::classicalMlOps, ops::treeEnsembleOps, ops::fusedOps,
-          ops::gradientOps,    ops::graphcoreOps})
+    for (const auto family : {ops::linearOps,
+                              ops::convolutionOps,
+                              ops::attentionOps,
+                              ops::recurrentOps,
+                              ops::einsumOps,
+                              ops::activationOps,
+                              ops::normalisationOps,
+                              ops::poolingOps,
+                              ops::arithmeticOps,
+                              ops::mathOps,
+                              ops::logicOps,
+                              ops::reductionOps,
+                              ops::reshapingOps,
+                              ops::joiningOps,
+                              ops::slicingOps,
+                              ops::indexingOps,
+                              ops::selectionOps,
+                              ops::sourceOps,
+                              ops::castOps,
+                              ops::quantisationOps,
+                              ops::controlFlowOps,
+                              ops::sequenceOps,
+                              ops::signalOps,
+                              ops::resizeOps,
+                              ops::samplingOps,
+                              ops::detectionOps,
+                              ops::textOps,
+                              ops::classicalMlOps,
+                              ops::treeEnsembleOps,
+                              ops::fusedOps,
+                              ops::gradientOps,
+                              ops::graphcoreOps,
+                              ops::fusedAttentionOps,
+                              ops::groupedAttentionOps,
+                              ops::fusedNormalisationOps,
+                              ops::quantisedLayerOps,
+                              ops::quantisedRecurrentOps,
+                              ops::blockQuantisedOps})
         std::ranges::copy(family(), std::back_inserter(all));
     return all;
 }
@@ -86,14 +117,19 @@ const OpSchema* findSchema(std::string_view domain, std::string_view type, int64
 
 const OpSchema* schemaOf(const Model& model, OpId op) {
     const Op& record = model[op];
-    return findSchema(record.domain, record.type, opsetVersion(opsetsAt(model, record.graph), record.domain));
+    const std::span<const Opset> opsets = opsetsAt(model, record.graph);
+    int64_t opset = opsetVersion(opsets, record.domain);
+    // ONNX Runtime had this op before ONNX did, and its optimiser writes it at any opset.
+    constexpr int64_t kFirstWithLayerNormalization = 17;
+    if (record.is("LayerNormalization") && opset > 0 && opsetVersion(opsets, ops::kMicrosoftDomain) > 0)
+        opset = std::max(opset, kFirstWithLayerNormalization);
+    return findSchema(record.domain, record.type, opset);
 }
 
 const OpTraits& traitsOf(const Op& op) {
     static const OpTraits kNone;
     const OpDef* def = findOpDef(op.domain, op.type);
-    const OpTraits* traits = def ? &def->traits : ops::traitsOfOpsNotRun().find(op);
-    return traits ? *traits : kNone;
+    return def ? def->traits : kNone;
 }
 
 OpFamily familyOf(const Op& op) {

@@ -37,7 +37,7 @@ std::optional<int64_t> indexedSize(const Model& model, const Shapes& shapes, Por
         return std::nullopt;
     if (op.is(Trait::IndexesAllAxes))
         return std::ranges::min(*dims, {}, [](const Dim& dim) { return dim.number().value_or(1); }).number();
-    const int64_t given = op.is(Trait::Loss) ? 1 : op.integer("axis");
+    const int64_t given = op.is(Trait::Loss) ? 1 : op.integer("axis", op.integer("gather_axis"));
     const int64_t axis = given < 0 ? given + std::ssize(*dims) : given;
     return axis >= 0 && axis < std::ssize(*dims) ? (*dims)[axis].number() : std::nullopt;
 }

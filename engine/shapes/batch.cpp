@@ -34,6 +34,24 @@ std::optional<std::string> swallowing(const Model& model, const Shapes& shapes, 
                 result.dims->front().text(), dimsText(*source.dims), dimsText(*result.dims));
 }
 
+// As Keras does around a norm: a few ops on, another Reshape gives each example its own row again.
+bool isTakenApartAgain(const Model& model, const Shapes& shapes, OpId reshape, const std::string& batch) {
+    constexpr size_t kMostTensors = 16;
+    const Dim& examples = shapes.type(model[reshape].operand(0)).dims->front();
+    std::vector<TensorId> reached{model[reshape].result(0)};
+    for (size_t next = 0; next < std::min(reached.size(), kMostTensors); ++next) {
+        for (const Port use : model[reached[next]].readers) {
+            const Op& reader = model[use.op];
+            const ValueType& result = shapes.type(reader.result(0));
+            if (reader.is(Trait::Regroups) && axisWith(result, batch) == 0 && result.dims->front() == examples)
+                return true;
+            if (reader.result(0) && !std::ranges::contains(reached, reader.result(0)))
+                reached.push_back(reader.result(0));
+        }
+    }
+    return false;
+}
+
 // The ops that pick fixed elements out of a batch, on the way to an output that has one example whatever the batch is.
 std::vector<OpId> droppingOps(const Model& model, const Shapes& shapes, const std::string& batch) {
     std::vector<TensorId> pending;
@@ -89,7 +107,13 @@ std::string openBatchOf(const Model& model, const Shapes& shapes) {
     return batch;
 }
 
-std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes, std::span<const OpId> ops) {
+std::vector<OpId> reshapesMergingBatch(const Model& model, const Shapes& shapes, std::span<const OpId> ops) {
+    const std::string batch = openBatchOf(model, shapes);
+    const auto merges = [&](OpId op) { return !batch.empty() && swallowing(model, shapes, op, batch); };
+    return {std::from_range, ops | std::views::filter(merges)};
+}
+
+std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes, std::span<const OpId> merging) {
     const std::string batch = openBatchOf(model, shapes);
     const auto symbol = std::ranges::find(shapes.symbols, batch, &SymbolInfo::name);
     if (batch.empty())
@@ -100,8 +124,9 @@ std::vector<Diagnostic> batchProblems(const Model& model, const Shapes& shapes, 
         if (message && reported.insert(op).second)
             problems.push_back(problemAt(model, op, *message, Severity::Warning));
     };
-    for (const OpId op : ops)
-        report(op, swallowing(model, shapes, op, batch));
+    for (const OpId op : merging)
+        if (!isTakenApartAgain(model, shapes, op, batch))
+            report(op, swallowing(model, shapes, op, batch));
     for (const Equality& equality : shapes.equalities)
         report(equality.op, pinning(equality, batch));
     // A first axis of another name may well be time, of which the last step is picked.

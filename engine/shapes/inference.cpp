@@ -222,8 +222,12 @@ Shapes Inference::finish(std::span<const OpId> visited) {
     m_trace.checkedBatch = openBatchOf(m_model, m_shapes);
     const Shapes* earlier = m_options.earlier.shapes.get();
     const bool isSameBatch = earlier && earlier->trace && earlier->trace->checkedBatch == m_trace.checkedBatch;
-    if (!m_options.bindings.contains(m_trace.checkedBatch))
-        m_shapes.problems.append_range(batchProblems(m_model, m_shapes, isSameBatch ? visited : m_model.main().ops));
+    if (!m_options.bindings.contains(m_trace.checkedBatch)) {
+        const std::vector<OpId> merging =
+            reshapesMergingBatch(m_model, m_shapes, isSameBatch ? visited : m_model.main().ops);
+        m_trace.replayed.append_range(merging);
+        m_shapes.problems.append_range(batchProblems(m_model, m_shapes, merging));
+    }
     if (!m_model.storedTypesMayBeStale && m_options.bindings.empty())
         m_shapes.problems.append_range(misdeclaredOutputs(m_model, m_shapes));
     m_trace.replayed.append_range(m_shapes.problems | std::views::transform(&Diagnostic::op));

@@ -1,10 +1,9 @@
 // Values for the symbols that nobody has chosen: a guess by role, moved as little as it takes for the model to run.
 
 #include "engine/graph/annotations.h"
-#include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
-#include "engine/shapes/symbols.h"
+#include "engine/shapes/size_conditions.h"
 
 namespace tensorloom {
 namespace {
@@ -32,6 +31,23 @@ int64_t guessFromRole(const Shapes& shapes, const SymbolInfo& symbol) {
     return kSequence;
 }
 
+bool isTotalLength(const std::string& name) {
+    return lowerCase(name).starts_with("total");
+}
+
+// A decoder's mask covers the past and the new tokens, though a fused attention op does not make that an equality.
+std::optional<int64_t> guessTotalLength(const Bindings& values) {
+    std::optional<int64_t> past;
+    std::optional<int64_t> added;
+    for (const auto& [name, value] : values) {
+        if (lowerCase(name).starts_with("past"))
+            past = value;
+        else if (lowerCase(name).starts_with("seq"))
+            added = value;
+    }
+    return past && added ? (Dim(*past) + *added).number() : std::nullopt;
+}
+
 void applyEqualities(const Shapes& shapes, const std::map<std::string, Interval>& ranges, Bindings& values) {
     for (size_t before = SIZE_MAX; before != values.size();) {
         before = values.size();
@@ -56,94 +72,42 @@ bool equalsAFormula(const Shapes& shapes, const std::string& name) {
     });
 }
 
-struct Condition {
-    enum class Kind { Equal, EqualOrOne, Less };
-
-    Dim left;
-    Dim right;
-    Kind kind;
-
-    bool isBrokenBy(const Bindings& values) const {
-        const auto a = left.evaluate(values);
-        const auto b = right.evaluate(values);
-        if (!a || !b || kind == Kind::Less)
-            return a && b && *a >= *b;
-        return a != b && (kind == Kind::Equal || (a != 1 && b != 1));
-    }
-};
-
-// Of positions that the graph counts up itself, as exporters do for embeddings and masks. Unknown for all else.
-Dim largestElement(const Model& model, const Shapes& shapes, TensorId tensor, int& stepsLeft) {
-    const Facts& facts = shapes[tensor];
-    if (facts.elements && facts.elements->denominator == 1 && !facts.elements->numerators.empty())
-        return std::ranges::fold_left(facts.elements->numerators, facts.elements->numerators.front(), maxOf);
-    if (facts.constant && facts.constant->size() == 1 && isInteger(facts.type.element) && facts.constant->load())
-        return facts.constant->load()->toVector<int64_t>().front();
-    if (!tensor || !model[tensor].producer.op || --stepsLeft < 0)
-        return {};
-    const Op& op = model[model[tensor].producer.op];
-    const auto ofOperand = [&](int index) { return largestElement(model, shapes, op.operand(index), stepsLeft); };
-    if (op.is("Range"))
-        return ofOperand(2) == 1 ? ofOperand(1) - 1 : Dim{};
-    if (op.is(Trait::Commutative) && op.operands.size() == 2 && (op.is(Trait::Additive) || op.is(Trait::Bilinear)))
-        return op.is(Trait::Additive) ? ofOperand(0) + ofOperand(1) : ofOperand(0) * ofOperand(1);
-    return op.is(Trait::Converts) || op.is(Trait::Rearranges) ? ofOperand(0) : Dim{};
+// Whether the model has an error at these sizes, and then how many tensors inference did not get to. Less is better.
+int64_t misfitAt(const Model& model, const Bindings& values) {
+    const Shapes shapes = inferShapes(model, {.bindings = values});
+    int64_t misfit = shapes.firstError() ? 1 : 0;
+    for (uint32_t index = 0; misfit > 0 && index < shapes.facts.size(); ++index)
+        misfit += shapes.facts[index].type.dims ? 0 : 1;
+    return misfit;
 }
 
-// The tensors that index each of the first axes of the op's data.
-std::vector<TensorId> indicesByAxis(const Model& model, const Op& op) {
-    if (op.integer("axis") != 0 || op.integer("batch_dims") != 0)
-        return {};
-    if (!op.is(Trait::IndexesAllAxes))
-        return {op.operand(1)};
-    return match({model}, "Concat"_pattern, op.operand(1)) ? model[model[op.operand(1)].producer.op].operands
-                                                           : std::vector<TensorId>{};
-}
-
-std::vector<Condition> conditionsOf(const Model& model, const Shapes& shapes, std::span<const OpId> lookups) {
-    constexpr int kMostStepsUpstream = 32;
-    std::vector<Condition> conditions;
-    for (const Equality& equality : shapes.equalities)
-        conditions.push_back(
-            {equality.left, equality.right, equality.unlessOne ? Condition::Kind::EqualOrOne : Condition::Kind::Equal});
-    for (const OpId id : lookups) {
-        const std::vector<TensorId> indices = indicesByAxis(model, model[id]);
-        const auto& dims = shapes.type(model[id].operand(0)).dims;
-        for (size_t axis = 0; dims && axis < std::min(indices.size(), dims->size()); ++axis) {
-            int stepsLeft = kMostStepsUpstream;
-            const Dim largest = largestElement(model, shapes, indices[axis], stepsLeft);
-            if (largest.isKnown() && less(largest, (*dims)[axis]) == Truth::Unknown)
-                conditions.push_back({largest, (*dims)[axis], Condition::Kind::Less});
+// What the body of an If or a Loop asks of the sizes is in no condition, so other sizes are tried out, one symbol at a
+// time, for as long as inference gets further. Each trial is an inference, so a large model gets few or none.
+void fitBodiesByTrial(const Model& model, const std::map<std::string, Interval>& ranges, PreviewSizes& sizes) {
+    constexpr int64_t kMostVisits = 50'000;
+    int64_t trialsLeft = kMostVisits / std::max<int64_t>(model.ops.capacity(), 500);
+    bool hasBodies = false;
+    model.graphs.forEach([&](GraphId, const Graph& graph) { hasBodies = hasBodies || graph.owner; });
+    if (!hasBodies || trialsLeft < 2)
+        return;
+    Bindings best = sizes.values;
+    int64_t misfit = misfitAt(model, best);
+    for (int64_t before = INT64_MAX; misfit > 0 && misfit < before;) {
+        before = misfit;
+        for (const std::string& name : sizes.assumed) {
+            const int64_t guess = std::min<int64_t>(best.at(name), INT32_MAX);
+            for (const int64_t size : {2 * guess, int64_t{1}, 4 * guess, guess / 2, 8 * guess, 32 * guess}) {
+                Bindings tried = best;
+                tried[name] = size;
+                if (misfit == 0 || size == guess || size < 1 || !ranges.at(name).contains(size) || trialsLeft-- <= 0)
+                    continue;
+                if (const int64_t now = misfitAt(model, tried); now < misfit)
+                    std::tie(best, misfit) = std::pair(std::move(tried), now);
+            }
         }
     }
-    return conditions;
-}
-
-// For each broken condition in turn, changes the one assumed symbol that mends it with the smallest step.
-void meetConditions(const std::vector<Condition>& conditions, const std::map<std::string, Interval>& ranges,
-                    PreviewSizes& sizes) {
-    constexpr int64_t kFarthest = 512;
-    int triesLeft = 16; // each takes some milliseconds
-    for (const Condition& condition : conditions) {
-        if (!condition.isBrokenBy(sizes.values) || triesLeft-- <= 0)
-            continue;
-        std::set<std::string> names = condition.left.symbols();
-        names.merge(condition.right.symbols());
-        const auto mends = [&](const std::string& name, int64_t step) {
-            Bindings changed = sizes.values;
-            changed[name] += step;
-            // A size of 1 would meet any broadcast, and show nothing.
-            if (!sizes.assumed.contains(name) || changed[name] < 2 || !ranges.at(name).contains(changed[name]) ||
-                condition.isBrokenBy(changed))
-                return false;
-            sizes.values = std::move(changed);
-            return true;
-        };
-        for (int64_t step = 1; step <= kFarthest; ++step)
-            if (std::ranges::any_of(names,
-                                    [&](const std::string& name) { return mends(name, -step) || mends(name, step); }))
-                break;
-    }
+    if (misfit == 0)
+        sizes.values = std::move(best);
 }
 
 // A fixed value is broadcast, so a size of 1 in it says nothing.
@@ -164,21 +128,12 @@ Bindings sizesOfFixedValues(const Model& model, const Shapes& symbolic) {
 
 } // namespace
 
-std::vector<OpId> lookupsAmong(const Model& model, std::span<const OpId> ops) {
-    std::set<OpId> lookups;
-    for (const OpId op : ops)
-        if (model.ops.find(op) && model[op].graph == model.mainGraph && model[op].is(Trait::Selects) &&
-            model[op].reads(OperandRole::Indices))
-            lookups.insert(op);
-    return {lookups.begin(), lookups.end()};
-}
-
 PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen) {
-    return previewSizes(model, symbolic, chosen, lookupsAmong(model, model.main().ops));
+    return previewSizes(model, symbolic, chosen, opsLimitingSizes(model, model.main().ops));
 }
 
 PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bindings& chosen,
-                          std::span<const OpId> lookups) {
+                          std::span<const OpId> limitingOps) {
     PreviewSizes sizes;
     std::map<std::string, Interval> ranges;
     const auto& saved = annotationsOf(model).symbols;
@@ -200,15 +155,18 @@ PreviewSizes previewSizes(const Model& model, const Shapes& symbolic, const Bind
     for (const bool guessesAll : {false, true}) {
         for (const SymbolInfo& symbol : symbolic.symbols) {
             if (symbol.op || sizes.values.contains(symbol.name) ||
-                (!guessesAll && equalsAFormula(symbolic, symbol.name)))
+                (!guessesAll && (isTotalLength(symbol.name) || equalsAFormula(symbolic, symbol.name))))
                 continue;
-            sizes.values[symbol.name] =
-                std::max(symbol.range.low, std::min(guessFromRole(symbolic, symbol), symbol.range.high));
+            const auto total = isTotalLength(symbol.name) ? guessTotalLength(sizes.values) : std::nullopt;
+            const int64_t guess = total.value_or(guessFromRole(symbolic, symbol));
+            sizes.values[symbol.name] = std::max(symbol.range.low, std::min(guess, symbol.range.high));
             applyEqualities(symbolic, ranges, sizes.values);
         }
     }
     if (!sizes.assumed.empty())
-        meetConditions(conditionsOf(model, symbolic, lookups), ranges, sizes);
+        meetConditions(conditionsOf(model, symbolic, limitingOps), ranges, sizes);
+    if (!sizes.assumed.empty() && !symbolic.firstError())
+        fitBodiesByTrial(model, ranges, sizes);
     return sizes;
 }
 

@@ -44,6 +44,25 @@ private:
     std::set<std::string> m_freshSymbols;
 };
 
+// Unknown unless it is a number or a formula of the inputs' symbols.
+Dim inTermsOfInputs(const Dim& stated, const Shapes& shapes) {
+    const auto ofInputs = [&](const std::string& name) {
+        const auto found = std::ranges::find(shapes.symbols, name, &SymbolInfo::name);
+        return found == shapes.symbols.end() || found->op ? Dim{} : Dim::symbol(name, found->range);
+    };
+    if (stated.number() || !stated.isKnown())
+        return stated;
+    const Dim named = ofInputs(asIdentifier(stated.text()));
+    return named.isKnown() ? named : parseDim(stated.text(), ofInputs).value_or(Dim{});
+}
+
+bool isOpenUntilRun(const Dim& size, const Shapes& shapes) {
+    const std::set<std::string> names = size.symbols();
+    return !size.isKnown() || std::ranges::any_of(shapes.symbols, [&](const SymbolInfo& symbol) {
+        return symbol.op && names.contains(symbol.name);
+    });
+}
+
 } // namespace
 
 bool contradict(const ValueType& stated, const ValueType& inferred) {
@@ -65,6 +84,27 @@ std::vector<Diagnostic> misdeclaredOutputs(const Model& model, const Shapes& sha
                                               output.type.text(), inferred.text()),
                                          Severity::Warning));
     return problems;
+}
+
+Shapes withDeclaredOutputs(const Model& model, Shapes shapes, const Bindings& bindings) {
+    for (const Declaration& output : model.main().outputs) {
+        const TensorId tensor = output.tensor;
+        const ValueType& stated = output.type;
+        ValueType type = shapes.type(tensor);
+        if (model.storedTypesMayBeStale || !model.tensors.find(tensor) || !stated.isKnown() || !stated.isTensor() ||
+            contradict(stated, type))
+            continue;
+        type.element = stated.element;
+        if (stated.dims && !type.dims)
+            type.dims = Dims(stated.dims->size());
+        for (size_t axis = 0; stated.dims && axis < std::min(stated.dims->size(), type.dims->size()); ++axis)
+            if (const Dim size = inTermsOfInputs((*stated.dims)[axis], shapes);
+                size.isKnown() && isOpenUntilRun((*type.dims)[axis], shapes))
+                (*type.dims)[axis] = size.substitute(bindings);
+        if (type != shapes.type(tensor))
+            shapes.facts.change(tensor.index).type = std::move(type);
+    }
+    return shapes;
 }
 
 Snapshot withCurrentTypes(const Snapshot& model, const Shapes& shapes) {

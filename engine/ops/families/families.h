@@ -3,7 +3,6 @@
 // One function for each file of op records. registry.cpp lists them, since a static library would drop records
 // that registered themselves.
 
-#include "engine/graph/by_op_type.h"
 #include "engine/ops/op_def.h"
 
 namespace tensorloom::ops {
@@ -14,14 +13,18 @@ using enum OperandRole;
 std::vector<OpDef> activationOps();
 std::vector<OpDef> arithmeticOps();
 std::vector<OpDef> attentionOps();
+std::vector<OpDef> blockQuantisedOps();
 std::vector<OpDef> castOps();
 std::vector<OpDef> classicalMlOps();
 std::vector<OpDef> controlFlowOps();
 std::vector<OpDef> convolutionOps();
 std::vector<OpDef> detectionOps();
 std::vector<OpDef> einsumOps();
+std::vector<OpDef> fusedAttentionOps();
+std::vector<OpDef> fusedNormalisationOps();
 std::vector<OpDef> fusedOps();
 std::vector<OpDef> graphcoreOps();
+std::vector<OpDef> groupedAttentionOps();
 std::vector<OpDef> indexingOps();
 std::vector<OpDef> joiningOps();
 std::vector<OpDef> linearOps();
@@ -30,6 +33,8 @@ std::vector<OpDef> mathOps();
 std::vector<OpDef> normalisationOps();
 std::vector<OpDef> poolingOps();
 std::vector<OpDef> quantisationOps();
+std::vector<OpDef> quantisedLayerOps();
+std::vector<OpDef> quantisedRecurrentOps();
 std::vector<OpDef> recurrentOps();
 std::vector<OpDef> reductionOps();
 std::vector<OpDef> reshapingOps();
@@ -42,8 +47,5 @@ std::vector<OpDef> slicingOps();
 std::vector<OpDef> sourceOps();
 std::vector<OpDef> textOps();
 std::vector<OpDef> treeEnsembleOps();
-
-// ONNX Runtime's own ops that quantised files hold, whose weights still count.
-const ByOpType<OpTraits>& traitsOfOpsNotRun();
 
 } // namespace tensorloom::ops

@@ -8,15 +8,9 @@
 namespace tensorloom::ops {
 namespace {
 
-constexpr std::string_view kDomain = "com.microsoft";
-
-void requireBiasFor(const ShapeContext& op, int operand) {
-    op.requireRankAtLeast(0, 1);
-    op.requireDims(operand, {op.dims(0).back()});
-}
-
 void inferBiasGelu(ShapeContext& op) {
-    requireBiasFor(op, 1);
+    op.requireRankAtLeast(0, 1);
+    op.requireDims(1, {op.dims(0).back()});
     sameDims(op);
 }
 
@@ -25,6 +19,13 @@ std::string geluBody(const OpView& op) {
                 op.has(1) ? "sum = Add(x, bias)" : "", op.opType() == "FastGelu" ? "tanh" : "none",
                 op.has(1) ? "sum" : "x");
 }
+
+constexpr std::string_view kGatedGeluBody = R"(g (x, bias) => (y) {
+    sum = Add(x, bias)
+    values, gates = Split <axis = -1, num_outputs = 2> (sum)
+    opened = Gelu(gates)
+    y = Mul(values, opened)
+})";
 
 std::string quickGeluBody(const OpView& op) {
     return text(R"(g (x) => (y) {{
@@ -35,25 +36,6 @@ std::string quickGeluBody(const OpView& op) {
                        y = Mul(x, gate)
                    }})",
                 literal(op.number("alpha")));
-}
-
-void inferSkipLayerNormalization(ShapeContext& op) {
-    op.requireRank(0, 2, 3);
-    op.requireBroadcastsTo(1, op.dims(0));
-    for (const int operand : {2, 3, 4})
-        requireBiasFor(op, operand);
-    for (const int result : {0, 3})
-        op.setDims(result, op.dims(0));
-    for (const int result : {1, 2})
-        op.setDims(result, concat(slice(op.dims(0), 0, op.rank(0) - 1), {1}));
-}
-
-std::string skipLayerNormalizationBody(const OpView& op) {
-    return text(R"(g (x, skip, gamma, beta, bias) => (y, mean, factor, sum) {{
-                       sum = Sum(x, skip{})
-                       y, mean, factor = LayerNormalization <epsilon = {}> (sum, gamma{})
-                   }})",
-                op.has(4) ? ", bias" : "", literal(op.number("epsilon")), op.has(3) ? ", beta" : "");
 }
 
 // The order in which FusedMatMul reads an operand's axes. With transBatch, its first axis holds the rows.
@@ -138,18 +120,20 @@ void inferFusedGemm(ShapeContext& op) {
 }
 
 std::string fusedConvBody(const OpView& op) {
-    std::string attributes = text(R"(group = {}, auto_pad = "{}")", op.integer("group"), op.string("auto_pad"));
-    for (const std::string_view name : {"dilations", "pads", "strides"})
-        if (!op.integers(name).empty())
-            attributes += text(", {} = [{}]", name, joined(Array::list(op.integers(name)).toVector<std::string>()));
-    return text("g (x, w, b, z) => (y) {{ {} = Conv <{}> (x, w{}) {} {} }}", op.has(3) ? "filtered" : "sum", attributes,
-                op.has(2) ? ", b" : "", op.has(3) ? "sum = Add(filtered, z)" : "", convActivationText(op));
+    return text("g (x, w, b, z) => (y) {{ {} = Conv <{}> (x, w{}) {} {} }}", op.has(3) ? "filtered" : "sum",
+                windowText(op), op.has(2) ? ", b" : "", op.has(3) ? "sum = Add(filtered, z)" : "",
+                convActivationText(op));
 }
 
 void inferFusedConv(ShapeContext& op) {
     convActivationText(op);
     inferConvolution(op, 1, 2);
     op.requireDims(3, op.resultDims(0));
+}
+
+std::string channelsLastConvBody(const OpView& op) {
+    return text(R"(g (x, w, b) => (y) {{ filters = Einsum <equation = "n...c->nc..."> (w) {} }})",
+                withChannelsFirst(true, "x", text("planes_out = Conv <{}> (planes, filters, b)", windowText(op)), "y"));
 }
 
 std::vector<AttributeSchema> productAttributes() {
@@ -171,23 +155,9 @@ std::vector<AttributeSchema> gemmAttributes() {
 }
 
 std::vector<AttributeSchema> convAttributes() {
-    return concat(findOnnxSchema({}, "Conv", kNewDocumentOpset)->attributes,
+    return concat(standardAttributes("Conv"),
                   {activationAttribute(),
                    {"activation_params", "The activation's attributes, in order.", AttributeKind::Floats}});
-}
-
-std::vector<PortSchema> skipLayerNormalizationResults() {
-    std::vector<PortSchema> results = ports({"output", "mean?", "inv_std_var?", "input_skip_bias_sum?"});
-    for (PortSchema& statistic : std::span(results).subspan(1, 2)) {
-        statistic.typeVariable = -1;
-        statistic.types = {1U << static_cast<int>(ElementType::Float32)};
-    }
-    return results;
-}
-
-OpDef described(OpDef def, std::vector<PortSchema> operands, std::vector<AttributeSchema> attributes = {},
-                std::vector<PortSchema> results = ports({"Y"})) {
-    return withSchema(def, kDomain, std::move(operands), std::move(attributes), std::move(results));
 }
 
 OpDef activation(std::string_view name, std::string_view summary, void (*infer)(ShapeContext&),
@@ -199,66 +169,60 @@ OpDef activation(std::string_view name, std::string_view summary, void (*infer)(
 
 std::vector<OpDef> fusedOps() {
     return {
-        described(activation("Gelu", "A smooth Relu that weights each value by a Gaussian.", sameDims, geluBody),
-                  ports({"X"})),
-        described(activation("BiasGelu", "Adds a bias, then applies Gelu.", inferBiasGelu, geluBody),
-                  ports({"A", "B"})),
-        described(activation("FastGelu", "Adds a bias, then approximates Gelu by a Tanh.", inferBiasGelu, geluBody),
-                  ports({"X", "bias?"})),
-        described(activation("QuickGelu", "Approximates Gelu by a Sigmoid.", sameDims, quickGeluBody), ports({"X"}),
-                  {withDefault("alpha", "A factor for the Sigmoid's operand.", 1.702F)}),
-        described({.name = "SkipLayerNormalization",
-                   .family = OpFamily::Normalisation,
-                   .summary = "Adds a skip connection and a bias, then normalises the last axis.",
-                   .infer = inferSkipLayerNormalization,
-                   .body = skipLayerNormalizationBody},
-                  ports({"input", "skip", "gamma", "beta?", "bias?"}),
-                  {withDefault("epsilon", "Added to the variance, to avoid dividing by zero.", 1e-12F)},
-                  skipLayerNormalizationResults()),
-        described({.name = "FusedMatMul",
-                   .family = OpFamily::Layer,
-                   .summary = "A MatMul that may transpose its operands and scale its result.",
-                   .infer = inferFusedMatMul,
-                   .evaluate = evaluateFusedMatMul,
-                   .multiplyAdds =
-                       [](const ShapeContext& op) { return product(op.resultDims(0)) * dimsAsRead(op, 0).back(); }},
-                  ports({"A", "B"}),
-                  concat(productAttributes(),
-                         {withDefault("transBatchA", "Whether A's first axis holds its rows.", int64_t{0}),
-                          withDefault("transBatchB", "Whether B's first axis holds its rows.", int64_t{0})})),
-        described({.name = "FusedGemm",
-                   .family = OpFamily::Layer,
-                   .summary = "A Gemm and its activation.",
-                   .infer = inferFusedGemm,
-                   .multiplyAdds = matrixProductCost,
-                   .body = fusedGemmBody},
-                  ports({"A", "B", "C?"}), gemmAttributes()),
-        described({.name = "FusedConv",
-                   .family = OpFamily::Layer,
-                   .summary = "A Conv, an addition and an activation.",
-                   .infer = inferFusedConv,
-                   .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); },
-                   .body = fusedConvBody,
-                   .traits = {Convolves}},
-                  ports({"X", "W", "B?", "Z?"}), convAttributes()),
+        microsoftOp(activation("Gelu", "A smooth Relu that weights each value by a Gaussian.", sameDims, geluBody),
+                    ports({"X"})),
+        microsoftOp(activation("BiasGelu", "Adds a bias, then applies Gelu.", inferBiasGelu, geluBody),
+                    ports({"A", "B"})),
+        microsoftOp(activation("FastGelu", "Adds a bias, then approximates Gelu by a Tanh.", inferBiasGelu, geluBody),
+                    ports({"X", "bias?"})),
+        microsoftOp(activation("QuickGelu", "Approximates Gelu by a Sigmoid.", sameDims, quickGeluBody), ports({"X"}),
+                    {withDefault("alpha", "A factor for the Sigmoid's operand.", 1.702F)}),
+        microsoftOp({.name = "FusedMatMul",
+                     .family = OpFamily::Layer,
+                     .summary = "A MatMul that may transpose its operands and scale its result.",
+                     .infer = inferFusedMatMul,
+                     .evaluate = evaluateFusedMatMul,
+                     .multiplyAdds =
+                         [](const ShapeContext& op) { return product(op.resultDims(0)) * dimsAsRead(op, 0).back(); },
+                     .traits = {Product}},
+                    ports({"A", "B"}),
+                    concat(productAttributes(),
+                           {withDefault("transBatchA", "Whether A's first axis holds its rows.", int64_t{0}),
+                            withDefault("transBatchB", "Whether B's first axis holds its rows.", int64_t{0})})),
+        microsoftOp({.name = "FusedGemm",
+                     .family = OpFamily::Layer,
+                     .summary = "A Gemm and its activation.",
+                     .infer = inferFusedGemm,
+                     .multiplyAdds = matrixProductCost,
+                     .body = fusedGemmBody,
+                     .traits = {Product}},
+                    ports({"A", "B", "C?"}), gemmAttributes()),
+        microsoftOp({.name = "FusedConv",
+                     .family = OpFamily::Layer,
+                     .summary = "A Conv, an addition and an activation.",
+                     .infer = inferFusedConv,
+                     .multiplyAdds = [](const ShapeContext& op) { return convolutionCost(op, 1); },
+                     .body = fusedConvBody,
+                     .traits = {Convolves}},
+                    ports({"X", "W", "B?", "Z?"}), convAttributes()),
+        microsoftOp({.name = "NhwcConv",
+                     .family = OpFamily::Layer,
+                     .summary = "A Conv whose images and filters have their channels last.",
+                     .body = channelsLastConvBody,
+                     .traits = {Convolves}},
+                    ports({"X", "W", "B?"}), standardAttributes("Conv")),
+        microsoftOp(activation("BiasSplitGelu",
+                               "Adds a bias, then gates one half of each row by the Gelu of the other.", nullptr,
+                               [](const OpView&) { return std::string(kGatedGeluBody); }),
+                    ports({"X", "bias"})),
+        microsoftOp(
+            {.name = "BiasAdd",
+             .family = OpFamily::Arithmetic,
+             .summary = "Adds a bias and a skip connection.",
+             .infer = broadcastDims,
+             .body = [](const OpView&) { return std::string("g (x, b, skip) => (y) { y = Sum(x, b, skip) }"); }},
+            ports({"X", "bias", "skip"})),
     };
-}
-
-const ByOpType<OpTraits>& traitsOfOpsNotRun() {
-    constexpr Operands kAllSettings = operandsFrom(Setting, 0);
-    static const ByOpType<OpTraits> kTraits{
-        {"com.microsoft.QuantizeLinear", {Quantises, operandsFrom(Setting, 1)}},
-        {"com.microsoft.DequantizeLinear", {Quantises, operandsFrom(Setting, 1), operandsAt(QuantisedWeights, 0)}},
-        {"com.microsoft.QLinearConv", {kAllSettings, operandsAt(QuantisedWeights, 3, 8)}},
-        {"com.microsoft.QLinearAdd|com.microsoft.QLinearMul", {kAllSettings, operandsAt(QuantisedWeights, 0, 3)}},
-        {"com.microsoft.QGemm", {kAllSettings, operandsAt(QuantisedWeights, 0, 3, 6)}},
-        {"com.microsoft.MatMulIntegerToFloat", {operandsAt(Setting, 2, 3, 4, 5), operandsAt(QuantisedWeights, 0, 1)}},
-        {"com.microsoft.DynamicQuantizeMatMul", {operandsAt(Setting, 2, 3), operandsAt(QuantisedWeights, 1)}},
-        {"com.microsoft.DynamicQuantizeLSTM", {operandsFrom(Setting, 8), operandsAt(QuantisedWeights, 1, 2)}},
-        {"com.microsoft.MatMulNBits", {operandsAt(Setting, 2, 3, 4), operandsAt(QuantisedWeights, 1)}},
-        {"com.microsoft.RotaryEmbedding", {operandsFrom(Setting, 1)}},
-    };
-    return kTraits;
 }
 
 } // namespace tensorloom::ops

@@ -1,7 +1,8 @@
 // RNN, GRU and LSTM. They differ only in their cell: how a step turns its gates into the next state.
 
+#include "engine/ops/families/recurrent.h"
+
 #include "engine/compute/matmul.h"
-#include "engine/ops/families/common.h"
 #include "engine/ops/families/named_activation.h"
 
 namespace tensorloom::ops {
@@ -13,7 +14,7 @@ enum Operand { Input, Weights, Recurrence, Bias, Lengths, InitialHidden, Initial
 enum Cell { Plain = 1, Gru = 3, Lstm = 4 };
 
 Cell cellOf(const OpView& op) {
-    return op.opType() == "LSTM" ? Lstm : op.opType() == "GRU" ? Gru : Plain;
+    return op.opType().ends_with("LSTM") ? Lstm : op.opType() == "GRU" ? Gru : Plain;
 }
 
 int64_t directionCount(const OpView& op) {
@@ -64,9 +65,7 @@ std::vector<NamedActivation> recurrentActivations(const OpView& op, int64_t dire
     return slice(all, direction * each, (direction + 1) * each);
 }
 
-namespace {
-
-void inferRecurrent(ShapeContext& op) {
+void inferRecurrent(ShapeContext& op, bool gatesAreLast) {
     recurrentActivations(op, 0);
     if (!(op.number("clip", 1) > 0))
         fail("clip must be above 0, and is {}.", op.number("clip"));
@@ -77,11 +76,12 @@ void inferRecurrent(ShapeContext& op) {
     const Dim& batch = op.dims(Input)[batchIsFirst ? 0 : 1];
     if (!op.hasAttribute("hidden_size"))
         op.requireRank(Recurrence, 3);
-    const Dim hidden = op.hasAttribute("hidden_size") ? op.integerAtLeast("hidden_size", 1) : op.dims(Recurrence)[2];
+    const Dim hidden = op.hasAttribute("hidden_size") ? op.integerAtLeast("hidden_size", 1)
+                                                      : op.dims(Recurrence)[gatesAreLast ? 1 : 2];
     const Dim gates = hidden * static_cast<int64_t>(cellOf(op));
     const Dims state = batchIsFirst ? Dims{batch, directions, hidden} : Dims{directions, batch, hidden};
-    op.requireDims(Weights, {directions, gates, op.dims(Input)[2]});
-    op.requireDims(Recurrence, {directions, gates, hidden});
+    for (const auto& [matrix, width] : {std::pair{Weights, op.dims(Input)[2]}, {Recurrence, hidden}})
+        op.requireDims(matrix, gatesAreLast ? Dims{directions, width, gates} : Dims{directions, gates, width});
     op.requireDims(Bias, {directions, gates * 2});
     op.requireDims(Lengths, {batch});
     op.requireDims(InitialHidden, state);
@@ -91,6 +91,8 @@ void inferRecurrent(ShapeContext& op) {
         result.type.dims = state;
     op.setDims(0, batchIsFirst ? Dims{batch, steps, directions, hidden} : Dims{steps, directions, batch, hidden});
 }
+
+namespace {
 
 Dim recurrentCost(const ShapeContext& op) {
     const Dims& all = op.resultDims(0);
@@ -108,31 +110,33 @@ MatMulProblem timesTransposed(int64_t rows, int64_t inner, int64_t columns, bool
 template <class T>
 class Pass {
 public:
-    Pass(KernelContext& op, int64_t direction)
-        : m_op(&op), m_cell(cellOf(op)), m_direction(direction), m_directions(directionCount(op)),
-          m_batchIsFirst(op.flag("layout")), m_steps(op.shape(Input)[m_batchIsFirst ? 1 : 0]),
-          m_batch(op.shape(Input)[m_batchIsFirst ? 0 : 1]), m_size(op.shape(Recurrence)[2]), m_width(m_size * m_cell),
-          m_clip(op.number("clip", INFINITY)), m_couplesGates(op.flag("input_forget")),
-          m_resetsFirst(m_cell == Gru && !op.flag("linear_before_reset")),
-          m_activations(recurrentActivations(op, direction)), m_recurrence(ownPart(Recurrence, m_width * m_size)),
-          m_bias(ownPart(Bias, 2 * m_width)), m_peepholes(ownPart(Peepholes, 3 * m_size)),
-          m_hidden(initialState(InitialHidden)), m_memory(initialState(InitialCell)),
-          m_fromInput(elementTypeOf<T>(), {m_steps, m_batch, m_width}), m_gates(m_batch * m_width),
-          m_fromState(m_batch * m_width), m_scratch(m_batch * m_size) {
+    Pass(KernelContext& op, const RecurrentProducts& products, int64_t direction)
+        : m_op(&op), m_products(&products), m_cell(cellOf(op)), m_direction(direction),
+          m_directions(directionCount(op)), m_batchIsFirst(op.flag("layout")),
+          m_steps(op.shape(Input)[m_batchIsFirst ? 1 : 0]), m_batch(op.shape(Input)[m_batchIsFirst ? 0 : 1]),
+          m_size(products.recurrence.shape()[2]), m_width(m_size * m_cell), m_clip(op.number("clip", INFINITY)),
+          m_couplesGates(op.flag("input_forget")), m_resetsFirst(m_cell == Gru && !op.flag("linear_before_reset")),
+          m_activations(recurrentActivations(op, direction)),
+          m_recurrence(ownPart(products.recurrence, m_width * m_size)), m_bias(ownPart(Bias, 2 * m_width)),
+          m_peepholes(ownPart(Peepholes, 3 * m_size)), m_hidden(initialState(InitialHidden)),
+          m_memory(initialState(InitialCell)), m_fromInput(elementTypeOf<T>(), {m_steps, m_batch, m_width}),
+          m_gates(m_batch * m_width), m_fromState(m_batch * m_width), m_scratch(m_batch * m_size) {
         readLengths();
     }
 
     void run() {
         const int64_t inputSize = m_op->shape(Input)[2];
+        const Array input = asFactor(m_op->operand(Input).as(elementTypeOf<T>()));
+        const Array weights = ownPart(m_products->weights, m_width * inputSize);
+        const Array state(elementTypeOf<T>(), {m_batch, m_size}, nullptr, m_hidden.data());
         MatMul(timesTransposed(m_steps * m_batch, inputSize, m_width, false))
-            .run(m_op->in<T>(Input).data(), ownPart(Weights, m_width * inputSize).template values<T>().data(),
-                 m_fromInput.writable<T>().data());
+            .run(input.values<T>().data(), weights.values<T>().data(), m_fromInput.writable<T>().data());
         const int64_t eagerWidth = m_resetsFirst ? 2 * m_size : m_width;
         MatMul eager(timesTransposed(m_batch, m_size, eagerWidth, m_steps > 1));
         MatMul afterReset(timesTransposed(m_batch, m_size, m_size, m_steps > 1));
         const T* recurrence = m_recurrence.values<T>().data();
         for (m_step = 0; m_step < m_steps; ++m_step) {
-            eager.run(m_hidden.data(), recurrence, m_fromState.data());
+            eager.run(asFactor(state).template values<T>().data(), recurrence, m_fromState.data());
             forEachRunningSample([&](int64_t sample) { openGates(sample, eagerWidth); });
             if (m_resetsFirst)
                 afterReset.run(m_scratch.data(), recurrence + eagerWidth * m_size, m_fromState.data());
@@ -143,10 +147,15 @@ public:
     }
 
 private:
+    Array asFactor(const Array& values) const { return m_products->rounded ? m_products->rounded(values) : values; }
+
+    Array ownPart(const Array& whole, int64_t count) const {
+        return whole.part(m_direction * count, {count}).as(elementTypeOf<T>());
+    }
+
     // This direction's share of an operand; zeros where it is left out.
     Array ownPart(int operand, int64_t count) const {
-        return m_op->has(operand) ? m_op->operand(operand).part(m_direction * count, {count}).as(elementTypeOf<T>())
-                                  : Array::zeros(elementTypeOf<T>(), {count});
+        return m_op->has(operand) ? ownPart(m_op->operand(operand), count) : Array::zeros(elementTypeOf<T>(), {count});
     }
 
     int64_t stateOffset(int64_t sample) const {
@@ -274,6 +283,7 @@ private:
     }
 
     KernelContext* m_op;
+    const RecurrentProducts* m_products;
     Cell m_cell;
     int64_t m_direction;
     int64_t m_directions;
@@ -301,12 +311,14 @@ private:
     std::vector<T> m_scratch; // a GRU's state after the reset gate
 };
 
-void evaluateRecurrent(KernelContext& op) {
+} // namespace
+
+void evaluateRecurrent(KernelContext& op, const RecurrentProducts& products) {
     withFloatType(op.element(Input), [&]<class T> {
         if (op.wants(0))
             std::ranges::fill(op.out<T>(0), T{});
         for (int64_t direction = 0; direction < directionCount(op); ++direction)
-            Pass<T>(op, direction).run();
+            Pass<T>(op, products, direction).run();
     });
 }
 
@@ -314,16 +326,14 @@ OpDef recurrentOp(std::string_view name, std::string_view summary) {
     return {.name = name,
             .family = OpFamily::Layer,
             .summary = summary,
-            .infer = inferRecurrent,
-            .evaluate = evaluateRecurrent,
+            .infer = [](ShapeContext& op) { inferRecurrent(op, false); },
+            .evaluate = [](KernelContext& op) { evaluateRecurrent(op, {op.operand(Weights), op.operand(Recurrence)}); },
             .multiplyAdds = recurrentCost,
             .traits = {Recurrent, operandsAt(State, InitialHidden, InitialCell)},
             .worksAlong = [](const ShapeContext& op, int operand, int64_t axis) -> std::optional<bool> {
                 return operand != Lengths && axis != (op.flag("layout") ? 0 : 1);
             }};
 }
-
-} // namespace
 
 std::vector<OpDef> recurrentOps() {
     return {

@@ -85,11 +85,11 @@ void inferAffineGrid(ShapeContext& op) {
     op.setDims(0, concat(concat({op.dims(0)[0]}, spatial(size)), {axes}));
 }
 
-enum DeformOperand { Image, Filters, Offsets, Bias, Mask };
+enum DeformOperand { Image, Filters, Offsets, FilterBias, Mask };
 
 void inferDeformConv(ShapeContext& op) {
     const int64_t groups = op.integerAtLeast("offset_group", 1);
-    const Window window = inferConvolution(op, Filters, Bias);
+    const Window window = inferConvolution(op, Filters, FilterBias);
     if (equal(floorMod(op.dims(Image)[1], groups), 0) == Truth::No)
         fail("The channels of {} cannot be split into {} offset groups.", op.describe(Image), groups);
     const Dim taps = product(window.kernel) * groups;
@@ -140,7 +140,7 @@ void evaluateDeformConv(KernelContext& op) {
         filters.run(op.in<double>(Filters).data(), columns.values<double>().data(),
                     y.data() + sample * result.size * result.inner);
     }
-    const std::span<const double> bias = op.in<double>(Bias);
+    const std::span<const double> bias = op.in<double>(FilterBias);
     for (int64_t i = 0; i < std::ssize(y) && !bias.empty(); ++i)
         y[i] += bias[i / result.inner % result.size];
 }

@@ -188,6 +188,14 @@ private slots:
                  2 * 4 * 5 * 7 * (3 + 8));
         QCOMPARE(cost("float[N,3] a; float[3,H] b; float[H,W] c", R"(y = Einsum <equation = "ij,jk,kl"> (a, b, c))"),
                  2 * 3 * 7 + 2 * 7 * 6);
+        QCOMPARE(cost("float[N,T,3] x; float[3,12] w", "y = com.microsoft.Attention <num_heads = 2> (x, w)"),
+                 2 * 5 * (3 * 12 + 5 * (4 + 4)));
+        QCOMPARE(
+            cost("float[N,T,16] x; int32[N] last; int32 total = {9}",
+                 "y = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1> (x, , , , , last, total)"),
+            2 * 2 * 5 * 9 * (4 + 4));
+        QCOMPARE(cost("float[N,3] x; int8[3,4] w; float s", "y = com.microsoft.DynamicQuantizeMatMul(x, w, s)"),
+                 2 * 3 * 4);
     }
 
     void aRegularExpressionCopesWithLongText() {

@@ -1,11 +1,28 @@
 #include "engine/graph/annotations.h"
 #include "engine/graph/model_edit.h"
 #include "engine/shapes/cost.h"
+#include "engine/shapes/stored_types.h"
 #include "engine/shapes/symbols.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 
 namespace tensorloom::test {
+
+namespace {
+
+// With the error that the model has at them, if any.
+std::string previewOf(const std::string& graph) {
+    const Snapshot model = parse(graph);
+    const Bindings values = previewSizes(*model, inferShapes(*model)).values;
+    std::vector<std::string> parts;
+    for (const auto& [name, value] : values)
+        parts.push_back(text("{}={}", name, value));
+    if (const Shapes bound = inferShapes(*model, {.bindings = values}); bound.firstError())
+        parts.push_back(bound.firstError()->message);
+    return joined(parts, " ");
+}
+
+} // namespace
 
 class InferenceTest : public QObject {
     Q_OBJECT
@@ -61,6 +78,56 @@ private slots:
             positions = Range(zero, length, one)
             y = Gather(table, positions) })");
         QCOMPARE(previewSizes(*model, inferShapes(*model)).values.at("seq"), 50);
+    }
+
+    void aGuessGrowsUntilEveryWindowHasRoom() {
+        QCOMPARE(previewOf(R"(g (float[1,1,n] x, float[1,1,100] w) => (y) {
+            a = Conv<strides = [8]>(x, w)
+            y = Conv(a, w) })"),
+                 "n=1024");
+    }
+
+    void aGuessBecomesAMultipleOfWhatAReshapeCuts() {
+        QCOMPARE(previewOf("g (float[1,n] x) => (y) <int64[2] to = {-1, 60}> { y = Reshape(x, to) }"), "n=120");
+    }
+
+    void aGuessGoesAsFarAsAnEqualityAsks() {
+        QCOMPARE(previewOf(R"(g (float[1,1,n] x, float[1500] positions) => (y) {
+            a = MaxPool<kernel_shape = [2], strides = [2]>(x)
+            y = Add(a, positions) })"),
+                 "n=3000");
+    }
+
+    void aTotalLengthIsGuessedAsThePastAndTheNewTokens() {
+        QCOMPARE(previewOf("g (float[1,total] mask, float[1,seq] x, float[1,past] cache) => (y) { y = Relu(x) }"),
+                 "past=128 seq=128 total=256");
+    }
+
+    void guessesFitTheBodiesToo() {
+        QCOMPARE(previewOf(R"(g (bool c, float[1,1,n] x, float[1,m] state, float[1,4] w) => (y) {
+            y = If(c) <then_branch = a () => (p) { t = MaxPool<kernel_shape = [200]>(x) p = MatMul(state, w) },
+                       else_branch = b () => (q) { q = Identity(w) }> })"),
+                 "m=1 n=256");
+    }
+
+    void anOutputShowsWhatIsDeclaredWhereInferenceKnowsLess() {
+        const Snapshot model =
+            parse(R"(g (float[n,6] x, int64[?] to, int64[2] pair) => (float[n,2,3] y, float[n,other] z) {
+            y = Reshape(x, to)
+            z = Reshape(x, pair) })");
+        const Inferred inferred = inferredOf(model);
+        const Shapes shown = withDeclaredOutputs(*model, *inferred.shapes);
+        QCOMPARE(shown.type(tensorNamed(*model, "y")).text(), "f32 n×2×3");
+        QCOMPARE(shown.type(tensorNamed(*model, "z")).text(), "f32 n×size_2");
+        const Shapes again = inferShapes(*model, {.earlier = {model, std::make_shared<const Shapes>(shown)}});
+        QCOMPARE(again.type(tensorNamed(*model, "y")).text(), "f32");
+    }
+
+    void layerNormalizationIsKnownAtAnyOpsetInAFileOfOnnxRuntime() {
+        const std::string graph = "g (float[n,4] x, float[4] gain) => (y) { y = LayerNormalization(x, gain) }";
+        ModelEdit edit(parse(graph, 12));
+        edit.setOpset("com.microsoft", 1);
+        QCOMPARE(typeOf(*edit.finish(), "y"), "f32 n×4");
     }
 
     void aConflictNamesBothSources() {
@@ -158,6 +225,10 @@ private slots:
             parameters(
                 "w = DequantizeLinear(q, s) k = Constant<value = float[2] {1, 2}>() a = Add(x, k) y = MatMul(a, w)"),
             8);
+        QCOMPARE(parameters("packed = Constant<value = uint8[1,3] {1, 2, 3}>() i = Constant<value_int = 0>() "
+                            "scale = Constant<value = float[1,1] {1}>() "
+                            "y = com.microsoft.GatherBlockQuantized(packed, i, scale)"),
+                 6 + 3);
     }
 
     void whatHoldsOnlyForOneSizeOfAnOpenBatchIsNamed() {
@@ -171,6 +242,7 @@ private slots:
         QVERIFY(problems("i = Constant<value_ints = [0]>() [pick] a = Gather(x, i) y = Neg(a)")
                     .starts_with("Gather 'pick'"));
         QCOMPARE(problems("a = Add(x, token) y = Reshape(a, free)"), "");
+        QCOMPARE(problems("a = Reshape(x, flat) b = Mul(a, a) y = Reshape(b, free)"), "");
     }
 };
 
