@@ -1,4 +1,5 @@
-# Only for `./dev bench`: PyTorch exports the benchmark models, and is the peer for training.
+# Only for `./dev bench peers` and `./dev fuzz layers`: PyTorch exports the benchmark models, is the peer for training,
+# and judges built layers.
 channels: [conda-forge, nodefaults]
 dependencies:
   - python=3.12

@@ -17,6 +17,7 @@ LAYERS = [
     "engine/schedule",
     "engine/rewrite",
     "engine/outline",
+    "engine/layers",
     "engine/search",
     "engine/layout",
     "engine/autodiff",

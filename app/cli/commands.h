@@ -69,6 +69,7 @@ Json toJson(const Dim& dim);
 Json toJson(const ValueType& type);
 
 void addInspectionCommands(CLI::App& app);
+void addLayersCommand(CLI::App& app);
 void addRunCommands(CLI::App& app);
 void addScheduleCommand(CLI::App& app);
 void addRewriteCommands(CLI::App& app);

@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
     app.set_version_flag("--version", TENSORLOOM_VERSION);
     app.require_subcommand(0, 1);
     addInspectionCommands(app);
+    addLayersCommand(app);
     addRunCommands(app);
     addScheduleCommand(app);
     addRewriteCommands(app);

@@ -1,7 +1,7 @@
 #include "engine/commands/command.h"
 
+#include "engine/edits/fitting.h"
 #include "engine/edits/functions.h"
-#include "engine/edits/layers.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
 #include "engine/onnx/model_file.h"

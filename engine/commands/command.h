@@ -36,13 +36,11 @@ public:
         } else if constexpr (std::is_same_v<T, PaletteEntry>) {
             return entryNamed(take());
         } else if constexpr (std::is_same_v<T, std::string_view>) {
-            return next<std::string>();
+            return taken<std::string>();
         } else if constexpr (requires { T::extent; }) {
-            return next<std::vector<typename T::value_type>>();
+            return taken<std::vector<typename T::value_type>>();
         } else {
-            T value{};
-            read(take(), value);
-            return value;
+            return taken<T>();
         }
     }
 
@@ -95,7 +93,12 @@ public:
             read(both[1], value.second);
         } else {
             value.clear();
-            for (const Argument& each : itemsOf(found<typename T::value_type>(given))) {
+            using Item = T::value_type;
+            // Text in place of a list of ops, tensors or parts is a name or a search.
+            constexpr bool kIsPart =
+                std::is_same_v<Item, Part> || std::is_same_v<Item, OpId> || std::is_same_v<Item, TensorId>;
+            const bool isSearch = kIsPart && std::holds_alternative<std::string>(given.value);
+            for (const Argument& each : itemsOf(isSearch ? searchFor(given) : given)) {
                 auto item = blankItemOf<T>();
                 read(each, item);
                 value.insert(value.end(), std::move(item));
@@ -108,6 +111,13 @@ public:
     }
 
 private:
+    template <class T>
+    T taken() {
+        T value{};
+        read(take(), value);
+        return value;
+    }
+
     const Argument& take();
     const Shapes& shapes();
     const PaletteEntry& entryNamed(const Argument& given);
@@ -115,14 +125,6 @@ private:
     int placeAmong(const Argument& given, std::span<const std::string_view> names);
     static bool isBlank(const Argument& given);
     static const Argument::List& itemsOf(const Argument& given, std::optional<size_t> count = {});
-
-    // Text in place of a list of ops, tensors or parts is a name or a search.
-    template <class Item>
-    const Argument& found(const Argument& given) {
-        constexpr bool kIsPart =
-            std::is_same_v<Item, Part> || std::is_same_v<Item, OpId> || std::is_same_v<Item, TensorId>;
-        return kIsPart && std::holds_alternative<std::string>(given.value) ? searchFor(given) : given;
-    }
     const Argument& searchFor(const Argument& query);
 
     template <class Record, class Member>

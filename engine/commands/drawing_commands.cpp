@@ -2,6 +2,7 @@
 
 #include "engine/commands/command.h"
 #include "engine/edits/fixes.h"
+#include "engine/edits/layer_edits.h"
 #include "engine/edits/notes.h"
 #include "engine/edits/paste.h"
 #include "engine/edits/removal.h"
@@ -46,8 +47,13 @@ Result<Snapshot> fixOp(const Snapshot& model, OpId op, const std::string& label,
 
 std::vector<Command> drawingCommands() {
     return {
-        command("add", "Add", "Adds an op with working attributes and weights, or an input, an output or weights.",
+        command("add", "Add",
+                "Adds a layer or an op, with working settings and weights, or an input, an output or weights.",
                 {"type", "placement"}, addEntry),
+        command("set_layer", "Change Layer", "Rebuilds the layers among these ops with one setting changed.",
+                {"ops", "setting", "value", "all_instances"}, setLayerSetting),
+        command("repeat", "Repeat", "Puts so many instances of these ops in a row.", {"ops", "count"}, repeatLayers),
+        command("wire_layer", "Wire", "Gives the ops of a layer their input.", {"tensor", "ops"}, wireLayer),
         command("paste", "Paste", "Adds the ops and weights of another model, under names that are free.",
                 {"copied", "graph", "joins_inputs"}, pasteOps),
         command("wire", "Wire", "Replaces what arrives at an operand or an output.", {"tensor", "socket"}, wireTensor),

@@ -21,12 +21,16 @@ struct Argument {
     std::variant<std::monostate, bool, int64_t, double, std::string, Part, GraphId, Snapshot, Stored, List, Record>
         value;
 
-    bool operator==(const Argument&) const = default;
+    bool operator==(const Argument&) const;
 };
+
+// Apart from its class, which a Record needs to be complete.
+inline bool Argument::operator==(const Argument&) const = default;
 
 void eachField(LayerSizes& sizes, auto&& field) {
     field("width", sizes.width);
     field("window", sizes.window);
+    field("repeats", sizes.repeats);
 }
 
 void eachField(Placement& placement, auto&& field) {

@@ -1,8 +1,8 @@
 // The names, attributes, types and elements of single ops and tensors.
 
 #include "engine/commands/command.h"
+#include "engine/edits/fitting.h"
 #include "engine/edits/free_batch.h"
-#include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
 
@@ -63,6 +63,8 @@ std::vector<Command> propertyCommands() {
                 {"input", "value"}, setFixedValue),
         command("set_symbol", "Set Symbol", "Changes a named size's range, or its value in previews.",
                 {"name", "settings"}, changeSymbol),
+        command("rename_symbol", "Rename Symbol", "Gives a size of the inputs another name.", {"name", "new_name"},
+                renameSymbol),
     };
 }
 

@@ -1,10 +1,11 @@
 #include "engine/edits/building.h"
 
+#include "engine/edits/fitting.h"
 #include "engine/edits/functions.h"
-#include "engine/edits/initialisers.h"
-#include "engine/edits/layers.h"
+#include "engine/edits/layer_edits.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
+#include "engine/layers/initialisers.h"
 #include "engine/rewrite/change_opset.h"
 
 namespace tensorloom {
@@ -148,6 +149,31 @@ Part addPart(ModelEdit& edit, GraphId graph, const PaletteEntry& entry, const Pl
     return Part::of(op);
 }
 
+// A typed width goes to the layer's first count, and a window to its kernel.
+LayerSettings settingsFor(const PaletteEntry& entry, const LayerSizes& sizes) {
+    LayerSettings settings = entry.settings;
+    const auto& all = entry.layer->settings;
+    const auto count = std::ranges::find(all, LayerDef::Setting::Kind::Count, &LayerDef::Setting::kind);
+    if (sizes.width && *sizes.width < 1)
+        fail("A layer must be at least 1 wide, not {}.", *sizes.width);
+    if (std::ranges::any_of(sizes.window, [](int64_t size) { return size < 1; }))
+        fail("A window cannot be {}.", shapeText(sizes.window));
+    if (sizes.width)
+        settings.set(count == all.end() ? "outputs" : count->name, *sizes.width);
+    for (const char* name : {"kernel", "stride", "window"})
+        if (!sizes.window.empty() && (settings.has(name) || name == std::string_view("kernel")))
+            settings.set(name, sizes.window);
+    return settings;
+}
+
+Made addLayerFromPalette(ModelEdit& edit, const PaletteEntry& entry, const Placement& placement) {
+    const auto [ops, result] = addLayer(edit, *entry.layer, entry.name, settingsFor(entry, placement.sizes), placement);
+    feed(edit, result, placement);
+    const Made made{edit.finish(), partsOf(ops)};
+    return placement.sizes.repeats ? repeatLayers(made.model, ops, *placement.sizes.repeats, inferShapes(*made.model))
+                                   : made;
+}
+
 } // namespace
 
 Snapshot upgradedFor(const Snapshot& model, const PaletteEntry& entry) {
@@ -156,6 +182,8 @@ Snapshot upgradedFor(const Snapshot& model, const PaletteEntry& entry) {
 }
 
 void furnishOp(ModelEdit& edit, OpId id, const PaletteEntry& entry, const ValueType& input, const LayerSizes& sizes) {
+    if (entry.type.empty())
+        fail("{} is a layer, and can only be added. Replace with an op instead.", entry.name);
     if (const Function* function = calledFunction(edit.model(), {.type = entry.type, .domain = entry.domain})) {
         furnishCall(edit, id, *function);
         return;
@@ -197,6 +225,8 @@ std::optional<int64_t> opsetNeededBy(const Model& model, const PaletteEntry& ent
     const int64_t present = opsetVersion(model.opsets);
     if (entry.kind != PaletteEntry::Kind::Op || !entry.domain.empty() || present == 0)
         return {};
+    if (constexpr int64_t kOldestForLayers = 12; entry.type.empty())
+        return present < kOldestForLayers ? std::optional(kOldestForLayers) : std::nullopt;
     for (int64_t opset = present; opset <= newestOpset(); ++opset)
         if (isUsable(findSchema("", entry.type, opset)))
             return opset == present ? std::nullopt : std::optional(opset);
@@ -206,6 +236,10 @@ std::optional<int64_t> opsetNeededBy(const Model& model, const PaletteEntry& ent
 Result<Made> addFromPalette(const Snapshot& model, const PaletteEntry& entry, const Placement& placement) {
     return attempt([&] {
         ModelEdit edit(upgradedFor(model, entry));
+        if (entry.layer && opsetVersion(model->opsets) == 0)
+            edit.setOpset({}, kNewDocumentOpset);
+        if (entry.layer)
+            return addLayerFromPalette(edit, entry, placement);
         const Part part = addPart(edit, placement.graph ? placement.graph : model->mainGraph, entry, placement);
         setPosition(edit, part, placement.position);
         const bool cutsOffAfter =
@@ -216,12 +250,13 @@ Result<Made> addFromPalette(const Snapshot& model, const PaletteEntry& entry, co
     });
 }
 
-// Tries the op out on a tensor of unknown sizes, so that only its element type and rank can be at fault.
+// An op is tried out on a tensor of unknown sizes, so that only its element type and rank can be at fault.
 std::optional<std::string> misfitOf(const PaletteEntry& entry, const ValueType& type) {
-    if (entry.kind != PaletteEntry::Kind::Op || !type.isKnown() || !findOpDef(entry.domain, entry.type))
+    if (entry.kind != PaletteEntry::Kind::Op || !type.isKnown() ||
+        !(entry.layer || findOpDef(entry.domain, entry.type)))
         return {};
     ValueType loose = type;
-    if (loose.dims)
+    if (loose.dims && !entry.layer)
         loose.dims = Dims(loose.dims->size());
     ModelEdit edit(emptyModel());
     edit.setOpset("", std::max(kNewDocumentOpset, opsetNeededBy(edit.model(), entry).value_or(0)));
@@ -235,13 +270,15 @@ std::optional<std::string> misfitOf(const PaletteEntry& entry, const ValueType& 
     if (trial[input].readers.empty())
         return "It reads no tensor.";
     const OpSchema& schema = *schemaOf(trial, made->parts.begin()->op);
-    if (const PortSchema& port = *schema.operand(trial[input].readers[0].index); !port.types.allows(type))
-        return text("It takes {}.", port.types.text());
+    if (const PortSchema* port = entry.layer ? nullptr : schema.operand(trial[input].readers[0].index);
+        port && !port->types.allows(type))
+        return text("It takes {}.", port->types.text());
     const auto isMissing = [&](const AttributeSchema& attribute) {
         return attribute.kind == AttributeKind::Graph ||
                (attribute.isRequired && !findAttribute(op.attributes, attribute.name));
     };
-    if (std::ranges::contains(op.operands, TensorId{}) || std::ranges::any_of(schema.attributes, isMissing))
+    if ((!entry.layer && std::ranges::contains(op.operands, TensorId{})) ||
+        std::ranges::any_of(schema.attributes, isMissing))
         return {};
     const Shapes shapes = inferShapes(trial);
     return shapes.firstError() ? std::optional(shapes.firstError()->message) : std::nullopt;

@@ -26,7 +26,7 @@ Placement placementAfter(const Model& model, TensorId tensor);
 // The oldest opset that has the entry's op, where the model's own is too old for it.
 std::optional<int64_t> opsetNeededBy(const Model& model, const PaletteEntry& entry);
 
-// Adds an op with working attributes and, for a layer, weights; or an input, output or weights.
+// Adds a layer, an op with working attributes and weights, an input, an output or weights.
 // Upgrades the model to opsetNeededBy() first.
 Result<Made> addFromPalette(const Snapshot& model, const PaletteEntry& entry, const Placement& placement = {});
 

@@ -1,8 +1,8 @@
 #include "engine/edits/fixes.h"
 
 #include "engine/edits/building.h"
+#include "engine/edits/fitting.h"
 #include "engine/edits/free_batch.h"
-#include "engine/edits/layers.h"
 #include "engine/edits/properties.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"

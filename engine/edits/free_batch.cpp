@@ -1,7 +1,7 @@
 #include "engine/edits/free_batch.h"
 
 #include "engine/edits/building.h"
-#include "engine/edits/layers.h"
+#include "engine/edits/fitting.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
 #include "engine/outline/region.h"

@@ -1,13 +1,13 @@
 #include "engine/edits/functions.h"
 
-#include "engine/edits/initialisers.h"
-#include "engine/edits/layers.h"
+#include "engine/edits/fitting.h"
 #include "engine/edits/wiring.h"
 #include "engine/graph/calls.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/op_copier.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/structure_check.h"
+#include "engine/layers/initialisers.h"
 #include "engine/outline/function_builder.h"
 
 namespace tensorloom {

@@ -14,20 +14,12 @@ struct Common {
 };
 
 constexpr Common kCommon[] = {
-    {"Conv", "convolution conv1d conv2d conv3d filter filters"},
-    {"Dense", "linear fc fully connected outputs units"},
-    {"Projection", "linear"},
-    {"Embedding", "lookup table"},
-    {"Attention", "sdpa multihead transformer"},
-    {"LSTM", "recurrent"},
+    {"Conv", "filter filters"},
     {"Relu", "activation rectifier"},
     {"Gelu", "activation"},
     {"Sigmoid", "activation logistic"},
     {"Softmax", "probabilities"},
-    {"BatchNormalization", "batchnorm bn"},
-    {"LayerNormalization", "layernorm ln"},
     {"MaxPool", "pool pooling downsample"},
-    {"GlobalAveragePool", "gap pooling"},
     {"Add", "plus + residual skip"},
     {"Mul", "multiply times * scale"},
     {"MatMul", "matrix product dot @"},
@@ -38,7 +30,7 @@ constexpr Common kCommon[] = {
 };
 
 constexpr Common kOtherSynonyms[] = {
-    {"Sub", "subtract minus -"}, {"Div", "divide /"},     {"Resize", "upsample interpolate"},
+    {"Sub", "subtract minus -"}, {"Div", "divide /"},     {"GlobalAveragePool", "gap"},
     {"Cast", "convert astype"},  {"Clip", "clamp relu6"}, {"ConvTranspose", "deconvolution"},
     {"ReduceMean", "average"},   {"Swish", "silu"},       {"AveragePool", "avgpool"},
 };
@@ -63,14 +55,31 @@ std::vector<PaletteEntry> makeEntries() {
     };
     for (PaletteEntry& entry : entries)
         entry.isCommon = true;
+    const auto mainOpOf = [](std::string_view name) {
+        return name == "Dense" ? "Gemm" : name == "Embedding" ? "Gather" : "";
+    };
+    std::vector<PaletteEntry> layers;
+    for (const LayerDef* def : allLayers())
+        for (const LayerDef::Offer& offer : def->offers)
+            layers.push_back({std::string(offer.name),
+                              Op,
+                              def->family,
+                              std::string(def->help),
+                              mainOpOf(offer.name),
+                              {},
+                              true,
+                              offer.isCommon,
+                              offer.synonyms,
+                              def,
+                              offer.settings});
+    std::ranges::stable_sort(layers, {}, &PaletteEntry::family);
+    entries.append_range(layers);
     std::vector<PaletteEntry> ops{
-        {"Dense", Op, OpFamily::Layer, "A fully connected layer: Gemm with its own weights.", "Gemm"},
         {"Projection", Op, OpFamily::Layer, "Maps the last axis: MatMul with its own weights.", "MatMul"},
-        {"Embedding", Op, OpFamily::Layer, "Looks up a vector for each index: Gather with its own table.", "Gather"},
     };
     for (const OpDef& def : allOps()) {
         const std::string type(def.name);
-        std::string name = type == "Constant" ? "Constant op" : type;
+        std::string name = std::ranges::contains(entries, type, &PaletteEntry::name) ? type + " op" : type;
         if (!def.domain.empty() && findOpDef("", type))
             name += text(" ({})", def.domain);
         ops.push_back({name, Op, def.family, std::string(def.summary), type, std::string(def.domain),
@@ -100,14 +109,19 @@ std::optional<int> matchRank(const PaletteEntry& entry, const std::string& query
 } // namespace
 
 PaletteQuery PaletteQuery::read(std::string_view typed) {
-    constexpr std::string_view kUnits[] = {"filter", "filters", "outputs", "units", "features", "channels"};
+    constexpr std::string_view kUnits[] = {"filter",   "filters", "outputs", "units", "features",
+                                           "channels", "heads",   "times",   "wide"};
     std::string plain = lowerCase(typed);
     std::ranges::replace(plain, ',', ' ');
     PaletteQuery query;
     std::vector<std::string> words;
     for (const std::string& word : splitAt(plain, ' ')) {
         const Shape sizes = attempt([&] { return readShape(word); }).value_or(Shape{});
-        if (sizes.size() > 1)
+        const size_t digits = word.find_first_of("0123456789");
+        if (const std::string sign = word.substr(0, digits);
+            digits != std::string::npos && (sign == "x" || sign == "×"))
+            query.sizes.repeats = numberFrom<int>(word.substr(digits));
+        else if (sizes.size() > 1)
             query.sizes.window = sizes;
         else if (sizes.size() == 1)
             query.sizes.width = sizes[0];

@@ -1,11 +1,11 @@
 #include "engine/edits/properties.h"
 
 #include "engine/edits/building.h"
-#include "engine/edits/initialisers.h"
-#include "engine/edits/layers.h"
+#include "engine/edits/fitting.h"
 #include "engine/graph/lesson.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
+#include "engine/layers/initialisers.h"
 #include "engine/onnx/named_tensors.h"
 
 #include <ranges>

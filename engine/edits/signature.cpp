@@ -4,6 +4,7 @@
 #include "engine/graph/fixed_value.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
+#include "engine/shapes/input_types.h"
 
 namespace tensorloom {
 namespace {
@@ -97,6 +98,46 @@ Result<Snapshot> setInputSize(const Snapshot& model, TensorId input, int axis, s
             }
         }
         edit.setInputs((*model)[input].graph, std::move(inputs));
+    });
+}
+
+Result<Snapshot> renameSymbol(const Snapshot& model, const std::string& name, const std::string& newName) {
+    return edited(model, [&](ModelEdit& edit) {
+        const InputTypes known = readInputTypes(*model);
+        const auto isLetter = [](unsigned char letter) { return std::isalnum(letter) || letter == '_'; };
+        if (!std::ranges::contains(known.symbols, name, &SymbolInfo::name))
+            fail("No size of the inputs is named '{}'.", name);
+        if (newName.empty() || std::isdigit(static_cast<unsigned char>(newName[0])) ||
+            !std::ranges::all_of(newName, isLetter))
+            fail("'{}' is no name for a size. Start with a letter, and go on with letters, digits and _.", newName);
+        if (newName != name && std::ranges::contains(known.symbols, newName, &SymbolInfo::name))
+            fail("Another size is named '{}'.", newName);
+        // A file may hold a whole formula as one name.
+        const auto renamed = [&](const std::string& formula) -> std::optional<Dim> {
+            std::string words;
+            for (const auto word :
+                 formula | std::views::chunk_by([&](char a, char b) { return isLetter(a) && isLetter(b); }))
+                words += std::string_view(word) == name ? std::string_view(newName) : std::string_view(word);
+            return words == formula ? std::nullopt : std::optional(Dim::symbol(words));
+        };
+        const auto inAll = [&](std::vector<Declaration> declarations) {
+            for (Declaration& each : declarations)
+                for (Dim& size : each.type.dims ? std::span(*each.type.dims) : std::span<Dim>())
+                    size = size.substitute(renamed);
+            return declarations;
+        };
+        std::vector<Declaration> inputs = inAll(model->main().inputs);
+        for (auto [input, type] : std::views::zip(inputs, known.types))
+            for (size_t axis = 0; type.dims && input.type.dims && axis < type.dims->size(); ++axis)
+                if ((*type.dims)[axis].symbolName() == name) // the file may have none, or one that is no identifier
+                    (*input.type.dims)[axis] = Dim::symbol(newName);
+        edit.setInputs(model->mainGraph, std::move(inputs));
+        for (const GraphId graph : withBodies(*model, model->mainGraph))
+            edit.setOutputs(graph, inAll((*model)[graph].outputs));
+        annotate(edit.changeModel(), [&](ModelAnnotations& notes) {
+            if (auto settings = notes.symbols.extract(name))
+                notes.symbols[newName] = settings.mapped();
+        });
     });
 }
 

@@ -23,4 +23,7 @@ Result<Snapshot> setInputSize(const Snapshot& model, TensorId input, int axis, s
 // The value of an input in runs that are given none for it. No text takes it away.
 Result<Snapshot> setFixedValue(const Snapshot& model, TensorId input, std::string_view typed);
 
+// In the types of all inputs and outputs, also within formulas.
+Result<Snapshot> renameSymbol(const Snapshot& model, const std::string& name, const std::string& newName);
+
 } // namespace tensorloom

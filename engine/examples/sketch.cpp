@@ -1,7 +1,7 @@
 #include "engine/examples/sketch.h"
 
-#include "engine/edits/initialisers.h"
-#include "engine/edits/layers.h"
+#include "engine/edits/fitting.h"
+#include "engine/layers/initialisers.h"
 
 namespace tensorloom {
 

@@ -123,8 +123,8 @@ private:
                     step.candidates.push_back(reader.op);
         } else {
             for (const TensorId operand : m_model[m_match[link.to]].operands)
-                if (operand && m_model[operand].producer.op)
-                    step.candidates.push_back(m_model[operand].producer.op);
+                if (const OpId producer = operand ? m_model[seen(operand)].producer.op : OpId{})
+                    step.candidates.push_back(producer);
         }
         std::ranges::sort(step.candidates, std::greater());
         step.candidates.erase(std::ranges::unique(step.candidates).begin(), step.candidates.end());
@@ -132,8 +132,9 @@ private:
 
     int placeOf(int op, int operand) const { return m_isSwapped[op] && operand < 2 ? 1 - operand : operand; }
     TensorId tensorAt(const Pattern::Operand& operand) const {
-        return m_model[m_match[operand.op]].operand(placeOf(operand.op, operand.index));
+        return seen(m_model[m_match[operand.op]].operand(placeOf(operand.op, operand.index)));
     }
+    TensorId seen(TensorId operand) const { return operand && m_lens.behind ? m_lens.behind(operand) : operand; }
 
     std::optional<double> numberIn(TensorId tensor) const {
         if (tensor && m_lens.numberIn)
@@ -146,7 +147,7 @@ private:
         if (link.isOrderRule)
             return m_rulesFrom.contains({m_match[link.from], m_match[link.to]});
         for (const auto [index, operand] : std::views::enumerate(m_model[m_match[link.to]].operands)) {
-            const Port producer = operand ? m_model[operand].producer : Port{};
+            const Port producer = operand ? m_model[seen(operand)].producer : Port{};
             if (producer.op == m_match[link.from] && link.result.value_or(producer.index) == producer.index &&
                 (!link.operand || placeOf(link.to, *link.operand) == index))
                 return true;
@@ -211,7 +212,7 @@ std::optional<Found> match(const Lens& lens, const Pattern& pattern, OpId op, co
         return std::nullopt;
     const Lens standard{lens.model,
                         [&](OpId each) { return lens.model[each].isStandard() && (!lens.shows || lens.shows(each)); },
-                        lens.numberIn};
+                        lens.numberIn, lens.behind};
     for (Matcher matcher(standard, pattern, {&op, 1}); matcher.advance();)
         if (Found found = matcher.found(); !accepts || accepts(found))
             return found;

@@ -46,6 +46,7 @@ struct Lens {
     const Model& model;
     std::function<bool(OpId)> shows;                         // by default, every op
     std::function<std::optional<double>(TensorId)> numberIn; // by default, onlyNumberIn() a literal
+    std::function<TensorId(TensorId)> behind;                // what an operand stands for; by default, itself
 };
 
 // What a small constant is filled with.

@@ -16,7 +16,7 @@ enum class BoxKind {
     Output,  // of the graph
     Weights, // that nothing reads, or that several ops share
     Tensor,  // a result, where every tensor is drawn as a node
-    Group,   // folded: a module, an instance or a stack
+    Group,   // folded: a layer, a block or a stack
     Stub,    // a tag with the tensor's name, at either end of a wire too long or too common to draw
 };
 
@@ -43,9 +43,15 @@ struct Box {
     std::vector<Pin> inputs;  // along the top; an op's are in operand order
     std::vector<Pin> outputs; // along the bottom
     std::vector<Row> rows;
+    const LayerBox* layer = nullptr; // of an Op box that is drawn as the layer that it is, without rows
+    OpId holder;                     // its op, or its layer's, if that has a function or bodies to show
+    std::vector<TensorId> bundle;    // of an Input or Output box that stands for several alike; `tensor` is the first
     bool isHandPlaced = false;
     bool follows = false; // it has moved as far from its automatic place as the box above it has
 };
+
+// "present" for "present.3.key"; empty for a name without a number.
+std::string bundleNameOf(std::string_view name);
 
 struct WireEnd {
     int box = -1;
@@ -59,11 +65,13 @@ struct Wire {
     WireEnd to;
     Port reader; // the operand that it fills; no op where it ends at another kind of box
     Path path;
-    Rect label; // room for the shape, left-aligned; empty on all but one of the wires that leave a pin
+    Rect label;           // room for the shape, left-aligned; empty on all but one of the wires that leave a pin
+    int bundled = 0;      // how many tensors it stands for, where it leads to or from a bundle
+    bool isQuiet = false; // it brings masks, positions or sizes
 };
 
 // The outline around an unfolded group. Its top strip, kFrameHeader high, is free for a title.
-// A stack has one only where the user has unfolded it.
+// A stack has one only while it shows one instance.
 struct Frame {
     int group = -1;
     int depth = 0; // frames around it
@@ -75,8 +83,7 @@ struct LevelCache;
 struct Diagram {
     GraphId graph;
     Groups groups;
-    FoldState folds;         // as it was asked for
-    bool hasRepeats = false; // whether they were known when it was laid out
+    FoldState folds; // as it was asked for, with the page of each stack
     std::vector<Box> boxes;
     std::vector<Wire> wires;
     std::vector<Frame> frames; // outer before inner
@@ -88,7 +95,11 @@ struct Diagram {
 
     std::vector<int> boxByOp;                 // by op index
     std::vector<int> boxByTensor;             // by tensor index
+    std::vector<bool> pagedAway;              // by op index
     std::shared_ptr<const LevelCache> levels; // for the next layout to reuse
+
+    // Whether it lies in an instance that its stack does not show. Its box is then its counterpart's.
+    bool isPagedAway(OpId op) const { return op.index < pagedAway.size() && pagedAway[op.index]; }
 
     // These give -1 where there is none.
 

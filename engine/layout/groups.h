@@ -2,6 +2,7 @@
 
 // The parts of a graph that can be folded into one box, and which of them are.
 
+#include "engine/layers/layer_tree.h"
 #include "engine/layout/geometry.h"
 #include "engine/outline/repeats.h"
 
@@ -18,7 +19,8 @@ struct GroupKey {
 };
 
 enum class GroupKind {
-    Module,   // named by the exporter, or a run of arithmetic on shapes and masks
+    Layer,    // also the arithmetic on shapes and masks
+    Module,   // a block or a stage
     Instance, // of a repeat
     Stack,    // consecutive instances of one repeat
 };
@@ -26,19 +28,19 @@ enum class GroupKind {
 struct Group {
     GroupKind kind = GroupKind::Module;
     GroupKey key;
-    std::string name; // the repeat's, or else the module's
-    std::string path; // of the module that it covers, if any: "encoder/layer.0"
-    int begin = 0;    // its ops are this run of Groups::order
+    std::string name;
+    const LayerBox* layer = nullptr; // null for a repeat of ops
+    int begin = 0;                   // its ops are this run of Groups::order
     int end = 0;
     int parent = -1;
-    int repeat = -1;  // in Repeats::blocks
-    int instance = 0; // its number in the repeat, from 0; for a stack, that of its first
-    int count = 1;    // of a stack: its instances. Of an instance: those of the whole repeat
+    int instance = 0; // its number in its stack or repeat, from 0
+    int count = 1;    // the instances of that, or of this stack
 
     int size() const { return end - begin; }
 };
 
 struct Groups {
+    std::shared_ptr<const LayerTree> layers; // null where the graph is small enough to be read op by op
     std::vector<OpId> order;
     std::vector<Group> all;     // parents before their children; two groups nest or are apart
     std::vector<int> innermost; // by place in `order`; -1 outside all groups
@@ -48,13 +50,13 @@ struct Groups {
     }
 };
 
-// Repeats, their stacks, and the exporter's modules as far as they cross neither.
-Groups findGroups(const Model& model, const Repeats& repeats);
+// The boxes of the tree that hold several ops. A small graph without a large layer has the repeats of its ops instead.
+Groups findGroups(const std::shared_ptr<const LayerTree>& layers, const Repeats& repeats, bool prefersLayers);
 
 // What the user has folded and unfolded in one view. It stays meaningful across edits.
 struct FoldState {
     enum class Default {
-        Automatic, // small graphs are unfolded, and large ones show their layers; an edit hides nothing
+        Automatic, // it shows layers, and one instance of the largest stacks; an edit hides nothing
         Unfolded,
         Folded,
     };
@@ -63,8 +65,12 @@ struct FoldState {
     std::map<GroupKey, bool> isFolded;   // overrides the default
     std::map<GroupKey, Point> positions; // top-left corners of folded groups that the user has placed
 
-    // Unfolds every group around the op.
-    void reveal(const Groups& groups, OpId op);
+    std::map<GroupKey, int> pages; // the instance that a stack shows, where it is not the first
+
+    // Unfolds every group around the op, or only those that are larger than `size` ops.
+    void reveal(const Groups& groups, OpId op, int size = 0);
 };
+
+int pageOf(const Group& stack, const FoldState& folds);
 
 } // namespace tensorloom::layout

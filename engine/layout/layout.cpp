@@ -32,7 +32,7 @@ void addLabels(Diagram& diagram, const Options& options) {
     std::vector<bool> isLabelled(diagram.boxByTensor.size());
     for (Wire& wire : diagram.wires) {
         const Box& box = diagram.boxes[wire.from.box];
-        if (!hasLabels(box, options) || isLabelled[wire.tensor.index])
+        if (!hasLabels(box, options) || wire.isQuiet || isLabelled[wire.tensor.index])
             continue;
         isLabelled[wire.tensor.index] = true;
         const Point pin = box.outputs[wire.from.pin].at;
@@ -81,16 +81,18 @@ SpatialIndex indexOfBoxes(const std::vector<Box>& boxes) {
     return SpatialIndex(std::move(entries));
 }
 
-std::shared_ptr<const Diagram> layOut(const Model& model, const Options& options) {
+std::shared_ptr<const Diagram> layOut(const Model& model, const Options& given) {
+    Options options = given;
     const GraphId graph = options.graph ? options.graph : model.mainGraph;
-    Groups groups = options.repeats ? findGroups(model, *options.repeats)
-                                    : findGroups(model, {.graph = graph, .order = canonicalOrder(model, graph)});
+    const Repeats none{.graph = graph, .order = options.repeats ? std::vector<OpId>() : canonicalOrder(model, graph)};
+    Groups groups = findGroups(options.layers, options.repeats ? *options.repeats : none, options.prefersLayers);
     if (options.stop.stop_requested())
         return nullptr;
 
+    if (options.previous)
+        keepPages(options.folds, groups, *options.previous);
     Sketch sketch = sketchGraph(model, graph, std::move(groups), options);
     sketch.diagram.folds = options.folds;
-    sketch.diagram.hasRepeats = options.repeats != nullptr;
     addStubs(sketch);
     measureBoxes(sketch.diagram, options.measure ? options.measure : plainSize);
     if (!arrange(sketch, options))

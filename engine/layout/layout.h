@@ -19,12 +19,14 @@ inline constexpr double kFrameHeader = 26;
 using Measure = std::function<Size(const Box& box, const Group* group)>;
 
 struct Options {
-    GraphId graph;                    // the main graph where none is given
-    const Repeats* repeats = nullptr; // of this very snapshot and graph; without them only modules fold
+    GraphId graph;                           // the main graph where none is given
+    std::shared_ptr<const LayerTree> layers; // these two of this very snapshot and graph; without them nothing folds
+    const Repeats* repeats = nullptr;
     FoldState folds;
-    Measure measure;           // plain sizes where none is given
-    Size label = {132, 16};    // the room for a shape beside a wire
-    bool drawsTensors = false; // every result and all weights get a box of their own, and no box is hand-placed
+    Measure measure;            // plain sizes where none is given
+    Size label = {132, 16};     // the room for a shape beside a wire
+    bool prefersLayers = false; // even for a small graph
+    bool drawsTensors = false;  // every result and all weights get a box of their own, and no box is hand-placed
     std::shared_ptr<const Diagram> previous;
     std::stop_token stop;
 };

@@ -205,9 +205,12 @@ void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayou
             const bool areBoxes = halfWidth(left) > 0 && halfWidth(right) > 0;
             double distance = halfWidth(left) + halfWidth(right) + (areBoxes ? kColumnGap : kLaneGap);
             if (layers.isNode(left) && level.nodes[left].hasLabel) {
-                // The label hangs below the box, where only the neighbour's wires are in its way.
+                // The label hangs below the box, where only the neighbour's wires are in its way, unless that is
+                // taller.
                 double wires = 0;
-                if (layers.isNode(right) && !places[right].outputs.empty())
+                if (layers.isNode(right) && level.nodes[right].size.height > level.nodes[left].size.height)
+                    wires = -halfWidth(right) - kLabelDrop;
+                else if (layers.isNode(right) && !places[right].outputs.empty())
                     wires = std::ranges::min(places[right].outputs);
                 distance = std::max(distance, labelReach(places[left], label) - wires);
             }

@@ -29,10 +29,17 @@ struct Sketch {
     }
 };
 
-enum class GroupLook { Hidden, Folded, Framed, Unframed };
+// A paged stack is a frame around one of its instances, which stands for them all.
+enum class GroupLook { Hidden, Folded, Paged, Framed, Unframed };
+
+// An edit may give a stack another key. It then stays at the instance that it showed.
+void keepPages(FoldState& folds, const Groups& groups, const Diagram& previous);
 
 // How each group is shown.
 std::vector<GroupLook> chooseLooks(const Model& model, const Groups& groups, const Options& options);
+
+// The inputs, or outputs, that differ only from a number in their names on, as the parts of a cache do.
+std::vector<std::vector<TensorId>> bundlesOf(const Model& model, std::span<const Declaration> ends);
 
 // Lists the frames, boxes and wires.
 Sketch sketchGraph(const Model& model, GraphId graph, Groups groups, const Options& options);

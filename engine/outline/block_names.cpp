@@ -30,13 +30,6 @@ const Module* coveredModule(const ModuleTree& tree, const std::vector<int>& modu
     return best;
 }
 
-// "layer.3" becomes "layer". Empty where that would say nothing.
-std::string withoutNumber(const std::string& name) {
-    const std::string stem = name.substr(0, name.find_last_not_of("0123456789._") + 1);
-    static const std::set<std::string> kVague{"layer", "layers", "block", "blocks", "features", "net", "model"};
-    return stem.size() < 2 || kVague.contains(stem) ? "" : stem;
-}
-
 // The usual name of a well-known kind of block; empty for others.
 std::string familiarName(const Model& model, std::span<const OpId> ops) {
     std::map<std::string_view, int> counts;
@@ -87,8 +80,7 @@ void nameBlocks(const Model& model, Repeats& repeats) {
     for (Repeat& block : repeats.blocks) {
         const std::span<const OpId> ops = repeats.instance(block, block.count() - 1);
         if (const Module* module = coveredModule(tree, moduleSizes, ops))
-            block.name = module->className.empty() || module->className == "Sequential" ? withoutNumber(module->name)
-                                                                                        : module->className;
+            block.name = titleOf(*module);
         if (block.name.empty())
             block.name = familiarName(model, ops);
         if (block.name.empty())

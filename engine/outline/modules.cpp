@@ -87,6 +87,19 @@ std::vector<OpId> ModuleTree::opsWithin(int module) const {
     return ops;
 }
 
+std::string titleOf(const Module& module, bool mayUseName) {
+    static const std::set<std::string> kVague{"layer", "layers", "block",      "blocks",    "features",
+                                              "net",   "model",  "Sequential", "ModuleList"};
+    const auto says = [](const std::string& word) {
+        return std::ranges::count_if(word.substr(0, 2), [](unsigned char letter) { return std::isalpha(letter); }) ==
+                   2 &&
+               !kVague.contains(word);
+    };
+    std::string stem = module.name.substr(0, module.name.find_first_of(".0123456789"));
+    stem.erase(stem.find_last_not_of('_') + 1);
+    return says(module.className) ? module.className : mayUseName && says(stem) ? stem : "";
+}
+
 ModuleTree findModules(const Model& model, GraphId graph) {
     ModuleTree tree{.modules = {{.name = model[graph].name}}, .moduleByOp = std::vector<int>(model.ops.capacity())};
     std::map<std::pair<int, std::string>, int> childByName;

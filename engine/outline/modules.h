@@ -29,6 +29,9 @@ struct ModuleTree {
     std::vector<OpId> opsWithin(int module) const;
 };
 
+// Its class or, with `mayUseName`, its name without a number. Empty where that would say nothing.
+std::string titleOf(const Module& module, bool mayUseName = true);
+
 // Reads op names such as /encoder/layer.0/Add, and the scopes that PyTorch's dynamo exporter leaves as metadata.
 ModuleTree findModules(const Model& model, GraphId graph);
 

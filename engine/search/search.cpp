@@ -3,6 +3,7 @@
 #include "engine/graph/annotations.h"
 #include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
+#include "engine/layers/layer_tree.h"
 #include "engine/shapes/inference.h"
 
 #include <algorithm>
@@ -201,6 +202,16 @@ private:
     const Shapes* m_shapes;
 };
 
+std::vector<SearchHit> opsInLayers(const LayerTree& tree, std::string_view query) {
+    std::vector<SearchHit> hits;
+    for (int end = 0; const LayerBox* layer : searchLayers(tree, query)) {
+        for (const OpId op : layer->begin < end ? std::span<const OpId>() : tree.opsOf(*layer))
+            hits.push_back({.op = op});
+        end = std::max(end, layer->end);
+    }
+    return hits;
+}
+
 std::vector<SearchHit> opsInMatches(const Model& model, const Pattern& pattern, const std::stop_token& stop) {
     std::vector<SearchHit> hits;
     std::unordered_set<OpId> seen;
@@ -214,11 +225,34 @@ std::vector<SearchHit> opsInMatches(const Model& model, const Pattern& pattern, 
 
 } // namespace
 
+std::vector<const LayerBox*> searchLayers(const LayerTree& tree, std::string_view query) {
+    std::vector<std::string> words = splitAt(lowerCase(query), ' ');
+    std::erase(words, "");
+    std::vector<const LayerBox*> found;
+    for (const LayerBox& box : tree.boxes) {
+        if (words.empty() || box.def == &kOneOp || box.def == &kOps)
+            continue;
+        const std::string about =
+            lowerCase(text("{} {} {} {}", box.title, box.summary, box.def->kind, box.quantisation));
+        const std::string path = lowerCase(box.path);
+        const auto fits = [&](const std::string& word) {
+            if (numberFrom<int>(word) && tree.stackAround(box))
+                return tree.fullTitleOf(box).ends_with(" " + word);
+            return about.contains(word) || path.ends_with(word);
+        };
+        if (std::ranges::all_of(words, fits))
+            found.push_back(&box);
+    }
+    return found;
+}
+
 Result<std::vector<SearchHit>> search(const Model& model, std::string_view query, const Shapes* shapes,
                                       const std::stop_token& stop) {
     return attempt([&] {
         if (constexpr std::string_view kPrefix = "pattern:"; query.starts_with(kPrefix))
             return opsInMatches(model, orFail(parsePattern(query.substr(kPrefix.size()))), stop);
+        if (constexpr std::string_view kPrefix = "layer:"; query.starts_with(kPrefix) && shapes)
+            return opsInLayers(findLayers(model, model.mainGraph, *shapes, stop), query.substr(kPrefix.size()));
         const Query terms(model, query, shapes);
         std::vector<SearchHit> exact;
         std::vector<SearchHit> partial;

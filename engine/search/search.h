@@ -7,6 +7,8 @@
 
 namespace tensorloom {
 
+struct LayerBox;
+struct LayerTree;
 struct Shapes;
 
 // An op or a tensor, never both.
@@ -25,10 +27,15 @@ struct SearchHit {
 //     tag:head           a whole tag
 //     attr:strides=2,2   an op with that attribute, and that value if one is given
 //     shape:batch,?,768  a tensor of that shape, or with type: or attr: an op that makes one; ... is any axes
+//     layer:attention    as the whole query: the ops of every layer that searchLayers() finds
 //     pattern:Conv > Relu  as the whole query: the ops of every match; see parsePattern()
 //
-// Element types and shapes are found only where `shapes` is given.
+// Element types, shapes and layers are found only where `shapes` is given.
 Result<std::vector<SearchHit>> search(const Model& model, std::string_view query, const Shapes* shapes = nullptr,
                                       const std::stop_token& stop = {});
+
+// The layers and blocks that have every word of the query in their title, summary, kind or module. A number is also
+// that of an instance in its stack, from 1: "attention 17".
+std::vector<const LayerBox*> searchLayers(const LayerTree& tree, std::string_view query);
 
 } // namespace tensorloom

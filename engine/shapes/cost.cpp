@@ -71,14 +71,24 @@ void gatherLiteralsNear(const Model& model, const ChangeSet& changes, std::set<T
 } // namespace
 
 Cost costOf(const Model& model, const Shapes& shapes, OpId op) {
-    Cost cost{.multiplyAdds = shapes.multiplyAdds.orBlank(op.index), .resultBytes = resultBytes(model, shapes, op)};
+    return costOf(model, shapes, {&op, 1});
+}
+
+Cost costOf(const Model& model, const Shapes& shapes, std::span<const OpId> ops) {
+    Cost cost;
     std::set<TensorId> literals;
-    for (const TensorId read : readsOf(model, op))
-        if (isLiteral(model, read))
-            literals.insert(beforeIdentities(model, read));
-    for (const GraphId body : bodiesOf(model[op]))
-        for (const GraphId inner : withBodies(model, body))
-            literals.insert(model[inner].weights.begin(), model[inner].weights.end());
+    for (const OpId op : ops) {
+        cost.multiplyAdds = cost.multiplyAdds + shapes.multiplyAdds.orBlank(op.index);
+        cost.resultBytes = cost.resultBytes + resultBytes(model, shapes, op);
+        for (const TensorId read : readsOf(model, op))
+            if (isLiteral(model, read))
+                literals.insert(beforeIdentities(model, read));
+        for (const GraphId body : bodiesOf(model[op]))
+            for (const GraphId inner : withBodies(model, body))
+                for (const TensorId tensor : tensorsOf(model, inner))
+                    if (isLiteral(model, tensor))
+                        literals.insert(beforeIdentities(model, tensor));
+    }
     for (const TensorId literal : literals)
         addLiteral(model, literal, cost);
     return cost;

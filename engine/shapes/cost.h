@@ -13,6 +13,8 @@ struct Cost {
 };
 
 Cost costOf(const Model& model, const Shapes& shapes, OpId op);
+// Weights that several of the ops read count once.
+Cost costOf(const Model& model, const Shapes& shapes, std::span<const OpId> ops);
 
 struct TotalCost {
     Cost known;                  // shared weights count once

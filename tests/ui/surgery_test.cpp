@@ -85,19 +85,18 @@ private slots:
         QCOMPARE(opTypes(user.model()), "Exp Log Neg Exp Log");
     }
 
-    void opensFoldedAndUnfoldsInPlace() {
+    void opensAsAStackAndPagesToWhatIsChosen() {
         User user;
         user.openGraph(tower(16));
-        QCOMPARE(opBoxes(user), 0);
+        QCOMPARE(opBoxes(user), 5);
         const QPoint input = user.titleOf("x0");
-        user.doubleClick(user.pixelOf(user.canvas().scene()->diagram->boxes.at(1).rect.centre()));
         user.showPanel("Structure");
         user.clickRow("Structure", "layer.2");
         QVERIFY(user.selectedOps().starts_with("/layer.2/Tanh"));
-        user.canvas().setFocus();
-        user.press(Qt::Key_Return);
+        QCOMPARE(user.shapeAfter("/layer.2/Tanh"), "2×4");
         QCOMPARE(opBoxes(user), 5);
         QCOMPARE(user.titleOf("x0"), input);
+        user.canvas().setFocus();
         user.press(Qt::Key_U);
         QCOMPARE(opBoxes(user), 0);
         user.command("Unfold All");

@@ -209,7 +209,7 @@ std::string User::selectedOps() const {
 }
 
 QString User::shapeAfter(const std::string& name) const {
-    return ui::TypeLabel::onWire(*canvas().scene()->report, box(name).outputs.at(0).tensor).joinedText();
+    return ui::TypeLabel::onWire(*canvas().scene(), box(name).outputs.at(0).tensor).joinedText();
 }
 
 } // namespace tensorloom::test

@@ -69,13 +69,14 @@ private slots:
         dropFile(user, user.file("detector.onnx"));
         const std::string original = orFail(encodeModel(user.model()));
         QVERIFY(user.canvas().scene()->diagram->boxes.size() < 15);
-        QCOMPARE(user.shapeAfter("head"), "1×8×4");
         QVERIFY(user.control<QLabel>("Model summary")->text().contains("opset 21"));
-        user.drag(user.titleOf("scaled"), user.titleOf("scaled") - QPoint(230, 0));
-        const layout::Rect placed = user.box("scaled").rect;
 
         user.find("NonMaxSuppression");
         QCOMPARE(user.selectedOps(), "kept");
+        QCOMPARE(user.shapeAfter("head"), "1×8×4");
+        user.drag(user.titleOf("scaled"), user.titleOf("scaled") - QPoint(230, 0));
+        const layout::Rect placed = user.box("scaled").rect;
+        user.click(user.titleOf("kept"));
         user.press(Qt::Key_PageUp);
         user.press(Qt::Key_PageUp);
         QCOMPARE(user.selectedOps(), "head");

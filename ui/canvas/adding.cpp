@@ -4,6 +4,7 @@
 #include "engine/graph/queries.h"
 #include "ui/canvas/canvas.h"
 #include "ui/document/captions.h"
+#include "ui/document/navigation.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
 #include "ui/kit/icons.h"
@@ -27,12 +28,15 @@ Placement placementIn(const Model& model, const Part& wire) {
     return {.graph = graphOf(model, wire), .after = wire.tensor, .before = {Socket::of(wire)}};
 }
 
-QString sizesText(const LayerSizes& sizes) {
+QString sizesText(const PaletteEntry& entry, const LayerSizes& sizes) {
     std::vector<std::string> parts;
+    const bool countsHeads = entry.layer && entry.layer->setting("heads");
     if (sizes.width)
-        parts.push_back(text("{} wide", *sizes.width));
+        parts.push_back(countsHeads ? counted(*sizes.width, "head") : text("{} wide", *sizes.width));
     if (!sizes.window.empty())
         parts.push_back(shapeText(sizes.window));
+    if (sizes.repeats)
+        parts.push_back(text("× {}", *sizes.repeats));
     return qs(joined(parts));
 }
 
@@ -52,6 +56,8 @@ Placement placementAt(const Canvas& canvas, QPointF point) {
 Placement placementAfterSelection(const Canvas& canvas) {
     const Document& document = canvas.document();
     const std::optional<Part> part = document.onlySelected();
+    if (const auto [tree, layer] = selectedLayer(document); layer && !part && tree->graph == document.graph())
+        return placementAfter(document.model(), outputOf(document.model(), *tree, *layer));
     const TensorId tensor = part ? tensorOf(document.model(), *part) : TensorId{};
     if (!tensor || !isDefined(document.model()[tensor]) || graphOf(document.model(), *part) != document.graph())
         return {.graph = document.graph()};
@@ -96,11 +102,12 @@ void askForEntry(Canvas& canvas, QPoint pixel, const Placement& placement, bool 
                 continue;
             const std::optional<std::string> misfit = misfitOf(*entry, type);
             if (!misfit || lowerCase(entry->name) == query.words)
-                matches.push_back({qs(entry->name), qs(misfit.value_or(entry->summary)), familyIcon(entry->family),
-                                   [&canvas, entry, sized] { addToCanvas(canvas, *entry, sized); },
-                                   layerRuleOf({.type = entry->type}) || entry->family == OpFamily::Pooling
-                                       ? sizesText(query.sizes)
-                                       : QString()});
+                matches.push_back(
+                    {qs(entry->name), qs(misfit.value_or(entry->summary)), familyIcon(entry->family),
+                     [&canvas, entry, sized] { addToCanvas(canvas, *entry, sized); },
+                     entry->layer || layerRuleOf({.type = entry->type}) || entry->family == OpFamily::Pooling
+                         ? sizesText(*entry, query.sizes)
+                         : QString()});
             if (matches.size() == kMostShown)
                 break;
         }
@@ -108,7 +115,7 @@ void askForEntry(Canvas& canvas, QPoint pixel, const Placement& placement, bool 
     };
     SearchPopup::open(&canvas, pixel, "Add an op",
                       type.isKnown() ? "Ops that can read " + qs(type.text())
-                                     : "Sizes go with the name: conv 8 filters 3x3, or dense 10",
+                                     : "Sizes go with the name: conv 8 filters 3x3, dense 10, transformer block x3",
                       search);
 }
 

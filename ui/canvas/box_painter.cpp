@@ -37,18 +37,23 @@ void paintBody(QPainter& painter, const QRectF& rect, double corner, const QColo
     paintRounded(painter, rect, corner, QPen(edge, state.isSelected || caption.problem ? 1.6 : 1), fill);
 }
 
+// `isNoteWhole` where the box was measured with it, so that the title gives way.
 void paintHeader(QPainter& painter, const BoxMetrics& metrics, const QRectF& rect, const Caption& caption,
-                 bool isGroup) {
+                 bool isNoteWhole) {
     paintRounded(painter, QRectF(rect.left() + kPadding, rect.top() + 11, 10, 10), 3, Qt::NoPen,
-                 isGroup ? theme().repeat : ui::colourOf(caption.family));
+                 caption.isMany ? theme().repeat : ui::colourOf(caption.family));
     const QRectF line(rect.left() + kPadding + 18, rect.top(), rect.width() - 2 * kPadding - 18, BoxMetrics::kHeader);
-    const double noteWidth = isGroup ? metrics.titleMetrics.horizontalAdvance(caption.note)
-                                     : line.width() - metrics.titleMetrics.horizontalAdvance(caption.title) - kPadding;
-    paintText(painter, line.adjusted(0, 0, isGroup ? -noteWidth - 6 : 0, 0), Qt::AlignLeft, caption.title,
+    const double noteWidth = isNoteWhole
+                                 ? metrics.titleMetrics.horizontalAdvance(caption.note)
+                                 : line.width() - metrics.titleMetrics.horizontalAdvance(caption.title) - kPadding;
+    paintText(painter, line.adjusted(0, 0, isNoteWhole ? -noteWidth - 6 : 0, 0), Qt::AlignLeft, caption.title,
               metrics.title, theme().text);
-    if (isGroup || noteWidth > 36)
+    if (isNoteWhole || noteWidth > 36)
         paintText(painter, line.adjusted(line.width() - noteWidth, 0, 0, 0), Qt::AlignRight, caption.note,
-                  isGroup ? metrics.title : metrics.plain, isGroup ? theme().repeat : theme().muted);
+                  caption.isMany ? metrics.title : metrics.plain, caption.isMany ? theme().repeat : theme().muted);
+    if (!caption.summary.isEmpty())
+        paintText(painter, QRectF(line.left(), line.bottom() - 7, line.width(), BoxMetrics::kRow), Qt::AlignLeft,
+                  caption.summary, metrics.plain, theme().muted);
 }
 
 void paintProblem(QPainter& painter, const BoxMetrics& metrics, const QRectF& area, const Caption& caption,
@@ -67,15 +72,15 @@ void paintProblem(QPainter& painter, const BoxMetrics& metrics, const QRectF& ar
 void paintCard(QPainter& painter, const BoxMetrics& metrics, const layout::Box& box, const Caption& caption,
                const BoxState& state) {
     const QRectF rect = toQt(box.rect);
-    const bool isGroup = box.kind == layout::BoxKind::Group;
-    if (isGroup)
+    if (caption.isMany)
         for (const double depth : {5.0, 2.5})
             paintBody(painter, rect.translated(depth, depth), kCorner, theme().panel, faded(theme().repeat, 0.45), {},
                       {});
-    paintBody(painter, rect, kCorner, theme().raised, isGroup ? theme().repeat : theme().border, caption, state);
-    paintHeader(painter, metrics, rect, caption, isGroup);
-    QRectF line(rect.left() + kPadding, rect.top() + BoxMetrics::kHeader - 2, rect.width() - 2 * kPadding,
-                BoxMetrics::kRow);
+    paintBody(painter, rect, kCorner, theme().raised, caption.isMany ? theme().repeat : theme().border, caption, state);
+    paintHeader(painter, metrics, rect, caption, box.kind == layout::BoxKind::Group || box.layer);
+    QRectF line(rect.left() + kPadding,
+                rect.top() + BoxMetrics::kHeader - 2 + (caption.summary.isEmpty() ? 0 : BoxMetrics::kRow - 1),
+                rect.width() - 2 * kPadding, BoxMetrics::kRow);
     for (const auto& [label, value] : caption.rows) {
         paintText(painter, line, Qt::AlignLeft, label, metrics.plain, theme().muted);
         paintText(painter, line.adjusted(metrics.plainMetrics.horizontalAdvance(label) + 6, 0, 0, 0), Qt::AlignRight,
@@ -110,6 +115,9 @@ void paintBox(QPainter& painter, const BoxMetrics& metrics, const layout::Box& b
     } else {
         const QRectF rect = toQt(box.rect);
         const bool isTerminal = box.kind == Input || box.kind == Output;
+        for (double depth = caption.isMany ? 6 : 0; depth > 0; depth -= 3)
+            paintBody(painter, rect.translated(depth, depth), rect.height() / 2, theme().panel,
+                      faded(theme().accent, 0.35), {}, {});
         paintBody(painter, rect, rect.height() / 2, isTerminal ? theme().terminal : theme().panel,
                   isTerminal ? faded(theme().accent, 0.5) : theme().border, caption, state);
         const bool hasType = !caption.note.isEmpty();

@@ -78,6 +78,11 @@ void Canvas::mousePressEvent(QMouseEvent* event) {
     m_mouse = event->position();
     m_preview = {};
     const Pointer press = pointerOf(*event);
+    if (press.button == Qt::LeftButton && press.hit.isOnPager())
+        return turnPage(m_document, m_scene->diagram->groups.all[m_scene->diagram->frames[press.hit.index].group],
+                        press.hit.kind == Hit::Kind::PageOn ? 1 : -1);
+    if (press.button == Qt::LeftButton && press.hit.innerBox >= 0)
+        return m_document.select(partsAt(*m_scene, press.hit));
     for (const auto start : m_document.isReadOnly() ? std::vector{startPanning, startSelecting} : m_gestures)
         if (!m_tool)
             m_tool = start(*this, press);
@@ -98,9 +103,9 @@ void Canvas::mouseMoveEvent(QMouseEvent* event) {
         update();
     if (m_tool)
         return m_tool->move(pointer);
-    setCursor(pointer.hit.isOnPin()                      ? Qt::CrossCursor
-              : pointer.hit.kind == Hit::Kind::FixButton ? Qt::PointingHandCursor
-                                                         : Qt::ArrowCursor);
+    setCursor(pointer.hit.isOnPin()                                                 ? Qt::CrossCursor
+              : pointer.hit.kind == Hit::Kind::FixButton || pointer.hit.isOnPager() ? Qt::PointingHandCursor
+                                                                                    : Qt::ArrowCursor);
 }
 
 void Canvas::mouseReleaseEvent(QMouseEvent* event) {
@@ -125,7 +130,12 @@ void Canvas::mouseDoubleClickEvent(QMouseEvent* event) {
     m_mouse = event->position();
     const Hit hit = pointerOf(*event).hit;
     const layout::Diagram& diagram = *m_scene->diagram;
-    if (hit.kind == Hit::Kind::FrameTitle)
+    if (hit.isOnPager())
+        mousePressEvent(event);
+    else if (hit.kind == Hit::Kind::Inset)
+        enterGraph(m_document, diagram.boxes[hit.box].holder,
+                   m_scene->insetsOf(diagram.boxes[hit.box])[hit.index].scene->diagram->graph);
+    else if (hit.kind == Hit::Kind::FrameTitle)
         setFolded(m_document, diagram.groups.all[diagram.frames[hit.index].group], true);
     else if (const layout::Group* group = hit.box < 0 ? nullptr : groupOf(*m_scene, diagram.boxes[hit.box]))
         setFolded(m_document, *group, false);

@@ -1,6 +1,7 @@
 #include "ui/canvas/hit.h"
 
 #include "engine/graph/queries.h"
+#include "engine/layout/layout.h"
 #include "ui/canvas/viewport.h"
 #include "ui/document/captions.h"
 #include "ui/document/navigation.h"
@@ -36,10 +37,13 @@ Hit noteAt(const Scene& scene, QPointF point, bool isFrame) {
 
 Hit hitInBox(const Scene& scene, int index, QPointF point) {
     const layout::Box& box = scene.diagram->boxes[index];
-    if (box.kind != layout::BoxKind::Op)
-        return {Hit::Kind::Box, index};
-    if (scene.report->fixOf(Part::of(box.op)) && BoxMetrics::fixButtonIn(toQt(box.rect)).contains(point))
+    if (captionOf(scene, box, groupOf(scene, box)).fix && BoxMetrics::fixButtonIn(toQt(box.rect)).contains(point))
         return {Hit::Kind::FixButton, index};
+    for (const auto [number, inset] : std::views::enumerate(scene.insetsOf(box)))
+        if (const layout::Point inner = fromQt(point - toQt(inset.shiftIn(box))); inset.scene->bounds.contains(inner))
+            return {Hit::Kind::Inset, index, static_cast<int>(number), inset.scene->diagram->boxAt(inner)};
+    if (box.kind != layout::BoxKind::Op || !scene.insetsOf(box).empty())
+        return {Hit::Kind::Box, index};
     const double row = (point.y() - box.rect.y - BoxMetrics::kHeader + 2) / BoxMetrics::kRow;
     return row >= 0 && row < box.rows.size() ? Hit{Hit::Kind::Row, index, static_cast<int>(row)}
                                              : Hit{Hit::Kind::Box, index};
@@ -50,12 +54,21 @@ QString tensorSummary(const Scene& scene, TensorId tensor) {
                   : "Not wired";
 }
 
+QString groupSummary(const layout::Group& group) {
+    std::vector<std::string> lines{text("{}, {}", group.name, counted(group.size(), "op"))};
+    if (group.layer)
+        lines.append_range(std::array{group.layer->summary, group.layer->path, std::string(group.layer->def->help)});
+    std::erase(lines, "");
+    return qs(joined(lines, "\n") + "\nDouble-click to unfold");
+}
+
 QString boxSummary(const Scene& scene, const layout::Box& box) {
     const std::optional<Part> part = partOf(scene.model(), box);
     if (!part)
-        return qs(text("{}, {}\nDouble-click to unfold",
-                       groupOf(scene, box)->path.empty() ? groupOf(scene, box)->name : groupOf(scene, box)->path,
-                       counted(groupOf(scene, box)->size(), "op")));
+        return groupSummary(*groupOf(scene, box));
+    if (!box.bundle.empty())
+        return qs(text("{} to {}\nView › Unfold All draws each by itself", scene.model()[box.bundle.front()].name,
+                       scene.model()[box.bundle.back()].name));
     if (box.kind == layout::BoxKind::Stub)
         return tensorSummary(scene, box.tensor) + "\nIts wire is not drawn. Double-click to go to where it comes from.";
     const QString name = part->op ? qs(describe(scene.model(), part->op)) : tensorSummary(scene, part->tensor);
@@ -65,6 +78,17 @@ QString boxSummary(const Scene& scene, const layout::Box& box) {
 }
 
 } // namespace
+
+Pager::Pager(const layout::Diagram& diagram, const layout::Frame& frame) {
+    constexpr double kButton = 22;
+    const layout::Group& stack = diagram.groups.all[frame.group];
+    const double wordsWidth = 28 + 15 * static_cast<double>(std::to_string(stack.count).size());
+    page = layout::pageOf(stack, diagram.folds);
+    on = {frame.rect.right() - kButton - 6, frame.rect.y + 3, kButton, 24};
+    words = {on.left() - wordsWidth, on.top(), wordsWidth, on.height()};
+    back = on.translated(-wordsWidth - kButton, 0);
+    title = {QPointF(frame.rect.x + 12, on.top()), back.bottomLeft() - QPointF(4, 0)};
+}
 
 Hit hitAt(const Scene& scene, QPointF point, double scale) {
     constexpr double kPinsFromScale = 0.35;
@@ -78,18 +102,22 @@ Hit hitAt(const Scene& scene, QPointF point, double scale) {
     for (const int wire : diagram.wireIndex.itemsIn({point.x(), point.y()})) {
         QRectF label = toQt(diagram.wires[wire].label);
         if (label.contains(point) &&
-            point.x() - label.left() <
-                BoxMetrics().characterWidth() *
-                    TypeLabel::onWire(*scene.report, diagram.wires[wire].tensor).joinedText().size())
+            point.x() - label.left() < BoxMetrics().characterWidth() *
+                                           TypeLabel::onWire(scene, diagram.wires[wire].tensor).joinedText().size())
             return {Hit::Kind::Label, -1, wire};
     }
     if (const int wire = diagram.wireAt(fromQt(point), 6 / scale); wire >= 0)
         return {Hit::Kind::Wire, -1, wire};
     if (const Hit title = noteAt(scene, point, true); title.index >= 0)
         return title;
-    if (const int frame = diagram.frameAt(fromQt(point)); frame >= 0 && point.y() < diagram.frames[frame].rect.y + 26)
-        return {Hit::Kind::FrameTitle, -1, frame};
-    return {};
+    const int frame = diagram.frameAt(fromQt(point));
+    if (frame < 0 || point.y() >= diagram.frames[frame].rect.y + layout::kFrameHeader)
+        return {};
+    if (const Pager pager(diagram, diagram.frames[frame]);
+        diagram.groups.all[diagram.frames[frame].group].kind == layout::GroupKind::Stack &&
+        point.x() >= pager.back.left())
+        return {point.x() < pager.words.center().x() ? Hit::Kind::PageBack : Hit::Kind::PageOn, -1, frame};
+    return {Hit::Kind::FrameTitle, -1, frame};
 }
 
 const layout::Group* groupOf(const Scene& scene, const layout::Box& box) {
@@ -101,6 +129,9 @@ Part partOf(const layout::Wire& wire) {
 }
 
 Parts partsOf(const Scene& scene, const layout::Box& box) {
+    if (!box.bundle.empty())
+        return {std::from_range,
+                box.bundle | std::views::transform(box.kind == layout::BoxKind::Output ? Part::output : Part::source)};
     if (const std::optional<Part> part = partOf(scene.model(), box))
         return {*part};
     const layout::Group* group = groupOf(scene, box);
@@ -108,6 +139,11 @@ Parts partsOf(const Scene& scene, const layout::Box& box) {
 }
 
 Parts partsAt(const Scene& scene, const Hit& hit) {
+    if (hit.innerBox >= 0) {
+        const Scene& inner = *scene.insetsOf(scene.diagram->boxes[hit.box])[hit.index].scene;
+        if (const layout::Box& box = inner.diagram->boxes[hit.innerBox]; box.op || box.group >= 0)
+            return partsOf(inner, box);
+    }
     if (hit.box >= 0)
         return partsOf(scene, scene.diagram->boxes[hit.box]);
     if (hit.isOnWire())
@@ -136,7 +172,8 @@ int boxOf(const Scene& scene, const Part& part) {
     if (part.kind != Part::Kind::Output)
         return part.op ? scene.diagram->boxOf(part.op) : scene.diagram->boxOf(part.tensor);
     const auto found = std::ranges::find_if(boxes, [&](const layout::Box& box) {
-        return box.kind == layout::BoxKind::Output && box.tensor == part.tensor;
+        return box.kind == layout::BoxKind::Output &&
+               (box.tensor == part.tensor || std::ranges::contains(box.bundle, part.tensor));
     });
     return found == boxes.end() ? -1 : static_cast<int>(found - boxes.begin());
 }
@@ -147,6 +184,8 @@ std::optional<Socket> socketAt(const Scene& scene, const Hit& hit) {
     const layout::Box& box = scene.diagram->boxes[hit.box];
     if (box.kind == layout::BoxKind::Output)
         return Socket{.output = box.tensor};
+    if (const layout::Group* group = groupOf(scene, box))
+        return Socket{{group->key.first, 0}};
     if (box.kind != layout::BoxKind::Op)
         return {};
     if (hit.kind == Hit::Kind::InputPin)
@@ -160,7 +199,7 @@ QString explanationAt(const Scene& scene, const Hit& hit, QPointF point) {
     if (hit.isOnWire()) {
         const layout::Wire& wire = scene.diagram->wires[hit.index];
         const int character = static_cast<int>((point.x() - wire.label.x) / BoxMetrics().characterWidth());
-        const int axis = hit.kind == Label ? TypeLabel::onWire(*scene.report, wire.tensor).axisAt(character) : -1;
+        const int axis = hit.kind == Label ? TypeLabel::onWire(scene, wire.tensor).axisAt(character) : -1;
         const QString summary = tensorSummary(scene, wire.tensor);
         return axis < 0
                    ? summary
@@ -168,9 +207,13 @@ QString explanationAt(const Scene& scene, const Hit& hit, QPointF point) {
     }
     if (hit.kind == Hit::Kind::Note)
         return "Double-click to edit";
+    if (hit.kind == PageBack || hit.kind == PageOn)
+        return hit.kind == PageOn ? "Show the next instance" : "Show the instance before";
     if (hit.box < 0)
         return hit.kind == FrameTitle ? "Click to select these ops; double-click to fold them" : "";
     const layout::Box& box = scene.diagram->boxes[hit.box];
+    if (hit.kind == Hit::Kind::Inset)
+        return "Double-click to go inside";
     if (hit.kind == Row)
         return tensorSummary(scene, box.rows[hit.index].tensor);
     if (!hit.isOnPin())

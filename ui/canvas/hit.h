@@ -12,15 +12,42 @@ namespace tensorloom::ui {
 
 // What lies under a point of the scene.
 struct Hit {
-    enum class Kind { Nothing, InputPin, OutputPin, Row, FixButton, Box, Label, Wire, FrameTitle, Note };
+    enum class Kind {
+        Nothing,
+        InputPin,
+        OutputPin,
+        Row,
+        FixButton,
+        Box,
+        Inset,
+        Label,
+        Wire,
+        FrameTitle,
+        PageBack,
+        PageOn,
+        Note
+    };
 
     Kind kind = Kind::Nothing;
     int box = -1;
-    int index = -1; // of the pin or row within its box, or of the wire, frame or note
+    int index = -1;    // of the pin, row or inset within its box, or of the wire, frame or note
+    int innerBox = -1; // within that inset
 
     bool isOnPin() const { return kind == Kind::InputPin || kind == Kind::OutputPin; }
+    bool isOnPager() const { return kind == Kind::PageBack || kind == Kind::PageOn; }
     bool isOnWire() const { return kind == Kind::Wire || kind == Kind::Label; }
     bool operator==(const Hit&) const = default;
+};
+
+// The parts of the strip at the top of a stack's frame.
+struct Pager {
+    Pager(const layout::Diagram& diagram, const layout::Frame& frame);
+
+    int page = 0;
+    QRectF title;
+    QRectF back;
+    QRectF words;
+    QRectF on;
 };
 
 // `scale` keeps pins and wires as easy to hit at any zoom.

@@ -21,6 +21,7 @@ public:
         : m_painter(painter), m_scene(scene), m_diagram(*scene.diagram), m_state(state) {}
 
     void paint(const layout::Rect& area) {
+        m_area = area;
         m_painter.setRenderHint(QPainter::Antialiasing, true);
         for (const int frame : m_diagram.frameIndex.itemsIn(area))
             paintFrame(m_diagram.frames[frame], area);
@@ -61,9 +62,35 @@ private:
         return false;
     }
 
+    void paintPagedStack(const layout::Frame& frame, const layout::Group& stack) {
+        const QRectF rect = toQt(frame.rect);
+        for (const double depth : {10.0, 5.0, 0.0})
+            paintRounded(m_painter, rect.translated(depth, depth), 10,
+                         QPen(faded(theme().repeat, 0.85 - depth / 16), 1 / m_state.scale), theme().canvas);
+        paintRounded(m_painter, rect, 10, Qt::NoPen, faded(theme().repeat, 0.07));
+        if (m_state.scale < kTextFromScale)
+            return;
+        const Pager pager(m_diagram, frame);
+        m_painter.setFont(m_frameFont);
+        m_painter.setPen(theme().repeat);
+        m_painter.drawText(pager.title, Qt::AlignVCenter,
+                           QFontMetricsF(m_frameFont).elidedText(qs(stack.name), Qt::ElideRight, pager.title.width()));
+        m_painter.drawText(pager.words, Qt::AlignCenter, qs(text("{} of {}", pager.page + 1, stack.count)));
+        m_painter.setFont(m_metrics.title);
+        for (const auto& [button, arrow, isEnabled] :
+             {std::tuple{pager.back, "‹", pager.page > 0}, {pager.on, "›", pager.page + 1 < stack.count}}) {
+            paintRounded(m_painter, button.adjusted(1, 2, -1, -2), 4, Qt::NoPen,
+                         faded(theme().repeat, isEnabled ? 0.2 : 0.06));
+            m_painter.setPen(faded(theme().repeat, isEnabled ? 1 : 0.35));
+            m_painter.drawText(button.translated(0, -1), Qt::AlignCenter, arrow);
+        }
+    }
+
     void paintFrame(const layout::Frame& frame, const layout::Rect& area) {
         const layout::Group& group = m_diagram.groups.all[frame.group];
-        const bool isRepeat = group.kind != layout::GroupKind::Module;
+        if (group.kind == layout::GroupKind::Stack)
+            return paintPagedStack(frame, group);
+        const bool isRepeat = group.kind == layout::GroupKind::Instance;
         const QColor colour = isRepeat ? theme().repeat : theme().faint;
         const QRectF rect = toQt(frame.rect);
         if (std::min(rect.width(), rect.height()) * m_state.scale < 6)
@@ -78,9 +105,7 @@ private:
         m_painter.drawRoundedRect(rect, 10, 10);
         if (m_state.scale < kTextFromScale)
             return;
-        const QString count = qs(group.kind == layout::GroupKind::Stack ? text(" × {}", group.count)
-                                 : isRepeat ? text(" · {} of {}", group.instance + 1, group.count)
-                                            : "");
+        const QString count = qs(isRepeat ? text(" · {} of {}", group.instance + 1, group.count) : "");
         // The titles of frames that begin above the view stay at its top, one under the other.
         const double top = std::min(std::max(rect.top() + 2, area.y + 18 * m_heldTitles), rect.bottom() - 24);
         m_heldTitles += top > rect.top() + 2 ? 1 : 0;
@@ -159,10 +184,12 @@ private:
             fromShift == toShift
                 ? curveOf(wire.path).translated(fromShift)
                 : curveOf(layout::routeWire(wire.path.front() + fromQt(fromShift), wire.path.back() + fromQt(toShift)));
-        m_painter.strokePath(curve, QPen(colour, width * m_state.scale < 1 ? 0 : width));
+        width = wire.bundled > 0 ? width + 2.2 : width;
+        m_painter.strokePath(
+            curve, QPen(colour, width * m_state.scale < 1 ? 0 : width, wire.isQuiet ? Qt::DotLine : Qt::SolidLine));
         if (wire.label.isEmpty() || m_state.scale < kTextFromScale || (markOf(wire) && !markOf(wire)->label.isEmpty()))
             return;
-        const QString label = TypeLabel::onWire(*m_scene.report, wire.tensor).joinedText();
+        const QString label = TypeLabel::onWire(m_scene, wire.tensor).joinedText();
         m_painter.setFont(m_metrics.code);
         m_painter.setPen(theme().muted);
         m_painter.drawText(toQt(wire.label).translated(fromShift), Qt::AlignVCenter | Qt::TextDontClip,
@@ -172,7 +199,7 @@ private:
     void paintBoxAt(int index) {
         const layout::Box& box = m_diagram.boxes[index];
         const Mark* mark = m_state.marks && m_state.marks->contains(index) ? &m_state.marks->at(index) : nullptr;
-        if (m_state.scale < kTextFromScale) {
+        if (m_state.scale < kTextFromScale && m_scene.insetsOf(box).empty()) {
             const QColor tint = m_state.overlays ? m_state.overlays->tintOf(index) : QColor();
             m_painter.fillRect(toQt(box.rect), isSelected(box)  ? theme().text
                                                : tint.isValid() ? tint
@@ -180,17 +207,34 @@ private:
                                                                 : colourOfTone(m_scene.overview.boxes[index].tone));
             return;
         }
-        paintBox(m_painter, m_metrics, box, captionOf(m_scene, box, groupOf(m_scene, box)),
-                 {.isSelected = isSelected(box),
-
-                  .hovered = m_state.hovered.box == index ? m_state.hovered : Hit{}});
+        const Caption caption = captionOf(m_scene, box, groupOf(m_scene, box));
+        paintBox(m_painter, m_metrics, box, caption,
+                 {.isSelected = isSelected(box), .hovered = m_state.hovered.box == index ? m_state.hovered : Hit{}});
+        for (const Inset& inset : m_scene.insetsOf(box))
+            paintInset(box, inset);
         if (m_state.overlays)
             m_state.overlays->paintOnBox(m_painter, index);
         if (mark)
             paintMark(toQt(box.rect), *mark);
-        else if (const uint8_t tone = m_scene.overview.boxes[index].tone; box.group >= 0 && tone >= Overview::Warning)
+        else if (const uint8_t tone = m_scene.overview.boxes[index].tone;
+                 box.group >= 0 && tone >= Overview::Warning && !caption.problem)
             paintMark(toQt(box.rect), tone == Overview::Error ? Mark{"error inside", &Theme::error}
                                                               : Mark{"warning inside", &Theme::warning});
+    }
+
+    void paintInset(const layout::Box& box, const Inset& inset) {
+        const QRectF rect = toQt(inset.rect).translated(box.rect.x, box.rect.y);
+        paintRounded(m_painter, rect.adjusted(-8, inset.title.isEmpty() ? -6 : -Inset::kHeader, 4, 4), 6, Qt::NoPen,
+                     theme().canvas);
+        m_painter.setFont(m_frameFont);
+        m_painter.setPen(theme().muted);
+        m_painter.drawText(QRectF(rect.left(), rect.top() - Inset::kHeader, rect.width(), Inset::kHeader),
+                           Qt::AlignVCenter, inset.title);
+        const QPointF shift = toQt(inset.shiftIn(box));
+        m_painter.translate(shift);
+        paintScene(m_painter, *inset.scene, toQt(m_area).translated(-shift),
+                   {.selection = m_state.selection, .preview = {}, .scale = m_state.scale});
+        m_painter.translate(-shift);
     }
 
     void paintMark(const QRectF& box, const Mark& mark) {
@@ -205,6 +249,7 @@ private:
     const PaintState& m_state;
     const BoxMetrics m_metrics;
     const QFont m_frameFont = textFont(12, true);
+    layout::Rect m_area;
     int m_heldTitles = 0;
 };
 

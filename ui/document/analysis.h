@@ -26,6 +26,8 @@ struct Perspective {
     std::vector<Level> levels;
     layout::FoldState folds;
     bool drawsTensors = false;
+    std::optional<bool> showsFormulas; // on wires, in place of numbers; by default, where they are short
+    bool changesAllInstances = true;   // a setting of a layer in a stack
     BackwardView backward = BackwardView::Hidden;
     int leastSaving = 1; // in ops, for a block to count as a repeat
     Bindings sizes;      // that the loaded inputs give their symbols

@@ -82,11 +82,28 @@ Caption opCaption(const ShapeReport& report, const layout::Box& box) {
     return caption;
 }
 
+Caption layerCaption(const LayerBox& layer) {
+    return {
+        .title = qs(layer.title), .note = qs(layer.quantisation), .summary = qs(layer.summary), .family = layer.family};
+}
+
 Caption groupCaption(const layout::Group& group) {
-    const bool isStack = group.kind == layout::GroupKind::Stack;
-    const bool isNamed = !isStack && !group.path.empty();
-    return {.title = isNamed ? qs(group.path).section('/', -1) : qs(group.name),
-            .note = qs(isStack ? text("× {}", group.count) : counted(group.size(), "op"))};
+    Caption caption = group.layer ? layerCaption(*group.layer) : Caption{.title = qs(group.name)};
+    caption.isMany = group.kind != layout::GroupKind::Layer;
+    if (group.kind == layout::GroupKind::Stack)
+        caption.note = qs(text("× {}", group.count));
+    else if (caption.isMany || !group.layer->def->recognise)
+        caption.note = qs(counted(group.size(), "op"));
+    return caption;
+}
+
+// Of a folded layer, the first op with a problem.
+std::optional<Part> troubledPartOf(const Scene& scene, const layout::Group& group) {
+    if (group.kind == layout::GroupKind::Layer && !scene.report->problemByPart.empty())
+        for (const OpId op : scene.layers->opsOf(*group.layer))
+            if (scene.report->problemOf(Part::of(op)))
+                return Part::of(op);
+    return std::nullopt;
 }
 
 double widthOf(const QString& words, const QFontMetricsF& metrics, QHash<QString, double>& known) {
@@ -111,10 +128,24 @@ Caption captionOf(const Scene& scene, const layout::Box& box, const layout::Grou
     const ShapeReport& report = *scene.report;
     const Model& model = *report.model;
     const std::optional<Part> part = partOf(model, box);
-    if (!part)
-        return group ? groupCaption(*group) : Caption{};
-    Caption caption = box.op && box.kind == layout::BoxKind::Op ? opCaption(report, box)
-                                                                : Caption{.title = qs(model[box.tensor].name)};
+    if (!part) {
+        Caption caption = group ? groupCaption(*group) : Caption{};
+        if (const std::optional<Part> troubled = group ? troubledPartOf(scene, *group) : std::nullopt) {
+            caption.problem = report.problemOf(*troubled);
+            caption.fix = report.fixOf(*troubled);
+        }
+        if (!scene.insetsOf(box).empty())
+            caption.note = std::exchange(caption.summary, {});
+        return caption;
+    }
+    Caption caption = box.layer                                   ? layerCaption(*box.layer)
+                      : box.op && box.kind == layout::BoxKind::Op ? opCaption(report, box)
+                                                                  : Caption{.title = qs(model[box.tensor].name)};
+    if (!scene.insetsOf(box).empty())
+        caption.rows.clear();
+    if (!box.bundle.empty())
+        caption = {.title = qs(text("{} × {}", layout::bundleNameOf(model[box.tensor].name), box.bundle.size())),
+                   .isMany = true};
     if (box.kind == layout::BoxKind::Weights) {
         caption.family = OpFamily::Source;
         caption.rows.emplace_back(isParameter(model, box.tensor) ? "parameter" : "constant",
@@ -154,10 +185,15 @@ TypeLabel TypeLabel::of(const ValueType& type) {
     return label;
 }
 
-TypeLabel TypeLabel::onWire(const ShapeReport& report, TensorId tensor) {
-    const ValueType& type = report.shapes.type(tensor);
+TypeLabel TypeLabel::onWire(const Scene& scene, TensorId tensor) {
+    const ShapeReport& report = *scene.report;
+    ValueType type = report.shapes.type(tensor);
     if (!type.isKnown() && !type.dims)
         return {};
+    for (Dim& size : type.dims && !scene.showsFormulas ? std::span(*type.dims) : std::span<Dim>()) {
+        const Dim value = size.substitute(report.sizes.values);
+        size = value.number() || value.symbolName() ? value : Dim();
+    }
     TypeLabel label = of(type);
     if (type.element == ElementType::Float32 && !label.sizes.isEmpty() && !(*report.model)[tensor].isInput)
         label.prefix.clear();
@@ -197,12 +233,13 @@ layout::Size BoxMetrics::sizeOf(const Caption& caption, const layout::Box& box) 
                            kWidest),
                 caption.note.isEmpty() ? 28.0 : 44.0};
     double width = titleWidth(caption.title) + 4 * kPadding + 4;
-    if (box.kind == Group)
-        width += titleWidth(caption.note) + kPadding;
+    if (box.kind == Group || box.layer)
+        width = std::max(width + titleWidth(caption.note) + kPadding, plainWidth(caption.summary) + 2 * kPadding + 22);
     for (const auto& [label, value] : caption.rows)
         width = std::max(width, plainWidth(label) + value.size() * characterWidth() + 3 * kPadding);
     width = std::ceil(std::clamp(width, kNarrowest, kWidest));
-    double height = kHeader + (caption.rows.empty() ? 0 : caption.rows.size() * kRow + 4);
+    double height = kHeader + (caption.summary.isEmpty() ? 0 : kRow - 1) +
+                    (caption.rows.empty() ? 0 : caption.rows.size() * kRow + 4);
     if (caption.problem)
         height +=
             2 * kPadding - 4 +
@@ -211,12 +248,12 @@ layout::Size BoxMetrics::sizeOf(const Caption& caption, const layout::Box& box) 
     return {width, std::ceil(height + (caption.fix ? kButton + 6 : 0))};
 }
 
-layout::Size BoxMetrics::labelRoom(const ShapeReport& report, GraphId graph) const {
+layout::Size BoxMetrics::labelRoom(const Scene& scene, GraphId graph) const {
     constexpr size_t kSamples = 500;
-    const std::vector<TensorId> tensors = tensorsOf(*report.model, graph);
+    const std::vector<TensorId> tensors = tensorsOf(scene.model(), graph);
     qsizetype longest = 0;
     for (size_t i = 0; i < tensors.size(); i += tensors.size() / kSamples + 1)
-        longest = std::max(longest, TypeLabel::onWire(report, tensors[i]).joinedText().size());
+        longest = std::max(longest, TypeLabel::onWire(scene, tensors[i]).joinedText().size());
     return {(longest <= 22 ? 22 : longest <= 36 ? 36 : 54) * characterWidth() + 2, 16};
 }
 

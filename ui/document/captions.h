@@ -24,11 +24,13 @@ namespace tensorloom::ui {
 struct Caption {
     QString title;
     QString note;                                  // beside the title: a name, or "× 3"
+    QString summary;                               // under the title
     std::vector<std::pair<QString, QString>> rows; // a label and a value
     OpFamily family = OpFamily::Other;
     const Diagnostic* problem = nullptr;
     const Fix* fix = nullptr;
     bool isBypassed = false;
+    bool isMany = false; // a block, a stack or a bundle: it is drawn as a pile
 };
 
 // It reads the scene's report, and not its diagram.
@@ -45,8 +47,8 @@ struct TypeLabel {
     QStringList sizes;
 
     static TypeLabel of(const ValueType& type);
-    // As on a wire, which leaves out the commonest element type.
-    static TypeLabel onWire(const ShapeReport& report, TensorId tensor);
+    // As on a wire, which leaves out the commonest element type, and may have numbers for formulas.
+    static TypeLabel onWire(const Scene& scene, TensorId tensor);
     QString joinedText() const;
     // -1 on the prefix and past the end.
     int axisAt(int character) const;
@@ -62,7 +64,7 @@ public:
 
     layout::Size sizeOf(const Caption& caption, const layout::Box& box) const;
     // Wide enough for the shapes of `graph`, in a few steps so that an edit seldom moves everything.
-    layout::Size labelRoom(const ShapeReport& report, GraphId graph) const;
+    layout::Size labelRoom(const Scene& scene, GraphId graph) const;
     double characterWidth() const { return codeMetrics.horizontalAdvance('0'); }
     // The button at the foot of a box whose problem has a fix.
     static QRectF fixButtonIn(const QRectF& box);

@@ -50,6 +50,12 @@ SavedView withFolds(SavedView view, const layout::FoldState& folds) {
     return view;
 }
 
+// Whether the op lies in an instance that is not on show, or in a folded box of more than so many ops.
+bool isHidden(const layout::Diagram& diagram, OpId op, size_t size) {
+    const int group = diagram.boxes[diagram.boxOf(op)].group;
+    return diagram.isPagedAway(op) || (group >= 0 && diagram.groups.all[group].size() > size);
+}
+
 std::filesystem::path folderOf(const QString& path) {
     return std::filesystem::path(path.toStdString()).parent_path();
 }
@@ -265,7 +271,12 @@ void Document::reveal(const Parts& parts) {
     if (const GraphId home = graphOf(model(), first); home != graph())
         changePerspective([&](Perspective& next) { next.levels = levelsDownTo(model(), home); });
     else if (selection().size() == 1 && box >= 0 && scene->diagram->boxes[box].kind == layout::BoxKind::Group)
-        changePerspective([&](Perspective& next) { next.folds.reveal(scene->diagram->groups, first.op); });
+        changePerspective([&](Perspective& next) { next.folds.reveal(scene->diagram->groups, first.op, 1); });
+    else if (box >= 0 && scene->layers->boxOf(opsAmong(selection())) &&
+             isHidden(*scene->diagram, first.op, selection().size()))
+        changePerspective([&](Perspective& next) {
+            next.folds.reveal(scene->diagram->groups, first.op, static_cast<int>(selection().size()));
+        });
     emit revealRequested();
 }
 

@@ -32,6 +32,19 @@ const layout::Group* selectedFoldedGroup(const Document& document) {
     return &scene->diagram->groups.all[scene->diagram->boxes[box].group];
 }
 
+// The one selected op, where it is drawn as a layer.
+OpId selectedLayerOp(const Document& document) {
+    const Scene* scene = document.analysis().scene().get();
+    const std::optional<Part> part = document.onlySelected();
+    const int box = scene && part && part->kind == Part::Kind::Op ? scene->diagram->boxOf(part->op) : -1;
+    return box >= 0 && scene->diagram->boxes[box].layer ? part->op : OpId{};
+}
+
+bool isSelectionInInset(const Document& document) {
+    return !document.selection().empty() && document.selection().begin()->kind == Part::Kind::Op &&
+           graphOf(document.model(), *document.selection().begin()) != document.graph();
+}
+
 const layout::Group* frameAroundSelection(const Document& document) {
     const Scene* scene = document.analysis().scene().get();
     const int box =
@@ -87,15 +100,20 @@ void showLevel(Document& document, const Perspective::Level& level) {
 
 bool canEnterSelection(const Document& document) {
     const std::optional<Part> part = document.onlySelected();
-    return selectedFoldedGroup(document) ||
+    return selectedFoldedGroup(document) || isSelectionInInset(document) || selectedLayerOp(document) ||
            (part && part->kind == Part::Kind::Op && !graphsInside(document.model(), part->op).empty());
 }
 
 void enterSelection(Document& document) {
-    if (const layout::Group* group = selectedFoldedGroup(document)) {
+    if (isSelectionInInset(document)) {
+        document.reveal(Parts(document.selection()));
+    } else if (const layout::Group* group = selectedFoldedGroup(document)) {
         const Part first = Part::of(group->key.first);
         setFolded(document, *group, false);
         document.select({first});
+        emit document.revealRequested();
+    } else if (const OpId layer = selectedLayerOp(document)) {
+        document.changePerspective([&](Perspective& next) { next.folds.isFolded[{layer, layer}] = false; });
     } else if (canEnterSelection(document)) {
         const OpId op = document.onlySelected()->op;
         enterGraph(document, op, graphsInside(document.model(), op)[0]);
@@ -122,6 +140,53 @@ void leaveGraph(Document& document) {
 void setFolded(Document& document, const layout::Group& group, bool isFolded) {
     document.select({});
     document.changePerspective([&](Perspective& next) { next.folds.isFolded[group.key] = isFolded; });
+}
+
+void turnPage(Document& document, const layout::Group& stack, int by) {
+    const std::shared_ptr<const Scene> scene = document.analysis().scene();
+    const layout::GroupKey key = stack.key;
+    const layout::FoldState& asked = document.perspective().folds;
+    const int page = std::clamp(layout::pageOf(stack, asked.pages.contains(key) ? asked : scene->diagram->folds) + by,
+                                0, stack.count - 1);
+    if (const auto [tree, selected] = selectedLayer(document); selected && tree->stackAround(*selected) == stack.layer)
+        document.select(partsOf(tree->opsOf(tree->counterpartOf(*selected, page))));
+    document.changePerspective([&](Perspective& next) { next.folds.pages[key] = page; });
+}
+
+const layout::Group* stackInView(const Document& document) {
+    const Scene* scene = document.analysis().scene().get();
+    const LayerBox* selected =
+        scene && !document.selection().empty() ? scene->layers->boxOf(document.selection().begin()->op) : nullptr;
+    const layout::Group* found = nullptr;
+    for (const layout::Frame& frame : scene ? std::span(scene->diagram->frames) : std::span<const layout::Frame>()) {
+        const layout::Group& group = scene->diagram->groups.all[frame.group];
+        if (group.kind == layout::GroupKind::Stack && selected && group.begin <= selected->begin &&
+            selected->end <= group.end)
+            return &group;
+        if (group.kind == layout::GroupKind::Stack && (!found || group.size() > found->size()))
+            found = &group;
+    }
+    return found;
+}
+
+SelectedLayer selectedLayer(const Document& document) {
+    const Scene* scene = document.analysis().scene().get();
+    const std::vector<OpId> ops = opsAmong(document.selection());
+    if (!scene || scene->report->model != document.snapshot() || ops.size() != document.selection().size())
+        return {};
+    std::vector trees{scene->layers.get()};
+    for (const Inset& inset : scene->insets | std::views::values | std::views::join)
+        trees.push_back(inset.scene->layers.get());
+    for (const LayerTree* tree : trees)
+        if (const LayerBox* box = tree->boxOf(ops))
+            return {tree, box};
+    return {};
+}
+
+void toggleInset(Document& document) {
+    const OpId op = document.onlySelected()->op;
+    const bool isOpen = document.analysis().scene()->insets.contains(op);
+    document.changePerspective([&](Perspective& next) { next.folds.isFolded[{op, op}] = isOpen; });
 }
 
 void foldEverything(Document& document, layout::FoldState::Default how) {

@@ -25,6 +25,19 @@ void leaveSelection(Document& document);
 void leaveGraph(Document& document);
 
 void setFolded(Document& document, const layout::Group& group, bool isFolded);
+// Shows the instance that lies so many further on. A selected layer hands the selection to its counterpart.
+void turnPage(Document& document, const layout::Group& stack, int by);
+// The paged stack that holds the selection or, without one, the largest; null where there is none.
+const layout::Group* stackInView(const Document& document);
+// The layer, block or stack whose ops are just the selected ones, in the scene or in an inset of it. It is null for
+// none, and while the scene lags behind.
+struct SelectedLayer {
+    const LayerTree* tree = nullptr;
+    const LayerBox* box = nullptr;
+};
+SelectedLayer selectedLayer(const Document& document);
+// Draws the function or bodies of the selected op within its box, or shuts them away again.
+void toggleInset(Document& document);
 void foldEverything(Document& document, layout::FoldState::Default how);
 
 void showBackwardPass(Document& document, bool isShown);

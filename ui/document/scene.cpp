@@ -1,8 +1,10 @@
 #include "ui/document/scene.h"
 
+#include "engine/graph/queries.h"
 #include "engine/layout/layout.h"
 #include "ui/document/analysis.h"
 #include "ui/document/captions.h"
+#include "ui/document/navigation.h"
 #include "ui/kit/controls.h"
 
 namespace tensorloom::ui {
@@ -15,16 +17,20 @@ Overview::Block blockOf(const layout::Rect& rect, uint8_t tone) {
 
 Overview overviewOf(const ShapeReport& report, const layout::Diagram& diagram) {
     Overview overview;
-    for (const layout::Box& box : diagram.boxes)
-        overview.boxes.push_back(blockOf(box.rect, box.kind == layout::BoxKind::Op
-                                                       ? static_cast<uint8_t>(familyOf((*report.model)[box.op]))
-                                                       : uint8_t{box.group >= 0 ? Overview::Repeat : Overview::Plain}));
+    for (const layout::Box& box : diagram.boxes) {
+        const layout::Group* group = box.group < 0 ? nullptr : &diagram.groups.all[box.group];
+        const uint8_t tone = box.kind == layout::BoxKind::Op ? static_cast<uint8_t>(familyOf((*report.model)[box.op]))
+                             : !group                        ? uint8_t{Overview::Plain}
+                             : group->kind == layout::GroupKind::Layer ? static_cast<uint8_t>(group->layer->family)
+                                                                       : uint8_t{Overview::Repeat};
+        overview.boxes.push_back(blockOf(box.rect, tone));
+    }
     for (const auto& [part, problem] : report.problemByPart)
         if (const int box = diagram.boxOf(part.op); box >= 0 && overview.boxes[box].tone != Overview::Error)
             overview.boxes[box].tone =
                 report.shapes.problems[problem].severity == Severity::Error ? Overview::Error : Overview::Warning;
     for (const layout::Frame& frame : diagram.frames)
-        overview.frames.push_back(blockOf(frame.rect, diagram.groups.all[frame.group].kind == layout::GroupKind::Module
+        overview.frames.push_back(blockOf(frame.rect, diagram.groups.all[frame.group].kind <= layout::GroupKind::Module
                                                           ? Overview::Plain
                                                           : Overview::Repeat));
     for (const layout::Wire& wire : diagram.wires)
@@ -63,35 +69,121 @@ std::optional<NoteBox> boxOf(const Note& note, const layout::Diagram& diagram, c
     return box;
 }
 
+// Whether the op holds a good part of the network, or is the instance that its stack shows.
+bool opensByDefault(const LayerTree& tree, const LayerBox& box) {
+    constexpr int64_t kFewestLayers = 2;
+    return box.layers >= kFewestLayers && (tree.stackAround(box) || 4 * box.layers >= tree.layers);
+}
+
+// Side by side. Nothing for an op that is drawn shut.
+std::vector<Inset> insetsOf(const Scene& outer, OpId op, const Perspective& perspective, const Scene* previous,
+                            const std::stop_token& stop, int depth) {
+    constexpr int kDeepest = 2;
+    constexpr size_t kMostOpenOps = 6;
+    constexpr double kMargin = 20;
+    const LayerBox* box = outer.layers->boxOf(op);
+    const auto chosen = perspective.folds.isFolded.find({op, op});
+    if (!box || box->inside.empty() || depth >= kDeepest || outer.insets.size() >= kMostOpenOps ||
+        perspective.drawsTensors ||
+        (chosen != perspective.folds.isFolded.end()
+             ? chosen->second
+             : perspective.folds.byDefault == layout::FoldState::Default::Folded ||
+                   !opensByDefault(*outer.layers, *box) ||
+                   (previous && previous->diagram->folds.byDefault == perspective.folds.byDefault &&
+                    previous->diagram->boxOf(op) >= 0 && !previous->diagram->isPagedAway(op) &&
+                    previous->diagram->boxes[previous->diagram->boxOf(op)].holder == op &&
+                    !previous->insets.contains(op))))
+        return {};
+    std::vector<Inset> insets;
+    double left = 0;
+    for (const auto& inside : box->inside) {
+        Perspective within = perspective;
+        within.levels.push_back({op, inside->graph});
+        within.showsFormulas = outer.showsFormulas;
+        const auto report =
+            outer.model()[inside->graph].owner
+                ? outer.report
+                : std::make_shared<const ShapeReport>(reportShapes(
+                      outer.report->model, callPathOf(outer.model(), within), within.sizes, stop, outer.report.get()));
+        const auto scene = std::make_shared<const Scene>(makeScene(report, within, nullptr, stop, depth + 1));
+        if (stop.stop_requested())
+            return {};
+        const QString title = box->inside.size() > 1 ? qs(titleOfBody(outer.model(), inside->graph)) : QString();
+        const double top = BoxMetrics::kHeader + (title.isEmpty() ? 4 : Inset::kHeader);
+        insets.push_back({scene, title, {left + kMargin, top, scene->bounds.width, scene->bounds.height}});
+        left = insets.back().rect.right();
+    }
+    return insets;
+}
+
+// Whether the formulas on the wires are all short.
+bool hasShortFormulas(const ShapeReport& report, GraphId graph) {
+    constexpr size_t kSamples = 500;
+    constexpr size_t kLongestFormula = 12;
+    const std::vector<TensorId> tensors = tensorsOf(*report.model, graph);
+    for (size_t i = 0; i < tensors.size(); i += tensors.size() / kSamples + 1)
+        for (const Dim& size : report.shapes.type(tensors[i]).dims.value_or(Dims()))
+            if (!size.number() && size.text().size() > kLongestFormula * (size.symbolName() ? 1 : 2))
+                return false;
+    return true;
+}
+
 } // namespace
+
+layout::Point Inset::shiftIn(const layout::Box& box) const {
+    return {box.rect.x + rect.x - scene->bounds.x, box.rect.y + rect.y - scene->bounds.y};
+}
+
+std::span<const Inset> Scene::insetsOf(const layout::Box& box) const {
+    const auto found = insets.find(box.holder);
+    return found == insets.end() ? std::span<const Inset>() : found->second;
+}
 
 const Model& Scene::model() const {
     return *report->model;
 }
 
 Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspective& perspective, const Scene* previous,
-                const std::stop_token& stop) {
+                const std::stop_token& stop, int depth) {
     const Model& model = *report->model;
     const GraphId graph = perspective.graphIn(model);
     const bool isSameGraph = previous && previous->diagram->graph == graph;
     Scene scene{.report = report, .drawsTensors = perspective.drawsTensors, .leastSaving = perspective.leastSaving};
+    const bool isSameStructure = isSameGraph && haveSameRepeats(previous->report->inferred(), report->inferred());
     scene.repeats =
-        isSameGraph && previous->leastSaving == scene.leastSaving &&
-                haveSameRepeats(previous->report->inferred(), report->inferred())
+        isSameStructure && previous->leastSaving == scene.leastSaving
             ? previous->repeats
             : std::make_shared<const Repeats>(findRepeats(
                   model, graph, {.leastSaving = scene.leastSaving, .shapes = &report->shapes, .stop = stop}));
+    scene.layers =
+        isSameStructure && report->shapes.facts.differencesFrom<TensorId>(previous->report->shapes.facts).empty()
+            ? previous->layers
+            : std::make_shared<const LayerTree>(findLayers(model, graph, report->shapes, stop));
     if (stop.stop_requested())
         return scene;
+    // An edit does not switch between the two.
+    scene.showsFormulas =
+        perspective.showsFormulas.value_or(previous ? previous->showsFormulas : hasShortFormulas(*report, graph));
     const BoxMetrics metrics;
     const auto measure = [&](const layout::Box& box, const layout::Group* group) {
-        return metrics.sizeOf(captionOf(scene, box, group), box);
+        if (box.holder)
+            if (std::vector<Inset> insets =
+                    insetsOf(scene, box.holder, perspective, isSameGraph ? previous : nullptr, stop, depth);
+                !insets.empty())
+                scene.insets[box.holder] = std::move(insets);
+        layout::Size size = metrics.sizeOf(captionOf(scene, box, group), box);
+        for (const Inset& inset : scene.insetsOf(box))
+            size = {std::max(size.width, inset.rect.right() + BoxMetrics::kPadding),
+                    std::max(size.height, inset.rect.bottom() + BoxMetrics::kPadding)};
+        return size;
     };
     scene.diagram = layout::layOut(model, {.graph = graph,
+                                           .layers = scene.layers,
                                            .repeats = scene.repeats.get(),
                                            .folds = perspective.folds,
                                            .measure = measure,
-                                           .label = metrics.labelRoom(*report, graph),
+                                           .label = metrics.labelRoom(scene, graph),
+                                           .prefersLayers = depth > 0,
                                            .drawsTensors = perspective.drawsTensors,
                                            .previous = isSameGraph ? previous->diagram : nullptr,
                                            .stop = stop});

@@ -46,23 +46,41 @@ struct NoteBox {
     layout::Rect handle() const { return {rect.x, rect.y, rect.width, isFrame() ? kFrameHeader : rect.height}; }
 };
 
+struct Scene;
+
+// A body or a function, drawn open within the box of its op.
+struct Inset {
+    static constexpr double kHeader = 24;
+
+    std::shared_ptr<const Scene> scene;
+    QString title;     // empty for an only one
+    layout::Rect rect; // from the top-left corner of that box
+
+    // What leads from the inner scene's points to the outer one's.
+    layout::Point shiftIn(const layout::Box& box) const;
+};
+
 // All that the canvas paints.
 struct Scene {
     std::shared_ptr<const ShapeReport> report;
     std::shared_ptr<const Repeats> repeats;
+    std::shared_ptr<const LayerTree> layers;
     std::shared_ptr<const layout::Diagram> diagram;
+    std::map<OpId, std::vector<Inset>> insets;
     ModuleTree modules;
     Overview overview;
     std::vector<NoteBox> notes;
     layout::Rect bounds; // of the diagram and the notes
     bool drawsTensors = false;
+    bool showsFormulas = true;
     int leastSaving = 1;
 
     const Model& model() const;
+    std::span<const Inset> insetsOf(const layout::Box& box) const;
 };
 
 // Incomplete once a stop is requested.
 Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspective& perspective, const Scene* previous,
-                const std::stop_token& stop);
+                const std::stop_token& stop, int depth = 0);
 
 } // namespace tensorloom::ui

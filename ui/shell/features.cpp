@@ -74,6 +74,10 @@ bool hasScene(const Workbench& workbench) {
     return canvasIn(workbench).scene() != nullptr;
 }
 
+bool hasPagedStack(const Workbench& workbench) {
+    return stackInView(documentIn(workbench)) != nullptr;
+}
+
 template <ThemeChoice Choice>
 constexpr Action themeAction(const char* id, const char* name, const char* tip) {
     return {.id = id,
@@ -131,16 +135,42 @@ constexpr Action kView[] = {
      [](Workbench& w) { canvasIn(w).zoomBy(0.8); }},
     {"view.actualSize", "Actual Size", "Ctrl+0", "Zoom to 100%", Needs::Document,
      [](Workbench& w) { canvasIn(w).zoomBy(1 / canvasIn(w).viewport().scale); }},
-    {"view.fold", "-Fold All", "Ctrl+[", "Draw each repeat and module as one box", Needs::Document,
+    {"view.fold", "-Fold All", "Ctrl+[", "Draw each stack, block and layer as one box", Needs::Document,
      [](Workbench& w) { foldEverything(documentIn(w), Folding::Folded); }},
+    {"view.layers", "Show Layers", "Ctrl+\\", "Go back to the picture that the model opens with", Needs::Document,
+     [](Workbench& w) { foldEverything(documentIn(w), Folding::Automatic); }},
     {"view.unfold", "Unfold All", "Ctrl+]", "Draw every op", Needs::Document,
      [](Workbench& w) { foldEverything(documentIn(w), Folding::Unfolded); }},
-    {"view.enter", "Enter", "Return; Enter; I", "Unfold this block, or show the function or body inside this op",
-     Needs::Ops, [](Workbench& w) { enterSelection(documentIn(w)); }, nullptr,
+    {"view.enter", "Enter", "Return; Enter; I",
+     "Unfold this layer or block, or show the function or body inside this op", Needs::Ops,
+     [](Workbench& w) { enterSelection(documentIn(w)); }, nullptr,
      [](const Workbench& w) { return canEnterSelection(documentIn(w)); }},
     {"view.leave", "Leave", "U", "Fold the block around the selection, or go back to the graph around this one",
      Needs::Document, [](Workbench& w) { leaveSelection(documentIn(w)); }},
-    {"view.tensors", "-Draw Tensors as Boxes", "T", "Give every tensor a box of its own between the ops",
+    {"view.pageOn", "Next Instance", "]", "Page the stack on", Needs::Document,
+     [](Workbench& w) { turnPage(documentIn(w), *stackInView(documentIn(w)), 1); }, nullptr, hasPagedStack},
+    {"view.pageBack", "Previous Instance", "[", "Page the stack back", Needs::Document,
+     [](Workbench& w) { turnPage(documentIn(w), *stackInView(documentIn(w)), -1); }, nullptr, hasPagedStack},
+    {"view.inset", "Draw Open", "Shift+O", "Draw this op's function or bodies within its box", Needs::OneOp,
+     [](Workbench& w) { toggleInset(documentIn(w)); }, nullptr,
+     [](const Workbench& w) {
+         return hasScene(w) && !graphsInside(documentIn(w).model(), documentIn(w).onlySelected()->op).empty();
+     },
+     [](const Workbench& w) {
+         const std::optional<Part> part = documentIn(w).onlySelected();
+         return part && hasScene(w) && canvasIn(w).scene()->insets.contains(part->op);
+     }},
+    {"view.formulas", "-Formulas on Wires", "Shift+T",
+     "Write sizes as formulas, or as numbers for the values under Symbols", Needs::Document,
+     [](Workbench& w) {
+         const bool shows = documentIn(w).perspective().showsFormulas.value_or(canvasIn(w).scene()->showsFormulas);
+         documentIn(w).changePerspective([&](Perspective& next) { next.showsFormulas = !shows; });
+     },
+     nullptr, hasScene,
+     [](const Workbench& w) {
+         return documentIn(w).perspective().showsFormulas.value_or(hasScene(w) && canvasIn(w).scene()->showsFormulas);
+     }},
+    {"view.tensors", "Draw Tensors as Boxes", "T", "Give every tensor a box of its own between the ops",
      Needs::Document,
      [](Workbench& w) {
          documentIn(w).changePerspective([](Perspective& next) { next.drawsTensors = !next.drawsTensors; });

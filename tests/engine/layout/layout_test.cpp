@@ -2,6 +2,7 @@
 #include "engine/graph/annotations.h"
 #include "engine/graph/model_edit.h"
 #include "engine/layout/layout.h"
+#include "engine/shapes/inference.h"
 #include "tests/engine/random_graphs.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
@@ -16,6 +17,7 @@ using Drawing = std::shared_ptr<const Diagram>;
 
 Drawing draw(const Snapshot& model, Options options = {}) {
     const Repeats repeats = findRepeats(*model, options.graph ? options.graph : model->mainGraph);
+    options.layers = std::make_shared<const LayerTree>(findLayers(*model, repeats.graph, inferShapes(*model)));
     options.repeats = &repeats;
     return layOut(*model, options);
 }
@@ -152,30 +154,29 @@ private slots:
         QCOMPARE(faultOf(diagram), "");
     }
 
-    void aLargeTowerOpensAsOneStackAndUnfoldsInPlace() {
+    void aLargeTowerOpensAsAStackThatShowsOneInstance() {
         const Snapshot model = randomTower(1, 12, 10);
-        const Drawing folded = draw(model);
-        QCOMPARE(folded->boxes.size(), 3);
-        const Group& stack = folded->groups.all.at(boxMaking(*model, folded, "t120").group);
+        const Drawing first = draw(model);
+        const Group& stack = first->groups.all.at(first->frames.at(0).group);
         QCOMPARE(stack.kind, GroupKind::Stack);
         QCOMPARE(stack.count, 10);
+        QVERIFY(first->boxes.size() <= 14 && first->isPagedAway(producerOf(*model, "t30")));
 
-        FoldState folds{.isFolded = {{stack.key, false}}};
-        const Drawing opened = draw(model, {.folds = folds, .previous = folded});
-        QCOMPARE(count(opened, BoxKind::Group), 10);
-        QCOMPARE(boxMaking(*model, opened, "t0").rect, boxMaking(*model, folded, "t0").rect);
-
-        folds.reveal(opened->groups, producerOf(*model, "t30"));
-        const Drawing revealed = draw(model, {.folds = folds, .previous = opened});
+        FoldState folds;
+        folds.reveal(first->groups, producerOf(*model, "t30"));
+        const Drawing revealed = draw(model, {.folds = folds, .previous = first});
+        QVERIFY(!revealed->isPagedAway(producerOf(*model, "t30")) && revealed->isPagedAway(producerOf(*model, "t1")));
         QCOMPARE(boxMaking(*model, revealed, "t30").kind, BoxKind::Op);
-        QCOMPARE(count(revealed, BoxKind::Group), 9);
+        QCOMPARE(boxMaking(*model, revealed, "t0").rect, boxMaking(*model, first, "t0").rect);
         QCOMPARE(faultOf(revealed), "");
+
+        QCOMPARE(draw(model, {.folds = {.isFolded = {{stack.key, true}}}})->boxes.size(), 3);
     }
 
     void anEditFoldsNothingThatWasInView() {
         const Snapshot small = randomTower(1, 12, 5);
         const Snapshot large = randomTower(1, 12, 6);
-        QCOMPARE(count(draw(large), BoxKind::Group), 1);
+        QVERIFY(draw(large)->boxes.size() <= 14);
         QVERIFY(count(draw(large, {.previous = draw(small)}), BoxKind::Op) >= 60);
     }
 

@@ -1,6 +1,6 @@
-#include "engine/edits/initialisers.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
+#include "engine/layers/initialisers.h"
 #include "engine/onnx/model_file.h"
 #include "engine/targets/cpu/cpu_backend.h"
 #include "engine/training/csv.h"

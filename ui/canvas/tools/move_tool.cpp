@@ -45,7 +45,8 @@ public:
         if (m_isDragging)
             commit();
         else if (m_press.hit.kind == Hit::Kind::FixButton && pointer.hit == m_press.hit)
-            applyFix(*m_pressed.begin());
+            applyFix(*std::ranges::find_if(
+                m_pressed, [&](const Part& part) { return m_canvas.scene()->report->problemOf(part); }));
         else if (!isToggling())
             m_document.select(m_pressed);
     }

@@ -82,7 +82,7 @@ public:
         if (std::exchange(m_over, pointer.hit) == pointer.hit)
             return;
         const auto [tensor, socket] = endsAt(pointer.hit);
-        m_forecast = {tensor ? TypeLabel::onWire(*m_scene.report, tensor).joinedText() : QString()};
+        m_forecast = {tensor ? TypeLabel::onWire(m_scene, tensor).joinedText() : QString()};
         m_forecaster.cancel();
         if (!tensor || !socket || !socket->operand.op)
             return;
@@ -139,6 +139,8 @@ private:
     // Both ends must be there.
     Edit editFor(const Pointer& pointer) const {
         const auto [tensor, socket] = endsAt(pointer.hit);
+        if (const layout::Box& box = m_scene.diagram->boxes[pointer.hit.box]; !m_socket && box.group >= 0)
+            return {"wire_layer", tensor, partsOf(m_scene, box)};
         if (m_pickedUp)
             return {"move_wire", *m_pickedUp, socket};
         return {pointer.modifiers.testFlag(Qt::ShiftModifier) ? "add_into" : "wire", tensor, socket};
@@ -193,8 +195,10 @@ std::unique_ptr<Tool> startWiring(Canvas& canvas, const Pointer& press) {
         return nullptr;
     if (press.hit.kind == Hit::Kind::OutputPin && press.modifiers.testFlag(Qt::ControlModifier))
         return std::make_unique<BundleTool>(canvas, press);
-    const bool isOnPin = press.hit.kind == Hit::Kind::OutputPin ||
-                         (press.hit.kind == Hit::Kind::InputPin && socketAt(*canvas.scene(), press.hit));
+    const bool isOnPin =
+        press.hit.kind == Hit::Kind::OutputPin ||
+        (press.hit.kind == Hit::Kind::InputPin && canvas.scene()->diagram->boxes[press.hit.box].group < 0 &&
+         socketAt(*canvas.scene(), press.hit));
     return isOnPin ? std::make_unique<WireTool>(canvas, press) : nullptr;
 }
 

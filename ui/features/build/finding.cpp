@@ -31,6 +31,21 @@ Match matchFor(Document& document, const SearchHit& hit) {
             qs(document.knownType(model[hit.op].result(0)).text()).left(30)};
 }
 
+// Where the canvas shows layers, they come before ops.
+std::vector<Match> layersFoundBy(Document& document, QString query) {
+    constexpr size_t kMostLayers = 40;
+    const Scene* scene = document.analysis().scene().get();
+    std::vector<Match> matches;
+    if (!scene || !scene->diagram->groups.layers)
+        return matches;
+    const LayerTree& tree = *scene->layers;
+    for (const LayerBox* layer :
+         searchLayers(tree, query.remove("layer:").toStdString()) | std::views::take(kMostLayers))
+        matches.push_back({qs(tree.fullTitleOf(*layer)), qs(layer->summary), familyIcon(layer->family),
+                           [&document, parts = partsOf(tree.opsOf(*layer))] { document.reveal(parts); }});
+    return matches;
+}
+
 } // namespace
 
 std::vector<Match> findInGraph(Document& document, const QString& query) {
@@ -39,7 +54,7 @@ std::vector<Match> findInGraph(Document& document, const QString& query) {
     const Result<std::vector<SearchHit>> hits = search(document.model(), query.toStdString(), document.knownShapes());
     if (!hits)
         return {{"Not a query", qs(hits.error().message), iconNamed("warning", &Theme::warning)}};
-    std::vector<Match> matches;
+    std::vector<Match> matches = layersFoundBy(document, query);
     for (const SearchHit& hit : *hits | std::views::take(kMostMatches))
         matches.push_back(matchFor(document, hit));
     const auto selectAll = [&document, all = *hits, model = document.snapshot()] {

@@ -2,6 +2,7 @@
 
 #include "engine/edits/notes.h"
 #include "engine/graph/queries.h"
+#include "ui/document/navigation.h"
 #include "ui/features/build/dialogs.h"
 #include "ui/features/build/panels.h"
 #include "ui/kit/heatmap.h"
@@ -23,6 +24,7 @@ void describeSelection(Sheet& sheet) {
     const std::vector<OpId> ops = opsAmong(sheet.document.selection());
     sheet.add({Field::Kind::Title, "Selection", qs(counted(std::ssize(ops), "op"))});
     sheet.add({Field::Kind::Note, "Hint", "Right-click to extract it, frame it or find where else it occurs."});
+    offerRepeating(sheet, ops, 1);
     std::unordered_map<std::string_view, int64_t> counts;
     for (const OpId op : ops)
         ++counts[sheet.model[op].type];
@@ -88,10 +90,19 @@ QWidget* makeInspector(DocumentView& view) {
     form->setMinimumWidth(260);
     form->setHome(&view.canvas());
     form->setAccessibleName("Inspector");
-    const auto refresh = [form, &view, &document] {
+    const auto refresh = [form, &view, &document, showsLayer = std::make_shared<bool>()] {
         Sheet sheet(view);
         const std::optional<Part> part = document.onlySelected();
-        if (!part)
+        const auto [tree, layer] = selectedLayer(document);
+        const Scene* scene = document.analysis().scene().get();
+        // Until the layers of an edit are known, the sheet from before it stays.
+        if (document.selection().size() > 1 && scene && scene->report->model != document.snapshot() && *showsLayer)
+            return;
+        *showsLayer =
+            layer && (!part || (canEnterSelection(document) && layer->inside.empty())) && layer->def != &kOneOp;
+        if (*showsLayer)
+            describeLayer(sheet, *tree, *layer);
+        else if (!part)
             (document.selection().empty() ? describeModel : describeSelection)(sheet);
         else if (part->kind == Part::Kind::Note)
             describeNote(sheet, part->index);
@@ -106,6 +117,7 @@ QWidget* makeInspector(DocumentView& view) {
     };
     QObject::connect(&document, &Document::selectionChanged, form, refresh);
     QObject::connect(&document.analysis(), &Analysis::shapesChanged, form, refresh);
+    QObject::connect(&document.analysis(), &Analysis::sceneChanged, form, refresh);
     QObject::connect(&document.analysis(), &Analysis::scheduleChanged, form, refresh);
     refresh();
     return form;

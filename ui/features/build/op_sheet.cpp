@@ -1,5 +1,5 @@
 #include "engine/edits/attribute_choices.h"
-#include "engine/edits/layers.h"
+#include "engine/edits/fitting.h"
 #include "engine/edits/wiring.h"
 #include "engine/graph/calls.h"
 #include "engine/graph/queries.h"
@@ -175,6 +175,7 @@ void describeOp(Sheet& sheet, OpId id) {
     if (const Function* function = calledFunction(model, op))
         addFunction(sheet, id, *function);
     addAttributes(sheet, id, schema);
+    describeAsLayer(sheet);
     addOperands(sheet, id, schema);
     sheet.heading("Results");
     for (int index = 0; index < std::min<int>(kMostPorts, op.results.size()); ++index)

@@ -40,7 +40,10 @@ public:
         for (const PaletteEntry& entry : paletteEntries()) {
             if (!showsAll && !entry.isCommon)
                 continue;
-            const QString family = entry.kind == PaletteEntry::Kind::Op ? qs(nameOf(entry.family)) : "Tensors";
+            const QString family = entry.layer                            ? "Layers"
+                                   : entry.kind != PaletteEntry::Kind::Op ? "Tensors"
+                                   : entry.family == OpFamily::Layer      ? "Ops with weights"
+                                                                          : qs(nameOf(entry.family));
             if (std::exchange(heading, family) != family)
                 addHeading(family);
             addEntryRow(entry);

@@ -28,6 +28,16 @@ void listProblems(QTreeWidget* list, const ShapeReport& report) {
         (new QTreeWidgetItem(list, {"", qs("and " + counted(rest, "more problem"))}))->setFlags(Qt::NoItemFlags);
 }
 
+// Where the canvas shows layers, each problem says which it lies in.
+void nameLayers(QTreeWidget* list, const Analysis& analysis) {
+    const Scene& scene = *analysis.scene();
+    if (scene.report != analysis.shapes() || !scene.diagram->groups.layers)
+        return;
+    for (int row = 0; const Diagnostic& problem : scene.report->shapes.problems | std::views::take(kMostProblems))
+        if (const LayerBox* layer = scene.layers->boxOf(problem.op); ++row && layer && layer->def->recognise)
+            list->topLevelItem(row - 1)->setText(0, qs(scene.layers->fullTitleOf(*layer)));
+}
+
 // One button for each kind of fix.
 void offerFixes(QHBoxLayout* row, Document& document) {
     constexpr int kMostButtons = 3;
@@ -59,6 +69,7 @@ QWidget* makeProblemsPanel(DocumentView& view) {
         listProblems(list, *document.analysis().shapes());
         offerFixes(fixes, document);
     });
+    QObject::connect(&analysis, &Analysis::sceneChanged, list, [list, &analysis] { nameLayers(list, analysis); });
     onRowChosen(list, [list, &document](QTreeWidgetItem* item) {
         const ShapeReport& report = *document.analysis().shapes();
         if (const std::optional<Part> part =

@@ -27,7 +27,7 @@ std::vector<Match> replacementsFor(Canvas& canvas, const QString& typed, const R
     const PaletteQuery query = PaletteQuery::read(typed.toStdString());
     std::vector<Match> matches;
     for (const PaletteEntry* entry : searchPalette(query.words))
-        if (entry->kind == PaletteEntry::Kind::Op && matches.size() < kMostReplacements)
+        if (!entry->type.empty() && matches.size() < kMostReplacements)
             matches.push_back({qs(entry->name), qs(entry->summary), familyIcon(entry->family),
                                [=, &canvas] { withOpsetFor(canvas, *entry, [=] { replace(*entry, query.sizes); }); }});
     return matches;

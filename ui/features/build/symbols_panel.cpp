@@ -83,14 +83,18 @@ private:
 
     void rebuild() {
         m_edits.clear();
-        delete std::exchange(m_table, new QWidget);
+        if (QWidget* former = std::exchange(m_table, new QWidget)) { // a field of it may be what asked for this
+            former->setParent(nullptr);
+            former->deleteLater();
+        }
         static_cast<QBoxLayout*>(widget()->layout())->insertWidget(0, m_table, 0, Qt::AlignTop);
         m_table->setVisible(!m_names.empty());
         auto* grid = new QGridLayout(m_table);
         grid->setContentsMargins(0, 0, 0, 0);
         const QStringList titles{"value", "at least", "at most"};
+        grid->addWidget(makeLabel("name", "muted"), 0, 0);
         for (int row = 0; row < m_names.size(); ++row)
-            grid->addWidget(makeLabel(qs(m_names[row]), "code"), row + 1, 0);
+            grid->addWidget(makeNameField(m_names[row]), row + 1, 0);
         for (const Column column : {Value, Least, Most}) {
             grid->addWidget(makeLabel(titles[column], "muted"), 0, column + 1);
             for (int row = 0; row < m_names.size(); ++row) {
@@ -102,6 +106,20 @@ private:
                 grid->addWidget(edit, row + 1, column + 1);
             }
         }
+    }
+
+    QLineEdit* makeNameField(const std::string& name) {
+        QLineEdit* edit = makeLineEdit(qs(name) + " name", "Type a shorter name for this size", {}, "code");
+        edit->setText(qs(name));
+        edit->setMinimumWidth(edit->fontMetrics().horizontalAdvance(qs(name)) + 24);
+        connect(edit, &QLineEdit::editingFinished, this, [this, edit, name] {
+            if (!edit->isModified())
+                return;
+            edit->setModified(false);
+            if (!m_document.apply({"rename_symbol", name, edit->text().trimmed().toStdString()}))
+                edit->setText(qs(name));
+        });
+        return edit;
     }
 
     void commit(QLineEdit* edit, const std::string& name, Column column) {

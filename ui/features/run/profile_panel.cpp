@@ -47,11 +47,13 @@ QLayout* ProfilePanel::makeHeader() {
     m_summary = new ElidedLabel("Profile summary");
     m_colours = makeToggle("Colours", "Tint each op on the canvas by its time", [this] { colourCanvas(); });
     m_colours->setChecked(true);
+    m_byLayer = makeToggle("By Layer", "Add up the steps of each layer", [this] { listRows(); });
+    m_byLayer->setChecked(true);
     m_export =
         makeQuietButton("Export Trace…", "Write a Chrome trace, which Perfetto opens", [this] { askToExportTrace(); });
 
     QPushButton* start = makeButton("Measure", "Time each step on the CPU (Ctrl+F5)", [this] { measure(); });
-    return rowLayout({start, m_subject, {m_summary, 1}, m_colours, m_export}, {.spacing = 6});
+    return rowLayout({start, m_subject, {m_summary, 1}, m_byLayer, m_colours, m_export}, {.spacing = 6});
 }
 
 void ProfilePanel::setUpTable() {
@@ -108,10 +110,22 @@ void ProfilePanel::askToExportTrace() {
 
 void ProfilePanel::adopt(std::shared_ptr<const ProfileReport> report) {
     m_report = std::move(report);
-    m_strip->setReport(m_report);
-    m_steps->setReport(m_report);
+    const Scene* scene = m_document.analysis().scene().get();
+    const bool isOnShow =
+        scene && scene->report->model == m_report->drawn && scene->diagram->graph == scene->model().mainGraph;
+    m_layers = isOnShow ? scene->diagram->groups.layers : nullptr;
+    listRows();
     refresh();
     colourCanvas();
+}
+
+void ProfilePanel::listRows() {
+    if (!m_report)
+        return;
+    m_rows = m_layers && m_byLayer->isChecked() ? std::make_shared<const ProfileReport>(m_report->byLayer(*m_layers))
+                                                : m_report;
+    m_strip->setReport(m_rows);
+    m_steps->setReport(m_rows);
     followSelection();
 }
 
@@ -129,6 +143,7 @@ void ProfilePanel::refresh() {
     m_hint->setVisible(!hasSteps);
     for (QWidget* part : std::initializer_list<QWidget*>{m_strip, m_table, m_colours, m_export})
         part->setVisible(hasSteps);
+    m_byLayer->setVisible(hasSteps && m_layers);
 }
 
 void ProfilePanel::colourCanvas() {
@@ -145,14 +160,16 @@ void ProfilePanel::hideEvent(QHideEvent*) {
 void ProfilePanel::choose(int step) {
     mark(step);
     const QScopedValueRollback guard(m_isInStep, true);
-    m_document.reveal(partsOf(m_report->origins[m_report->profile.steps[step].ops]));
+    const ProfileStep& chosen = m_rows->profile.steps[step];
+    const LayerBox* layer = m_rows == m_report ? nullptr : m_layers->boxOf(m_rows->origins[chosen.mainOp]);
+    m_document.reveal(layer ? partsOf(m_layers->opsOf(*layer)) : partsOf(m_rows->origins[chosen.ops]));
 }
 
 // Of an op's steps, such as a copy and then its kernel, the slowest stands for it.
 void ProfilePanel::followSelection() {
     if (!m_report || m_isInStep)
         return;
-    const std::vector<ProfileStep>& steps = m_report->profile.steps;
+    const std::vector<ProfileStep>& steps = m_rows->profile.steps;
     const auto isSelected = [&](OpId op) { return m_document.selection().contains(Part::of(m_report->origins[op])); };
     int found = -1;
     for (int step = 0; step < std::ssize(steps); ++step)

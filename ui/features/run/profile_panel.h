@@ -34,6 +34,7 @@ private:
     QLayout* makeHeader();
     void setUpTable();
     void adopt(std::shared_ptr<const ProfileReport> report);
+    void listRows();
     void refresh();
     void colourCanvas();
     void choose(int step);
@@ -42,6 +43,9 @@ private:
 
     Document& m_document;
     std::shared_ptr<const ProfileReport> m_report;
+    std::shared_ptr<const ProfileReport> m_rows; // that, or the same by layer
+    std::shared_ptr<const LayerTree> m_layers;   // of the snapshot that was measured
+    QPushButton* m_byLayer = nullptr;
     QComboBox* m_subject = nullptr;
     QLabel* m_summary = nullptr;
     QPushButton* m_colours = nullptr;

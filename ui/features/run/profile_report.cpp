@@ -18,6 +18,30 @@ constexpr size_t kMostExplainedOps = 12;
 
 } // namespace
 
+ProfileReport ProfileReport::byLayer(const LayerTree& tree) const {
+    ProfileReport merged = *this;
+    std::vector<ProfileStep>& steps = merged.profile.steps;
+    steps.clear();
+    std::map<const LayerBox*, std::pair<size_t, int>> places; // and how many steps
+    for (const ProfileStep& step : profile.steps) {
+        const LayerBox* layer = tree.boxOf(origins[step.mainOp]);
+        const auto [place, isNew] = places.try_emplace(layer, steps.size(), 0);
+        if (isNew) {
+            steps.push_back({.mainOp = step.mainOp});
+            merged.layerTitles.push_back(layer ? tree.fullTitleOf(*layer) : "In no layer");
+        }
+        ProfileStep& whole = steps[place->second.first];
+        whole.kernel = ++place->second.second == 1 ? step.kernel : counted(place->second.second, "step");
+        whole.ops.append_range(step.ops);
+        whole.seconds += step.seconds;
+        whole.multiplyAdds += step.multiplyAdds;
+        whole.bytes += step.bytes;
+    }
+    for (double start = 0; ProfileStep& step : steps)
+        step.start = std::exchange(start, start + step.seconds);
+    return merged;
+}
+
 QString ProfileReport::summary() const {
     std::vector<std::string> parts{summaryOf(profile)};
     if (roundingError)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/graph/origins.h"
+#include "engine/layers/layer_tree.h"
 #include "engine/runtime/backend.h"
 #include "engine/runtime/profile.h"
 #include "ui/document/overlays.h"
@@ -15,8 +16,11 @@ struct ProfileReport {
     Origins origins;
     Profile profile;
     Bindings sizes;
-    std::optional<double> roundingError; // in bfloat16
+    std::optional<double> roundingError;  // in bfloat16
+    std::vector<std::string> layerTitles; // by step, where each is a whole layer
 
+    // The same with one step for each layer, in which all of that layer's steps are added up.
+    ProfileReport byLayer(const LayerTree& tree) const;
     QString summary() const;
     // A few lines of plain text: the figures, and each op that the step came from.
     QString explanation(const ProfileStep& step) const;

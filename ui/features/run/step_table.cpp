@@ -15,7 +15,7 @@ struct Heading {
 
 constexpr std::array<Heading, StepTable::ColumnCount> kHeadings{{
     {"Step", "Its place in the run", true},
-    {"Name", "The op that the step is named after", false},
+    {"Name", "The layer, or the op that the step is named after", false},
     {"Ops", "The ops that were fused into the step", false},
     {"Kernel", "What carries it out", false},
     {"Time", "The median of several runs", true},
@@ -54,7 +54,9 @@ std::string StepTable::textOf(int step, int column) const {
     const ProfileStep& timed = m_report->profile.steps[step];
     switch (column) {
     case Step: return withSeparators(step + 1);
-    case Name: return displayName(*m_report->measured, timed.mainOp);
+    case Name:
+        return m_report->layerTitles.empty() ? displayName(*m_report->measured, timed.mainOp)
+                                             : m_report->layerTitles[step];
     case Ops: return opTypesOf(*m_report->measured, timed);
     case Kernel: return timed.kernel;
     case Time: return durationText(timed.seconds);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/analysis/schedule_report.h"
+#include "engine/layers/layer_tree.h"
 #include "ui/kit/plot.h"
 
 #include <optional>
@@ -12,11 +13,21 @@ namespace tensorloom::ui {
 // One picture of a schedule. From top to bottom: a legend, the live bytes, the ops, a bar for each tensor or buffer,
 // and the steps' numbers. The screen and exported pictures paint the same thing.
 struct Chart {
+    static constexpr double kNamesFromPitch = 30;
+
     // A lifetime in its lane, or a buffer at its offset.
     struct Bar {
         QRectF rect;
         TensorId tensor;
         bool isBorrowed = false; // it has no bytes of its own
+    };
+
+    // Steps in a row that belong to one layer.
+    struct LayerRun {
+        int first = 0;
+        int last = 0;
+        const LayerBox* layer = nullptr;
+        bool operator==(const LayerRun&) const = default;
     };
 
     std::shared_ptr<const ScheduleReport> schedule; // it has steps
@@ -28,6 +39,8 @@ struct Chart {
     std::optional<int> cursor;
     std::vector<OpId> selection;
     std::vector<std::pair<int, int>> repeats; // first and last steps
+    std::shared_ptr<const LayerTree> layers;  // null while the canvas shows ops
+    std::vector<LayerRun> layerRuns;          // all steps but those of no layer, in their order
     std::vector<int64_t> measuredBytes;       // by step; -1 for one that did not run
     std::optional<int64_t> predictedForRun;   // where the run's own plan had another peak
 
@@ -45,6 +58,9 @@ struct Chart {
     double xOf(double step) const;
     int stepAt(double x) const; // the nearest
 
+    // Whether steps are too narrow for their ops' names, so that layers are shown in their place.
+    bool showsLayers() const { return layers && pitch() < kNamesFromPitch; }
+    const LayerBox* layerAt(int step) const { return layers ? layers->boxOf(plan().order[step]) : nullptr; }
     size_t barCount() const { return showsArena ? packed().buffers.size() : plan().lifetimes.size(); }
     // Calls back with each bar that is in view.
     void forEachBar(const std::function<void(const Bar&)>& visit) const;

@@ -206,9 +206,27 @@ private:
                 m_chart.opArea().height()};
     }
 
+    void paintLayers() {
+        constexpr double kNamedFromWidth = 34;
+        double paintedUpTo = 0;
+        for (const auto& [first, last, layer] : m_chart.layerRuns) {
+            QRectF rect = rectOfOps(std::max(first, m_first), std::min(last + 1, m_end) - std::max(first, m_first));
+            if (last < m_first || first >= m_end || rect.right() < paintedUpTo + 1)
+                continue;
+            paintedUpTo = rect.right();
+            const bool isNamed = rect.width() >= kNamedFromWidth;
+            rect.setWidth(std::max(1.0, rect.width() - (rect.width() > 4 ? 1 : 0)));
+            m_painter.fillRect(rect, faded(colourOf(layer->family), isNamed ? 0.3 : 0.65));
+            if (isNamed)
+                paintName(rect, qs(layer->title), Qt::AlignCenter);
+        }
+    }
+
     void paintOps() {
-        const bool hasNames = m_pitch >= 30;
-        for (int step = m_first; step < m_end; step += m_stride) {
+        const bool hasNames = m_pitch >= Chart::kNamesFromPitch;
+        if (m_chart.showsLayers())
+            paintLayers();
+        for (int step = m_first; step < m_end && !m_chart.showsLayers(); step += m_stride) {
             const Op& op = m_model[m_plan.order[step]];
             const QRectF rect = rectOfOps(step, m_stride);
             if (!hasNames) {

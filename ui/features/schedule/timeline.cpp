@@ -89,14 +89,24 @@ void Timeline::adoptSelection() {
     update();
 }
 
-// The outermost repeats, each from its first step to its last.
+// The layers, and the outermost repeats, each from its first step to its last.
 void Timeline::findRepeats() {
     m_chart.repeats.clear();
+    m_chart.layers.reset();
+    m_chart.layerRuns.clear();
     update();
     const Scene* scene = m_document.analysis().scene().get();
     if (!scene || !m_chart.schedule || scene->report->model != m_chart.schedule->model)
         return;
     const auto stepOf = [&](OpId op) { return m_chart.schedule->stepOf(op); };
+    m_chart.layers = scene->diagram->graph == scene->model().mainGraph ? scene->diagram->groups.layers : nullptr;
+    for (int step = 0; m_chart.layers && step < m_chart.schedule->stepCount(); ++step) {
+        const LayerBox* layer = m_chart.layerAt(step);
+        if (layer && !m_chart.layerRuns.empty() && m_chart.layerRuns.back().layer == layer)
+            m_chart.layerRuns.back().last = step;
+        else if (layer)
+            m_chart.layerRuns.push_back({step, step, layer});
+    }
     for (int coveredUpTo = 0; const layout::Group& group : scene->diagram->groups.all) {
         if (group.kind != layout::GroupKind::Instance || group.begin < coveredUpTo)
             continue;
@@ -189,6 +199,7 @@ bool Timeline::beginMove(int step) {
     m_chart.beforeMove = m_chart.schedule;
     m_chart.legalSteps = {m_move->earliest(), m_move->latest()};
     m_chart.repeats.clear();
+    m_chart.layers.reset();
     return true;
 }
 
@@ -242,11 +253,13 @@ std::string Timeline::tipAt(QPointF pixel) const {
     const int step = m_chart.stepAt(pixel.x());
     std::string words =
         text("Step {}: {}\n{} live", step + 1, roleText(model, plan.order[step]), bytesText(plan.liveBytes[step]));
+    if (const LayerBox* layer = m_chart.layerAt(step))
+        words.insert(0, m_chart.layers->fullTitleOf(*layer) + "\n");
     if (plan.innerBytes[step] > 0)
         words += text(", {} of it inside this op", bytesText(plan.innerBytes[step]));
     if (!m_chart.measuredBytes.empty() && m_chart.measuredBytes[step] >= 0)
         words += text("\n{} measured", bytesText(m_chart.measuredBytes[step]));
-    return words + (m_chart.opArea().contains(pixel) ? "\nDrag it to another step." : "");
+    return words + (m_chart.opArea().contains(pixel) && !m_chart.showsLayers() ? "\nDrag it to another step." : "");
 }
 
 bool Timeline::event(QEvent* event) {
@@ -299,6 +312,8 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
     if (event->button() != Qt::LeftButton || m_pressed.x() < m_chart.curveArea().left() ||
         m_chart.barArea().contains(m_pressed)) {
         m_gesture = Gesture::Panning;
+    } else if (m_chart.opArea().contains(m_pressed) && m_chart.showsLayers() && m_chart.layerAt(step)) {
+        m_document.reveal(partsOf(m_chart.layers->opsOf(*m_chart.layerAt(step))));
     } else if (m_chart.opArea().contains(m_pressed)) {
         m_gesture = Gesture::HoldingOp;
         m_document.select(partsAt(m_document, m_chart, step));

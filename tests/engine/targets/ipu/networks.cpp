@@ -1,6 +1,6 @@
 #include "tests/engine/targets/ipu/networks.h"
 
-#include "engine/edits/initialisers.h"
+#include "engine/layers/initialisers.h"
 #include "tests/support/graphs.h"
 
 namespace tensorloom::test {

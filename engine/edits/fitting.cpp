@@ -1,12 +1,13 @@
-#include "engine/edits/layers.h"
+#include "engine/edits/fitting.h"
 
 #include "engine/base/limits.h"
-#include "engine/edits/initialisers.h"
 #include "engine/edits/layer_rules.h"
 #include "engine/edits/wiring.h"
 #include "engine/graph/calls.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/structure_check.h"
+#include "engine/graph/traversal.h"
+#include "engine/layers/initialisers.h"
 
 namespace tensorloom {
 namespace {
@@ -55,6 +56,35 @@ std::vector<Refit> refitsOf(const Model& model, const ValueType& input, OpId op,
 const ValueType& inputOf(const Model& model, const Shapes& shapes, OpId op) {
     const LayerRule* rule = layerRuleOf(model[op]);
     return shapes.type(model[op].operand(rule ? rule->inputOperand : 0));
+}
+
+// For a sum or a product whose operands differ in width. A bias follows the other operand. So does the last layer of a
+// branch that starts from that operand, since no other width could work.
+std::vector<Refit> refitsToJoin(const Model& model, const Shapes& shapes, OpId join) {
+    constexpr int kMostSteps = 4; // from the layer to the join
+    const TensorId trunk = model[join].operand(0);
+    TensorId branch = model[join].operand(1);
+    const Dims dims = shapes.type(trunk).dims.value_or(Dims());
+    if (!model[join].is(Trait::Commutative) || !branch || dims.size() < 2)
+        return {};
+    if (const Stored& data = model[branch].data) {
+        if (data->shape().size() != 1 || model[branch].readers.size() != 1 || !dims.back().number())
+            return {};
+        return {{branch, {1, "bias", {*dims.back().number()}}, data->type()}};
+    }
+    for (int step = 0; step < kMostSteps && branch && model[branch].producer.op; ++step) {
+        const OpId op = model[branch].producer.op;
+        if (layerWidthOf(model, op)) {
+            const std::optional<int64_t> width = (model[op].is(Trait::Convolves) ? dims[1] : dims.back()).number();
+            const bool startsThere = std::ranges::any_of(
+                model[trunk].readers, [&](Port reader) { return reader.op == op || dependsOn(model, op, reader.op); });
+            if (width && startsThere)
+                return refitsOf(model, inputOf(model, shapes, op), op, {}, width);
+            break;
+        }
+        branch = model[op].operand(0);
+    }
+    return {};
 }
 
 // None where calls are too broken to follow.
@@ -168,18 +198,25 @@ Result<Snapshot> followInputs(const Snapshot& start, Inferred earlier) {
         const auto layers = readersOfInitialisedWeights(*model);
         const auto count = std::ranges::distance(layers | std::views::values | std::views::join);
         // A layer that does not fit hides the shapes after it, so each round may uncover more.
-        for (int64_t round = 0; round < count; ++round) {
+        for (int64_t round = 0; round < 2 * count; ++round) {
             earlier = inferredOf(model, {.earlier = earlier});
             LayerInputs inputs(earlier);
-            ModelEdit edit(model);
-            bool isSettled = true;
+            std::vector<Refit> refits;
             for (const auto& [calls, ops] : layers)
                 for (const OpId op : ops)
-                    for (const Refit& each : refitsOf(*model, inputs.at(calls, op), op, calls))
-                        if (annotationsOf((*model)[each.weights]).initialiser) {
-                            applyRefit(edit, each);
-                            isSettled = false;
-                        }
+                    refits.append_range(refitsOf(*model, inputs.at(calls, op), op, calls));
+            for (const Diagnostic& problem : earlier.shapes->problems)
+                if (problem.op && problem.severity == Severity::Error && refits.empty())
+                    refits = refitsToJoin(*model, *earlier.shapes, problem.op);
+            ModelEdit edit(model);
+            bool isSettled = true;
+            for (const Refit& each : refits)
+                if (const Tensor& weights = (*model)[each.weights];
+                    annotationsOf(weights).initialiser &&
+                    (weights.data->shape() != each.spec.shape || weights.data->type() != each.type)) {
+                    applyRefit(edit, each);
+                    isSettled = false;
+                }
             if (isSettled)
                 break;
             model = edit.finish();

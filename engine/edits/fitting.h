@@ -1,6 +1,6 @@
 #pragma once
 
-// A layer is an op whose weights' shapes follow from its input, its attributes and one number, its width.
+// The shapes of an op's weights follow from its input, its attributes and one number, its width.
 // Weights that the editor initialised are remade when those change; weights from a file never are, unasked.
 
 #include "engine/graph/model_edit.h"
@@ -23,7 +23,8 @@ Result<Snapshot> setLayerWidth(const Snapshot& model, OpId op, int64_t width);
 // Gives a new op its weights, if it is a layer. Where `input` is not yet known, followInputs() fits them later.
 void addLayerWeights(ModelEdit& edit, OpId op, const ValueType& input, std::optional<int64_t> width);
 
-// Remakes the initialised weights that no longer fit their layer. Infers shapes only if the model has some.
+// Remakes the initialised weights that no longer fit their layer, and gives a residual branch the width of what it is
+// added to. Infers shapes only if the model has some.
 Result<Snapshot> followInputs(const Snapshot& model, Inferred earlier = {});
 
 // Whether a layer's weights, wherever they came from, do not fit its input; and the edit that replaces those.

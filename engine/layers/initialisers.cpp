@@ -1,4 +1,4 @@
-#include "engine/edits/initialisers.h"
+#include "engine/layers/initialisers.h"
 
 #include "engine/base/limits.h"
 
