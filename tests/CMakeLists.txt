@@ -1,7 +1,7 @@
 find_package(rapidcheck CONFIG REQUIRED)
 
 add_library(test_support OBJECT EXCLUDE_FROM_ALL support/suites.cpp support/graphs.cpp support/meddler.cpp
-                                            support/readers.cpp)
+                                            support/layers.cpp support/readers.cpp)
 target_link_libraries(test_support PUBLIC engine Qt6::Test rapidcheck)
 set_source_files_properties(support/suites.cpp PROPERTIES COMPILE_DEFINITIONS TENSORLOOM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

@@ -5,6 +5,7 @@
 #include "engine/commands/edit.h"
 #include "engine/export/dot.h"
 #include "engine/export/save.h"
+#include "engine/export/web_page.h"
 #include "engine/graph/queries.h"
 #include "engine/outline/outlining.h"
 #include "engine/targets/popart/popart_export.h"
@@ -20,6 +21,7 @@ struct RewriteFlags {
     bool inlines = false;
     bool isForDevice = false;
     bool isForPopart = false;
+    bool isWebPage = false;
     double threshold = 1;
 };
 
@@ -49,6 +51,10 @@ void convert(const Call& call, const RewriteFlags& flags) {
 }
 
 void exportPlain(const Call& call, const RewriteFlags& flags) {
+    if (flags.isWebPage) {
+        orFail(writeFile(flags.output, orFail(webPageOf(*call.model, flags.output.stem().string(), call.sizes))));
+        return reportWritten(call, flags, Notices());
+    }
     if (flags.isForPopart)
         return reportWritten(call, flags, exportForPopart(call.model, flags.output, {call.sizes}));
     reportWritten(call, flags,
@@ -86,6 +92,9 @@ void addRewriteCommands(CLI::App& app) {
     exporting
         ->add_flag("--popart", flags->isForPopart, "Lower it for PopART at fixed sizes, and write a script beside it")
         ->excludes("--opset");
+    exporting
+        ->add_flag("--html", flags->isWebPage, "Write a web page of its layers and its memory, without the weights")
+        ->excludes("--opset", "--inline", "--popart");
     add("simplify", "Fold constants, and remove identities, duplicates and unused ops",
         rewriting([](const RewriteFlags&) { return Edit("simplify"); }));
     CLI::App* extraction =

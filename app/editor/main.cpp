@@ -8,6 +8,7 @@
 #include <QCommandLineOption>
 #include <QCommandLineParser>
 #include <QEventLoop>
+#include <QRegularExpression>
 
 #include <iostream>
 
@@ -22,6 +23,12 @@ constexpr int kWrongUsage = 2;
 int complain(const QString& message, int status) {
     std::cerr << "tensorloom: " << message.toStdString() << '\n';
     return status;
+}
+
+// Empty unless it reads "1366x768".
+QSize sizeIn(const QString& words) {
+    const QRegularExpressionMatch match = QRegularExpression(R"(^(\d{1,4})[xX×](\d{1,4})$)").match(words);
+    return {match.captured(1).toInt(), match.captured(2).toInt()};
 }
 
 // Returns the exit status so far, once the first scene and schedule are there or nothing more will come.
@@ -42,7 +49,9 @@ int waitForFirstAnalysis(MainWindow& window, bool unfolds) {
     if (unfolds)
         foldEverything(workbench.current()->document(), layout::FoldState::Default::Unfolded);
     const Analysis& analysis = workbench.current()->document().analysis();
-    waitUntil([&] { return analysis.scene() && analysis.schedule(); });
+    const bool needsJob = workbench.current()->workspace() != Workspace::Build;
+    QCoreApplication::processEvents();
+    waitUntil([&] { return !needsJob && !analysis.isDrawing() && analysis.schedule(); });
     QCoreApplication::processEvents();
     return status;
 }
@@ -54,7 +63,9 @@ int writePictures(MainWindow& window, const QCommandLineParser& arguments) {
     const DocumentView* view = window.workbench().current();
     if (!arguments.isSet("render") || !view || !view->canvas().scene())
         return status;
-    const Result<void> written = writePicture(*view->canvas().scene(), arguments.value("render"));
+    const Direction direction = arguments.value("direction") == "right" ? Direction::Right : Direction::Down;
+    const Result<void> written = writePicture(
+        figureOf(*view->canvas().scene(), view->document().perspective(), direction), arguments.value("render"));
     return written ? status : complain(QString::fromStdString(written.error().text()), kFailed);
 }
 
@@ -78,7 +89,10 @@ int main(int argc, char** argv) {
         {{"theme", "system, light or dark, for this start only.", "NAME"},
          {"example", "Open mlp, residual_cnn, transformer_block, or a lesson such as lesson_xor.", "NAME"},
          {"screenshot", "Save a picture of the window once all is drawn, and exit.", "FILE.png"},
-         {"render", "Save the whole graph as .svg, .png, .pdf or .dot, and exit.", "FILE"},
+         {"size", "The size of the window, such as 1366x768.", "WxH"},
+         {"workspace", "Start in build, schedule, run, train or ipu.", "NAME"},
+         {"render", "Save the whole graph as .svg, .png, .pdf, .html or .dot, and exit.", "FILE"},
+         {"direction", "Which way that figure runs: down, which is the default, or right.", "NAME", "down"},
          {"unfold", "Draw every op in those pictures, with no block folded."},
          {"no-restore", "Leave the unsaved work of a crashed editor for a later start."}});
     if (!arguments.parse(QApplication::arguments()))
@@ -89,7 +103,7 @@ int main(int argc, char** argv) {
         arguments.showVersion();
 
     if (arguments.isSet("render") && !isPicturePath(arguments.value("render")))
-        return complain("--render writes .svg, .png, .pdf or .dot.", kWrongUsage);
+        return complain("--render writes .svg, .png, .pdf, .html or .dot.", kWrongUsage);
     if (arguments.isSet("render") && arguments.positionalArguments().size() + arguments.values("example").size() != 1)
         return complain("--render needs one model.", kWrongUsage);
 
@@ -98,8 +112,21 @@ int main(int argc, char** argv) {
         return complain("The theme must be system, light or dark.", kWrongUsage);
     applyTheme(named < 0 ? savedThemeChoice() : static_cast<ThemeChoice>(named));
 
+    if (!QStringList{"down", "right"}.contains(arguments.value("direction")))
+        return complain("The direction must be down or right.", kWrongUsage);
+    const auto* workspace = std::ranges::find_if(kWorkspaces, [&](const WorkspaceWords& words) {
+        return arguments.value("workspace").compare(words.title, Qt::CaseInsensitive) == 0;
+    });
+    if (arguments.isSet("workspace") && workspace == std::end(kWorkspaces))
+        return complain("The workspace must be build, schedule, run, train or ipu.", kWrongUsage);
+    const QSize size = sizeIn(arguments.value("size"));
+    if (arguments.isSet("size") && size.isEmpty())
+        return complain("The size must be like 1366x768, and at most 9999x9999.", kWrongUsage);
+
     const bool writesPictures = arguments.isSet("screenshot") || arguments.isSet("render");
     MainWindow window;
+    if (arguments.isSet("workspace"))
+        window.workbench().setFirstWorkspace(static_cast<Workspace>(workspace - kWorkspaces));
     if (!writesPictures && !arguments.isSet("no-restore"))
         window.workbench().restoreDrafts();
     for (const QString& name : arguments.values("example")) {
@@ -110,7 +137,9 @@ int main(int argc, char** argv) {
     }
     for (const QString& path : arguments.positionalArguments())
         window.workbench().open(path);
-    if (!writesPictures)
+    if (arguments.isSet("size"))
+        window.resize(size);
+    else if (!writesPictures)
         window.restorePlace();
     if (arguments.isSet("screenshot") || !arguments.isSet("render"))
         window.show();

@@ -5,6 +5,7 @@
 #include "engine/edits/free_batch.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
+#include "engine/onnx/description.h"
 
 namespace tensorloom {
 namespace {
@@ -63,6 +64,10 @@ std::vector<Command> propertyCommands() {
                 {"input", "value"}, setFixedValue),
         command("set_symbol", "Set Symbol", "Changes a named size's range, or its value in previews.",
                 {"name", "settings"}, changeSymbol),
+        command("set_description", "Describe Model", "Sets the model's producer, producer_version or documentation.",
+                {"field", "value"}, setDescription),
+        command("set_metadata", "Set Metadata", "Sets an entry of the model's metadata. No text removes it.",
+                {"key", "value"}, setMetadata),
         command("rename_symbol", "Rename Symbol", "Gives a size of the inputs another name.", {"name", "new_name"},
                 renameSymbol),
     };

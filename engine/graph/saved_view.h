@@ -23,6 +23,7 @@ struct SavedView {
 
     Folding folding = Folding::Automatic;
     std::vector<Group> groups;
+    double columnHeight = 0; // of the main graph's layout, where boxes were placed by hand around its columns
     std::set<OpId> breakpoints;
     std::set<TensorId> watches;
     int lessonStep = 0;

@@ -39,6 +39,14 @@ std::string LayerSettings::text(std::string_view name) const {
     return shape ? shapeText(*shape) : std::get<std::string>(found->second);
 }
 
+std::string titleOf(const Op& op) {
+    LayerSettings window;
+    if (op.type.contains("Transpose"))
+        window.set("transposed", "yes");
+    layers::readWindow(op, window);
+    return window.has("kernel") ? op.type + " " + layers::windowText(window) : op.type;
+}
+
 LayerDef::Setting layers::flagSetting(std::string_view name, std::string_view label) {
     return {name, label, Choice, {"no", "yes"}};
 }

@@ -108,6 +108,9 @@ std::span<const LayerDef* const> allLayers();
 extern const LayerDef kTransformerBlock;
 extern const LayerDef kResidualBlock;
 
+// Its type, with its window if it has one: "Conv 3×3 /2".
+std::string titleOf(const Op& op);
+
 // Boxes that are no layers.
 extern const LayerDef kStack;    // consecutive instances of one block, which are its children
 extern const LayerDef kGroup;    // a block or a stage

@@ -63,14 +63,15 @@ public:
     LayerTree make() {
         m_tree.graph = m_found.graph;
         m_tree.boxByOp.assign(m_model.ops.capacity(), -1);
-        m_tree.holdsSizes.resize(m_model.tensors.capacity());
-        for (const OpId op : m_found.order())
-            for (const TensorId result : m_model[op].results)
-                if (result && !m_found.isData(result) && m_found.rankOf(result) <= 1)
-                    m_tree.holdsSizes[result.index] = true;
         const std::vector<Block> blocks = findBlocks(listSteps());
         const std::vector starts(std::from_range, blocks | std::views::transform(&Block::begin));
         const std::vector<PlumbingBox> plumbing = gatherPlumbing(m_found, m_units, starts);
+        m_tree.onlyConfigures.resize(m_model.tensors.capacity());
+        for (const OpId op : m_found.order())
+            for (const TensorId result : m_model[op].results)
+                if (result && !m_found.isData(result))
+                    m_tree.onlyConfigures[result.index] =
+                        m_found.rankOf(result) <= 1 || (m_found.isFixed(result) && m_found.unitOf(op));
         for (int gap = 0; gap < std::ssize(blocks); ++gap) {
             if (const auto box = std::ranges::find(plumbing, gap, &PlumbingBox::gap); box != plumbing.end())
                 addPlumbing(box->ops);
@@ -205,10 +206,16 @@ private:
         if (!box.inside.empty())
             box.holder = unit.ops.front();
         box.layers = unit.def->family == OpFamily::Layer ? 1 : 0;
-        for (const auto& inside : box.inside)
+        std::set<std::string> held;
+        for (const auto& inside : box.inside) {
             box.layers = std::min(box.layers + inside->layers, limits::kOps);
+            for (const LayerBox& inner : inside->layers == 1 ? std::span(inside->boxes) : std::span<const LayerBox>())
+                if (inner.layers > 0 && inner.children.empty())
+                    held.insert(inner.title);
+        }
         if (!box.inside.empty() && box.layers > 0)
-            box.summary = counted(box.layers, "layer");
+            box.summary =
+                held.size() == 1 && box.layers <= std::ssize(box.inside) ? *held.begin() : counted(box.layers, "layer");
         m_tree.layers += box.layers;
         fill(open(std::move(box), parent), unit.ops);
     }
@@ -347,7 +354,7 @@ TensorId inputOf(const Model& model, const LayerTree& tree, const LayerBox& box)
         for (const TensorId read : readsOf(model, op)) {
             const LayerBox* source = tree.boxOf(model[read].producer.op);
             const bool flowsIn =
-                source ? source->begin < box.begin && source->def != &kPlumbing && !tree.holdsSizes[read.index]
+                source ? source->begin < box.begin && source->def != &kPlumbing && !tree.onlyConfigures[read.index]
                        : !isLiteral(model, read);
             if (const int place = source ? source->begin : -1; flowsIn && place > latest.first)
                 latest = {place, read};

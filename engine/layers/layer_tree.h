@@ -42,8 +42,8 @@ struct LayerTree {
     std::vector<LayerBox> boxes; // parents before their children
     std::vector<int> top;
     int64_t layers = 0;
-    std::vector<int> boxByOp;     // by op index: the innermost, or -1
-    std::vector<bool> holdsSizes; // by tensor index: it is worked out from shapes, and only configures its readers
+    std::vector<int> boxByOp;         // by op index: the innermost, or -1
+    std::vector<bool> onlyConfigures; // by tensor index: sizes, and constants that one layer works out for others
 
     std::span<const OpId> opsOf(const LayerBox& box) const { return std::span(order).subspan(box.begin, box.size()); }
     const LayerBox* parentOf(const LayerBox& box) const { return box.parent < 0 ? nullptr : &boxes[box.parent]; }

@@ -119,7 +119,7 @@ private:
                                                         .weight = isGroup   ? m_diagram.groups.all[box.group].size()
                                                                   : isAside ? 0
                                                                             : 1,
-                                                        .hasLabel = hasLabels(box, m_options)}));
+                                                        .labelWidth = box.labelWidth}));
         }
     }
 
@@ -187,11 +187,12 @@ private:
         const LevelCache* earlier = m_options.previous ? m_options.previous->levels.get() : nullptr;
         const auto cache = std::make_shared<LevelCache>();
         for (Part& part : m_parts | std::views::reverse) {
-            const auto [entry, isNew] = cache->byKey.try_emplace(keyOf(part.level, m_options.label));
+            part.level.runsAcross = m_options.runsAcross;
+            const auto [entry, isNew] = cache->byKey.try_emplace(keyOf(part.level));
             if (isNew && earlier && earlier->byKey.contains(entry->first))
                 entry->second = earlier->byKey.at(entry->first);
             else if (isNew)
-                entry->second = std::make_shared<LevelLayout>(layOutLevel(part.level, m_options.label, m_options.stop));
+                entry->second = std::make_shared<LevelLayout>(layOutLevel(part.level, m_options.stop));
             if (m_options.stop.stop_requested())
                 return false;
             part.layout = entry->second;

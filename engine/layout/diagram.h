@@ -40,6 +40,7 @@ struct Box {
     TensorId tensor; // of Input, Output, Weights, Tensor and Stub boxes
     int group = -1;  // of a Group box, in Diagram::groups
     Rect rect;
+    double labelWidth = 0;    // of the room for a shape under each output pin; 0 for none
     std::vector<Pin> inputs;  // along the top; an op's are in operand order
     std::vector<Pin> outputs; // along the bottom
     std::vector<Row> rows;
@@ -50,8 +51,10 @@ struct Box {
     bool follows = false; // it has moved as far from its automatic place as the box above it has
 };
 
-// "present" for "present.3.key"; empty for a name without a number.
-std::string bundleNameOf(std::string_view name);
+// "present × 60"
+std::string titleOfBundle(const Model& model, std::span<const TensorId> bundle);
+// Each input, or output, by its name; a bundle once, by its title and its first tensor.
+std::vector<std::pair<std::string, TensorId>> namedBundlesOf(const Model& model, std::span<const Declaration> ends);
 
 struct WireEnd {
     int box = -1;
@@ -88,6 +91,9 @@ struct Diagram {
     std::vector<Wire> wires;
     std::vector<Frame> frames; // outer before inner
     Rect bounds;
+    Size room;               // as it was asked for
+    double columnHeight = 0; // at which it wraps; 0 for never
+    bool isPinned = false;   // something is placed by hand, so the columns stay as they are
 
     SpatialIndex boxIndex;
     SpatialIndex wireIndex; // over segments and labels

@@ -18,6 +18,8 @@ struct Point {
 struct Size {
     double width = 0;
     double height = 0;
+
+    bool operator==(const Size&) const = default;
 };
 
 struct Rect {

@@ -66,6 +66,7 @@ struct FoldState {
     std::map<GroupKey, Point> positions; // top-left corners of folded groups that the user has placed
 
     std::map<GroupKey, int> pages; // the instance that a stack shows, where it is not the first
+    double columnHeight = 0;       // around which boxes were placed by hand; 0 for one column
 
     // Unfolds every group around the op, or only those that are larger than `size` ops.
     void reveal(const Groups& groups, OpId op, int size = 0);

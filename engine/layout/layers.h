@@ -37,8 +37,8 @@ struct Layers {
 };
 
 // How far to the right of its centre a node's label ends.
-inline double labelReach(const LevelLayout::Place& place, Size label) {
-    return std::ranges::max(place.outputs) + label.width + 2 * kLabelIndent;
+inline double labelReach(const LevelLayout::Place& place, const Node& node) {
+    return std::ranges::max(place.outputs) + node.labelWidth + 2 * kLabelIndent;
 }
 
 // Fills the rows, in an order with few crossings.
@@ -48,7 +48,6 @@ void orderRows(Layers& layers, const std::stop_token& stop);
 int straighten(Layers& layers, const Level& level);
 
 // Sets each vertex's x, with `origin` at 0. `places` give the offsets of the nodes' pins.
-void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayout::Place> places, int origin,
-                  Size label);
+void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayout::Place> places, int origin);
 
 } // namespace tensorloom::layout

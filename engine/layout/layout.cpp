@@ -19,29 +19,59 @@ Size plainSize(const Box& box, const Group*) {
     }
 }
 
-void measureBoxes(Diagram& diagram, const Measure& measure) {
+// Mirrors it in its diagonal.
+void turn(Diagram& diagram) {
+    const auto turnRect = [](Rect& rect) { rect = {rect.y, rect.x, rect.height, rect.width}; };
+    for (Box& box : diagram.boxes) {
+        turnRect(box.rect);
+        for (std::vector<Pin>* pins : {&box.inputs, &box.outputs})
+            for (Pin& pin : *pins)
+                std::swap(pin.at.x, pin.at.y);
+    }
+    for (Frame& frame : diagram.frames)
+        turnRect(frame.rect);
+    for (Wire& wire : diagram.wires)
+        for (Point& point : wire.path)
+            std::swap(point.x, point.y);
+}
+
+// In steps, so that an edit seldom moves anything.
+double labelWidthOf(const Box& box, const Diagram& diagram, const Options& options) {
+    constexpr double kStep = 26;
+    const LayerBox* layer = box.group < 0 ? box.layer : diagram.groups.all[box.group].layer;
+    if (options.drawsTensors || options.runsAcross || box.outputs.empty() || box.kind == BoxKind::Stub ||
+        (layer && layer->def == &kPlumbing))
+        return 0;
+    double widest = 3 * kStep;
+    for (const Pin& pin : box.outputs)
+        widest = std::max(widest, options.measureLabel && pin.tensor ? options.measureLabel(pin.tensor) : 5 * kStep);
+    return std::min(std::ceil(widest / kStep), 13.0) * kStep;
+}
+
+void measureBoxes(Diagram& diagram, const Options& options) {
+    const Measure measure = options.measure ? options.measure : plainSize;
     for (Box& box : diagram.boxes) {
         const Size size = measure(box, box.group < 0 ? nullptr : &diagram.groups.all[box.group]);
         const size_t pins = std::max(box.inputs.size(), box.outputs.size());
         box.rect = {0, 0, std::max(size.width, kWidthPerPin * static_cast<double>(pins + 1)), size.height};
+        box.labelWidth = labelWidthOf(box, diagram, options);
     }
 }
 
 // A label reaches as far as the next pin's wire, and is left out where that is too near.
-void addLabels(Diagram& diagram, const Options& options) {
-    std::vector<bool> isLabelled(diagram.boxByTensor.size());
+void addLabels(Diagram& diagram) {
+    std::set<std::pair<int, int>> labelled; // boxes and their pins
     for (Wire& wire : diagram.wires) {
         const Box& box = diagram.boxes[wire.from.box];
-        if (!hasLabels(box, options) || wire.isQuiet || isLabelled[wire.tensor.index])
+        if (box.labelWidth == 0 || !labelled.emplace(wire.from.box, wire.from.pin).second)
             continue;
-        isLabelled[wire.tensor.index] = true;
         const Point pin = box.outputs[wire.from.pin].at;
-        double width = options.label.width;
+        double width = box.labelWidth;
         for (auto other = box.outputs.begin(); other != box.outputs.end() && width >= kNarrowestLabel; ++other)
             if (other->at.x > pin.x)
                 width = std::min(width, other->at.x - pin.x - 2 * kLabelIndent);
         if (width >= kNarrowestLabel)
-            wire.label = {pin.x + kLabelIndent, pin.y + kLabelDrop, width, options.label.height};
+            wire.label = {pin.x + kLabelIndent, pin.y + kLabelDrop, width, kLabelHeight};
     }
 }
 
@@ -94,11 +124,18 @@ std::shared_ptr<const Diagram> layOut(const Model& model, const Options& given) 
     Sketch sketch = sketchGraph(model, graph, std::move(groups), options);
     sketch.diagram.folds = options.folds;
     addStubs(sketch);
-    measureBoxes(sketch.diagram, options.measure ? options.measure : plainSize);
+    measureBoxes(sketch.diagram, options);
+    if (options.runsAcross) {
+        turn(sketch.diagram);
+        std::swap(options.room.width, options.room.height);
+    }
     if (!arrange(sketch, options))
         return nullptr;
+    wrapIntoColumns(sketch, options);
     applyHandPlacement(sketch, options);
-    addLabels(sketch.diagram, options);
+    if (options.runsAcross)
+        turn(sketch.diagram);
+    addLabels(sketch.diagram);
     buildIndices(sketch.diagram);
     return std::make_shared<const Diagram>(std::move(sketch.diagram));
 }

@@ -14,6 +14,9 @@ inline constexpr double kPinGap = 26;    // where the box has room
 inline constexpr double kFramePadding = 18;
 inline constexpr double kFrameHeader = 26;
 
+inline constexpr size_t kMostWrappedBoxes = 120;
+inline constexpr double kLegibleScale = 0.7; // at which the smallest text has 9 pixels
+
 // Gives the size of a box whose kind, subject, rows and pins are filled in. `group` is null but for Group boxes.
 // It is called on the thread that lays out.
 using Measure = std::function<Size(const Box& box, const Group* group)>;
@@ -23,8 +26,11 @@ struct Options {
     std::shared_ptr<const LayerTree> layers; // these two of this very snapshot and graph; without them nothing folds
     const Repeats* repeats = nullptr;
     FoldState folds;
-    Measure measure;            // plain sizes where none is given
-    Size label = {132, 16};     // the room for a shape beside a wire
+    Measure measure;                              // plain sizes where none is given
+    std::function<double(TensorId)> measureLabel; // the width of its shape on a wire
+    Size room;                  // a long chain wraps into columns so as to fill this; it stays one without
+    bool keepsColumns = false;  // something lies at a fixed place beside the boxes, such as a note
+    bool runsAcross = false;    // from left to right, without labels or hand-placed boxes
     bool prefersLayers = false; // even for a small graph
     bool drawsTensors = false;  // every result and all weights get a box of their own, and no box is hand-placed
     std::shared_ptr<const Diagram> previous;

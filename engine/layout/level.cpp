@@ -19,10 +19,11 @@ namespace {
 
 constexpr double kPinMargin = 12; // from the corner of a box
 constexpr double kClosestPins = 12;
+constexpr double kNarrowestFrame = 270; // for a title and a pager
 
 class LevelDrawing {
 public:
-    LevelDrawing(const Level& level, Size label) : m_level(level), m_label(label) {}
+    explicit LevelDrawing(const Level& level) : m_level(level) {}
 
     LevelLayout draw(const std::stop_token& stop) {
         cutIntoRows();
@@ -32,7 +33,7 @@ public:
         const int origin = straighten(m_layers, m_level);
         for (int node = 0; node < m_layers.nodeCount; ++node)
             m_layout.places.push_back({.inputs = pinOffsets(node, true), .outputs = pinOffsets(node, false)});
-        placeColumns(m_layers, m_level, m_layout.places, origin, m_label);
+        placeColumns(m_layers, m_level, m_layout.places, origin);
         placeRows();
         for (size_t edge = 0; edge < m_level.edges.size(); ++edge)
             m_layout.paths.push_back(m_level.edges[edge].isDrawn ? pathEndingIn(m_lastSegments[edge]) : Path());
@@ -67,7 +68,7 @@ private:
 
     // Entries and exits have the first and the last row to themselves.
     void rankVertices() {
-        std::vector<int> ranks = rankNodes(m_layers.nodeCount, m_level.edges);
+        std::vector<int> ranks = rankNodes(m_level);
         int first = m_layers.nodeCount;
         int last = 0;
         for (int node = 0; node < m_layers.nodeCount; ++node) {
@@ -160,7 +161,7 @@ private:
     }
 
     void placeRows() {
-        const double labelHeight = m_label.height + kLabelDrop;
+        const double labelHeight = kLabelHeight + kLabelDrop;
         double top = 0;
         for (size_t row = 0; row < m_layers.rows.size(); ++row) {
             RowSpan span{top, top, m_level.isFramed && row == 0 ? kFrameHeader - kLabelDrop : top};
@@ -169,7 +170,7 @@ private:
                 if (m_layers.isNode(vertex)) {
                     const Node& node = m_level.nodes[vertex];
                     span.bottom = std::max(span.bottom, top + node.size.height);
-                    span.bend = std::max(span.bend, top + node.size.height + (node.hasLabel ? labelHeight : 0));
+                    span.bend = std::max(span.bend, top + node.size.height + (node.labelWidth > 0 ? labelHeight : 0));
                 }
                 for (const int segment : m_layers.vertices[vertex].down)
                     widestBend = std::max(
@@ -180,7 +181,7 @@ private:
                     continue;
                 // A source sits at the foot of its row, near its reader.
                 const Node& node = m_level.nodes[vertex];
-                const double foot = span.bend - (node.hasLabel ? labelHeight : 0) - node.size.height;
+                const double foot = span.bend - (node.labelWidth > 0 ? labelHeight : 0) - node.size.height;
                 const bool sinks = node.inputs.empty() && !node.outputs.empty();
                 m_layout.places[vertex].top = {m_layers.vertices[vertex].x,
                                                sinks ? std::min(foot, span.bottom - node.size.height) : top};
@@ -193,7 +194,7 @@ private:
             else if (m_level.isFramed && row + 2 == m_layers.rows.size())
                 least = std::max(span.bottom + kFramePadding, span.bend + 2 * kLabelDrop);
             else if (span.bend == span.bottom)
-                least = span.bottom + kRowGap - m_label.height;
+                least = span.bottom + kRowGap - (m_level.runsAcross ? 0 : kLabelHeight);
             top = std::ceil(
                 std::max(least, widestBend < 1 ? 0 : span.bend + std::min(10 + 2.2 * std::sqrt(widestBend), 160.0)));
         }
@@ -223,14 +224,15 @@ private:
             const double half = m_layers.isNode(vertex) ? m_level.nodes[vertex].size.width / 2 : 0;
             left = std::min(left, x - half - kFramePadding);
             right = std::max(right, x + half + kFramePadding);
-            if (m_layers.isNode(vertex) && m_level.nodes[vertex].hasLabel)
-                right = std::max(right, x + labelReach(m_layout.places[vertex], m_label));
+            if (m_layers.isNode(vertex) && m_level.nodes[vertex].labelWidth > 0)
+                right = std::max(right, x + labelReach(m_layout.places[vertex], m_level.nodes[vertex]));
         }
+        left -= m_level.isFramed && m_level.runsAcross ? kFrameHeader - kLabelDrop : 0;
+        right = std::max(right, m_level.isFramed && !m_level.runsAcross ? left + kNarrowestFrame : 0);
         m_layout.bounds = {left, 0, right - left, m_rows.back().bottom};
     }
 
     const Level& m_level;
-    Size m_label;
     Layers m_layers;
     std::vector<int> m_lastSegments; // by edge
     std::vector<RowSpan> m_rows;
@@ -244,15 +246,15 @@ void appendBytes(std::string& key, const Values&... values) {
 
 } // namespace
 
-LevelLayout layOutLevel(const Level& level, Size label, const std::stop_token& stop) {
-    return level.nodes.empty() ? LevelLayout() : LevelDrawing(level, label).draw(stop);
+LevelLayout layOutLevel(const Level& level, const std::stop_token& stop) {
+    return level.nodes.empty() ? LevelLayout() : LevelDrawing(level).draw(stop);
 }
 
-std::string keyOf(const Level& level, Size label) {
+std::string keyOf(const Level& level) {
     std::string key;
-    appendBytes(key, label, level.isFramed, level.nodes.size());
+    appendBytes(key, level.isFramed, level.runsAcross, level.nodes.size());
     for (const Node& node : level.nodes) {
-        appendBytes(key, node.size, node.role, node.pins, node.weight, node.hasLabel, node.inputs.size(),
+        appendBytes(key, node.size, node.role, node.pins, node.weight, node.labelWidth, node.inputs.size(),
                     node.outputs.size());
         if (node.pins == Node::Pins::Fixed)
             for (const std::vector<double>* pins : {&node.inputs, &node.outputs})

@@ -13,6 +13,7 @@ namespace tensorloom::layout {
 // From an output pin to the corner of its label.
 inline constexpr double kLabelIndent = 8;
 inline constexpr double kLabelDrop = 4;
+inline constexpr double kLabelHeight = 16;
 
 struct Node {
     enum class Role {
@@ -32,7 +33,7 @@ struct Node {
     std::vector<double> inputs; // offsets from the centre
     std::vector<double> outputs;
     int weight = 1;        // the ops that it stands for; the main path is the heaviest
-    bool hasLabel = false; // it needs room for a shape below it
+    double labelWidth = 0; // of the room for a shape below it; 0 for none
 };
 
 struct Edge {
@@ -48,6 +49,7 @@ struct Level {
     std::vector<Node> nodes;
     std::vector<Edge> edges;
     bool isFramed = false;
+    bool runsAcross = false; // it will be mirrored in its diagonal, so a frame's title needs room on the left
 };
 
 // Coordinates have the start of the main path at x = 0, and the top at y = 0.
@@ -64,12 +66,14 @@ struct LevelLayout {
 };
 
 // The result is incomplete once a stop is requested.
-LevelLayout layOutLevel(const Level& level, Size label, const std::stop_token& stop);
+LevelLayout layOutLevel(const Level& level, const std::stop_token& stop);
 
 // Bytes that are equal exactly when two levels lay out the same.
-std::string keyOf(const Level& level, Size label);
+std::string keyOf(const Level& level);
 
 // A row for each node, from 0, so that every edge leads down and few are long. The edges form no cycle.
 std::vector<int> rankNodes(int nodeCount, std::span<const Edge> edges);
+// The same, but a short chain from an input of its own goes below a tall frame, rather than be stretched along it.
+std::vector<int> rankNodes(const Level& level);
 
 } // namespace tensorloom::layout

@@ -194,8 +194,7 @@ int straighten(Layers& layers, const Level& level) {
     return top;
 }
 
-void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayout::Place> places, int origin,
-                  Size label) {
+void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayout::Place> places, int origin) {
     const auto halfWidth = [&](int vertex) { return layers.isNode(vertex) ? level.nodes[vertex].size.width / 2 : 0; };
     BlockPlacement blocks(layers, places);
     for (const std::vector<int>& row : layers.rows) {
@@ -204,7 +203,7 @@ void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayou
             const int right = row[column];
             const bool areBoxes = halfWidth(left) > 0 && halfWidth(right) > 0;
             double distance = halfWidth(left) + halfWidth(right) + (areBoxes ? kColumnGap : kLaneGap);
-            if (layers.isNode(left) && level.nodes[left].hasLabel) {
+            if (layers.isNode(left) && level.nodes[left].labelWidth > 0) {
                 // The label hangs below the box, where only the neighbour's wires are in its way, unless that is
                 // taller.
                 double wires = 0;
@@ -212,7 +211,7 @@ void placeColumns(Layers& layers, const Level& level, std::span<const LevelLayou
                     wires = -halfWidth(right) - kLabelDrop;
                 else if (layers.isNode(right) && !places[right].outputs.empty())
                     wires = std::ranges::min(places[right].outputs);
-                distance = std::max(distance, labelReach(places[left], label) - wires);
+                distance = std::max(distance, labelReach(places[left], level.nodes[left]) - wires);
             }
             blocks.keepApart(left, right, distance);
         }

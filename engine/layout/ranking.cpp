@@ -62,4 +62,37 @@ std::vector<int> rankNodes(int nodeCount, std::span<const Edge> edges) {
     return ranks;
 }
 
+std::vector<int> rankNodes(const Level& level) {
+    constexpr int kMostNodes = 40; // this is cubic
+    constexpr double kTall = 320;
+    const int count = static_cast<int>(level.nodes.size());
+    std::vector<int> ranks = rankNodes(count, level.edges);
+    if (level.isFramed || count > kMostNodes)
+        return ranks;
+    std::vector<Edge> edges = level.edges;
+    const auto isTall = [&](int node) { return level.nodes[node].size.height > kTall; };
+    const auto withAllAbove = [&](int node) {
+        std::set<int> found{node};
+        for (size_t before = 0; std::exchange(before, found.size()) != found.size();)
+            for (const Edge& edge : edges)
+                if (found.contains(edge.to))
+                    found.insert(edge.from);
+        return found;
+    };
+    for (const int frame : std::views::iota(0, count) | std::views::filter(isTall))
+        for (int node = 0; node < count; ++node) {
+            if (ranks[node] != ranks[frame])
+                continue;
+            std::vector<int> chain;
+            std::ranges::set_difference(withAllAbove(node), withAllAbove(frame), std::back_inserter(chain));
+            const auto isSource = [&](int link) { return level.nodes[link].inputs.empty(); };
+            if (chain.size() < 2 || std::ranges::any_of(chain, isTall) || std::ranges::none_of(chain, isSource))
+                continue;
+            for (const int link : chain)
+                edges.push_back({.from = frame, .to = link});
+            ranks = rankNodes(count, edges);
+        }
+    return ranks;
+}
+
 } // namespace tensorloom::layout

@@ -73,11 +73,9 @@ public:
             const TensorId result = m_model[op].result(0);
             m_diagram.boxByOp[op.index] = m_diagram.boxOf(result) >= 0 ? m_diagram.boxOf(result) : addLiteralOp(op, -1);
         }
-        for (const TensorId weights : graph.weights)
-            if (m_diagram.boxOf(weights) < 0)
-                sourceOf(weights);
+        addUnusedWeights(graph);
         // Positions that were chosen without the tensors' boxes leave no room for them.
-        if (m_options.drawsTensors)
+        if (m_options.drawsTensors || m_options.runsAcross)
             std::ranges::fill(m_sketch.positions, std::nullopt);
         return std::move(m_sketch);
     }
@@ -387,7 +385,7 @@ private:
         const bool isWanted = isPlumbing(m_diagram.boxOf(reader.op)) && m_model[tensor].isInput &&
                               m_model[tensor].readers.size() == 1 && m_diagram.boxes[source].bundle.empty();
         return (m_model[reader.op].reads(OperandRole::Measured, reader.index) && !isWanted) ||
-               layers().holdsSizes[tensor.index];
+               layers().onlyConfigures[tensor.index];
     }
 
     // The instance on show takes the place of the whole stack, so it starts from what the first one does.
@@ -420,6 +418,24 @@ private:
                          sources.insert(sourceOf(tensor).box).second)
                     addWire(tensor, sourceOf(tensor), m_diagram.boxOf(op), {{}, -1});
             }
+    }
+
+    void addUnusedWeights(const Graph& graph) {
+        std::vector<TensorId> unused;
+        std::ranges::copy_if(graph.weights, std::back_inserter(unused),
+                             [&](TensorId weights) { return m_diagram.boxOf(weights) < 0; });
+        const auto isPlaced = [&](TensorId weights) {
+            return annotationsOf(m_model[weights]).sourcePosition.has_value();
+        };
+        const bool isBundle =
+            m_drawsLayers && unused.size() >= kFewestInABundle && std::ranges::none_of(unused, isPlaced);
+        for (const TensorId weights : unused)
+            if (isBundle)
+                m_diagram.boxByTensor[weights.index] = sourceOf(unused.front()).box;
+            else
+                sourceOf(weights);
+        if (isBundle)
+            m_diagram.boxes[m_diagram.boxOf(unused.front())].bundle = std::move(unused);
     }
 
     void addOutputs(const std::vector<TensorId>& bundle) {

@@ -8,6 +8,8 @@
 
 namespace tensorloom::layout {
 
+inline constexpr size_t kFewestInABundle = 4;
+
 // A diagram in the making. Its frames, boxes and wires are listed first, and get their places later.
 struct Sketch {
     Diagram diagram;
@@ -50,13 +52,11 @@ void addStubs(Sketch& sketch);
 // Places all that the sketch lists, given the sizes of its boxes. False once a stop is requested.
 bool arrange(Sketch& sketch, const Options& options);
 
+// Cuts a long chain between two rows, and goes on at the top of the next column.
+void wrapIntoColumns(Sketch& sketch, const Options& options);
+
 // Moves boxes to where the user has put them, and mends the wires and frames that this affects.
 void applyHandPlacement(Sketch& sketch, const Options& options);
-
-// Whether shapes are written under the box's output pins.
-inline bool hasLabels(const Box& box, const Options& options) {
-    return !options.drawsTensors && !box.outputs.empty() && box.kind != BoxKind::Stub;
-}
 
 SpatialIndex indexOfBoxes(const std::vector<Box>& boxes);
 

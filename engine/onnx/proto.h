@@ -86,6 +86,9 @@ struct WrittenTensor {
 // Tensors under a kibibyte are written whole, and are not listed unless they are external.
 std::vector<WrittenTensor> writeModelProto(const Model& model, onnx::ModelProto& proto);
 
+// All of the model's message that is not modelled. A new model names us as its producer.
+onnx::ModelProto headerOf(const Model& model);
+
 // Gives `proto` what is left of it after reading.
 void restore(google::protobuf::MessageLite& proto, const Unmodelled& rest);
 

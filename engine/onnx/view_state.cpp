@@ -37,6 +37,8 @@ Json encodeView(const Model& model) {
             encoded["position"] = {{"x", group.position->x}, {"y", group.position->y}};
         json["groups"].push_back(std::move(encoded));
     }
+    if (view.columnHeight > 0)
+        json["column_height"] = view.columnHeight;
     for (const OpId op : view.breakpoints)
         if (model.ops.find(op))
             json["breakpoints"].push_back(placeOf(model, op));
@@ -74,6 +76,7 @@ void applyView(const Json& json, Model& model) {
         if (group.first && group.last)
             view.groups.push_back(group);
     }
+    view.columnHeight = json.value("column_height", 0.0);
     for (const Json& place : json.value("breakpoints", Json::array()))
         view.breakpoints.insert(ops[place.get<Place>()]);
     for (const Json& place : json.value("watches", Json::array()))

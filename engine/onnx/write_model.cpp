@@ -22,12 +22,7 @@ public:
     explicit ModelWriter(const Model& model) : m_model(model) {}
 
     std::vector<WrittenTensor> write(onnx::ModelProto& proto) {
-        if (m_model.unmodelled) {
-            restore(proto, *m_model.unmodelled);
-        } else {
-            proto.set_producer_name("tensorloom");
-            proto.set_producer_version(TENSORLOOM_VERSION);
-        }
+        proto.MergeFrom(headerOf(m_model));
         if (const int64_t version = neededIrVersion(); version != proto.ir_version())
             proto.set_ir_version(version);
         writeOpsets(m_model.opsets, *proto.mutable_opset_import());

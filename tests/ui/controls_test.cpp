@@ -34,13 +34,17 @@ void showEverything(User& user, const std::function<void()>& look) {
         user.document().select(parts);
         user.settle();
         QCOMPARE(document->selection().size(), parts.size());
-        for (QTabWidget* tabs : user.window.findChildren<QTabWidget*>()) {
-            for (int tab = 0; tab < tabs->count(); ++tab) {
-                tabs->setCurrentIndex(tab);
-                user.settle();
-                look();
-            }
+        for (const QString& title : user.window.workbench().current()->panelTitles()) {
+            user.showPanel(title);
+            look();
+            for (QTabWidget* tabs : user.window.findChildren<QTabWidget*>())
+                for (int tab = 0; tabs->isVisible() && tab < tabs->count(); ++tab) {
+                    tabs->setCurrentIndex(tab);
+                    user.settle();
+                    look();
+                }
         }
+        user.window.workbench().current()->resetWorkspace();
     }
 }
 

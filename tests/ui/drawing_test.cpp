@@ -67,6 +67,7 @@ private slots:
     void anOpFromThePaletteDroppedOnAWireJoinsIt() {
         User user;
         user.openGraph(kChain);
+        user.showPanel("Ops");
         user.fill("Filter ops", "sigmoid");
         user.press(Qt::Key_Z, Qt::ControlModifier);
         const auto* palette = user.control<QTreeWidget>("Ops");
@@ -294,7 +295,7 @@ private slots:
         user.clickControl("Change Key");
         user.press(Qt::Key_Tab);
         QCOMPARE(user.control<QLabel>("Key status")->text(),
-                 "Tab is now Draw Tensors as Boxes, and no longer Add Op….");
+                 "Tab is now Draw Tensors as Boxes, and no longer Add Layer or Op….");
         user.clickControl("Close");
         user.press(Qt::Key_Tab);
         const auto& boxes = user.canvas().scene()->diagram->boxes;

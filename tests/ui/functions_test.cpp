@@ -184,6 +184,7 @@ private slots:
         User user;
         outlineTower(user);
         const QString entry = ui::qs(user.model().functions[0].name + " (function)");
+        user.showPanel("Ops");
         user.click(user.titleOf(callName(user, 2)));
         user.clickRow("Ops", entry);
         QTest::keyClick(user.control<QTreeWidget>("Ops"), Qt::Key_Return);

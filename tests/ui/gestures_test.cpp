@@ -155,7 +155,7 @@ private slots:
         user.settle();
         const QPointer first(&user.document());
         const std::string original = orFail(encodeModel(first->model()));
-        user.clickControl("Train");
+        user.press(Qt::Key_F6);
         Monkey monkey(user, seed);
         for (int gesture = 0; gesture < 400; ++gesture) {
             monkey.act();

@@ -254,12 +254,13 @@ private slots:
         user.command("Unfold All");
         user.press(Qt::Key_Home);
         user.click(user.titleOf("m4"));
+        QVERIFY(!user.estimator().report()); // nobody has looked
+        user.showPanel("IPU");
         user.choose("runs on", "IPU 1 (new)");
         user.fill("own proportion", "0.2");
         user.choose("own partial sums", "float16");
         QCOMPARE(placementOf(user.model()[producerOf(user.model(), "m4")]), (IpuPlacement{1, 0.2, true}));
         QCOMPARE(user.document().history().count(), 3);
-        QVERIFY(!user.estimator().report()); // nobody has looked
         user.fill("own proportion", "7");
         QVERIFY(user.message().contains("0 to 1"));
     }

@@ -259,7 +259,7 @@ private slots:
             teacher.press(Qt::Key_PageDown, Qt::ControlModifier);
         QVERIFY(inspector.isVisible());
         teacher.press(Qt::Key_F12);
-        QVERIFY(!teacher.window.workbench().isPresenting() && teacher.control<QTabWidget>("Side panels"));
+        QVERIFY(!teacher.window.workbench().isPresenting() && teacher.control<QWidget>("Show Structure"));
         QCOMPARE(teacher.control<QLabel>("Task")->fontMetrics().height(), usual);
     }
 

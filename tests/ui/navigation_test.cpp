@@ -14,9 +14,10 @@ class Navigator : public User {
 public:
     Navigator() {
         std::string ops = "t1 = Relu(x)";
-        for (int op = 2; op <= 40; ++op)
+        for (int op = 2; op <= 140; ++op)
             ops += std::format(" t{} = Tanh(t{})", op, op - 1);
-        openGraph("g (float[4] x) => (float[4] y) { " + ops + " y = Neg(t40) }");
+        openGraph("g (float[4] x) => (float[4] y) { " + ops + " y = Neg(t140) }");
+        command("Unfold All");
     }
 
     bool sees(const std::string& name) const { return canvas().rect().contains(titleOf(name)); }
@@ -84,10 +85,10 @@ private slots:
         const QPoint top(minimap->width() / 2, 10);
         const QPoint bottom(top.x(), minimap->height() - 10);
         QTest::mousePress(minimap, Qt::LeftButton, {}, top);
-        QVERIFY(user.sees("x") && !user.sees("t40"));
+        QVERIFY(user.sees("x") && !user.sees("t140"));
         QTest::mouseMove(minimap, bottom);
         QTest::mouseRelease(minimap, Qt::LeftButton, {}, bottom);
-        QVERIFY(user.sees("t40") && !user.sees("x"));
+        QVERIFY(user.sees("t140") && !user.sees("x"));
     }
 
     void foldsAreSaved() {

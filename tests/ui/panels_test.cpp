@@ -42,6 +42,7 @@ private slots:
         User user;
         user.clickControl("Residual CNN");
         QVERIFY(user.canvas().scene()->diagram->frames.size() >= 3);
+        user.showPanel("Schedule");
         auto* timeline = user.control<QWidget>("Timeline");
         QTest::mouseClick(timeline, Qt::LeftButton, {},
                           user.window.workbench()
@@ -61,7 +62,7 @@ private slots:
         user.openGraph("g (float[2] x) => (float[2] y) { [relu] y = Relu(x) }");
         user.click(user.titleOf("relu"));
         user.press(Qt::Key_F4);
-        QCOMPARE(user.canvas().width(), user.window.width());
+        QCOMPARE(user.canvas().mapTo(&user.window, user.canvas().rect().topRight()).x() + 1, user.window.width());
         user.press(Qt::Key_F2);
         QVERIFY(user.window.workbench().current()->panel<ui::Form>("Inspector").isVisible());
     }

@@ -29,6 +29,8 @@ const std::string kBranches = R"(g (float[batch, sequence, 1] x) => (float y) <i
 // A user with an eye on the timeline.
 class Engineer : public User {
 public:
+    Engineer() { window.workbench().setFirstWorkspace(ui::Workspace::Schedule); }
+
     ui::Timeline& timeline() const {
         return window.workbench().current()->panel<ui::SchedulePanel>("Schedule").timeline();
     }
@@ -221,7 +223,6 @@ private slots:
         QVERIFY(user.message().contains("form a cycle"));
         QCOMPARE(user.selectedOps(), "w1 w4 r1 r4");
 
-        user.clickControl("Details");
         user.showPanel("Rules");
         QCOMPARE(user.row("Ordering rules", 0), "w2 | just before | w3");
         user.clickRow("Ordering rules", "w2");

@@ -4,6 +4,7 @@
 
 #include <QDirIterator>
 #include <QSettings>
+#include <QSplitter>
 
 namespace tensorloom::test {
 namespace {
@@ -117,6 +118,9 @@ private slots:
     }
 
     void theLayoutAndRecentFilesPersist() {
+        const auto inspectorOf = [](const User& user) -> QWidget& {
+            return user.window.workbench().current()->panel<QWidget>("Inspector");
+        };
         QSize size;
         int sideWidth = 0;
         QString path;
@@ -126,20 +130,24 @@ private slots:
             path = user.file("graph.onnx");
             user.window.resize(user.window.minimumSizeHint() + QSize(200, 30));
             user.settle();
-            QWidget* handle = user.window.workbench().current()->handle(1);
+            QWidget* handle = qobject_cast<QSplitter*>(inspectorOf(user).parentWidget())->handle(1);
+            const int before = inspectorOf(user).width();
             QTest::mousePress(handle, Qt::LeftButton, {}, {0, 50});
-            QTest::mouseMove(handle, {40, 50});
-            QTest::mouseRelease(handle, Qt::LeftButton, {}, {40, 50});
+            QTest::mouseMove(handle, {-40, 50});
+            QTest::mouseRelease(handle, Qt::LeftButton, {}, {-40, 50});
             size = user.window.size();
-            sideWidth = user.window.workbench().current()->sizes().front();
+            sideWidth = inspectorOf(user).width();
+            QCOMPARE_GT(sideWidth, before);
             user.window.close();
         }
         QCOMPARE(ui::Workbench::recentFiles().front(), path);
         QVERIFY(QSettings().contains("layout/window"));
+        const QVariant arrangement = QSettings().value("workspaces/Build");
         User user;
+        QSettings().setValue("workspaces/Build", arrangement); // a new User starts afresh
         user.window.resize(size);
         user.press(Qt::Key_N, Qt::ControlModifier);
-        QCOMPARE(user.window.workbench().current()->sizes().front(), sideWidth);
+        QCOMPARE(inspectorOf(user).width(), sideWidth);
         QSettings().remove("layout");
     }
 };

@@ -89,8 +89,8 @@ private slots:
         User user;
         user.openGraph(tower(16));
         QCOMPARE(opBoxes(user), 5);
-        const QPoint input = user.titleOf("x0");
         user.showPanel("Structure");
+        const QPoint input = user.titleOf("x0");
         user.clickRow("Structure", "layer.2");
         QVERIFY(user.selectedOps().starts_with("/layer.2/Tanh"));
         QCOMPARE(user.shapeAfter("/layer.2/Tanh"), "2×4");

@@ -118,7 +118,7 @@ private slots:
 
         const int steps = user.document().history().count();
         const Stored untrained = weightsOf(user, "conv");
-        user.clickControl("Train");
+        user.press(Qt::Key_F6);
         waitUntil(user, [&] { return runOf(user).progress().epochsDone > 0; });
         user.clickControl("Train or pause");
         waitForRest(user);
@@ -236,6 +236,7 @@ private slots:
             "[widen] a = MatMul(x, up) b = MatMul(a, down) c = MatMul(b, up) d = Tanh(c) y = MatMul(d, down) }");
         const auto plan = [&] { return *user.document().analysis().schedule()->plan; };
         const size_t forwardSteps = plan().order.size();
+        user.showPanel("Schedule");
         user.clickControl("Backward");
         QVERIFY(plan().order.size() > 2 * forwardSteps);
         const int64_t kept = plan().peakBytes;
@@ -255,6 +256,7 @@ private slots:
         const Snapshot exported = orFail(openModel(user.file("gradients.onnx").toStdString())).model;
         QCOMPARE(typeOf(*exported, "a.grad"), "f32 2×4");
 
+        user.showPanel("Training");
         user.chooseFromMenu(user.wireAfter("bend"), "Mark as Loss");
         user.command("Open Backward Pass as Ops");
         QCOMPARE(user.window.workbench().views().size(), 2);
@@ -351,6 +353,7 @@ private slots:
             waitUntil(user, [&] { return user.document().planner().stage() == ui::Planner::Stage::Idle; });
             return ui::qs(bytesText(user.document().analysis().schedule()->plan->peakBytes));
         };
+        user.showPanel("Schedule");
         user.clickControl("Backward");
         user.find("bend");
         user.command("Recompute for the Backward Pass");

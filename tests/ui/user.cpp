@@ -12,8 +12,10 @@
 #include <QLineEdit>
 #include <QMenu>
 #include <QPushButton>
+#include <QSettings>
 #include <QTabBar>
 #include <QTest>
+#include <QToolButton>
 #include <QTreeWidget>
 #include <QWidget>
 
@@ -31,6 +33,7 @@ QWidget* focused() {
 } // namespace
 
 User::User() {
+    QSettings().remove("workspaces");
     window.show();
     settle();
 }
@@ -103,9 +106,20 @@ void User::clickControl(const QString& name) {
     settle();
 }
 
+// By its button on the rail, or else by the switch of its workspace and its tab.
 void User::showPanel(const QString& title) {
+    const auto isIt = [&](const ui::Panel& panel) { return panel.title == title; };
+    for (const ui::Feature& feature : window.workbench().features()) {
+        const auto panel = std::ranges::find_if(feature.panels, isIt);
+        if (panel == feature.panels.end())
+            continue;
+        if (panel->place == ui::Panel::Place::Job)
+            clickControl(ui::kWorkspaces[std::to_underlying(feature.workspace)].title + QString(" Workspace"));
+        else if (auto* button = control<QToolButton>("Show " + title); !button->isChecked())
+            QTest::mouseClick(button, Qt::LeftButton);
+    }
     for (QTabBar* bar : window.workbench().current()->findChildren<QTabBar*>())
-        for (int tab = 0; tab < bar->count(); ++tab)
+        for (int tab = 0; bar->isVisible() && tab < bar->count(); ++tab)
             if (bar->tabText(tab).startsWith(title))
                 QTest::mouseClick(bar, Qt::LeftButton, {}, bar->tabRect(tab).center());
     settle();

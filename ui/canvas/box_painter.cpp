@@ -17,7 +17,7 @@ void paintText(QPainter& painter, const QRectF& room, Qt::Alignment side, const 
     painter.setFont(font);
     painter.setPen(colour);
     painter.drawText(room, side | Qt::AlignVCenter | Qt::TextSingleLine,
-                     QFontMetricsF(font).elidedText(words, Qt::ElideMiddle, room.width() + 1));
+                     elided(QFontMetricsF(font), words, room.width() + 1));
 }
 
 QColor colourOf(const Diagnostic& problem) {
@@ -127,6 +127,8 @@ void paintBox(QPainter& painter, const BoxMetrics& metrics, const layout::Box& b
             paintText(painter, rect.adjusted(8, 16, -8, 0), Qt::AlignHCenter, caption.note, metrics.code,
                       theme().muted);
     }
+    if (!state.hasPins)
+        return;
     paintPins(painter, box.inputs, state.hovered.kind == Hit::Kind::InputPin ? state.hovered.index : -1);
     paintPins(painter, box.outputs, state.hovered.kind == Hit::Kind::OutputPin ? state.hovered.index : -1);
 }

@@ -11,6 +11,7 @@ struct BoxState {
     bool isSelected = false;
 
     Hit hovered; // where the pointer is on this box
+    bool hasPins = true;
 };
 
 // One box in full detail, with its pins.

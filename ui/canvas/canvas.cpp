@@ -1,5 +1,6 @@
 #include "ui/canvas/canvas.h"
 
+#include "engine/layout/layout.h"
 #include "ui/canvas/overlay_painter.h"
 #include "ui/canvas/overview_painter.h"
 #include "ui/kit/theme.h"
@@ -16,6 +17,8 @@ namespace {
 constexpr double kSmallestScale = 2e-6;
 constexpr double kLargestScale = 4;
 constexpr double kMargin = 44;
+constexpr QMarginsF kStartMargins(14, 40, 14, 12); // the top is for the breadcrumbs
+constexpr double kSmallestWholeScale = 0.5;
 
 } // namespace
 
@@ -57,7 +60,14 @@ void Canvas::adoptScene() {
     m_hovered = {};
     m_overlays.reset();
     emit sceneAdopted();
-    if (isAnotherGraph)
+    const auto foldsOf = [](const Scene& scene) {
+        return std::tie(scene.diagram->folds.byDefault, scene.diagram->folds.isFolded);
+    };
+    if (isAnotherGraph || m_isAtStart || former->diagram->columnHeight != m_scene->diagram->columnHeight ||
+        foldsOf(*former) != foldsOf(*m_scene))
+        m_isAtStart = isAnotherGraph || scaleToFit() >= kSmallestWholeScale ||
+                      (m_isAtStart && foldsOf(*former) == foldsOf(*m_scene));
+    if (m_isAtStart)
         showStart();
     else
         keepInPlace(*former->diagram);
@@ -102,22 +112,47 @@ void Canvas::setViewport(const Viewport& viewport) {
     emit viewChanged();
 }
 
+void Canvas::moveView(const Viewport& viewport) {
+    const Viewport from = m_viewport;
+    setViewport(viewport);
+    emit moved(from);
+}
+
 void Canvas::zoomBy(double factor, std::optional<QPointF> pixel) {
     const QPointF fixed = pixel.value_or(rect().center());
     Viewport zoomed{.scale = std::clamp(m_viewport.scale * factor, kSmallestScale, kLargestScale)};
     zoomed.pin(m_viewport.toScene(fixed), fixed);
-    setViewport(zoomed);
+    moveView(zoomed);
 }
 
-// The whole graph where that is legible, and else its top.
+QRectF Canvas::startRoom() const {
+    return QRectF(0, 0, width(), height() + m_coveredHeight).marginsRemoved(kStartMargins);
+}
+
+double Canvas::scaleToFit() const {
+    const QRectF room = startRoom();
+    return std::min(room.width() / std::max(1.0, m_scene->bounds.width),
+                    room.height() / std::max(1.0, m_scene->bounds.height));
+}
+
+// In steps, so that dragging a splitter does not lay the graph out at every pixel.
+void Canvas::claimRoom() {
+    constexpr int kStep = 16;
+    const QSize room = (startRoom().size() / m_magnification).toSize();
+    m_document.setRoom({static_cast<double>(room.width() - room.width() % kStep),
+                        static_cast<double>(room.height() - room.height() % kStep)});
+}
+
 void Canvas::showStart() {
-    constexpr double kLegibleScale = 0.75;
+    m_isAtStart = true;
+    if (!m_scene)
+        return;
     const QRectF bounds = toQt(m_scene->bounds);
-    const double fittingWidth = (width() - kMargin) / std::max(1.0, bounds.width());
-    const double fitting = std::min(fittingWidth, (height() - 1.5 * kMargin) / std::max(1.0, bounds.height()));
-    Viewport start{.scale = fitting >= kLegibleScale * m_magnification
-                                ? std::min(m_magnification, fitting)
-                                : std::clamp(fittingWidth, kLegibleScale, 0.9 * m_magnification)};
+    const QRectF room = startRoom();
+    const double across = room.width() / std::max(1.0, bounds.width());
+    Viewport start{.scale = scaleToFit() >= kSmallestWholeScale ? std::min(m_magnification, scaleToFit())
+                            : across >= kSmallestWholeScale     ? std::min(across, 0.9 * m_magnification)
+                                                                : layout::kLegibleScale};
     // In a graph too wide for that, the middle is the first of the boxes that stand for the most ops.
     const layout::Diagram& diagram = *m_scene->diagram;
     const auto weightOf = [&](const layout::Box& box) {
@@ -128,7 +163,7 @@ void Canvas::showStart() {
     double middle = bounds.center().x();
     if (bounds.width() * start.scale > width() && !diagram.boxes.empty())
         middle = std::ranges::max_element(diagram.boxes, {}, weightOf)->rect.centre().x;
-    start.pin({middle, bounds.top()}, {width() / 2.0, kMargin});
+    start.pin({middle, bounds.top()}, {room.center().x(), room.top()});
     setViewport(start);
     m_isAtStart = true;
 }
@@ -166,8 +201,8 @@ QRectF Canvas::boundsOf(const Parts& parts) const {
 
 void Canvas::setMagnification(double factor) {
     m_magnification = factor;
-    if (m_scene)
-        showStart();
+    claimRoom();
+    showStart();
 }
 
 void Canvas::bringIntoView(const Parts& parts) {
@@ -185,7 +220,8 @@ void Canvas::bringIntoView(const Parts& parts) {
 }
 
 void Canvas::resizeEvent(QResizeEvent*) {
-    if (m_scene && m_isAtStart)
+    claimRoom();
+    if (m_isAtStart)
         showStart();
     emit viewChanged();
 }
@@ -202,10 +238,11 @@ void Canvas::paintEvent(QPaintEvent*) {
     }
     if (!m_scene || (m_scene->diagram->boxes.empty() && m_scene->notes.empty())) {
         painter.setPen(theme().muted);
-        painter.drawText(rect(), Qt::AlignCenter,
-                         m_scene ? "Press Tab or double-click to add an op, or drag one from the palette.\nMost graphs "
-                                   "start with an Input."
-                                 : "Laying out the graph…");
+        painter.drawText(
+            rect(), Qt::AlignCenter,
+            m_scene ? "Press Tab or double-click to add a layer or an op, or drag one from the palette.\nMost graphs "
+                      "start with an Input."
+                    : "Laying out the graph…");
     }
     if (!m_scene)
         return;

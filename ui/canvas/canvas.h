@@ -32,7 +32,13 @@ public:
     const Viewport& viewport() const { return m_viewport; }
     QRectF visibleArea() const { return m_viewport.toScene(QRectF(rect())); } // of the scene
     void setViewport(const Viewport& viewport);
+    // The same, for the user's own panning and zooming.
+    void moveView(const Viewport& viewport);
     void zoomBy(double factor, std::optional<QPointF> pixel = {});
+    // The whole graph where that is legible, and else its top. It follows the canvas's size until the view is moved.
+    void showStart();
+    // A panel has taken so many pixels off its foot for a while. The picture is laid out and framed as if it had not.
+    void setCoveredHeight(int pixels) { m_coveredHeight = pixels; }
     void frameAll();
     void frameSelection();
     // Scrolls, and zooms out, only as far as that takes.
@@ -62,6 +68,7 @@ public:
 signals:
     void sceneAdopted();
     void viewChanged();
+    void moved(const Viewport& from); // by the user
     // For others to paint over the scene, in its coordinates.
     void painted(QPainter* painter);
     void menuRequested(QPoint global);
@@ -88,7 +95,9 @@ private:
     Pointer pointerOf(const QMouseEvent& event) const;
     void adoptScene();
     void endGesture();
-    void showStart();
+    void claimRoom();
+    QRectF startRoom() const;
+    double scaleToFit() const;
     void frame(const QRectF& area);
     QRectF boundsOf(const Parts& parts) const;
     void keepInPlace(const layout::Diagram& former);
@@ -111,6 +120,7 @@ private:
     std::unique_ptr<Tool> m_tool;
     std::set<int> m_heldKeys;
     bool m_isRevealPending = false;
+    int m_coveredHeight = 0;
     bool m_isAtStart = true; // until the user or an edit moves the view
 };
 

@@ -97,7 +97,7 @@ void Canvas::mousePressEvent(QMouseEvent* event) {
 void Canvas::mouseMoveEvent(QMouseEvent* event) {
     const std::optional<QPointF> last = std::exchange(m_mouse, event->position());
     if (m_tool && last && isHeld(Qt::Key_Space))
-        setViewport({m_viewport.offset + *m_mouse - *last, m_viewport.scale});
+        moveView({m_viewport.offset + *m_mouse - *last, m_viewport.scale});
     const Pointer pointer = pointerOf(*event);
     if (std::exchange(m_hovered, pointer.hit) != pointer.hit || m_tool)
         update();
@@ -161,7 +161,7 @@ void Canvas::wheelEvent(QWheelEvent* event) {
     QPointF shift = isTrackpad && !event->pixelDelta().isNull() ? event->pixelDelta() : angle * 0.8;
     if (event->modifiers().testFlag(Qt::ShiftModifier) && shift.x() == 0)
         shift = shift.transposed();
-    setViewport({m_viewport.offset + shift, m_viewport.scale});
+    moveView({m_viewport.offset + shift, m_viewport.scale});
 }
 
 void Canvas::keyPressEvent(QKeyEvent* event) {
@@ -170,7 +170,7 @@ void Canvas::keyPressEvent(QKeyEvent* event) {
     m_heldKeys.insert(key);
     const QPointF arrow((key == Qt::Key_Left) - (key == Qt::Key_Right), (key == Qt::Key_Up) - (key == Qt::Key_Down));
     if (!arrow.isNull()) {
-        setViewport({m_viewport.offset + arrow * kStep, m_viewport.scale});
+        moveView({m_viewport.offset + arrow * kStep, m_viewport.scale});
     } else if (key == Qt::Key_Menu) {
         emit menuRequested(mapToGlobal(pointerPixel()));
     } else if (key == Qt::Key_Escape && m_tool) {

@@ -87,7 +87,7 @@ Pager::Pager(const layout::Diagram& diagram, const layout::Frame& frame) {
     on = {frame.rect.right() - kButton - 6, frame.rect.y + 3, kButton, 24};
     words = {on.left() - wordsWidth, on.top(), wordsWidth, on.height()};
     back = on.translated(-wordsWidth - kButton, 0);
-    title = {QPointF(frame.rect.x + 12, on.top()), back.bottomLeft() - QPointF(4, 0)};
+    title = {QPointF(frame.rect.x + 6, on.top()), back.bottomLeft() - QPointF(4, 0)};
 }
 
 Hit hitAt(const Scene& scene, QPointF point, double scale) {
@@ -210,7 +210,9 @@ QString explanationAt(const Scene& scene, const Hit& hit, QPointF point) {
     if (hit.kind == PageBack || hit.kind == PageOn)
         return hit.kind == PageOn ? "Show the next instance" : "Show the instance before";
     if (hit.box < 0)
-        return hit.kind == FrameTitle ? "Click to select these ops; double-click to fold them" : "";
+        return hit.kind == FrameTitle ? qs(scene.diagram->groups.all[scene.diagram->frames[hit.index].group].name) +
+                                            "\nClick to select it; double-click to fold it"
+                                      : "";
     const layout::Box& box = scene.diagram->boxes[hit.box];
     if (hit.kind == Hit::Kind::Inset)
         return "Double-click to go inside";

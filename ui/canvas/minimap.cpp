@@ -61,7 +61,7 @@ void Minimap::paintEvent(QPaintEvent*) {
 void Minimap::mouseMoveEvent(QMouseEvent* event) {
     Viewport viewport = m_canvas.viewport();
     viewport.pin(sceneToMap().inverted().map(event->position()), m_canvas.rect().center());
-    m_canvas.setViewport(viewport);
+    m_canvas.moveView(viewport);
 }
 
 } // namespace tensorloom::ui

@@ -2,6 +2,7 @@
 
 #include "engine/base/platform.h"
 #include "engine/export/dot.h"
+#include "engine/export/web_page.h"
 #include "ui/canvas/overlay_painter.h"
 #include "ui/canvas/overview_painter.h"
 #include "ui/canvas/scene_painter.h"
@@ -25,9 +26,10 @@ void paintWhole(QPaintDevice& device, const Scene& scene, const OverlayList& ove
     QPainter painter(&device);
     painter.scale(scale, scale);
     painter.translate(-area.topLeft());
-    painter.fillRect(area, theme().canvas);
+    painter.fillRect(area, theme().isDark ? theme().canvas : Qt::white);
     const OverlayPainter marks(scene, overlays);
-    paintScene(painter, scene, area, {.selection = {}, .preview = {}, .scale = detail, .overlays = &marks});
+    paintScene(painter, scene, area,
+               {.selection = {}, .preview = {}, .scale = detail, .overlays = &marks, .isFigure = true});
 }
 
 void writeSvg(QBuffer& buffer, const Scene& scene, const OverlayList& overlays) {
@@ -80,17 +82,29 @@ QString formatOf(const QString& path) {
 
 } // namespace
 
+Scene figureOf(const Scene& scene, Perspective perspective, Direction direction) {
+    constexpr layout::Size kSlide{1500, 844};
+    if (direction == Direction::AsOnCanvas || (direction == Direction::Down && scene.diagram->isPinned))
+        return scene;
+    perspective.runsAcross = direction == Direction::Right;
+    perspective.room = perspective.runsAcross ? kSlide : layout::Size{};
+    return makeScene(scene.report, perspective, &scene, {});
+}
+
 bool isPicturePath(const QString& path) {
-    return QStringList{"svg", "png", "pdf", "dot"}.contains(formatOf(path));
+    return QStringList{"svg", "png", "pdf", "dot", "html"}.contains(formatOf(path));
 }
 
 Result<void> writePicture(const Scene& scene, const QString& path, const OverlayList& overlays) {
     if (!isPicturePath(path))
-        return failure("The name of a picture must end in .svg, .png, .pdf or .dot, and {} does not.",
+        return failure("The name of a picture must end in .svg, .png, .pdf, .html or .dot, and {} does not.",
                        path.toStdString());
     const QString format = formatOf(path);
     if (format == "dot")
         return writeFile(path.toStdString(), dotText(scene.model(), scene.diagram->graph, &scene.report->shapes));
+    if (format == "html")
+        return webPageOf(scene.model(), QFileInfo(path).completeBaseName().toStdString(), scene.report->sizes.values)
+            .and_then([&](const std::string& page) { return writeFile(path.toStdString(), page); });
     QBuffer buffer;
     buffer.open(QIODevice::WriteOnly);
     (format == "svg" ? writeSvg : format == "pdf" ? writePdf : writePng)(buffer, scene, overlays);

@@ -23,11 +23,14 @@ public:
     void paint(const layout::Rect& area) {
         m_area = area;
         m_painter.setRenderHint(QPainter::Antialiasing, true);
-        for (const int frame : m_diagram.frameIndex.itemsIn(area))
-            paintFrame(m_diagram.frames[frame], area);
+        const std::vector<int> frames = m_diagram.frameIndex.itemsIn(area);
+        for (const int frame : frames)
+            paintFrame(m_diagram.frames[frame]);
         paintNotes(area, true);
         const std::vector<int> wires = m_diagram.wireIndex.itemsIn(area);
         paintWires(wires);
+        for (const int frame : m_state.scale < kTextFromScale ? std::vector<int>() : frames)
+            paintTitle(m_diagram.frames[frame]);
         for (const int box : m_diagram.boxIndex.itemsIn(area.grown(8)))
             if (!isMoved(box))
                 paintBoxAt(box);
@@ -62,61 +65,62 @@ private:
         return false;
     }
 
-    void paintPagedStack(const layout::Frame& frame, const layout::Group& stack) {
+    void paintFrame(const layout::Frame& frame) {
+        const layout::Group& group = m_diagram.groups.all[frame.group];
         const QRectF rect = toQt(frame.rect);
-        for (const double depth : {10.0, 5.0, 0.0})
-            paintRounded(m_painter, rect.translated(depth, depth), 10,
-                         QPen(faded(theme().repeat, 0.85 - depth / 16), 1 / m_state.scale), theme().canvas);
-        paintRounded(m_painter, rect, 10, Qt::NoPen, faded(theme().repeat, 0.07));
-        if (m_state.scale < kTextFromScale)
+        if (group.kind == layout::GroupKind::Stack) {
+            for (const double depth : {10.0, 5.0, 0.0})
+                paintRounded(m_painter, rect.translated(depth, depth), 10,
+                             QPen(faded(theme().repeat, 0.85 - depth / 16), 1 / m_state.scale), theme().canvas);
+            return paintRounded(m_painter, rect, 10, Qt::NoPen, faded(theme().repeat, 0.07));
+        }
+        const bool isRepeat = group.kind == layout::GroupKind::Instance;
+        const QColor colour = isRepeat ? theme().repeat : theme().faint;
+        if (std::min(rect.width(), rect.height()) * m_state.scale < 6)
             return;
-        const Pager pager(m_diagram, frame);
+        // Dashing costs by the length, also outside the view.
+        const bool isDashed = isRepeat && rect.height() * m_state.scale < 4000;
+        m_painter.setPen(
+            QPen(faded(colour, isDashed ? 0.8 : 0.4), 1 / m_state.scale, isDashed ? Qt::DashLine : Qt::SolidLine));
+        // Tints would add up, so only the outermost instance has one.
+        m_painter.setBrush(isRepeat && !isWithinAnInstance(group) ? QBrush(faded(colour, 0.06)) : Qt::NoBrush);
+        m_painter.drawRoundedRect(rect, 10, 10);
+    }
+
+    // On a ground of their own, so that wires pass behind them.
+    void paintTag(QRectF room, const QString& words, const QColor& colour, const QString& ending = {}) {
+        const QFontMetricsF metrics(m_frameFont);
+        const QString shown = elided(metrics, words, room.width() - 12 - metrics.horizontalAdvance(ending)) + ending;
+        room.setWidth(metrics.horizontalAdvance(shown) + 12);
+        paintRounded(m_painter, room.adjusted(0, 3, 0, -3), 5, Qt::NoPen, theme().canvas);
         m_painter.setFont(m_frameFont);
+        m_painter.setPen(colour);
+        m_painter.drawText(room, Qt::AlignCenter, shown);
+    }
+
+    void paintTitle(const layout::Frame& frame) {
+        const layout::Group& group = m_diagram.groups.all[frame.group];
+        const bool isStack = group.kind == layout::GroupKind::Stack;
+        const bool isRepeat = group.kind == layout::GroupKind::Instance;
+        const Pager pager(m_diagram, frame);
+        if (!isStack || m_state.isFigure)
+            return paintTag(pager.title | pager.on, qs(group.name),
+                            isStack || isRepeat ? theme().repeat : theme().muted,
+                            qs(isStack    ? text(" × {}", group.count)
+                               : isRepeat ? text(" · {} of {}", group.instance + 1, group.count)
+                                          : ""));
+        paintTag(pager.title, qs(group.name), theme().repeat);
+        paintRounded(m_painter, (pager.back | pager.on).adjusted(1, 2, -1, -2), 4, Qt::NoPen, theme().canvas);
         m_painter.setPen(theme().repeat);
-        m_painter.drawText(pager.title, Qt::AlignVCenter,
-                           QFontMetricsF(m_frameFont).elidedText(qs(stack.name), Qt::ElideRight, pager.title.width()));
-        m_painter.drawText(pager.words, Qt::AlignCenter, qs(text("{} of {}", pager.page + 1, stack.count)));
+        m_painter.drawText(pager.words, Qt::AlignCenter, qs(text("{} of {}", pager.page + 1, group.count)));
         m_painter.setFont(m_metrics.title);
         for (const auto& [button, arrow, isEnabled] :
-             {std::tuple{pager.back, "‹", pager.page > 0}, {pager.on, "›", pager.page + 1 < stack.count}}) {
+             {std::tuple{pager.back, "‹", pager.page > 0}, {pager.on, "›", pager.page + 1 < group.count}}) {
             paintRounded(m_painter, button.adjusted(1, 2, -1, -2), 4, Qt::NoPen,
                          faded(theme().repeat, isEnabled ? 0.2 : 0.06));
             m_painter.setPen(faded(theme().repeat, isEnabled ? 1 : 0.35));
             m_painter.drawText(button.translated(0, -1), Qt::AlignCenter, arrow);
         }
-    }
-
-    void paintFrame(const layout::Frame& frame, const layout::Rect& area) {
-        const layout::Group& group = m_diagram.groups.all[frame.group];
-        if (group.kind == layout::GroupKind::Stack)
-            return paintPagedStack(frame, group);
-        const bool isRepeat = group.kind == layout::GroupKind::Instance;
-        const QColor colour = isRepeat ? theme().repeat : theme().faint;
-        const QRectF rect = toQt(frame.rect);
-        if (std::min(rect.width(), rect.height()) * m_state.scale < 6)
-            return;
-        // Dashing costs by the length, also outside the view.
-        const bool isDashed = group.kind == layout::GroupKind::Instance && rect.height() * m_state.scale < 4000;
-        m_painter.setPen(
-            QPen(faded(colour, isDashed ? 0.8 : 0.4), 1 / m_state.scale, isDashed ? Qt::DashLine : Qt::SolidLine));
-        // Tints would add up, so only the outermost instance has one.
-        const bool isTinted = group.kind == layout::GroupKind::Instance && !isWithinAnInstance(group);
-        m_painter.setBrush(isTinted ? QBrush(faded(colour, 0.06)) : Qt::NoBrush);
-        m_painter.drawRoundedRect(rect, 10, 10);
-        if (m_state.scale < kTextFromScale)
-            return;
-        const QString count = qs(isRepeat ? text(" · {} of {}", group.instance + 1, group.count) : "");
-        // The titles of frames that begin above the view stay at its top, one under the other.
-        const double top = std::min(std::max(rect.top() + 2, area.y + 18 * m_heldTitles), rect.bottom() - 24);
-        m_heldTitles += top > rect.top() + 2 ? 1 : 0;
-        const QRectF title(rect.left() + 12, top, rect.width() - 24, 24);
-        m_painter.setFont(m_frameFont);
-        m_painter.setPen(isRepeat ? colour : theme().muted);
-        const QFontMetricsF metrics(m_frameFont);
-        m_painter.drawText(
-            title, Qt::AlignRight | Qt::AlignVCenter,
-            metrics.elidedText(qs(group.name), Qt::ElideRight, title.width() - metrics.horizontalAdvance(count)) +
-                count);
     }
 
     void paintNotes(const layout::Rect& area, bool areFrames) {
@@ -193,7 +197,7 @@ private:
         m_painter.setFont(m_metrics.code);
         m_painter.setPen(theme().muted);
         m_painter.drawText(toQt(wire.label).translated(fromShift), Qt::AlignVCenter | Qt::TextDontClip,
-                           m_metrics.codeMetrics.elidedText(label, Qt::ElideRight, wire.label.width));
+                           elided(m_metrics.codeMetrics, label, wire.label.width));
     }
 
     void paintBoxAt(int index) {
@@ -209,7 +213,9 @@ private:
         }
         const Caption caption = captionOf(m_scene, box, groupOf(m_scene, box));
         paintBox(m_painter, m_metrics, box, caption,
-                 {.isSelected = isSelected(box), .hovered = m_state.hovered.box == index ? m_state.hovered : Hit{}});
+                 {.isSelected = isSelected(box),
+                  .hovered = m_state.hovered.box == index ? m_state.hovered : Hit{},
+                  .hasPins = !m_state.isFigure});
         for (const Inset& inset : m_scene.insetsOf(box))
             paintInset(box, inset);
         if (m_state.overlays)
@@ -232,8 +238,9 @@ private:
                            Qt::AlignVCenter, inset.title);
         const QPointF shift = toQt(inset.shiftIn(box));
         m_painter.translate(shift);
-        paintScene(m_painter, *inset.scene, toQt(m_area).translated(-shift),
-                   {.selection = m_state.selection, .preview = {}, .scale = m_state.scale});
+        paintScene(
+            m_painter, *inset.scene, toQt(m_area).translated(-shift),
+            {.selection = m_state.selection, .preview = {}, .scale = m_state.scale, .isFigure = m_state.isFigure});
         m_painter.translate(-shift);
     }
 
@@ -248,9 +255,8 @@ private:
     const layout::Diagram& m_diagram;
     const PaintState& m_state;
     const BoxMetrics m_metrics;
-    const QFont m_frameFont = textFont(12, true);
+    const QFont m_frameFont = textFont(13, true);
     layout::Rect m_area;
-    int m_heldTitles = 0;
 };
 
 } // namespace

@@ -39,6 +39,7 @@ struct PaintState {
     double scale = 1;
     const std::map<int, Mark>* marks = nullptr; // by box
     const OverlayPainter* overlays = nullptr;
+    bool isFigure = false; // it has nothing that is only there to be clicked
 };
 
 // Paints what touches `visible`, in scene coordinates. Text goes as the scale falls.

@@ -1,6 +1,7 @@
 #include "ui/document/analysis.h"
 
 #include "engine/analysis/backward_report.h"
+#include "engine/layout/layout.h"
 #include "ui/document/navigation.h"
 
 namespace tensorloom::ui {
@@ -40,7 +41,18 @@ void Analysis::restart(const Snapshot& model, const Perspective& perspective) {
     });
 }
 
-void Analysis::draw(const Perspective& perspective) {
+void Analysis::setRoom(const Perspective& perspective) {
+    m_room = perspective.room;
+    const bool couldWrap = !m_scene || m_drawer.isBusy() ||
+                           (m_scene->diagram->boxes.size() <= layout::kMostWrappedBoxes && !m_scene->diagram->isPinned);
+    if (m_shapes && !m_inferrer.isBusy() && couldWrap) {
+        m_drawer.cancel();
+        draw(perspective);
+    }
+}
+
+void Analysis::draw(Perspective perspective) {
+    perspective.room = m_room;
     m_drawer.start([this, perspective, report = m_shapes, previous = m_scene, known = m_backward](const Job& job) {
         const Snapshot& model = report->model;
         const bool showsBackward = perspective.backward != BackwardView::Hidden;

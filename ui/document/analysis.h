@@ -27,6 +27,8 @@ struct Perspective {
     layout::FoldState folds;
     bool drawsTensors = false;
     std::optional<bool> showsFormulas; // on wires, in place of numbers; by default, where they are short
+    layout::Size room;                 // that the picture should fill
+    bool runsAcross = false;           // only in figures
     bool changesAllInstances = true;   // a setting of a layer in a stack
     BackwardView backward = BackwardView::Hidden;
     int leastSaving = 1; // in ops, for a block to count as a repeat
@@ -43,9 +45,10 @@ public:
     Analysis();
 
     void restart(const Snapshot& model, const Perspective& perspective);
-    bool isBusy() const {
-        return m_inferrer.isBusy() || m_drawer.isBusy() || m_planner.stage() == Planner::Stage::FirstPlan;
-    }
+    // For a change of the room alone, which has no bearing on shapes or the schedule.
+    void setRoom(const Perspective& perspective);
+    bool isDrawing() const { return m_inferrer.isBusy() || m_drawer.isBusy(); }
+    bool isBusy() const { return isDrawing() || m_planner.stage() == Planner::Stage::FirstPlan; }
 
     const std::shared_ptr<const ShapeReport>& shapes() const { return m_shapes; }
     // Null too while the backward pass is hidden.
@@ -63,7 +66,7 @@ signals:
     void failed(const QString& message);
 
 private:
-    void draw(const Perspective& perspective);
+    void draw(Perspective perspective);
     template <class Report>
     void publish(const Job& job, std::shared_ptr<const Report> report, std::shared_ptr<const Report>& slot,
                  void (Analysis::*changed)());
@@ -71,6 +74,7 @@ private:
     std::shared_ptr<const ShapeReport> m_shapes;
     std::shared_ptr<const BackwardReport> m_backward;
     std::shared_ptr<const Scene> m_scene;
+    layout::Size m_room;
     Planner m_planner;
     Worker m_drawer{Worker::Priority::Low}; // apart, so that the next edit's shapes never wait for a layout
     Worker m_inferrer;

@@ -58,10 +58,10 @@ QString gradientMarksOf(const Model& model, const Op& op) {
 Caption opCaption(const ShapeReport& report, const layout::Box& box) {
     const Model& model = *report.model;
     const Op& op = model[box.op];
-    Caption caption{.title = qs(op.type), .note = qs(op.name), .family = familyOf(op)};
+    Caption caption{.title = qs(titleOf(op)), .note = qs(op.name), .family = familyOf(op)};
     if (caption.note.contains('/')) // an exporter's path: its last module says the most
         caption.note = calledFunction(model, op) ? caption.note.section('/', -1) : caption.note.section('/', -2, -2);
-    if (caption.note.compare(caption.title, Qt::CaseInsensitive) == 0 || caption.note.startsWith("node_"))
+    if (caption.note.compare(qs(op.type), Qt::CaseInsensitive) == 0 || caption.note.startsWith("node_"))
         caption.note.clear();
     if (calledFunction(model, op) || !bodiesOf(op).empty())
         caption.note = caption.note.isEmpty() ? "open ›" : caption.note + " ›";
@@ -95,6 +95,11 @@ Caption groupCaption(const layout::Group& group) {
     else if (caption.isMany || !group.layer->def->recognise)
         caption.note = qs(counted(group.size(), "op"));
     return caption;
+}
+
+void addShapeRow(const Scene& scene, const layout::Box& box, Caption& caption) {
+    if (!box.outputs.empty())
+        caption.rows.emplace_back(QString(), TypeLabel::onWire(scene, box.outputs.front().tensor).joinedText());
 }
 
 // Of a folded layer, the first op with a problem.
@@ -134,6 +139,8 @@ Caption captionOf(const Scene& scene, const layout::Box& box, const layout::Grou
             caption.problem = report.problemOf(*troubled);
             caption.fix = report.fixOf(*troubled);
         }
+        if (scene.runsAcross && group && !(group->layer && group->layer->def == &kPlumbing))
+            addShapeRow(scene, box, caption);
         if (!scene.insetsOf(box).empty())
             caption.note = std::exchange(caption.summary, {});
         return caption;
@@ -141,18 +148,24 @@ Caption captionOf(const Scene& scene, const layout::Box& box, const layout::Grou
     Caption caption = box.layer                                   ? layerCaption(*box.layer)
                       : box.op && box.kind == layout::BoxKind::Op ? opCaption(report, box)
                                                                   : Caption{.title = qs(model[box.tensor].name)};
+    if (scene.runsAcross && box.op)
+        addShapeRow(scene, box, caption);
     if (!scene.insetsOf(box).empty())
         caption.rows.clear();
     if (!box.bundle.empty())
-        caption = {.title = qs(text("{} × {}", layout::bundleNameOf(model[box.tensor].name), box.bundle.size())),
-                   .isMany = true};
-    if (box.kind == layout::BoxKind::Weights) {
+        caption = {.title = qs(layout::titleOfBundle(model, box.bundle)), .isMany = true};
+    if (box.kind == layout::BoxKind::Weights && !box.bundle.empty()) {
+        caption = {.title = "Unused weights", .note = qs(text("× {}", box.bundle.size())), .family = OpFamily::Source};
+    } else if (box.kind == layout::BoxKind::Weights) {
         caption.family = OpFamily::Source;
         caption.rows.emplace_back(isParameter(model, box.tensor) ? "parameter" : "constant",
                                   valueSummary(model, box.tensor));
     }
-    if (scene.drawsTensors && (box.kind == layout::BoxKind::Tensor || box.kind == layout::BoxKind::Input))
-        caption.note = TypeLabel::of(report.shapes.type(box.tensor)).joinedText();
+    if ((scene.drawsTensors || scene.runsAcross) &&
+        (box.kind == layout::BoxKind::Tensor || box.kind == layout::BoxKind::Input))
+        caption.note =
+            (scene.drawsTensors ? TypeLabel::of(report.shapes.type(box.tensor)) : TypeLabel::onWire(scene, box.tensor))
+                .joinedText();
     caption.problem = report.problemOf(*part);
     caption.fix = report.fixOf(*part);
     return caption;
@@ -224,7 +237,7 @@ double BoxMetrics::plainWidth(const QString& words) const {
 
 layout::Size BoxMetrics::sizeOf(const Caption& caption, const layout::Box& box) const {
     using enum layout::BoxKind;
-    constexpr double kNarrowest = 190;
+    const double narrowest = box.kind == Group || box.layer ? 150 : 190;
     constexpr double kWidest = 320;
     if (box.kind == Stub)
         return {std::clamp(plainWidth(caption.title) + 20, 44.0, 160.0), 20};
@@ -237,7 +250,7 @@ layout::Size BoxMetrics::sizeOf(const Caption& caption, const layout::Box& box) 
         width = std::max(width + titleWidth(caption.note) + kPadding, plainWidth(caption.summary) + 2 * kPadding + 22);
     for (const auto& [label, value] : caption.rows)
         width = std::max(width, plainWidth(label) + value.size() * characterWidth() + 3 * kPadding);
-    width = std::ceil(std::clamp(width, kNarrowest, kWidest));
+    width = std::ceil(std::clamp(width, narrowest, kWidest));
     double height = kHeader + (caption.summary.isEmpty() ? 0 : kRow - 1) +
                     (caption.rows.empty() ? 0 : caption.rows.size() * kRow + 4);
     if (caption.problem)
@@ -246,15 +259,6 @@ layout::Size BoxMetrics::sizeOf(const Caption& caption, const layout::Box& box) 
             plainMetrics.boundingRect({0, 0, width - 2 * kPadding, 0}, kProblemFlags, qs(caption.problem->message))
                 .height();
     return {width, std::ceil(height + (caption.fix ? kButton + 6 : 0))};
-}
-
-layout::Size BoxMetrics::labelRoom(const Scene& scene, GraphId graph) const {
-    constexpr size_t kSamples = 500;
-    const std::vector<TensorId> tensors = tensorsOf(scene.model(), graph);
-    qsizetype longest = 0;
-    for (size_t i = 0; i < tensors.size(); i += tensors.size() / kSamples + 1)
-        longest = std::max(longest, TypeLabel::onWire(scene, tensors[i]).joinedText().size());
-    return {(longest <= 22 ? 22 : longest <= 36 ? 36 : 54) * characterWidth() + 2, 16};
 }
 
 QRectF BoxMetrics::fixButtonIn(const QRectF& box) {

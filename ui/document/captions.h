@@ -63,8 +63,6 @@ public:
     static constexpr int kProblemFlags = int{Qt::TextWordWrap} | int{Qt::AlignTop};
 
     layout::Size sizeOf(const Caption& caption, const layout::Box& box) const;
-    // Wide enough for the shapes of `graph`, in a few steps so that an edit seldom moves everything.
-    layout::Size labelRoom(const Scene& scene, GraphId graph) const;
     double characterWidth() const { return codeMetrics.horizontalAdvance('0'); }
     // The button at the foot of a box whose problem has a fix.
     static QRectF fixButtonIn(const QRectF& box);

@@ -28,6 +28,7 @@ Parts stillIn(const Model& model, Parts parts) {
 
 layout::FoldState foldsOf(const SavedView& view) {
     layout::FoldState folds{.byDefault = static_cast<layout::FoldState::Default>(view.folding)};
+    folds.columnHeight = view.columnHeight;
     for (const SavedView::Group& group : view.groups) {
         if (group.isFolded)
             folds.isFolded[{group.first, group.last}] = *group.isFolded;
@@ -44,6 +45,7 @@ SavedView withFolds(SavedView view, const layout::FoldState& folds) {
     for (const auto& [key, corner] : folds.positions)
         groups[key].position = Position{corner.x, corner.y};
     view.folding = static_cast<SavedView::Folding>(folds.byDefault);
+    view.columnHeight = folds.columnHeight;
     view.groups.clear();
     for (const auto& [key, group] : groups)
         view.groups.push_back({key.first, key.last, group.isFolded, group.position});
@@ -102,6 +104,7 @@ Document::Document(Snapshot model, QString title, QString path)
     connect(&m_analysis, &Analysis::busyChanged, this, &Document::statusChanged);
     connect(&m_analysis, &Analysis::failed, this, announceFailure);
     connect(&m_analysis, &Analysis::scheduleChanged, this, [this] { m_runner.follow(m_analysis.schedule()); });
+    connect(&m_analysis, &Analysis::sceneChanged, this, &Document::keepColumns);
     connect(&m_runner, &Runner::busyChanged, this, &Document::statusChanged);
     connect(&m_runner, &Runner::backendChanged, this, &Document::statusChanged);
     connect(&m_runner, &Runner::inputsChanged, this, &Document::followLoadedInputs);
@@ -168,6 +171,14 @@ void Document::followLoadedInputs() {
     });
     if (sizes != m_perspective.sizes)
         changePerspective([&](Perspective& next) { next.sizes = sizes; });
+}
+
+// Boxes that are placed by hand make sense only beside the columns that they were placed around.
+void Document::keepColumns() {
+    const layout::Diagram& diagram = *m_analysis.scene()->diagram;
+    const double height = diagram.isPinned ? diagram.columnHeight : 0;
+    if (diagram.graph == model().mainGraph && std::exchange(m_perspective.folds.columnHeight, height) != height)
+        m_shown = nullptr;
 }
 
 void Document::markUnsaved() {
@@ -285,6 +296,11 @@ void Document::changePerspective(const std::function<void(Perspective&)>& change
     m_shown = nullptr;
     m_analysis.restart(snapshot(), m_perspective);
     emit statusChanged();
+}
+
+void Document::setRoom(layout::Size room) {
+    if (std::exchange(m_perspective.room, room) != room)
+        m_analysis.setRoom(m_perspective);
 }
 
 void Document::save(const QString& path, const std::function<void()>& onSaved) {

@@ -75,6 +75,7 @@ public:
     GraphId graph() const { return m_perspective.graphIn(model()); }
     void changePerspective(const std::function<void(Perspective&)>& change);
 
+    void setRoom(layout::Size room);
     // Folds are not in it, but in the perspective. Progress in a lesson is unsaved work; the rest is not.
     const SavedView& view() const { return m_view; }
     void changeView(const std::function<void(SavedView&)>& change, bool isProgress = false);
@@ -135,6 +136,7 @@ private:
     bool commit(const QString& label, const Result<Made>& made);
     void setState(const State& state);
     void followLoadedInputs();
+    void keepColumns();
     void announceWritten(const QString& news, const std::vector<Diagnostic>& notices);
 
     State m_state;

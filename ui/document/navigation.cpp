@@ -190,7 +190,8 @@ void toggleInset(Document& document) {
 }
 
 void foldEverything(Document& document, layout::FoldState::Default how) {
-    document.changePerspective([&](Perspective& next) { next.folds = {.byDefault = how}; });
+    document.changePerspective(
+        [&](Perspective& next) { next.folds = {.byDefault = how, .columnHeight = next.folds.columnHeight}; });
 }
 
 void showBackwardPass(Document& document, bool isShown) {

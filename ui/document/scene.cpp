@@ -69,10 +69,11 @@ std::optional<NoteBox> boxOf(const Note& note, const layout::Diagram& diagram, c
     return box;
 }
 
-// Whether the op holds a good part of the network, or is the instance that its stack shows.
-bool opensByDefault(const LayerTree& tree, const LayerBox& box) {
+// Whether the op holds a good part of the network, or is the instance that its stack shows. Inside another that is
+// drawn open, it takes more.
+bool opensByDefault(const LayerTree& tree, const LayerBox& box, int depth) {
     constexpr int64_t kFewestLayers = 2;
-    return box.layers >= kFewestLayers && (tree.stackAround(box) || 4 * box.layers >= tree.layers);
+    return box.layers >= kFewestLayers && (tree.stackAround(box) || (depth > 0 ? 2 : 4) * box.layers >= tree.layers);
 }
 
 // Side by side. Nothing for an op that is drawn shut.
@@ -88,7 +89,7 @@ std::vector<Inset> insetsOf(const Scene& outer, OpId op, const Perspective& pers
         (chosen != perspective.folds.isFolded.end()
              ? chosen->second
              : perspective.folds.byDefault == layout::FoldState::Default::Folded ||
-                   !opensByDefault(*outer.layers, *box) ||
+                   !opensByDefault(*outer.layers, *box, depth) ||
                    (previous && previous->diagram->folds.byDefault == perspective.folds.byDefault &&
                     previous->diagram->boxOf(op) >= 0 && !previous->diagram->isPagedAway(op) &&
                     previous->diagram->boxes[previous->diagram->boxOf(op)].holder == op &&
@@ -99,6 +100,9 @@ std::vector<Inset> insetsOf(const Scene& outer, OpId op, const Perspective& pers
     for (const auto& inside : box->inside) {
         Perspective within = perspective;
         within.levels.push_back({op, inside->graph});
+        within.room = box->inside.size() > 1 ? layout::Size{perspective.room.width / 2 - 2 * kMargin,
+                                                            perspective.room.height - 8 * kMargin}
+                                             : layout::Size{};
         within.showsFormulas = outer.showsFormulas;
         const auto report =
             outer.model()[inside->graph].owner
@@ -117,13 +121,21 @@ std::vector<Inset> insetsOf(const Scene& outer, OpId op, const Perspective& pers
 }
 
 // Whether the formulas on the wires are all short.
-bool hasShortFormulas(const ShapeReport& report, GraphId graph) {
+bool hasShortFormulas(const ShapeReport& report, const LayerTree& layers) {
     constexpr size_t kSamples = 500;
-    constexpr size_t kLongestFormula = 12;
-    const std::vector<TensorId> tensors = tensorsOf(*report.model, graph);
-    for (size_t i = 0; i < tensors.size(); i += tensors.size() / kSamples + 1)
-        for (const Dim& size : report.shapes.type(tensors[i]).dims.value_or(Dims()))
-            if (!size.number() && size.text().size() > kLongestFormula * (size.symbolName() ? 1 : 2))
+    constexpr size_t kLongestName = 12;
+    const size_t longestShape = layers.order.size() > 60 ? 28 : 60; // in bytes; a large model has to be drawn smaller
+    const std::vector<TensorId> tensors = tensorsOf(*report.model, layers.graph);
+    for (size_t i = 0; i < tensors.size(); i += tensors.size() / kSamples + 1) {
+        const Dims dims = report.shapes.type(tensors[i]).dims.value_or(Dims());
+        for (const Dim& size : dims)
+            if (!size.number() && (size.text().size() > kLongestName * (size.symbolName() ? 1 : 2) ||
+                                   dimsText(dims).size() > longestShape))
+                return false;
+    }
+    for (const LayerBox& box : layers.boxes)
+        for (const auto& inside : box.inside)
+            if ((*report.model)[inside->graph].owner && !hasShortFormulas(report, *inside))
                 return false;
     return true;
 }
@@ -148,7 +160,10 @@ Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspect
     const Model& model = *report->model;
     const GraphId graph = perspective.graphIn(model);
     const bool isSameGraph = previous && previous->diagram->graph == graph;
-    Scene scene{.report = report, .drawsTensors = perspective.drawsTensors, .leastSaving = perspective.leastSaving};
+    Scene scene{.report = report,
+                .drawsTensors = perspective.drawsTensors,
+                .runsAcross = perspective.runsAcross,
+                .leastSaving = perspective.leastSaving};
     const bool isSameStructure = isSameGraph && haveSameRepeats(previous->report->inferred(), report->inferred());
     scene.repeats =
         isSameStructure && previous->leastSaving == scene.leastSaving
@@ -162,8 +177,9 @@ Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspect
     if (stop.stop_requested())
         return scene;
     // An edit does not switch between the two.
-    scene.showsFormulas =
-        perspective.showsFormulas.value_or(previous ? previous->showsFormulas : hasShortFormulas(*report, graph));
+    scene.showsFormulas = perspective.showsFormulas ? *perspective.showsFormulas
+                          : previous                ? previous->showsFormulas
+                                                    : hasShortFormulas(*report, *scene.layers);
     const BoxMetrics metrics;
     const auto measure = [&](const layout::Box& box, const layout::Group* group) {
         if (box.holder)
@@ -177,24 +193,36 @@ Scene makeScene(const std::shared_ptr<const ShapeReport>& report, const Perspect
                     std::max(size.height, inset.rect.bottom() + BoxMetrics::kPadding)};
         return size;
     };
-    scene.diagram = layout::layOut(model, {.graph = graph,
-                                           .layers = scene.layers,
-                                           .repeats = scene.repeats.get(),
-                                           .folds = perspective.folds,
-                                           .measure = measure,
-                                           .label = metrics.labelRoom(scene, graph),
-                                           .prefersLayers = depth > 0,
-                                           .drawsTensors = perspective.drawsTensors,
-                                           .previous = isSameGraph ? previous->diagram : nullptr,
-                                           .stop = stop});
+    const auto measureLabel = [&](TensorId tensor) {
+        return metrics.characterWidth() * static_cast<double>(TypeLabel::onWire(scene, tensor).joinedText().size()) + 2;
+    };
+    layout::FoldState folds = perspective.folds;
+    folds.columnHeight = graph == model.mainGraph ? folds.columnHeight : 0;
+    scene.diagram = layout::layOut(
+        model,
+        {.graph = graph,
+         .layers = scene.layers,
+         .repeats = scene.repeats.get(),
+         .folds = folds,
+         .measure = measure,
+         .measureLabel = measureLabel,
+         .room = perspective.room,
+         .keepsColumns = std::ranges::any_of(annotationsOf(model).notes,
+                                             [&](const Note& note) { return note.graph == graph && note.ops.empty(); }),
+         .runsAcross = perspective.runsAcross,
+         .prefersLayers = depth > 0,
+         .drawsTensors = perspective.drawsTensors,
+         .previous = isSameGraph ? previous->diagram : nullptr,
+         .stop = stop});
     if (stop.stop_requested())
         return scene;
     scene.modules = findModules(model, graph);
     scene.overview = overviewOf(*report, *scene.diagram);
     scene.bounds = scene.diagram->bounds;
     for (const Note& note : annotationsOf(model).notes)
-        if (const std::optional<NoteBox> box =
-                note.graph == graph ? boxOf(note, *scene.diagram, metrics) : std::nullopt) {
+        if (const std::optional<NoteBox> box = note.graph == graph && !(scene.runsAcross && note.ops.empty())
+                                                   ? boxOf(note, *scene.diagram, metrics)
+                                                   : std::nullopt) {
             scene.notes.push_back(*box);
             scene.bounds = scene.bounds.united(box->rect);
         }

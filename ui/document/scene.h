@@ -72,6 +72,7 @@ struct Scene {
     std::vector<NoteBox> notes;
     layout::Rect bounds; // of the diagram and the notes
     bool drawsTensors = false;
+    bool runsAcross = false; // shapes then stand in the boxes
     bool showsFormulas = true;
     int leastSaving = 1;
 

@@ -8,6 +8,7 @@
 #include <QLineEdit>
 #include <QPaintEvent>
 #include <QPainter>
+#include <QPlainTextEdit>
 #include <QScrollArea>
 #include <QStyle>
 #include <QTreeWidget>
@@ -180,6 +181,11 @@ QTreeWidgetItem* makeListRow(const std::vector<std::string>& cells) {
 void commitTyping() {
     if (auto* edit = qobject_cast<QLineEdit*>(QApplication::focusWidget()); edit && edit->isModified())
         emit edit->editingFinished();
+    // A paragraph is taken when it loses the focus.
+    if (auto* lines = qobject_cast<QPlainTextEdit*>(QApplication::focusWidget())) {
+        lines->clearFocus();
+        lines->setFocus();
+    }
 }
 
 void onRowChosen(QTreeWidget* list, const std::function<void(QTreeWidgetItem*)>& chosen) {

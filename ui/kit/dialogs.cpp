@@ -15,6 +15,7 @@ namespace {
 QFileDialog* makeFileDialog(QWidget* parent, const QString& title, const QString& filter, const PathChosen& chosen) {
     auto* dialog = new QFileDialog(parent, title, QSettings().value("folder").toString(), filter);
     dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->resize(860, 520);
     QObject::connect(dialog, &QFileDialog::fileSelected, parent, [chosen](const QString& path) {
         QSettings().setValue("folder", QFileInfo(path).absolutePath());
         chosen(path);

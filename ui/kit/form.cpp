@@ -10,6 +10,7 @@
 #include <QCursor>
 #include <QEvent>
 #include <QLineEdit>
+#include <QPlainTextEdit>
 #include <QToolTip>
 
 #include <array>
@@ -99,12 +100,14 @@ void Form::release(Row& row) {
         edit->setModified(false);
 }
 
-void Form::startTyping() {
-    for (const std::shared_ptr<Row>& row : m_rows)
-        if (row->field.kind == Field::Kind::Text) {
-            row->control->setFocus(Qt::ShortcutFocusReason);
-            return;
-        }
+void Form::startTyping(const QString& label) {
+    const auto rankOf = [&](const std::shared_ptr<Row>& row) {
+        return row->field.kind == Field::Kind::Text ? 1 + (row->field.label == label) : 0;
+    };
+    if (const auto best = std::ranges::max_element(m_rows, {}, rankOf); best != m_rows.end() && rankOf(*best) > 0) {
+        (*best)->control->setFocus(Qt::ShortcutFocusReason);
+        ensureWidgetVisible((*best)->control);
+    }
 }
 
 std::shared_ptr<Form::Row> Form::makeRow(const Field& field) {
@@ -117,10 +120,12 @@ std::shared_ptr<Form::Row> Form::makeRow(const Field& field) {
     label->setToolTip(plainTip(field.label));
     if (field.kind == Text || field.kind == Choice)
         label->setFixedWidth(kLabelWidth);
+    label->setWordWrap(field.kind == Title);
     if (field.kind != Title)
         label->setText(label->fontMetrics().elidedText(
             field.label, Qt::ElideMiddle, field.kind == Figure || field.kind == Type ? kLabelWidth + 24 : kLabelWidth));
-    row->widget = widgetWith(rowLayout({{label, 0, Qt::AlignVCenter}, {row->control, 1}}, {kNoMargins}));
+    row->widget = widgetWith(
+        rowLayout({{label, field.kind == Title ? 3 : 0, Qt::AlignVCenter}, {row->control, 1}}, {kNoMargins}));
     label->setMinimumWidth(std::max(label->minimumWidth(), field.kind == Title ? 40 : 0));
     return row;
 }
@@ -155,6 +160,19 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
         connect(edit, &QLineEdit::returnPressed, edit, [this] {
             if (m_home)
                 m_home->setFocus();
+        });
+        return edit;
+    }
+    case Field::Kind::Paragraph: {
+        auto* edit = new QPlainTextEdit;
+        edit->setTabChangesFocus(true);
+        edit->setFixedHeight(84);
+        onEvent(edit, QEvent::FocusOut, [row, edit, commit] {
+            if (!edit->document()->isModified())
+                return;
+            edit->document()->setModified(false);
+            if (edit->toPlainText() != row->field.value)
+                commit(edit->toPlainText());
         });
         return edit;
     }
@@ -203,6 +221,10 @@ void Form::refresh(const Row& row) {
             edit->setText(field.value);
             edit->setCursorPosition(0);
         }
+    } else if (auto* lines = qobject_cast<QPlainTextEdit*>(row.control)) {
+        lines->setPlaceholderText(field.placeholder);
+        if (!lines->document()->isModified() && lines->toPlainText() != field.value)
+            lines->setPlainText(field.value);
     } else if (auto* box = qobject_cast<QComboBox*>(row.control)) {
         if (box->property("items") != field.items) {
             box->setProperty("items", field.items);

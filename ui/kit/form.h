@@ -23,7 +23,8 @@ struct Field {
         Formula, // `value`, under the figure that it gives
         Type,    // `label` and a `value` followed by `items`, which are sizes that `explain` tells about
         Text,
-        Choice, // one of `items`
+        Paragraph, // text of several lines
+        Choice,    // one of `items`
         Button,
         Buttons,   // one for each of `items`, which `commit` is given
         Histogram, // of `data`
@@ -51,8 +52,8 @@ public:
 
     // `subject` tells what the fields are about; typing is kept only while it stays the same.
     void setFields(const QString& subject, Fields fields);
-    // Puts the cursor in the first text field.
-    void startTyping();
+    // Puts the cursor in the text field with that label or, without one, in the first.
+    void startTyping(const QString& label);
     // Where the focus goes after Enter in a text field.
     void setHome(QWidget* home) { m_home = home; }
 

@@ -1,8 +1,17 @@
 #pragma once
 
+#include <QFontMetricsF>
 #include <QPainter>
+#include <QRegularExpression>
 
 namespace tensorloom::ui {
+
+// With an ellipsis in its middle where it is too long. A number is never cut, since it would read as another.
+inline QString elided(const QFontMetricsF& metrics, const QString& words, double width) {
+    static const QRegularExpression kTornNumber(R"([\d.,]*…[\d.,]*)");
+    QString shown = metrics.elidedText(words, Qt::ElideMiddle, width);
+    return shown == words ? shown : shown.replace(kTornNumber, "…");
+}
 
 // Leaves the painter with that pen and brush.
 inline void paintRounded(QPainter& painter, const QRectF& rect, double radius, const QPen& pen, const QBrush& brush) {

@@ -1,5 +1,7 @@
 #include "ui/kit/theme.h"
 
+#include "ui/kit/style.h"
+
 #include <QApplication>
 #include <QFile>
 #include <QIcon>
@@ -165,7 +167,7 @@ QColor faded(QColor colour, double opacity) {
 
 void applyTheme(ThemeChoice choice) {
     [[maybe_unused]] static const bool isSetUp = [] {
-        QApplication::setStyle("Fusion");
+        QApplication::setStyle(makeStyle());
         QApplication::setFont(textFont(14));
         QApplication::setWindowIcon(QIcon(":/icons/tensorloom.svg"));
         return bool(QObject::connect(QGuiApplication::styleHints(), &QStyleHints::colorSchemeChanged, qApp, restyle));

@@ -47,7 +47,8 @@ void updateTabs(QTabBar* tabs, Workbench& workbench) {
         const QString title = withoutMnemonics(document.title()) + (document.isModified() ? " •" : "");
         if (title != tabs->tabText(index)) // setting it lays out every tab again
             tabs->setTabText(index, title);
-        tabs->setTabToolTip(index, plainTip(document.path().isEmpty() ? "Not yet saved" : document.path()));
+        tabs->setTabToolTip(
+            index, plainTip(document.path().isEmpty() ? document.title() + ", not yet saved" : document.path()));
     }
     tabs->setCurrentIndex(workbench.currentIndex());
 }
@@ -58,6 +59,7 @@ QTabBar* makeTabs(Workbench& workbench) {
     tabs->setAccessibleName("Open models");
     tabs->setDrawBase(false);
     tabs->setExpanding(false);
+    tabs->setElideMode(Qt::ElideMiddle);
     tabs->setFocusPolicy(Qt::NoFocus);
     tabs->addTab("Start  ");
     tabs->setTabToolTip(0, "Recent files and examples");
@@ -101,6 +103,26 @@ QComboBox* makeBackendChooser(Workbench& workbench) {
     return chooser;
 }
 
+QWidget* makeWorkspaceSwitch(Workbench& workbench, const Actions& actions) {
+    auto* frame = new QFrame;
+    frame->setObjectName("workspaces");
+    frame->setLayout(rowLayout({}, {.margins = {3, 3, 3, 3}, .spacing = 0}));
+    for (const WorkspaceWords& words : kWorkspaces) {
+        QAction* action = actions.action("workspace." + lowerCase(words.title));
+        QPushButton* button = makeActionButton(action, words.title, "segment");
+        button->setAccessibleName(action->text());
+        button->setCheckable(true);
+        const auto follow = [button, action] { button->setChecked(action->isChecked()); };
+        QObject::connect(action, &QAction::toggled, button, follow);
+        QObject::connect(button, &QPushButton::clicked, button, follow);
+        frame->layout()->addWidget(button);
+    }
+    QObject::connect(&workbench, &Workbench::changed, frame,
+                     [frame, &workbench] { frame->setVisible(workbench.current()); });
+    frame->hide();
+    return frame;
+}
+
 QString sizeSummary(const ShapeReport& report) {
     return qs(text("{}  ·  {}  ·  opset {}", counted(std::ssize(report.model->main().ops), "op"),
                    counted(report.cost.known.parameters, "parameter"), opsetVersion(report.model->opsets)));
@@ -109,21 +131,23 @@ QString sizeSummary(const ShapeReport& report) {
 } // namespace
 
 QWidget* makeHeader(Workbench& workbench, const Actions& actions) {
-    QPushButton* search =
-        makeActionButton(actions.action("select.command"), " Find an op, a tensor or a command", "search");
-    search->setFixedWidth(310);
+    QPushButton* search = makeActionButton(actions.action("select.command"), " Find or do anything", "search");
     QPushButton* run = makeActionButton(actions.action("run.run"), "Run", "primary");
     run->setIcon(iconNamed("run", nullptr));
+    QPushButton* stop = makeActionButton(actions.action("run.stop"), "Stop", "");
+    stop->setText({});
+    QPushButton* exporting = makeActionButton(actions.action("file.export"), "Export ONNX", "");
+    exporting->setText("Export");
+    // The two sides are equally wide, so that the switch stays where it is as tabs come and go.
+    QWidget* left = widgetWith(rowLayout({makeTabs(workbench)}, {kNoMargins}));
+    left->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    QWidget* right =
+        widgetWith(rowLayout({BoxItem::spring(), search, makeBackendChooser(workbench), run, stop, exporting},
+                             {.margins = kNoMargins, .spacing = 6}));
     auto* header = new QFrame;
     header->setObjectName("header");
-    header->setLayout(rowLayout({{makeTabs(workbench), 1},
-                                 search,
-                                 run,
-                                 makeActionButton(actions.action("train.train"), "Train", ""),
-                                 makeActionButton(actions.action("run.stop"), "Stop", ""),
-                                 makeBackendChooser(workbench),
-                                 makeActionButton(actions.action("file.export"), "Export ONNX", "")},
-                                {.margins = {10, 4, 12, 8}, .spacing = 8}));
+    header->setLayout(rowLayout({{left, 1}, makeWorkspaceSwitch(workbench, actions), {right, 1}},
+                                {.margins = {10, 0, 10, 6}, .spacing = 8}));
     return header;
 }
 
@@ -142,7 +166,7 @@ QStatusBar* makeStatusBar(Workbench& workbench) {
     problems->hide();
     auto* bar = new QStatusBar;
     bar->setSizeGripEnabled(false);
-    bar->setFixedHeight(32);
+    bar->setFixedHeight(28);
     bar->setContentsMargins(0, 0, 8, 0);
     bar->addWidget(summary, 1);
     for (QWidget* widget : std::initializer_list<QWidget*>{activity, progress, problems})

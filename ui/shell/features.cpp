@@ -40,7 +40,7 @@ void askToExport(QWidget* parent, Document& document) {
         const QVariant choice = opsets->currentData();
         const std::optional<int64_t> opset = choice.isValid() ? std::optional<int64_t>(choice.toInt()) : std::nullopt;
         askForFileToWrite(
-            parent, "Export ONNX", QFileInfo(document.title()).completeBaseName() + "_exported.onnx", "ONNX (*.onnx)",
+            parent, "Export ONNX", document.suggestedPath("_exported.onnx"), "ONNX (*.onnx)",
             [&document, opset, inlines](const QString& path) { document.exportTo(path, opset, inlines); });
     };
     askToChoose(parent, "Export ONNX", "Writes a checked, sorted model, without what only the editor knows.",
@@ -52,17 +52,42 @@ void askToExportPicture(QWidget* parent, Document& document) {
     QComboBox* formats =
         addChoiceRow(form, "Format", "DOT lists every op; the others show the graph folded as it is now",
                      {"SVG", "PNG", "PDF", "DOT"});
-    const auto askForFile = [parent, formats, &document] {
+    QComboBox* directions =
+        addChoiceRow(form, "Direction", "Which way the figure runs",
+                     {"As on the canvas", "Top to bottom, for a paper", "Left to right, for a slide"});
+    const auto askForFile = [parent, formats, directions, &document] {
         const QString suffix = formats->currentText().toLower();
-        askForFileToWrite(parent, "Export a picture", QFileInfo(document.title()).completeBaseName() + "." + suffix,
-                          suffix.toUpper() + " (*." + suffix + ")", [&document](const QString& path) {
-                              document.writeAside(path, [scene = document.analysis().scene(),
-                                                         overlays = document.overlays().all(),
-                                                         path] { return writePicture(*scene, path, overlays); });
-                          });
+        const auto write = [&document,
+                            direction = static_cast<Direction>(directions->currentIndex())](const QString& path) {
+            document.writeAside(path, [=, scene = document.analysis().scene(), perspective = document.perspective(),
+                                       overlays = document.overlays().all()] {
+                return writePicture(figureOf(*scene, perspective, direction), path, overlays);
+            });
+        };
+        askForFileToWrite(parent, "Export a picture", document.suggestedPath("." + suffix),
+                          suffix.toUpper() + " (*." + suffix + ")", write);
     };
     askToChoose(parent, "Export a picture", "The whole graph, folded as it is now, in the colours of this theme.",
                 {{"Export…", askForFile}}, form);
+}
+
+void askToExportPage(QWidget* parent, Document& document) {
+    askForFileToWrite(parent, "Export a web page", document.suggestedPath(".html"), "Web pages (*.html)",
+                      [&document](const QString& path) {
+                          document.writeAside(
+                              path, [scene = document.analysis().scene(), path] { return writePicture(*scene, path); });
+                      });
+}
+
+template <Workspace Which>
+constexpr Action workspaceAction(const char* id, const char* name, const char* keys) {
+    return {.id = id,
+            .text = name,
+            .keys = keys,
+            .tip = kWorkspaces[std::to_underlying(Which)].tip,
+            .needs = Needs::Document,
+            .run = [](Workbench& w) { w.current()->showWorkspace(Which); },
+            .isChecked = [](const Workbench& w) { return w.current()->workspace() == Which; }};
 }
 
 void showNeighbouringTab(Workbench& workbench, int step) {
@@ -106,6 +131,8 @@ constexpr Action kFile[] = {
      [](Workbench& w) { askToExport(w.current(), documentIn(w)); }, "export"},
     {"file.picture", "Export Picture…", "Ctrl+Shift+E", "Write the whole graph as SVG, PNG, PDF or DOT",
      Needs::Document, [](Workbench& w) { askToExportPicture(w.current(), documentIn(w)); }, nullptr, hasScene},
+    {"file.page", "Export Web Page…", "", "Write one HTML file in which anyone can explore the layers", Needs::Document,
+     [](Workbench& w) { askToExportPage(w.current(), documentIn(w)); }, nullptr, hasScene},
     {"file.keys", "-Keys…", "Ctrl+,", "List every command, and change its key", Needs::Nothing,
      [](Workbench& w) { emit w.keysRequested(); }},
     {"file.close", "-Close", "Ctrl+W", "Close this model", Needs::Document,
@@ -125,6 +152,13 @@ constexpr Action kFile[] = {
 };
 
 constexpr Action kView[] = {
+    workspaceAction<Workspace::Build>("workspace.build", "Build Workspace", "Ctrl+1"),
+    workspaceAction<Workspace::Schedule>("workspace.schedule", "Schedule Workspace", "Ctrl+2"),
+    workspaceAction<Workspace::Run>("workspace.run", "Run Workspace", "Ctrl+3"),
+    workspaceAction<Workspace::Train>("workspace.train", "Train Workspace", "Ctrl+4"),
+    workspaceAction<Workspace::Ipu>("workspace.ipu", "IPU Workspace", "Ctrl+5"),
+    {"workspace.reset", "-Reset Workspace", "", "Give this workspace its first arrangement again", Needs::Document,
+     [](Workbench& w) { w.current()->resetWorkspace(); }},
     {"view.frameAll", "Frame All", "Home", "Fit the whole graph in the canvas", Needs::Document,
      [](Workbench& w) { canvasIn(w).frameAll(); }, "frame"},
     {"view.frameSelection", "Frame Selection", "F; .", "Fit the selection in the canvas", Needs::Selection,
@@ -176,14 +210,14 @@ constexpr Action kView[] = {
          documentIn(w).changePerspective([](Perspective& next) { next.drawsTensors = !next.drawsTensors; });
      },
      nullptr, nullptr, [](const Workbench& w) { return documentIn(w).perspective().drawsTensors; }},
-    {"view.hideSides", "Hide Side Panels", "F4", "Leave the window's whole width to the graph and the bottom panels",
+    {"view.hideSides", "Hide Side Panels", "F4", "Leave the room of the palette and the inspector to the graph",
      Needs::Document, [](Workbench& w) { w.current()->setSidesHidden(!w.current()->areSidesHidden()); }, nullptr,
      nullptr, [](const Workbench& w) { return w.current()->areSidesHidden(); }},
     {"view.nextTab", "-Next Tab", "Ctrl+Tab", "Bring the next model to the front", Needs::Document,
      [](Workbench& w) { showNeighbouringTab(w, 1); }},
     {"view.previousTab", "Previous Tab", "Ctrl+Shift+Tab", "Bring the previous model to the front", Needs::Document,
      [](Workbench& w) { showNeighbouringTab(w, -1); }},
-    themeAction<ThemeChoice::System>("view.systemTheme", "-System Theme", "Be light or dark as the desktop is"),
+    themeAction<ThemeChoice::System>("view.systemTheme", "System Theme", "Be light or dark as the desktop is"),
     themeAction<ThemeChoice::Light>("view.lightTheme", "Light Theme", "Always be light"),
     themeAction<ThemeChoice::Dark>("view.darkTheme", "Dark Theme", "Always be dark"),
 };
@@ -191,8 +225,13 @@ constexpr Action kView[] = {
 } // namespace
 
 std::span<const Feature> allFeatures() {
-    static const std::array kFeatures{Feature{{kFile, kView}}, buildFeature(), scheduleFeature(), runFeature(),
-                                      trainFeature(),          ipuFeature(),   lessonsFeature()};
+    static const std::array kFeatures{Feature{.actions = {kFile, kView}},
+                                      buildFeature(),
+                                      scheduleFeature(),
+                                      runFeature(),
+                                      trainFeature(),
+                                      ipuFeature(),
+                                      lessonsFeature()};
     return kFeatures;
 }
 

@@ -28,8 +28,6 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
-    void showContextMenu(QPoint global);
-
     Workbench* m_workbench;
     Actions* m_actions;
 };

@@ -57,7 +57,7 @@ void Sheet::tags(const Part& part) {
 
 void Sheet::sections(const std::vector<OpId>& ops) {
     for (const Feature& feature : view.features())
-        if (feature.describeOps && !ops.empty())
+        if (feature.describeOps && feature.workspace == view.workspace() && !ops.empty())
             feature.describeOps(*this, ops);
 }
 

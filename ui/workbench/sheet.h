@@ -32,7 +32,7 @@ public:
     void type(const QString& label, TensorId tensor);
     void problem(const Part& part);
     void tags(const Part& part);
-    // What each feature has to say about them.
+    // What the workspace's feature has to say about the ops, and what each feature has about the tensor.
     void sections(const std::vector<OpId>& ops);
     void sections(TensorId tensor);
     void button(const QString& label, const QString& tip, const Edit& edit);

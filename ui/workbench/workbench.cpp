@@ -85,6 +85,7 @@ DocumentView& Workbench::add(std::unique_ptr<Document> document) {
     });
     if (m_isPresenting)
         view->setPresenting(true);
+    view->showWorkspace(m_firstWorkspace);
     m_views.push_back(view);
     setCurrentIndex(addWidget(view));
     return *view;

@@ -33,6 +33,8 @@ public:
     void setPresenting(bool isPresenting);
     bool isPresenting() const { return m_isPresenting; }
 
+    // That documents open in.
+    void setFirstWorkspace(Workspace workspace) { m_firstWorkspace = workspace; }
     DocumentView& add(std::unique_ptr<Document> document);
     void createModel();
     void openExample(const Example& example);
@@ -73,6 +75,7 @@ private:
     std::span<const Feature> m_features;
     std::vector<DocumentView*> m_views;
     std::map<const QWidget*, Banner*> m_banners; // by page
+    Workspace m_firstWorkspace = Workspace::Build;
     int m_created = 0;
     bool m_isPresenting = false;
     Worker m_opener;

@@ -12,7 +12,8 @@ void recogniseRecurrent(Recogniser& found) {
             continue;
         Unit& cell = found.add(kRecurrent, id);
         cell.settings.set("cell", op.type.contains("LSTM") ? "LSTM" : op.type);
-        cell.settings.setIfKnown("inputs", found.sizeOf(op.operand(0), -1));
+        cell.settings.setIfKnown(
+            "inputs", found.sizeOf(op.operand(0), -1).or_else([&] { return found.sizeOf(op.operand(1), -1); }));
         cell.settings.setIfKnown("outputs", op.integer("hidden_size") > 0 ? op.integer("hidden_size")
                                                                           : found.sizeOf(op.operand(2), -1));
         if (const auto* direction = op.attribute<std::string>("direction"); direction && *direction != "forward")

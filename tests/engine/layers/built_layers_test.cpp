@@ -11,6 +11,7 @@
 #include "engine/targets/cpu/cpu_backend.h"
 #include "tests/engine/layers/random_layers.h"
 #include "tests/support/graphs.h"
+#include "tests/support/layers.h"
 #include "tests/support/suites.h"
 
 #include <QObject>
@@ -27,36 +28,6 @@ void forEachRandomLayer(uint32_t seeds, const std::function<void(const RandomLay
     for (const LayerDef* def : allLayers())
         for (uint32_t seed = 0; seed < seeds && !def->offers.empty() && !QTest::currentTestFailed(); ++seed)
             visit(randomLayer(*def, seed));
-}
-
-LayerTree layersIn(const Snapshot& model) {
-    return findLayers(*model, model->mainGraph, inferShapes(*model));
-}
-
-std::string outlineOf(const Snapshot& model) {
-    const LayerTree tree = layersIn(model);
-    std::vector<std::string> titles;
-    for (const int top : tree.top) {
-        const LayerBox& box = tree.boxes[top];
-        titles.push_back(box.title + (box.def == &kStack ? text(" × {}", box.children.size()) : "") +
-                         (box.summary.empty() ? "" : " (" + box.summary + ")"));
-    }
-    return joined(titles);
-}
-
-Snapshot withAdded(Snapshot model, std::initializer_list<const char*> typed) {
-    for (const char* words : typed) {
-        const PaletteQuery query = PaletteQuery::read(words);
-        Placement placement = placementAfter(*model, model->main().outputs.back().tensor);
-        placement.sizes = query.sizes;
-        model = orFail(applyEdit(model, {"add", *searchPalette(query.words).front(), placement}));
-    }
-    return model;
-}
-
-Snapshot languageModel() {
-    return withAdded(parse("g (int64[batch, tokens] x) => (y) { y = Identity(x) }"),
-                     {"embedding 16", "positions", "transformer block x3", "dense 50"});
 }
 
 Result<Snapshot> changed(const Snapshot& model, const char* layer, const char* setting, const char* value,

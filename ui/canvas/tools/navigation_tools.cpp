@@ -17,7 +17,7 @@ public:
     void move(const Pointer& pointer) override {
         Viewport viewport = m_canvas.viewport();
         viewport.pin(m_press.point, pointer.pixel);
-        m_canvas.setViewport(viewport);
+        m_canvas.moveView(viewport);
     }
 };
 

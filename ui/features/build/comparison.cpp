@@ -38,6 +38,13 @@ QWidget* makeSection(const QString& heading, QLabel* summary, QPushButton* butto
     return widgetWith(columnLayout({header, list}, {.margins = {14, 8, 12, 6}}));
 }
 
+// The other side makes the same move from where it is, so that what stands side by side stays so.
+void followView(const Canvas& leader, const Viewport& from, Canvas& other) {
+    const Viewport& to = leader.viewport();
+    const double zoom = to.scale / from.scale;
+    other.setViewport({to.offset + (other.viewport().offset - from.offset) * zoom, other.viewport().scale * zoom});
+}
+
 } // namespace
 
 Comparison::Comparison(QWidget* parent, const Snapshot& before, const QString& beforeTitle, const Snapshot& after,
@@ -60,6 +67,10 @@ Comparison::Comparison(QWidget* parent, const Snapshot& before, const QString& b
             [this] { followSelection(m_before, m_after, m_afterByBefore); });
     connect(&m_after, &Document::selectionChanged, this,
             [this] { followSelection(m_after, m_before, m_beforeByAfter); });
+    connect(m_beforeCanvas, &Canvas::moved, this,
+            [this](const Viewport& from) { followView(*m_beforeCanvas, from, *m_afterCanvas); });
+    connect(m_afterCanvas, &Canvas::moved, this,
+            [this](const Viewport& from) { followView(*m_afterCanvas, from, *m_beforeCanvas); });
     connect(&m_worker, &Worker::failed, m_changesSummary, &QLabel::setText);
     m_worker.start([this, before, after](const Job& job) {
         job.deliver([this, found = diff(*before, *after)] { showDiff(found); });

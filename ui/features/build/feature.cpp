@@ -58,8 +58,8 @@ constexpr Action kEdit[] = {
      [](Workbench& w) { pasteInto(documentIn(w), PastedInputs::Unwired); }},
     {"edit.pasteWired", "Paste Keeping Inputs", "Ctrl+Shift+V", "Add the copied ops, reading what the originals read",
      Needs::Document, [](Workbench& w) { pasteInto(documentIn(w), PastedInputs::JoinedByName); }},
-    {"edit.add", "-Add Op…", "Tab; Shift+A", "Search for an op to add at the pointer", Needs::Document,
-     [](Workbench& w) { canvasIn(w).askForEntryAtPointer(); }, "add"},
+    {"edit.add", "-Add Layer or Op…", "Tab; Shift+A", "Search for a layer or an op to add at the pointer",
+     Needs::Document, [](Workbench& w) { canvasIn(w).askForEntryAtPointer(); }, "add"},
     {"edit.addAfter", "Add After Selection…", "Shift+Return; Shift+Enter", "Add an op that reads the selected one",
      Needs::Document,
      [](Workbench& w) {
@@ -76,8 +76,8 @@ constexpr Action kEdit[] = {
      [](Workbench& w) { documentIn(w).apply({"bypass", opsAmong(documentIn(w).selection())}); }},
     {"edit.rename", "Rename", "F2", "Type a new name in the inspector", Needs::OnePart,
      [](Workbench& w) {
-         w.current()->setSidesHidden(false);
-         w.current()->panel<Form>("Inspector").startTyping();
+         w.current()->showPanel("Inspector");
+         w.current()->panel<Form>("Inspector").startTyping("name");
      }},
 
     {"edit.delete", "-Delete", "Del; Backspace", "Remove the selection", Needs::Selection,
@@ -147,16 +147,15 @@ constexpr Action kGraph[] = {
 
 Feature buildFeature() {
     using enum Panel::Place;
-    return {{kEdit, kSelect, kGraph, functionActions()},
-            {{"Ops", "What can be added to the graph", Side, 0, makePalette},
-             {"Structure", "The modules that the model was exported from", Side, 1, makeStructurePanel},
-             {"Repeats", "Blocks that occur more than once", Side, 2, makeRepeatsPanel,
-              [](const Analysis& found) { return found.scene() ? found.scene()->repeats->blocks.size() : 0; }},
-             {"Problems", "What is wrong with the model", Bottom, 1, makeProblemsPanel,
+    return {Workspace::Build,
+            {kEdit, kSelect, kGraph, functionActions()},
+            {{"Ops", "Layers and ops that can be added", Side, 0, makePalette, "add", "Add"},
+             {"Structure", "The modules that the model was exported from", Side, 1, makeStructurePanel, "tree", "Tree"},
+             {"Repeats", "Blocks that occur more than once", Side, 2, makeRepeatsPanel, "repeats"},
+             {"Symbols", "The named sizes, with their ranges and values", Bottom, 0, makeSymbolsPanel, "sizes"},
+             {"Problems", "What is wrong with the model", Bottom, 1, makeProblemsPanel, "warning", nullptr,
               [](const Analysis& found) { return found.shapes()->shapes.problems.size(); }},
-             {"Symbols", "The named sizes, with their ranges and values", Bottom, 7, makeSymbolsPanel,
-              [](const Analysis& found) { return found.shapes()->shapes.symbols.size(); }},
-             {"Inspector", "", Inspector, 0, makeInspector}}};
+             {"Inspector", "All about the selection", Inspector, 0, makeInspector, "inspect", "Inspect"}}};
 }
 
 } // namespace tensorloom::ui

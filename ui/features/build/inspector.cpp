@@ -24,6 +24,7 @@ void describeSelection(Sheet& sheet) {
     const std::vector<OpId> ops = opsAmong(sheet.document.selection());
     sheet.add({Field::Kind::Title, "Selection", qs(counted(std::ssize(ops), "op"))});
     sheet.add({Field::Kind::Note, "Hint", "Right-click to extract it, frame it or find where else it occurs."});
+    sheet.sections(ops);
     offerRepeating(sheet, ops, 1);
     std::unordered_map<std::string_view, int64_t> counts;
     for (const OpId op : ops)
@@ -36,33 +37,6 @@ void describeSelection(Sheet& sheet) {
         sheet.heading("Ops");
     for (const auto& [count, type] : commonest | std::views::take(kMostTypes))
         sheet.figure(qs(type), withSeparators(-count));
-    sheet.sections(ops);
-}
-
-void describeModel(Sheet& sheet) {
-    const Model& model = sheet.model;
-
-    sheet.add({Field::Kind::Title, "Model", qs(text("opset {}", opsetVersion(model.opsets)))});
-    sheet.add({Field::Kind::Note, "Hint", "Select an op, an input or a wire to edit it."});
-    for (const auto& [title, declarations] :
-         {std::pair{"Inputs", fedInputs(model)}, {"Outputs", model.main().outputs}}) {
-        if (!declarations.empty())
-            sheet.heading(title);
-        for (const Declaration& declaration : declarations | std::views::take(40))
-            sheet.type(qs(model[declaration.tensor].name), declaration.tensor);
-    }
-    if (!sheet.report)
-        return;
-    const TotalCost& cost = sheet.report->cost;
-    sheet.heading("Cost");
-    sheet.figure("ops", withSeparators(std::ssize(model.main().ops)));
-    sheet.figure("parameters", withSeparators(cost.known.parameters));
-    sheet.figure("weights", bytesText(cost.known.weightBytes));
-    sheet.quantity("multiply-adds", cost.known.multiplyAdds, false);
-    sheet.quantity("all results", cost.known.resultBytes, true);
-    if (!cost.uncounted.empty())
-        sheet.add({Field::Kind::Note, "Uncounted",
-                   qs(text("This leaves out {} of unknown size.", counted(std::ssize(cost.uncounted), "op")))});
 }
 
 } // namespace
@@ -115,6 +89,7 @@ QWidget* makeInspector(DocumentView& view) {
                              : "",
                         std::move(sheet.fields));
     };
+    QObject::connect(&view, &DocumentView::workspaceChanged, form, refresh);
     QObject::connect(&document, &Document::selectionChanged, form, refresh);
     QObject::connect(&document.analysis(), &Analysis::shapesChanged, form, refresh);
     QObject::connect(&document.analysis(), &Analysis::sceneChanged, form, refresh);

@@ -4,6 +4,7 @@
 
 namespace tensorloom::ui {
 
+void describeModel(Sheet& sheet);
 void describeOp(Sheet& sheet, OpId op);
 void describeLayer(Sheet& sheet, const LayerTree& tree, const LayerBox& layer);
 // For an op that is a layer by itself: what the layer could have beyond the op's attributes.

@@ -138,6 +138,7 @@ void describeLayer(Sheet& sheet, const LayerTree& tree, const LayerBox& layer) {
     const std::span<const OpId> ops = tree.opsOf(layer);
     sheet.add({Field::Kind::Title, qs(layer.title),
                qs(layer.def == &kStack ? text("× {}", layer.children.size()) : counted(layer.size(), "op"))});
+    sheet.sections(std::vector(std::from_range, ops));
     if (!layer.path.empty())
         sheet.add({Field::Kind::Note, "Module", qs(layer.path)});
     if (!layer.def->help.empty())
@@ -151,6 +152,10 @@ void describeLayer(Sheet& sheet, const LayerTree& tree, const LayerBox& layer) {
         offerRepeating(sheet, tree.opsOf(*stack), static_cast<int>(stack->children.size()));
     else if (!parent || !layer.children.empty())
         offerRepeating(sheet, ops, 1);
+    for (const auto& [label, tensor] :
+         {std::pair{"reads", inputOf(sheet.model, tree, layer)}, {"gives", outputOf(sheet.model, tree, layer)}})
+        if (tensor && layer.def != &kPlumbing)
+            sheet.type(label, tensor);
     describeSettings(sheet, tree, layer);
     describeWeights(sheet, layer);
     describeCost(sheet, ops);
@@ -160,7 +165,6 @@ void describeLayer(Sheet& sheet, const LayerTree& tree, const LayerBox& layer) {
                    {},
                    "Enter does the same",
                    [&document = sheet.document](const std::string&) { enterSelection(document); }});
-    sheet.sections(std::vector(std::from_range, ops));
 }
 
 } // namespace tensorloom::ui

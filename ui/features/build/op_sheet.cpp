@@ -80,9 +80,8 @@ void addAttribute(Sheet& sheet, OpId id, const AttributeSchema& schema) {
 
 void addAttributes(Sheet& sheet, OpId id, const OpSchema* schema) {
     const Op& op = sheet.model[id];
-    sheet.heading("Attributes");
-    sheet.editable(Text, "name", op.name, "The op's name", Edit("rename_op", id));
-    sheet.tags(Part::of(id));
+    sheet.heading("Settings");
+    const size_t before = sheet.fields.size();
     if (const std::optional<LayerWidth> width = layerWidthOf(sheet.model, id))
         sheet.editable(Text, qs(width->label), std::to_string(width->value),
                        "Changing this gives the layer fresh weights", Edit("set_layer_width", id));
@@ -95,14 +94,16 @@ void addAttributes(Sheet& sheet, OpId id, const OpSchema* schema) {
     if (schema && schema->result(1) && schema->results.back().arity != PortSchema::Arity::Single)
         sheet.editable(Text, "results", std::to_string(op.results.size()), "How many results the op gives",
                        Edit("set_result_count", id));
+    if (sheet.fields.size() == before)
+        sheet.fields.pop_back();
 }
 
 void addOperands(Sheet& sheet, OpId id, const OpSchema* schema) {
     const Model& model = sheet.model;
     const int count =
         std::min<int>(kMostPorts, std::max(model[id].operands.size(), schema ? schema->operands.size() : 0));
-    if (count > 0)
-        sheet.heading("Operands");
+    sheet.heading("Weights and constants");
+    const size_t before = sheet.fields.size();
     for (int index = 0; index < count; ++index) {
         const Port port{id, index};
         const QString label = operandName(model, port);
@@ -115,9 +116,9 @@ void addOperands(Sheet& sheet, OpId id, const OpSchema* schema) {
         // A call has too many weights to give each its fields; its layers are edited inside.
         if (isWeights && !calledFunction(model, model[id]))
             describeWeights(sheet, tensor, label + " ");
-        else if (tensor && (isWeights || !isTypable(constant)))
+        else if (constant && (isWeights || !isTypable(constant)))
             sheet.type(label, tensor);
-        else
+        else if (constant || !tensor)
             sheet
                 .editable(Text, label, constant ? typedText(*constant->load()) : "",
                           qs(described ? described->description + "\n" : "") +
@@ -125,6 +126,23 @@ void addOperands(Sheet& sheet, OpId id, const OpSchema* schema) {
                           Edit("set_constant", port))
                 .placeholder =
                 described && described->arity == PortSchema::Arity::Optional ? "left out" : "wire or type";
+    }
+    if (sheet.fields.size() == before)
+        sheet.fields.pop_back();
+}
+
+// By their own names.
+void addTensors(Sheet& sheet, OpId id) {
+    const Model& model = sheet.model;
+    std::vector<TensorId> reads = model[id].operands;
+    std::erase_if(reads, [&](TensorId read) { return !read || constantOf(model, read); });
+    std::vector<TensorId> results = model[id].results;
+    std::erase(results, TensorId{});
+    for (const auto& [title, tensors] : {std::pair{"Reads", reads}, {"Gives", results}}) {
+        if (!tensors.empty())
+            sheet.heading(title);
+        for (const TensorId tensor : tensors | std::views::take(kMostPorts))
+            sheet.type(qs(model[tensor].name), tensor);
     }
 }
 
@@ -161,7 +179,8 @@ void describeOp(Sheet& sheet, OpId id) {
     const Op& op = model[id];
     const ScheduleReport* schedule = sheet.document.analysis().schedule().get();
     const int step = schedule ? schedule->stepOf(id) : -1;
-    sheet.add({Title, qs(op.type), step < 0 ? "" : qs(text("step {} of {}", step + 1, schedule->plan->order.size()))});
+    sheet.add({Title, qs(titleOf(op)), step < 0 ? "" : qs(text("step {}", withSeparators(step + 1)))});
+    sheet.sections(std::vector{id});
     if (const OpDef* def = findOpDef(op.domain, op.type))
         sheet.add({Note, "Summary", qs(def->summary) + " F1 tells more."});
     sheet.problem(Part::of(id));
@@ -174,15 +193,14 @@ void describeOp(Sheet& sheet, OpId id) {
     const OpSchema* schema = schemaOf(model, id);
     if (const Function* function = calledFunction(model, op))
         addFunction(sheet, id, *function);
+    addTensors(sheet, id);
     addAttributes(sheet, id, schema);
     describeAsLayer(sheet);
     addOperands(sheet, id, schema);
-    sheet.heading("Results");
-    for (int index = 0; index < std::min<int>(kMostPorts, op.results.size()); ++index)
-        if (op.results[index])
-            sheet.type(resultName(model, {id, index}), op.results[index]);
     addCost(sheet, id);
-    sheet.sections(std::vector{id});
+    sheet.heading("Name and tags");
+    sheet.editable(Text, "name", op.name, "The op's name", Edit("rename_op", id));
+    sheet.tags(Part::of(id));
     for (int index = 0; index < op.operands.size(); ++index)
         if (const TensorId weights = op.operands[index];
             weights && model[weights].data && model[weights].data->size() > 8) {

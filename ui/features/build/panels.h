@@ -8,6 +8,8 @@ QWidget* makePalette(DocumentView& view);
 QWidget* makeStructurePanel(DocumentView& view);
 QWidget* makeRepeatsPanel(DocumentView& view);
 QWidget* makeProblemsPanel(DocumentView& view);
+// In a corner of the canvas: the symbols' values, and the switch between numbers and formulas.
+void addSizeChips(DocumentView& view);
 QWidget* makeSymbolsPanel(DocumentView& view);
 QWidget* makeInspector(DocumentView& view);
 

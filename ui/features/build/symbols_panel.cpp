@@ -142,6 +142,7 @@ private:
 } // namespace
 
 QWidget* makeSymbolsPanel(DocumentView& view) {
+    addSizeChips(view);
     return new SymbolsPanel(view.document());
 }
 

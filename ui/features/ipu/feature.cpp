@@ -68,8 +68,9 @@ Feature ipuFeature() {
             estimator.report() && estimator.isCurrent())
             work.fitsOnIpus = estimator.report()->verdict.fits();
     };
-    return {{kIpu},
-            {{"IPU", "Whether the model fits on IPUs, and what to change", Panel::Place::Bottom, 6,
+    return {Workspace::Ipu,
+            {kIpu},
+            {{"IPU", "Whether the model fits on IPUs, and what to change", Panel::Place::Job, 6,
               [](DocumentView& view) -> QWidget* { return new IpuPanel(view); }}},
             describePlacement,
             nullptr,

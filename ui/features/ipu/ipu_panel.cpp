@@ -10,7 +10,6 @@
 #include "ui/workbench/sheet.h"
 
 #include <QComboBox>
-#include <QSplitter>
 #include <QStackedWidget>
 #include <QTabBar>
 
@@ -47,7 +46,7 @@ IpuPanel::IpuPanel(DocumentView& view)
 }
 
 QLayout* IpuPanel::makeHeader() {
-    QBoxLayout* header = rowLayout({}, {.margins = {16, 3, 10, 0}, .spacing = 4});
+    QBoxLayout* header = rowLayout({}, {.margins = {16, 8, 10, 0}, .spacing = 4});
     for (const IpuSetting& setting : allIpuSettings()) {
         if (!setting.section.isEmpty())
             continue;
@@ -112,27 +111,11 @@ void IpuPanel::showEvent(QShowEvent*) {
     m_estimator.setActive(true);
     refreshSettings();
     refreshOverlay();
-    if (!std::exchange(m_hasMadeRoom, true))
-        QMetaObject::invokeMethod(this, &IpuPanel::makeRoom, Qt::QueuedConnection);
 }
 
 void IpuPanel::hideEvent(QHideEvent*) {
     m_estimator.setActive(false);
     refreshOverlay();
-}
-
-// It has two rows of controls more than its neighbours.
-void IpuPanel::makeRoom() {
-    constexpr int kGoodHeight = 290;
-    QWidget* above = parentWidget();
-    while (above && !qobject_cast<QSplitter*>(above))
-        above = above->parentWidget();
-    auto* splitter = qobject_cast<QSplitter*>(above);
-    if (!splitter || splitter->count() != 2)
-        return;
-    const QList<int> sizes = splitter->sizes();
-    if (const int gain = std::min(kGoodHeight - height(), sizes[0] / 3); gain > 0)
-        splitter->setSizes({sizes[0] - gain, sizes[1] + gain});
 }
 
 void IpuPanel::refresh() {

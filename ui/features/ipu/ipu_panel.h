@@ -35,7 +35,6 @@ private:
     QLayout* makeHeader();
     QLayout* makePageBar();
     void addPages();
-    void makeRoom();
     void refresh();
     void refreshSettings();
     void refreshOverlay();
@@ -53,7 +52,6 @@ private:
     QTabBar* m_tabs;
     QStackedWidget* m_pages;
     QLabel* m_noReport;
-    bool m_hasMadeRoom = false;
 };
 
 } // namespace tensorloom::ui

@@ -62,9 +62,9 @@ constexpr Action kLesson[] = {
 } // namespace
 
 Feature lessonsFeature() {
-    return {{kLesson}, {{"Lesson", "", Panel::Place::Guide, 0, [](DocumentView& view) -> QWidget* {
-                             return new LessonPanel(view);
-                         }}}};
+    return {Workspace::Build, {kLesson}, {{"Lesson", "", Panel::Place::Guide, 0, [](DocumentView& view) -> QWidget* {
+                                               return new LessonPanel(view);
+                                           }}}};
 }
 
 } // namespace tensorloom::ui

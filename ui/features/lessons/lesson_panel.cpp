@@ -102,14 +102,14 @@ void LessonPanel::goTo(int number) {
         m_heading->setText(qs(m_lesson.title.empty() ? "Lesson" : m_lesson.title).toUpper());
         setTextOrHide(m_title, qs(step()->title));
         m_words->setText(qs(step()->words));
-        const bool asks = step()->check.kind == LessonCheck::Kind::Answer;
-        m_answer->setVisible(asks);
-        (asks ? static_cast<QWidget*>(m_answer) : &m_view.canvas())->setFocus();
+        m_answer->setVisible(step()->check.kind == LessonCheck::Kind::Answer);
         const bool isBackwardShown = m_view.document().perspective().backward != BackwardView::Hidden;
         if (step()->showsBackward.value_or(isBackwardShown) != isBackwardShown)
             showBackwardPass(m_view.document(), !isBackwardShown);
     }
     m_view.followStep(step());
+    if (step())
+        (m_answer->isHidden() ? &m_view.canvas() : static_cast<QWidget*>(m_answer))->setFocus();
     highlight();
     check();
 }

@@ -75,7 +75,7 @@ DebugPanel::DebugPanel(Document& document)
       m_view(new TensorView(m_chooser)) {
     m_chooser->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     m_chooser->setMinimumContentsLength(8);
-    QLayout* body = rowLayout({{makeStory(), 6}, {m_view, 5}}, {.spacing = 12});
+    QLayout* body = columnLayout({{makeStory(), 1}, {m_view, 1}}, {.spacing = 12});
     setLayout(columnLayout({makeHeader(), m_errors, {body, 1}}, {.margins = {16, 2, 12, 4}, .spacing = 4}));
 
     connect(m_chooser, &QComboBox::activated, this, &DebugPanel::showTensor);
@@ -115,19 +115,14 @@ QLayout* DebugPanel::makeHeader() {
     m_hidesAnswers = makeToggle("Guess", "Hide each step's answer until the next press", [this] {
         m_debugger.change([](Settings& next) { next.hidesAnswers = !next.hidesAnswers; });
     });
-    return rowLayout({mover("Back", "Take back one step (Shift+F10)", Move::Back),
-                      mover("Step", "Run the next op; a call or a loop runs whole (F10)", Move::Over),
-                      mover("Into", "Run the next op, inside a call or a loop too (F11)", Move::Into),
-                      mover("Out", "Finish this call or loop (Shift+F11)", Move::Out),
-                      mover("Continue", "Run to the next breakpoint, or to the end (F5)", Move::Continue),
-                      m_end,
-                      BoxItem::gap(8),
-                      {columnLayout({m_slider, m_place}, {.spacing = 0}), 1},
-                      BoxItem::gap(8),
-                      m_stopsAtNonFinite,
-                      m_showsBackward,
-                      m_hidesAnswers},
-                     {.spacing = 2});
+    QLayout* moves = rowLayout({mover("Back", "Take back one step (Shift+F10)", Move::Back),
+                                mover("Step", "Run the next op; a call or a loop runs whole (F10)", Move::Over),
+                                mover("Into", "Run the next op, inside a call or a loop too (F11)", Move::Into),
+                                mover("Out", "Finish this call or loop (Shift+F11)", Move::Out),
+                                mover("Continue", "Run to the next breakpoint, or to the end (F5)", Move::Continue),
+                                m_end, BoxItem::spring(1), m_stopsAtNonFinite, m_showsBackward, m_hidesAnswers},
+                               {.spacing = 2});
+    return columnLayout({moves, m_slider, m_place}, {.spacing = 2});
 }
 
 QWidget* DebugPanel::makeStory() {

@@ -64,10 +64,11 @@ constexpr Action kRun[] = {
 
 Feature runFeature() {
     using enum Panel::Place;
-    return {{kRun, debugActions()},
-            {{"Values", "The inputs and outputs of a run", Bottom, 2, makeValuesPanel},
-             {"Debug", "A run, one op at a time, forwards and backwards", Bottom, 3, makeDebugPanel},
-             {"Profile", "Where a run on the CPU spends its time", Bottom, 5,
+    return {Workspace::Run,
+            {kRun, debugActions()},
+            {{"Values", "The inputs and outputs of a run", Job, 2, makeValuesPanel},
+             {"Debug", "A run, one op at a time, forwards and backwards", Job, 3, makeDebugPanel},
+             {"Profile", "Where a run on the CPU spends its time", Job, 5,
               [](DocumentView& view) -> QWidget* { return new ProfilePanel(view.document()); }}}};
 }
 

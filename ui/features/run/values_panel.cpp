@@ -27,12 +27,12 @@ public:
           m_forget(makeButton("Random", "Give this input random values again",
                               [this] { m_document.runner().forgetInput(current().input); })),
           m_save(makeButton("Save…", "Write this value to a .npy or .pb file", [this] { save(); })) {
-        m_list->setColumnWidth(0, 120);
-        m_list->setFixedWidth(300);
+        m_list->setColumnWidth(0, 240);
+        m_list->setFixedHeight(150);
         m_status->setAccessibleName("Run summary");
         m_status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
         QLayout* header = rowLayout({{m_status, 1}, m_load, m_forget, m_save});
-        QLayout* body = rowLayout({m_list, {m_view, 1}}, {.spacing = 12});
+        QLayout* body = columnLayout({m_list, {m_view, 1}}, {.spacing = 12});
         setLayout(columnLayout({header, {body, 1}}, {.margins = {16, 2, 16, 6}}));
         connect(m_list, &QTreeWidget::currentItemChanged, this, &ValuesPanel::showCurrent);
         connect(m_view, &TensorView::labelsWanted, this,

@@ -144,7 +144,8 @@ private:
             static_cast<int>(std::lround(roundedUp(std::max(1.0, (kRoomForDigit * digits + 26) / m_pitch))));
         m_painter.setPen(theme().muted);
         for (int number = (m_first / interval + 1) * interval; number <= m_end; number += interval)
-            if (const double x = xOf(number - 0.5); m_curve.left() + 4 < x && x < m_curve.right() - 4)
+            if (const double x = xOf(number - 0.5);
+                m_curve.left() + 4 < x && x + kRoomForDigit * digits / 2 < m_chart.size.width() - 2)
                 m_painter.drawText(QRectF(x - 40, m_chart.barArea().bottom() + 1, 80, 16), Qt::AlignCenter,
                                    qs(withSeparators(number)));
     }
@@ -279,9 +280,8 @@ private:
 
     void paintName(const QRectF& rect, const QString& name, Qt::Alignment alignment) {
         m_painter.setPen(theme().text);
-        m_painter.drawText(
-            rect, alignment | Qt::TextSingleLine,
-            m_painter.fontMetrics().elidedText(name, Qt::ElideMiddle, static_cast<int>(rect.width()) - 2));
+        m_painter.drawText(rect, alignment | Qt::TextSingleLine,
+                           elided(QFontMetricsF(m_painter.font()), name, rect.width() - 2));
     }
 
     void paintCursor() {

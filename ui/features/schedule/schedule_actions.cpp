@@ -4,6 +4,7 @@
 #include "engine/export/save.h"
 #include "engine/schedule/plan_table.h"
 #include "engine/schedule/rules.h"
+#include "ui/features/schedule/memory_strip.h"
 #include "ui/features/schedule/ordering_fields.h"
 #include "ui/features/schedule/schedule_panel.h"
 #include "ui/kit/controls.h"
@@ -138,9 +139,11 @@ constexpr Action kSchedule[] = {
 } // namespace
 
 Feature scheduleFeature() {
-    return {{kSchedule},
-            {{"Schedule", "The order of execution, with its memory", Panel::Place::Bottom, 0,
-              [](DocumentView& view) -> QWidget* { return new SchedulePanel(view.canvas()); }}},
+    return {Workspace::Schedule,
+            {kSchedule},
+            {{"Schedule", "The order of execution, with its memory", Panel::Place::Job, 0,
+              [](DocumentView& view) -> QWidget* { return new SchedulePanel(view.canvas()); }},
+             {"Memory", "", Panel::Place::Strip, 0, makeMemoryStrip}},
             describeOrdering};
 }
 

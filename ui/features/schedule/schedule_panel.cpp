@@ -57,11 +57,10 @@ std::string newsOf(const BackwardReport* backward, const ScheduleReport* schedul
 SchedulePanel::SchedulePanel(Canvas& canvas)
     : m_document(canvas.document()), m_timeline(new Timeline(m_document)),
       m_details(new ScheduleDetails(m_document, *m_timeline)) {
-    QSplitter* body = makeSplitter(Qt::Horizontal, m_timeline, m_details);
+    QSplitter* body = makeSplitter(Qt::Vertical, m_timeline, m_details);
     body->setChildrenCollapsible(false);
     body->setStretchFactor(0, 1);
-    body->setSizes({600, 390});
-    m_details->hide();
+    body->setSizes({600, 230});
     m_backwardNews = makeParagraph("Backward pass summary", "hint");
     m_backwardNews->setIndent(12);
     setLayout(columnLayout({makeHeader(), m_backwardNews, {body, 1}}, {.margins = kNoMargins, .spacing = 0}));
@@ -110,18 +109,10 @@ QLayout* SchedulePanel::makeHeader() {
     QPushButton* peak =
         makeQuietButton("Peak", "Jump to the peak, and list what is live there", [this] { jumpToPeak(); });
 
-    return rowLayout({m_policy,
-                      BoxItem::gap(10),
-                      {m_summary, 1},
-                      m_unknown,
-                      m_search,
-                      peak,
-                      m_play,
-                      m_backward,
-                      m_arena,
-                      m_compare,
-                      m_lists},
-                     {.margins = {16, 3, 10, 2}, .spacing = 2});
+    QLayout* controls = rowLayout(
+        {m_policy, m_search, peak, m_play, m_unknown, BoxItem::spring(1), m_backward, m_arena, m_compare, m_lists},
+        {.spacing = 4});
+    return columnLayout({controls, m_summary}, {.margins = {16, 8, 10, 4}, .spacing = 6});
 }
 
 void SchedulePanel::refresh() {

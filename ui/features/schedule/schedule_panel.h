@@ -11,7 +11,7 @@ namespace tensorloom::ui {
 
 class Canvas;
 
-// The timeline with its figures, its controls and the lists beside it.
+// The timeline with its figures, its controls and the lists under it.
 class SchedulePanel : public QWidget {
     Q_OBJECT
 public:

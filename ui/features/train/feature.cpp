@@ -116,8 +116,7 @@ void askToExportStep(Workbench& workbench) {
     Document& document = documentIn(workbench);
     const auto answer = [&](const QString& label, bool hasOptimiser) {
         return Answer{label, [&document, view = workbench.current(), hasOptimiser] {
-                          const QString name = QFileInfo(document.title()).completeBaseName() +
-                                               (hasOptimiser ? "_step.onnx" : "_gradients.onnx");
+                          const QString name = document.suggestedPath(hasOptimiser ? "_step.onnx" : "_gradients.onnx");
                           askForFileToWrite(
                               view, "Export Training Step", name, "ONNX models (*.onnx)",
                               [&document, hasOptimiser](const QString& path) {
@@ -174,8 +173,9 @@ Feature trainFeature() {
             run.state() != TrainingRun::State::Running && run.progress().evaluation)
             work.accuracy = run.progress().evaluation->score.accuracy.value_or(0);
     };
-    return {{kTrain},
-            {{"Training", "The data, the settings and the curves of training", Panel::Place::Bottom, 4,
+    return {Workspace::Train,
+            {kTrain},
+            {{"Training", "The data, the settings and the curves of training", Panel::Place::Job, 4,
               [](DocumentView& view) -> QWidget* { return new TrainingPanel(view); }}},
             describeGradientsOf,
             describeGradientOf,

@@ -34,8 +34,8 @@ TrainingPanel::TrainingPanel(DocumentView& view)
     m_settings->setFixedWidth(268);
     m_advice->setIndent(12);
     m_accuracy = makeCurves(m_run, false);
-    QLayout* body =
-        rowLayout({m_settings, {makeCurves(m_run, true), 1}, {m_accuracy, 1}, {makeResults(), 1}}, {.spacing = 0});
+    QLayout* curves = rowLayout({{makeCurves(m_run, true), 1}, {m_accuracy, 1}}, {.spacing = 0});
+    QLayout* body = rowLayout({m_settings, {columnLayout({{curves, 1}, {makeResults(), 1}}), 1}}, {.spacing = 0});
     setLayout(columnLayout({makeHeader(), m_advice, {body, 1}}, {.margins = kNoMargins, .spacing = 0}));
     connect(&m_run, &TrainingRun::changed, this, &TrainingPanel::refresh);
     connect(&m_document, &Document::modelChanged, this, &TrainingPanel::refreshSetup);
@@ -58,7 +58,7 @@ QLayout* TrainingPanel::makeHeader() {
     m_train = makeButton("Train or pause", "Train, pause or go on (F6)", [this] { trainOrPause(); }, "primary");
     m_train->setMinimumWidth(84);
     return rowLayout({m_data, BoxItem::gap(8), {m_status, 1}, m_replay, m_showsSettings, m_reset, m_train},
-                     {.margins = {16, 3, 10, 2}, .spacing = 4});
+                     {.margins = {16, 8, 10, 4}, .spacing = 4});
 }
 
 QTabWidget* TrainingPanel::makeResults() {
@@ -75,14 +75,11 @@ QTabWidget* TrainingPanel::makeResults() {
     return m_results;
 }
 
-// In a narrow panel, the results take the room of the settings.
 void TrainingPanel::trainOrPause() {
     if (m_run.state() == State::Running)
         return m_run.pause();
     if (trainingSetupOf(m_document.model()).data.name.empty())
         m_data->setFocus();
-    else if (m_run.state() == State::Idle && width() < 1150)
-        m_showsSettings->setChecked(false);
     m_run.start();
 }
 
