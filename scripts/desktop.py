@@ -43,9 +43,6 @@ class Desktop:
         self.run("xdotool", "type", words)
         self.press("Return")
 
-    def click(self, x: int, y: int) -> None:
-        self.run("xdotool", "mousemove", str(x), str(y), "click", "1")
-
     def command(self, name: str) -> None:
         self.press("ctrl+k")
         self.enter(name)
@@ -68,7 +65,7 @@ class Desktop:
 
 
 @contextmanager
-def new_desktop(width: int = 1600, height: int = 960) -> Iterator[Desktop]:
+def new_desktop(width: int = 1366, height: int = 768) -> Iterator[Desktop]:
     command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", f"{width}x{height}x24"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, tempfile.TemporaryDirectory() as home:
         try:

@@ -10,7 +10,21 @@ IMAGES = Path(__file__).resolve().parent.parent / "docs/images"
 
 # A step is keys such as "ctrl+k", "> Command", "? search" or "= words to type". Each waits for the one before.
 PICTURES = {
-    "editor": ("residual_cnn", "dark", ["ctrl+bracketright", "? block2.conv"]),
+    "editor": (
+        "transformer_block",
+        "dark",
+        [
+            "? layer:transformer",
+            "ctrl+Delete",
+            "? layer:embedding",
+            "shift+Return",
+            "= transformer block x30",
+            "shift+Return",
+            "= dense 1000",
+            "ctrl+backslash",
+            "? layer:attention 17",
+        ],
+    ),
     "first-graph": (
         "",
         "light",

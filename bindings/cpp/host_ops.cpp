@@ -4,6 +4,7 @@
 #include "engine/ops/families/own_schema.h"
 
 #include <mutex>
+#include <ranges>
 
 namespace tensorloom::api {
 namespace {

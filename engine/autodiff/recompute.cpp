@@ -309,7 +309,8 @@ Result<Recomputed> recompute(const Snapshot& step, const RecomputeOptions& optio
 
 std::string describe(const Recomputation& figures) {
     if (figures.ops.empty())
-        return text("Nothing is recomputed, and the peak is {}.", bytesText(figures.peakBytes));
+        return text("Nothing is recomputed, and the peak is {}. Only results that the backward pass reads can be.",
+                    bytesText(figures.peakBytes));
     const auto added = static_cast<double>(figures.multiplyAdds - figures.multiplyAddsBefore);
     const int64_t saved = figures.peakBytesBefore - figures.peakBytes;
     return text("Recomputing {} {} {} ({} → {}) for {}.", counted(std::ssize(figures.ops), "op"),

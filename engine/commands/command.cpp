@@ -53,6 +53,8 @@ Result<Made> applyEdits(const Snapshot& model, std::span<const Edit> edits, cons
             all.model = orFail(followInputs(orFail(followFunctions(all.model, made.model)), shared.known));
             if (!made.parts.empty())
                 all.parts = std::move(made.parts);
+            if (!made.news.empty())
+                all.news = std::move(made.news);
         }
         return all;
     });

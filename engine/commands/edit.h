@@ -16,7 +16,8 @@ namespace tensorloom {
 // too, and is then read as typed.
 struct Argument {
     using List = std::vector<Argument>;
-    using Record = std::vector<std::pair<std::string, Argument>>;
+    struct Field;
+    using Record = std::vector<Field>;
 
     std::variant<std::monostate, bool, int64_t, double, std::string, Part, GraphId, Snapshot, Stored, List, Record>
         value;
@@ -24,7 +25,14 @@ struct Argument {
     bool operator==(const Argument&) const;
 };
 
-// Apart from its class, which a Record needs to be complete.
+struct Argument::Field {
+    std::string key;
+    Argument value;
+
+    bool operator==(const Field&) const = default;
+};
+
+// Apart from its class, since it needs a Field to be complete.
 inline bool Argument::operator==(const Argument&) const = default;
 
 void eachField(LayerSizes& sizes, auto&& field) {

@@ -4,6 +4,7 @@
 #include "engine/edits/fitting.h"
 #include "engine/edits/properties.h"
 #include "engine/edits/signature.h"
+#include "engine/graph/queries.h"
 #include "engine/outline/region.h"
 #include "engine/shapes/batch.h"
 

@@ -1,5 +1,6 @@
 #include "engine/edits/layer_edits.h"
 
+#include "engine/autodiff/gradients.h"
 #include "engine/edits/fitting.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
@@ -89,6 +90,15 @@ void removeIfUnused(ModelEdit& edit, std::vector<OpId> ops) {
             else
                 dropIfOrphaned(edit, operand);
     }
+}
+
+std::string newsOfLostWeights(const Model& before, const Model& after) {
+    std::vector<TensorId> lost = parametersOf(before);
+    std::erase_if(lost, [&](TensorId weights) { return after.tensors.find(weights) != nullptr; });
+    if (lost.empty())
+        return {};
+    return text("The weights '{}'{} no longer fit, and are gone. Undo brings them back.", before[lost.front()].name,
+                lost.size() > 1 ? text(" and {} more", lost.size() - 1) : "");
 }
 
 class Rebuilder {
@@ -278,11 +288,11 @@ std::pair<std::vector<OpId>, TensorId> addLayer(ModelEdit& edit, const LayerDef&
     const TensorId result = def.build(builder, settings, input);
     for (const LayerBuilder::SideResult& side : builder.sideResults)
         declareSideResult(edit, side);
+    for (const OpId op : placement.after ? std::span(builder.ops) : std::span<OpId>())
+        placeAfter(edit, op, input);
     if (builder.ops.size() == 1) {
         nameAsOp(edit, builder.ops.front(), stem);
-        if (placement.after)
-            placeAfter(edit, builder.ops.front(), input);
-        else
+        if (!placement.after)
             edit.removeTensor(input);
         setPosition(edit, Part::of(builder.ops.front()), placement.position);
     }
@@ -332,7 +342,7 @@ Made setLayerSetting(const Snapshot& model, std::span<const OpId> ops, const std
             fail("The {} of {} stays '{}', because of what it is wired to.", layer->def->setting(name)->label,
                  tree.fullTitleOf(*layer), found->settings.text(name));
     }
-    Made made{after.model};
+    Made made{.model = after.model, .news = newsOfLostWeights(*model, *after.model)};
     for (const OpId op : chosen)
         if (const LayerBox* box = made.parts.contains(Part::of(op)) ? nullptr : now.boxOf(op))
             made.parts.merge(partsOf(now.opsOf(*box)));

@@ -64,7 +64,7 @@ std::vector<PaletteEntry> makeEntries() {
             layers.push_back({std::string(offer.name),
                               Op,
                               def->family,
-                              std::string(def->help),
+                              std::string(offer.help.empty() ? def->help : offer.help),
                               mainOpOf(offer.name),
                               {},
                               true,

@@ -39,6 +39,7 @@ using Parts = std::set<Part>;
 struct Made {
     Snapshot model;
     Parts parts;
+    std::string news; // of a loss that the user may not expect
 };
 
 bool exists(const Model& model, const Part& part);

@@ -35,8 +35,8 @@ public:
                 {"parameters", total.parameters},
                 {"work", total.multiplyAdds.number().value_or(0)},
                 {"sizes", m_sizes.values},
-                {"inputs", endsOf(fedInputs(m_model))},
-                {"outputs", endsOf(m_model.main().outputs)},
+                {"inputs", endsOf(tree, fedInputs(m_model))},
+                {"outputs", endsOf(tree, m_model.main().outputs)},
                 {"memory", m_plan ? m_plan->liveBytes : std::vector<int64_t>()},
                 {"unknown", m_plan ? m_plan->unknownSizes.size() : 0},
                 {"boxes", boxesOf(tree, tree.top)}};
@@ -48,10 +48,19 @@ private:
         return dims ? dimsText(*dims) : "";
     }
 
-    Json endsOf(const std::vector<Declaration>& ends) const {
+    // An end is [name, type, the numbers of the boxes that it is wired to].
+    Json endsOf(const LayerTree& tree, const std::vector<Declaration>& ends) const {
         Json all = Json::array();
-        for (const auto& [name, tensor] : layout::namedBundlesOf(m_model, ends))
-            all.push_back({name, m_shapes.type(tensor).text()});
+        for (const auto& [name, tensor] : layout::namedBundlesOf(m_model, ends)) {
+            std::set<int> boxes;
+            if (const OpId maker = m_model[tensor].producer.op; tree.boxOf(maker))
+                boxes.insert(tree.boxByOp[maker.index]);
+            for (const Port reader : m_model[tensor].readers)
+                if (m_model[tensor].isInput && tree.boxOf(reader.op) &&
+                    !m_model[reader.op].reads(OperandRole::Measured, reader.index))
+                    boxes.insert(tree.boxByOp[reader.op.index]);
+            all.push_back({name, m_shapes.type(tensor).text(), boxes});
+        }
         return all;
     }
 
@@ -78,7 +87,8 @@ private:
                 if (box.settings.has(setting.name))
                     json["settings"].push_back({setting.label, box.settings.text(setting.name)});
             for (const LayerWeights& weights : box.weights)
-                json["weights"].push_back({weights.role, shapeOf(weights.tensor)});
+                json["weights"].push_back(
+                    {weights.role, weights.unpacked.empty() ? shapeOf(weights.tensor) : shapeText(weights.unpacked)});
             std::set<int> reads;
             for (const OpId op : box.children.empty() ? tree.opsOf(box) : std::span<const OpId>()) {
                 json["ops"].push_back({m_model[op].type, displayName(m_model, op), shapeOf(m_model[op].result(0)),
@@ -91,8 +101,10 @@ private:
             }
             json["reads"] = reads;
             for (const auto& inside : box.inside)
-                if (inside->layers > 0 && (m_boxes += inside->boxes.size()) < kMostBoxes)
+                if (inside->layers > 0 && m_boxes < kMostBoxes) {
+                    m_boxes += inside->boxes.size();
                     json["bodies"].push_back({titleOfBody(m_model, inside->graph), boxesOf(*inside, inside->top)});
+                }
             all.push_back(std::move(json));
         }
         return all;

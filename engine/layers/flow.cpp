@@ -188,6 +188,21 @@ TensorId Flow::matrixOf(OpId op) const {
     return {};
 }
 
+// Among the scales and zero points of a quantised op, it is the one of 32 bits.
+TensorId Flow::biasOf(OpId id) const {
+    constexpr int kBiasOfPackedProduct = 5;
+    const Op& op = model[id];
+    if (op.integer("bits") != 0)
+        return op.operand(kBiasOfPackedProduct);
+    const TensorId matrix = matrixOf(id);
+    if (!matrix || isFloat(shapes.type(matrix).element))
+        return op.operands.size() == 3 ? op.operand(2) : TensorId{};
+    const auto bias = std::ranges::find_if(op.operands, [&](TensorId operand) {
+        return operand != matrix && isFixed(operand) && shapes.type(operand).element == ElementType::Int32;
+    });
+    return bias == op.operands.end() ? TensorId{} : *bias;
+}
+
 bool Flow::isLookup(OpId id) const {
     const Op& op = model[id];
     return op.is(Trait::Selects) && op.reads(OperandRole::Indices) && isFixed(op.operand(0)) &&

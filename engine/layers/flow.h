@@ -51,6 +51,8 @@ public:
     TensorId weightsBehind(TensorId tensor) const;
     // The first operand after the first that is fixed, and has at least two axes.
     TensorId matrixOf(OpId op) const;
+    // The operand that a product or a convolution adds to its result, if any.
+    TensorId biasOf(OpId op) const;
     // It picks rows of a table of weights.
     bool isLookup(OpId op) const;
 

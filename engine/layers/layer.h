@@ -60,6 +60,7 @@ struct LayerWeights {
     TensorId bias;
     TensorId scale;            // for each output, after the bias
     bool isTransposed = false; // a matrix with a row for each output
+    Shape unpacked;            // of a matrix that is stored in blocks of bits
 };
 
 // What a layer reads or gives beside its main input and result, by role: "mask", "past keys".
@@ -81,6 +82,7 @@ struct LayerDef {
         std::string_view synonyms; // PyTorch's and Keras's words, in lower case, between spaces
         LayerSettings settings;
         bool isCommon = true;
+        std::string_view help; // in place of the record's
     };
     // What its box says: "Conv 3×3 /2" and "64 → 128 · ReLU".
     struct Words {
@@ -98,6 +100,7 @@ struct LayerDef {
     // Adds its ops and returns their result. A setting that is absent comes from the wire, or has a default.
     TensorId (*build)(layers::LayerBuilder&, const LayerSettings&, TensorId input) = nullptr;
     std::vector<Offer> offers; // a number typed with one goes to the first setting that is a count
+    bool hasObscureOp = false; // it is drawn as a layer even in a small graph, since its one op would say nothing
 
     const Setting* setting(std::string_view name) const;
 };

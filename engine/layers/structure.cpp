@@ -207,8 +207,11 @@ private:
                 continue;
             }
             end = endOfSublayer(end);
-            merged.push_back(
-                groupOf(singles(blocks[first].begin, blocks[end - 1].end), "Transformer block", kTransformerBlock));
+            const bool decodes = std::ranges::any_of(
+                std::span(m_steps).first(blocks[end - 1].end).subspan(blocks[first].begin),
+                [](const Step& step) { return step.def == &kAttention && step.settings->has("cross"); });
+            merged.push_back(groupOf(singles(blocks[first].begin, blocks[end - 1].end),
+                                     decodes ? "Decoder block" : "Transformer block", kTransformerBlock));
             first = end;
         }
         return merged;

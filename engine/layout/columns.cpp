@@ -120,7 +120,8 @@ double scaleOf(std::span<const Column> columns, Size room) {
 double bestHeight(std::span<const Band> bands, Size room) {
     constexpr double kCostOfAColumn = 0.025;
     std::pair<double, double> best{kSmallestScale - 4 * kCostOfAColumn, 0};
-    for (double height = room.height / kSmallestScale; height > room.height * 0.75; height -= room.height / 50) {
+    for (int percent = static_cast<int>(100 / kSmallestScale); percent > 75; percent -= 2) {
+        const double height = room.height * percent / 100;
         const std::vector<Column> columns = fill(bands, height);
         const double scale = scaleOf(columns, room);
         // Of heights that are as good, the room's own, so that a chain that grows wraps there.
@@ -141,9 +142,13 @@ double heightFor(const Sketch& sketch, std::span<const Band> bands, const Option
                              previous->columnHeight > 0 && previous->folds.byDefault == options.folds.byDefault &&
                              previous->folds.isFolded == options.folds.isFolded &&
                              std::abs(std::ssize(previous->boxes) - boxes) <= 3 + boxes / 4;
-    return isSmallEdit                                 ? previous->columnHeight
-           : options.room.height > 0 && !bands.empty() ? bestHeight(bands, options.room)
-                                                       : 0;
+    if (options.room.height <= 0 || bands.empty())
+        return 0;
+    // A small edit keeps the columns, unless others would draw it much larger.
+    const double best = bestHeight(bands, options.room);
+    const auto scaleAt = [&](double height) { return scaleOf(fill(bands, height), options.room); };
+    return isSmallEdit && (best == 0 || scaleAt(previous->columnHeight) > 0.85 * scaleAt(best)) ? previous->columnHeight
+                                                                                                : best;
 }
 
 // With straight lines and round corners.

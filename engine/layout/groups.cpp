@@ -62,7 +62,7 @@ std::vector<Group> groupsOf(const Repeats& repeats) {
 
 Groups findGroups(const std::shared_ptr<const LayerTree>& layers, const Repeats& repeats, bool prefersLayers) {
     const auto isLarge = [](const LayerBox& box) {
-        return !box.quantisation.empty() || (!box.inside.empty() && box.layers > 1) ||
+        return !box.quantisation.empty() || box.def->hasObscureOp || (!box.inside.empty() && box.layers > 1) ||
                (box.def->recognise && box.size() >= (box.path.empty() ? kFewestLayerOps : 2));
     };
     Groups groups = layers && (prefersLayers || std::ssize(layers->order) > kOpsReadAtOnce ||

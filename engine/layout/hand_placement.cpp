@@ -1,5 +1,6 @@
 // A hand-placed box keeps its slot in the automatic layout, so that dragging it disturbs nothing else.
 
+#include "engine/layout/level.h"
 #include "engine/layout/sketch.h"
 
 #include <cmath>
@@ -206,8 +207,12 @@ private:
                 hasChanged[frame] = hasChanged[frame] || hasMoved;
             }
         };
-        for (size_t box = 0; box < m_boxes.size(); ++box)
-            include(m_sketch.boxFrames[box], m_boxes[box].rect, m_hasMoved[box]);
+        for (size_t index = 0; index < m_boxes.size(); ++index) {
+            const Box& box = m_boxes[index];
+            const double labelsEnd = box.labelWidth > 0 ? box.outputs.back().at.x + box.labelWidth : box.rect.x;
+            include(m_sketch.boxFrames[index], box.rect.united({labelsEnd, box.rect.bottom() + 2 * kLabelDrop, 0, 0}),
+                    m_hasMoved[index]);
+        }
         std::vector<Frame> kept;
         for (int frame = static_cast<int>(frames.size()) - 1; frame >= 0; --frame) {
             Rect& rect = frames[frame].rect;

@@ -160,6 +160,7 @@ private:
             m_sketch.addBox({.kind = BoxKind::Group, .group = index}, frame,
                             placed == m_options.folds.positions.end() ? std::nullopt : std::optional(placed->second));
         m_diagram.boxes[box].holder = group.layer ? group.layer->holder : OpId{};
+        m_diagram.boxes[box].follows = annotationsOf(m_model[group.key.last]).follows.value_or(false);
         hideIn(box, m_diagram.groups.opsOf(group));
     }
 
@@ -191,6 +192,11 @@ private:
             return chosen->second ? layer : nullptr;
         const Diagram* previous = m_options.previous.get();
         if (!previous || previous->folds.byDefault != m_options.folds.byDefault)
+            return layer;
+        const auto isNew = [&](OpId each) { return previous->boxOf(each) < 0; };
+        const LayerBox* block = layers().parentOf(*layer);
+        if (isNew(op) && (layer->def->hasObscureOp ||
+                          (block && isNew(layers().opsOf(*block).front()) && isNew(layers().opsOf(*block).back()))))
             return layer;
         const int box = std::max(previous->boxOf(op), previous->boxOf(m_model[op].result(0))); // it may be rebuilt
         if (box >= 0 && previous->boxOf(op) < 0)

@@ -132,7 +132,8 @@ Verdict judgeSeen(const LessonCheck& check, const StudentWork& work) {
         if (right.empty() || (seen->size() == std::ssize(right) && seen->type() != ElementType::String &&
                               std::ranges::equal(seen->toVector<double>(), right, isClose)))
             return {true};
-        verdict.hint = text("'{}' is not yet what it should be.", work.model[tensor].name);
+        verdict.hint =
+            text("{}'{}' is not yet what it should be.", IsGradient ? "The gradient of " : "", work.model[tensor].name);
     }
     return verdict;
 }

@@ -1,5 +1,6 @@
 #include "engine/precision/compare_values.h"
 
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/session.h"
@@ -81,7 +82,10 @@ Result<std::vector<ValueDifference>> compareValues(const Snapshot& before, const
             return differences;
 
         const RunControl control{.stop = options.stop, .seed = options.seed};
+        ours.wanted.append_range(options.bridges | std::views::transform(&TensorPair::before));
         const RunResult first = orFailIn("first", Session(before, cpuBackend()).run(ours, control));
+        for (const TensorPair& bridge : options.bridges)
+            theirs.given[bridge.after] = orFail(first.value(bridge.before));
         const RunResult second = orFailIn("second", Session(after, cpuBackend()).run(theirs, control));
         for (ValueDifference& difference : differences)
             measure(orFail(first.value(difference.tensors.before)), orFail(second.value(difference.tensors.after)),
@@ -122,6 +126,20 @@ std::vector<TensorPair> comparableTensors(const Model& before, const Model& afte
         }
     }
     return pairs;
+}
+
+std::vector<TensorPair> bridgesOverChanges(const Model& before, const Model& after, const Diff& diff) {
+    const std::set unchanged(std::from_range, diff.unchanged | std::views::transform(&OpPair::after));
+    std::map<TensorId, TensorId> sources;
+    for (const OpPair& pair : diff.unchanged)
+        for (const auto [was, is] : std::views::zip(before[pair.before].operands, after[pair.after].operands))
+            if (const OpId maker = was && is ? after[is].producer.op : OpId{};
+                maker && !unchanged.contains(maker) && !isLiteral(after, is))
+                sources[is] = was;
+    std::vector<TensorPair> bridges;
+    for (const auto [is, was] : sources)
+        bridges.push_back({was, is});
+    return bridges;
 }
 
 } // namespace tensorloom

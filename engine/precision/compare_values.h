@@ -20,6 +20,7 @@ struct CompareOptions {
     Bindings sizes;
     uint64_t seed = 0;
     std::stop_token stop;
+    std::vector<TensorPair> bridges; // the second model is given the first one's values of these
 };
 
 // Runs both models on the CPU, on one seeded random input, and compares the pairs' values. `pairs` are some or all
@@ -34,5 +35,9 @@ Result<std::vector<ValueDifference>> compareWithCpu(const Snapshot& model, const
 
 // The pairs of a diff, and then the outputs that share a name although different ops make them.
 std::vector<TensorPair> comparableTensors(const Model& before, const Model& after, const Diff& diff);
+
+// What the unchanged ops read from changed or added ones. With these as bridges, only a hidden change makes a
+// difference.
+std::vector<TensorPair> bridgesOverChanges(const Model& before, const Model& after, const Diff& diff);
 
 } // namespace tensorloom

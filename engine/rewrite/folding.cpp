@@ -3,6 +3,7 @@
 #include "engine/graph/graph_builder.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
+#include "engine/ops/op_def.h"
 
 namespace tensorloom {
 

@@ -43,6 +43,7 @@ TableReader::TableReader(std::string_view bytes) : m_text(bytes) {
     const auto size = static_cast<int32_t>(bytes.size());
     int32_t mark = 0;
     UErrorCode status = U_ZERO_ERROR;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given
     if (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status))
         m_text = icu::UnicodeString(bytes.data() + mark, size - mark, encoding).toUTF8String(m_decoded);
     if (m_text.ends_with('\x1a'))

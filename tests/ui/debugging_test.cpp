@@ -182,7 +182,7 @@ private slots:
         QCOMPARE(user.words("Why it stopped"),
                  "'e' is the first to hold 1 infinity: e[0] = inf, from x[0] = 12. The largest float16 is 65,504.");
         user.choose("View", "Histogram");
-        QTRY_COMPARE(user.control<QWidget>("Histogram")->accessibleDescription(), "1 not finite");
+        QTRY_COMPARE(user.control<QWidget>("Histogram")->accessibleDescription(), "leaves out 1 not finite");
         user.clickControl("First Bad Element");
         user.choose("Tensor", "x");
         QCOMPARE(user.control<QTableView>("Elements")->currentIndex().data().toString(), "12");

@@ -5,6 +5,7 @@
 #include "tests/support/graphs.h"
 #include "tests/support/layers.h"
 #include "tests/ui/user.h"
+#include "ui/canvas/hit.h"
 
 #include <QComboBox>
 #include <QImage>
@@ -89,6 +90,37 @@ private slots:
                  "Transformer block × 3 (16 wide · 2 heads), Dense (16 → 50)");
         user.press(Qt::Key_Z, Qt::ControlModifier);
         QVERIFY(outlineOf(user.document().snapshot()).contains("× 3 (16 wide · 4 heads)"));
+    }
+
+    void layersFollowAHandPlacedBoxAndCanBeOutputs() {
+        User user;
+        user.openGraph("g (int64[batch, tokens] x) => () { }");
+        user.drag(user.titleOf("x"), user.titleOf("x") + QPoint(-90, 70));
+        for (const char* entry : {"embedding 16", "positions", "transformer block x3", "dense 50"})
+            user.addAfterSelection(entry);
+        user.press(Qt::Key_O);
+        QCOMPARE(user.model().main().outputs.size(), 1);
+        const QStringList titles = titlesOnShow(user);
+        QVERIFY2(titles.contains("Embedding") && titles.count("LayerNorm") == 2, qPrintable(titles.join(", ")));
+        const layout::Diagram& diagram = *user.canvas().scene()->diagram;
+        QCOMPARE(diagram.frames.size(), 1);
+        QCOMPARE_GT(diagram.boxes[titles.indexOf("Positions")].rect.y,
+                    diagram.boxes[titles.indexOf("Embedding")].rect.y);
+
+        const ui::Pager pager(diagram, diagram.frames.front());
+        user.canvas().frameAll();
+        user.click(user.pixelOf(ui::fromQt(pager.on.center())));
+        clickLayer(user, "Attention");
+        QCOMPARE(user.control<QComboBox>("instance")->currentText(), "2 of 3");
+    }
+
+    void aListIsTypedIntoAnOpBesideAStack() {
+        User user;
+        openLanguageModel(user, 2);
+        clickLayer(user, "Positions");
+        user.addAfterSelection("Sub");
+        user.type("[2]");
+        QCOMPARE(problemsOf(user.model()), "");
     }
 
     void figuresRunDownOrAcross() {

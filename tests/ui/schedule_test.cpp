@@ -223,6 +223,7 @@ private slots:
         QVERIFY(user.message().contains("form a cycle"));
         QCOMPARE(user.selectedOps(), "w1 w4 r1 r4");
 
+        user.clickControl("Details");
         user.showPanel("Rules");
         QCOMPARE(user.row("Ordering rules", 0), "w2 | just before | w3");
         user.clickRow("Ordering rules", "w2");

@@ -162,6 +162,19 @@ private slots:
         QCOMPARE(sides[1]->viewport().scale, sides[0]->viewport().scale);
     }
 
+    void unchangedOpsAreComparedPastAChange() {
+        User user;
+        user.openGraph(chainOf(3));
+        user.click(user.titleOf("t1"));
+        user.press(Qt::Key_R);
+        user.type("Tanh");
+        user.press(Qt::Key_D, Qt::ControlModifier);
+        user.clickControl("Compare Numbers");
+        QVERIFY(user.control<QLabel>("Numbers summary")->text().contains("differ"));
+        user.clickControl("Only Unchanged Ops");
+        QCOMPARE(user.control<QLabel>("Numbers summary")->text(), "All 2 matching tensors agree.");
+    }
+
     void whatIsCutHasATooltipAndNoHalfNumber() {
         User user;
         user.openGraph(chainOf(3));

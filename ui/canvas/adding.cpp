@@ -46,6 +46,8 @@ Placement placementAt(const Canvas& canvas, QPointF point) {
     const Position position{std::round(point.x() - kOpWidth / 2), std::round(point.y())};
     const Model& model = canvas.document().model();
     const Scene* scene = canvas.scene();
+    if (scene && scene->diagram->boxes.empty()) // there is nothing to place it beside
+        return {.graph = canvas.document().graph()};
     const int index = scene ? scene->diagram->wireAt(fromQt(point), 12) : -1;
     if (index < 0 || !exists(model, partOf(scene->diagram->wires[index])))
         return {.graph = canvas.document().graph(),

@@ -48,7 +48,7 @@ void paintHeader(QPainter& painter, const BoxMetrics& metrics, const QRectF& rec
                                  : line.width() - metrics.titleMetrics.horizontalAdvance(caption.title) - kPadding;
     paintText(painter, line.adjusted(0, 0, isNoteWhole ? -noteWidth - 6 : 0, 0), Qt::AlignLeft, caption.title,
               metrics.title, theme().text);
-    if (isNoteWhole || noteWidth > 36)
+    if (isNoteWhole || noteWidth >= std::min(56.0, QFontMetricsF(metrics.plain).horizontalAdvance(caption.note)))
         paintText(painter, line.adjusted(line.width() - noteWidth, 0, 0, 0), Qt::AlignRight, caption.note,
                   caption.isMany ? metrics.title : metrics.plain, caption.isMany ? theme().repeat : theme().muted);
     if (!caption.summary.isEmpty())

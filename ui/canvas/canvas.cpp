@@ -20,6 +20,14 @@ constexpr double kMargin = 44;
 constexpr QMarginsF kStartMargins(14, 40, 14, 12); // the top is for the breadcrumbs
 constexpr double kSmallestWholeScale = 0.5;
 
+const layout::Frame* soleNewFrame(const layout::Diagram& former, const layout::Diagram& present) {
+    std::set<layout::GroupKey> known;
+    for (const layout::Frame& frame : former.frames)
+        known.insert(former.groups.all[frame.group].key);
+    const auto isNew = [&](const layout::Frame& frame) { return !known.contains(present.groups.all[frame.group].key); };
+    return std::ranges::count_if(present.frames, isNew) == 1 ? &*std::ranges::find_if(present.frames, isNew) : nullptr;
+}
+
 } // namespace
 
 Canvas::Canvas(Document& document) : m_document(document) {
@@ -63,12 +71,18 @@ void Canvas::adoptScene() {
     const auto foldsOf = [](const Scene& scene) {
         return std::tie(scene.diagram->folds.byDefault, scene.diagram->folds.isFolded);
     };
-    if (isAnotherGraph || m_isAtStart || former->diagram->columnHeight != m_scene->diagram->columnHeight ||
-        foldsOf(*former) != foldsOf(*m_scene))
-        m_isAtStart = isAnotherGraph || scaleToFit() >= kSmallestWholeScale ||
-                      (m_isAtStart && foldsOf(*former) == foldsOf(*m_scene));
+    const auto isInView = [this](const Scene& scene) { return visibleArea().contains(toQt(scene.bounds)); };
+    const bool hasRefolded = !isAnotherGraph && foldsOf(*former) != foldsOf(*m_scene);
+    const bool hasOutgrownView =
+        !isAnotherGraph && !m_scene->diagram->isPinned && isInView(*former) && !isInView(*m_scene);
+    if (isAnotherGraph || hasRefolded || hasOutgrownView ||
+        former->diagram->columnHeight != m_scene->diagram->columnHeight)
+        m_isAtStart =
+            isAnotherGraph || scaleToFit(m_scene->bounds) >= kSmallestWholeScale || (m_isAtStart && !hasRefolded);
     if (m_isAtStart)
         showStart();
+    else if (const layout::Frame* opened = hasRefolded ? soleNewFrame(*former->diagram, *m_scene->diagram) : nullptr)
+        showFromTop(opened->rect);
     else
         keepInPlace(*former->diagram);
     if (std::exchange(m_isRevealPending, false))
@@ -129,10 +143,9 @@ QRectF Canvas::startRoom() const {
     return QRectF(0, 0, width(), height() + m_coveredHeight).marginsRemoved(kStartMargins);
 }
 
-double Canvas::scaleToFit() const {
+double Canvas::scaleToFit(const layout::Rect& area) const {
     const QRectF room = startRoom();
-    return std::min(room.width() / std::max(1.0, m_scene->bounds.width),
-                    room.height() / std::max(1.0, m_scene->bounds.height));
+    return std::min(room.width() / std::max(1.0, area.width), room.height() / std::max(1.0, area.height));
 }
 
 // In steps, so that dragging a splitter does not lay the graph out at every pixel.
@@ -144,28 +157,32 @@ void Canvas::claimRoom() {
 }
 
 void Canvas::showStart() {
+    if (m_scene)
+        showFromTop(m_scene->bounds);
     m_isAtStart = true;
-    if (!m_scene)
-        return;
-    const QRectF bounds = toQt(m_scene->bounds);
+}
+
+void Canvas::showFromTop(const layout::Rect& area) {
     const QRectF room = startRoom();
-    const double across = room.width() / std::max(1.0, bounds.width());
-    Viewport start{.scale = scaleToFit() >= kSmallestWholeScale ? std::min(m_magnification, scaleToFit())
-                            : across >= kSmallestWholeScale     ? std::min(across, 0.9 * m_magnification)
-                                                                : layout::kLegibleScale};
-    // In a graph too wide for that, the middle is the first of the boxes that stand for the most ops.
+    const double across = room.width() / std::max(1.0, area.width);
+    Viewport start{.scale = scaleToFit(area) >= kSmallestWholeScale ? std::min(m_magnification, scaleToFit(area))
+                            : across >= kSmallestWholeScale         ? std::min(across, 0.9 * m_magnification)
+                                                                    : layout::kLegibleScale};
+    // Where it is too wide for that, the middle is near the first of the boxes that stand for the most ops.
     const layout::Diagram& diagram = *m_scene->diagram;
-    const auto weightOf = [&](const layout::Box& box) {
-        const bool isInView = (box.rect.y - bounds.top()) * start.scale < height();
-        return std::tuple(isInView, box.group >= 0 ? diagram.groups.all[box.group].size() : int{bool(box.op)},
-                          -box.rect.y);
+    const auto weightOf = [&](int index) {
+        const layout::Box& box = diagram.boxes[index];
+        return std::pair(box.group >= 0 ? diagram.groups.all[box.group].size() : int{bool(box.op)}, -box.rect.y);
     };
-    double middle = bounds.center().x();
-    if (bounds.width() * start.scale > width() && !diagram.boxes.empty())
-        middle = std::ranges::max_element(diagram.boxes, {}, weightOf)->rect.centre().x;
-    start.pin({middle, bounds.top()}, {room.center().x(), room.top()});
+    double middle = area.centre().x;
+    if (const double half = room.width() / 2 / start.scale; area.width > 2 * half + 1)
+        if (const std::vector<int> near =
+                diagram.boxIndex.itemsIn({area.x, area.y, area.width, room.height() / start.scale});
+            !near.empty())
+            middle = std::clamp(diagram.boxes[std::ranges::max(near, {}, weightOf)].rect.centre().x, area.x + half,
+                                area.right() - half);
+    start.pin({middle, area.y}, {room.center().x(), room.top()});
     setViewport(start);
-    m_isAtStart = true;
 }
 
 void Canvas::frame(const QRectF& area) {
@@ -239,7 +256,7 @@ void Canvas::paintEvent(QPaintEvent*) {
     if (!m_scene || (m_scene->diagram->boxes.empty() && m_scene->notes.empty())) {
         painter.setPen(theme().muted);
         painter.drawText(
-            rect(), Qt::AlignCenter,
+            rect().adjusted(24, 0, -24, 0), int{Qt::AlignCenter} | int{Qt::TextWordWrap},
             m_scene ? "Press Tab or double-click to add a layer or an op, or drag one from the palette.\nMost graphs "
                       "start with an Input."
                     : "Laying out the graph…");
@@ -250,8 +267,12 @@ void Canvas::paintEvent(QPaintEvent*) {
     painter.scale(m_viewport.scale, m_viewport.scale);
     std::map<int, Mark> marks;
     for (const auto& [part, mark] : m_marks)
-        if (const int box = boxOf(*m_scene, part); box >= 0)
-            marks[box] = m_scene->diagram->boxes[box].group < 0 ? mark : Mark{"differs inside", &Theme::warning};
+        if (const int box = boxOf(*m_scene, part); box >= 0) {
+            if (m_scene->diagram->isPagedAway(part.op))
+                marks.emplace(box, Mark{"in another instance", &Theme::muted});
+            else
+                marks[box] = m_scene->diagram->boxes[box].group < 0 ? mark : Mark{"differs inside", &Theme::warning};
+        }
     if (!m_overlays)
         m_overlays = std::make_unique<OverlayPainter>(*m_scene, m_document.overlays().all());
     if (isFromAfar)

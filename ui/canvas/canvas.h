@@ -97,7 +97,8 @@ private:
     void endGesture();
     void claimRoom();
     QRectF startRoom() const;
-    double scaleToFit() const;
+    double scaleToFit(const layout::Rect& area) const;
+    void showFromTop(const layout::Rect& area);
     void frame(const QRectF& area);
     QRectF boundsOf(const Parts& parts) const;
     void keepInPlace(const layout::Diagram& former);

@@ -46,8 +46,9 @@ void Canvas::askForEntryAtPointer() {
 
 bool Canvas::event(QEvent* event) {
     switch (event->type()) {
-    case QEvent::ShortcutOverride: // no command may edit under a gesture
-        event->setAccepted(m_tool != nullptr);
+    case QEvent::ShortcutOverride: // no command may edit under a gesture, or take the first key of a list
+        event->setAccepted(m_tool ||
+                           (m_scene && static_cast<QKeyEvent*>(event)->text() == "[" && pinAwaitingConstant(*this)));
         return true;
     case QEvent::ToolTip: {
         const auto* help = static_cast<QHelpEvent*>(event);

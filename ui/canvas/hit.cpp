@@ -99,6 +99,11 @@ Hit hitAt(const Scene& scene, QPointF point, double scale) {
         return pin;
     if (const int box = diagram.boxAt(fromQt(point)); box >= 0)
         return hitInBox(scene, box, point);
+    const int frame = diagram.frameAt(fromQt(point));
+    const bool isOnHeader = frame >= 0 && point.y() < diagram.frames[frame].rect.y + layout::kFrameHeader;
+    if (isOnHeader && diagram.groups.all[diagram.frames[frame].group].kind == layout::GroupKind::Stack)
+        if (const Pager pager(diagram, diagram.frames[frame]); point.x() >= pager.back.left())
+            return {point.x() < pager.words.center().x() ? Hit::Kind::PageBack : Hit::Kind::PageOn, -1, frame};
     for (const int wire : diagram.wireIndex.itemsIn({point.x(), point.y()})) {
         QRectF label = toQt(diagram.wires[wire].label);
         if (label.contains(point) &&
@@ -110,14 +115,7 @@ Hit hitAt(const Scene& scene, QPointF point, double scale) {
         return {Hit::Kind::Wire, -1, wire};
     if (const Hit title = noteAt(scene, point, true); title.index >= 0)
         return title;
-    const int frame = diagram.frameAt(fromQt(point));
-    if (frame < 0 || point.y() >= diagram.frames[frame].rect.y + layout::kFrameHeader)
-        return {};
-    if (const Pager pager(diagram, diagram.frames[frame]);
-        diagram.groups.all[diagram.frames[frame].group].kind == layout::GroupKind::Stack &&
-        point.x() >= pager.back.left())
-        return {point.x() < pager.words.center().x() ? Hit::Kind::PageBack : Hit::Kind::PageOn, -1, frame};
-    return {Hit::Kind::FrameTitle, -1, frame};
+    return isOnHeader ? Hit{Hit::Kind::FrameTitle, -1, frame} : Hit{};
 }
 
 const layout::Group* groupOf(const Scene& scene, const layout::Box& box) {

@@ -138,16 +138,22 @@ bool typeInPlace(Canvas& canvas, const Hit& hit) {
                      {"set_note", Part::note(note.id)});
 }
 
-void typeConstantIntoSelection(Canvas& canvas, const QString& begun) {
+const layout::Pin* pinAwaitingConstant(const Canvas& canvas) {
     const std::optional<Part> part = canvas.document().onlySelected();
     const layout::Diagram& diagram = *canvas.scene()->diagram;
     const int index = part && part->kind == Part::Kind::Op ? diagram.boxOf(part->op) : -1;
     if (index < 0 || diagram.boxes[index].op != part->op || canvas.document().isReadOnly())
-        return;
-    const layout::Box& box = diagram.boxes[index];
+        return nullptr;
     const auto isMissing = [](const layout::Pin& pin) { return !pin.tensor && !pin.isSpare; };
-    if (const auto empty = std::ranges::find_last_if(box.inputs, isMissing); !empty.empty())
-        openEmptyOperand(canvas, box, empty.front())->insert(begun);
+    const auto empty = std::ranges::find_last_if(diagram.boxes[index].inputs, isMissing);
+    return empty.empty() ? nullptr : &empty.front();
+}
+
+void typeConstantIntoSelection(Canvas& canvas, const QString& begun) {
+    const layout::Diagram& diagram = *canvas.scene()->diagram;
+    if (const layout::Pin* pin = pinAwaitingConstant(canvas))
+        openEmptyOperand(canvas, diagram.boxes[diagram.boxOf(canvas.document().onlySelected()->op)], *pin)
+            ->insert(begun);
 }
 
 void askForNote(Canvas& canvas) {

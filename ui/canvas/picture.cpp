@@ -12,6 +12,7 @@
 #include <QFileInfo>
 #include <QPainter>
 #include <QPdfWriter>
+#include <QRegularExpression>
 #include <QSvgGenerator>
 
 namespace tensorloom::ui {
@@ -32,6 +33,26 @@ void paintWhole(QPaintDevice& device, const Scene& scene, const OverlayList& ove
                {.selection = {}, .preview = {}, .scale = detail, .overlays = &marks, .isFigure = true});
 }
 
+// A reader without our fonts takes others, which are wider. So each text is told how long it is.
+QString withTextLengths(const QString& svg) {
+    static const QRegularExpression kText(
+        R"re(<text (?=[^>]*font-family="([^"]*)" font-size="(\d+)" font-weight="(\d+)"[^>]*>([^<]*)<))re");
+    QString fitted;
+    qsizetype done = 0;
+    for (const QRegularExpressionMatch& match : kText.globalMatch(svg)) {
+        const int pixels = match.captured(2).toInt();
+        const QFont font = match.captured(1).contains("Mono")
+                               ? codeFont(pixels)
+                               : textFont(pixels, match.captured(3).toInt() > QFont::Normal);
+        const QString words = match.captured(4).replace(QRegularExpression("&\\w+;"), "&");
+        fitted += svg.sliced(done, match.capturedEnd() - done) +
+                  QString(R"(textLength="%1" lengthAdjust="spacingAndGlyphs" )")
+                      .arg(QFontMetricsF(font).horizontalAdvance(words));
+        done = match.capturedEnd();
+    }
+    return fitted + svg.sliced(done);
+}
+
 void writeSvg(QBuffer& buffer, const Scene& scene, const OverlayList& overlays) {
     QSvgGenerator svg;
     svg.setOutputDevice(&buffer);
@@ -40,6 +61,7 @@ void writeSvg(QBuffer& buffer, const Scene& scene, const OverlayList& overlays) 
     svg.setSize(areaOf(scene).size().toSize());
     svg.setViewBox(QRectF({}, areaOf(scene).size()));
     paintWhole(svg, scene, overlays, 1, 1);
+    buffer.buffer() = withTextLengths(QString::fromUtf8(buffer.buffer())).toUtf8();
     buffer.buffer()
         .replace(R"(font-family="Ubuntu")", R"(font-family="Ubuntu, sans-serif")")
         .replace(R"(font-family="Ubuntu Mono")", R"(font-family="Ubuntu Mono, monospace")");

@@ -246,8 +246,7 @@ private:
 
     void paintMark(const QRectF& box, const Mark& mark) {
         paintRounded(m_painter, box, 7, QPen(theme().*mark.colour, 2), faded(theme().*mark.colour, 0.14));
-        m_painter.setFont(m_frameFont);
-        m_painter.drawText(QRectF(box.left(), box.top() - 17, box.width(), 16), Qt::AlignLeft, mark.word);
+        paintTag(QRectF(box.left(), box.top() - 23, box.width(), 24), mark.word, theme().*mark.colour);
     }
 
     QPainter& m_painter;

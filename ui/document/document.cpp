@@ -242,6 +242,8 @@ bool Document::commit(const QString& label, const Result<Made>& made) {
     else if (made->model != snapshot())
         m_history.push(new SwapState(
             *this, label, {made->model, stillIn(*made->model, made->parts.empty() ? selection() : made->parts)}));
+    if (made && !made->news.empty())
+        emit announced(qs(made->news), false);
     return made.has_value();
 }
 

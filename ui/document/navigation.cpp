@@ -200,8 +200,10 @@ void showBackwardPass(Document& document, bool isShown) {
 }
 
 TensorId selectedTensor(const Document& document) {
-    const std::optional<Part> part = document.onlySelected();
-    return part ? tensorOf(document.model(), *part) : TensorId{};
+    if (const std::optional<Part> part = document.onlySelected())
+        return tensorOf(document.model(), *part);
+    const auto [tree, layer] = selectedLayer(document);
+    return layer && tree->graph == document.graph() ? outputOf(document.model(), *tree, *layer) : TensorId{};
 }
 
 void walk(Document& document, bool isDownstream) {

@@ -88,7 +88,9 @@ void Banner::place() {
     const int wanted = m_label->fontMetrics().size(0, m_label->text()).width() + 72 +
                        (m_button->isHidden() ? 0 : m_button->sizeHint().width() + 12);
     const int fitting = std::min({wanted, 680, parentWidget()->width() - 40});
-    setGeometry((parentWidget()->width() - fitting) / 2, 20, fitting, layout()->totalHeightForWidth(fitting));
+    // At the foot, since controls are at the top.
+    const int tall = layout()->totalHeightForWidth(fitting);
+    setGeometry((parentWidget()->width() - fitting) / 2, parentWidget()->height() - tall - 8, fitting, tall);
 }
 
 } // namespace tensorloom::ui

@@ -64,7 +64,7 @@ Histogram::Summary Histogram::summarise(const StoredArray& data, const std::stop
     if (finite == 0)
         return {.note = array->size() == 0 ? "No elements" : others};
     Summary summary{std::vector<int64_t>(kBins), QString::number(low, 'g', 3), QString::number(high, 'g', 3),
-                    finite < array->size() ? others : "mean " + QString::number(sum / finite, 'g', 3)};
+                    finite < array->size() ? "leaves out " + others : "mean " + QString::number(sum / finite, 'g', 3)};
     const double halfSpan = high / 2 - low / 2; // halves cannot overflow
     forEachElement(*array, stop, [&](double element) {
         if (std::isfinite(element))

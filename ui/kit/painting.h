@@ -6,10 +6,11 @@
 
 namespace tensorloom::ui {
 
-// With an ellipsis in its middle where it is too long. A number is never cut, since it would read as another.
-inline QString elided(const QFontMetricsF& metrics, const QString& words, double width) {
+// With an ellipsis where it is too long. A number is never cut, since it would read as another.
+inline QString elided(const QFontMetricsF& metrics, const QString& words, double width,
+                      Qt::TextElideMode where = Qt::ElideMiddle) {
     static const QRegularExpression kTornNumber(R"([\d.,]*…[\d.,]*)");
-    QString shown = metrics.elidedText(words, Qt::ElideMiddle, width);
+    QString shown = metrics.elidedText(words, where, width);
     return shown == words ? shown : shown.replace(kTornNumber, "…");
 }
 

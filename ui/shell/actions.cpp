@@ -153,17 +153,19 @@ std::vector<Match> Actions::search(const QString& query) const {
                                    [&](const QString& word) { return name.contains(word, Qt::CaseInsensitive); });
     };
     std::vector<Match> matches;
+    std::vector<Match> byTip;
     for (const auto& [command, action] : m_actions)
-        if (action->isEnabled() && hasEveryWord(action->text()))
-            matches.push_back({action->text(), action->statusTip(),
-                               iconNamed(command->icon ? command->icon : "command"), [action] { action->trigger(); },
-                               action->shortcut().toString(QKeySequence::NativeText)});
+        if (action->isEnabled() && hasEveryWord(action->text() + " " + action->statusTip()))
+            (hasEveryWord(action->text()) ? matches : byTip)
+                .push_back({action->text(), action->statusTip(), iconNamed(command->icon ? command->icon : "command"),
+                            [action] { action->trigger(); }, action->shortcut().toString(QKeySequence::NativeText)});
     std::ranges::stable_sort(matches, std::greater(), [&](const Match& match) {
         return std::pair(match.title.startsWith(query, Qt::CaseInsensitive),
                          match.title.contains(query, Qt::CaseInsensitive));
     });
     if (m_workbench.current())
         matches.append_range(findInGraph(m_workbench.current()->document(), query));
+    matches.append_range(byTip);
     return matches;
 }
 

@@ -14,6 +14,7 @@
 #include <QFileInfo>
 #include <QFormLayout>
 #include <QMessageBox>
+#include <QSettings>
 
 namespace tensorloom::ui {
 namespace {
@@ -55,7 +56,9 @@ void askToExportPicture(QWidget* parent, Document& document) {
     QComboBox* directions =
         addChoiceRow(form, "Direction", "Which way the figure runs",
                      {"As on the canvas", "Top to bottom, for a paper", "Left to right, for a slide"});
+    directions->setCurrentIndex(QSettings().value("figures/direction").toInt());
     const auto askForFile = [parent, formats, directions, &document] {
+        QSettings().setValue("figures/direction", directions->currentIndex());
         const QString suffix = formats->currentText().toLower();
         const auto write = [&document,
                             direction = static_cast<Direction>(directions->currentIndex())](const QString& path) {

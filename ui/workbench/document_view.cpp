@@ -170,8 +170,9 @@ void DocumentView::measureArrangement() {
 
 // Beside a job it would cover a third of the picture, so there it waits for a selection.
 bool DocumentView::wantsInspector() const {
-    return m_panels.at("Inspector").button->isChecked() &&
-           (m_workspace == Workspace::Build || !m_document->selection().empty());
+    if (m_workspace == Workspace::Build)
+        return m_panels.at("Inspector").button->isChecked();
+    return m_arrangement.showsInspector && !m_areSidesHidden && !m_document->selection().empty();
 }
 
 void DocumentView::arrange() {
@@ -187,8 +188,10 @@ void DocumentView::arrange() {
         if (isOpen && placed.place != Place::Inspector)
             (placed.place == Place::Side ? m_side : m_bottom)->setCurrentWidget(placed.widget);
     }
-    for (const auto& [drawer, title] : {std::pair{m_side, now.side}, {m_bottom, now.bottom}})
-        drawer->setVisible(m_panels.contains(title) && m_panels[title].button && m_panels[title].button->isChecked());
+    const auto showsDrawer = [&](const QString& title) {
+        return m_panels.contains(title) && m_panels[title].button && m_panels[title].button->isChecked();
+    };
+    m_side->setVisible(showsDrawer(now.side));
     m_inspector->setVisible(wantsInspector());
     m_canvas->setCoveredHeight(builds || m_inspector->isHidden() ? 0 : now.inspectorSize + m_stage->handleWidth());
     m_rail->setVisible(!m_isPresenting);
@@ -197,11 +200,14 @@ void DocumentView::arrange() {
     m_job->setVisible(!builds);
     if (QSplitter* home = builds ? m_columns : m_job; m_guide->parentWidget() != home)
         home->insertWidget(0, m_guide);
+    if (QSplitter* home = builds ? m_rows : m_job; m_bottom->parentWidget() != home)
+        home->addWidget(m_bottom);
+    m_bottom->setVisible(showsDrawer(now.bottom));
     m_guide->setVisible(m_panelOfStep.has_value());
     m_stage->setOrientation(builds ? Qt::Horizontal : Qt::Vertical);
 
     const auto sizeOf = [](const QWidget* widget, int size) { return widget->isHidden() ? 0 : size; };
-    const int guide = sizeOf(m_guide, now.guideSize * (m_isPresenting ? 5 : 4) / 4);
+    const int guide = sizeOf(m_guide, now.guideSize * (!m_isPresenting ? 20 : builds ? 25 : 29) / 20);
     const int side = sizeOf(m_side, now.sideWidth);
     const int inspector = sizeOf(m_inspector, now.inspectorSize);
     const int handles = (side > 0 ? 1 : 0) + (guide > 0 || !builds ? 1 : 0);
@@ -211,9 +217,11 @@ void DocumentView::arrange() {
     m_columns->setSizes(builds ? QList{guide, side, stage, 0} : QList{side, stage, rest - stage});
     m_stage->setSizes(
         {(builds ? stage : height()) - inspector - (inspector > 0 ? m_stage->handleWidth() : 0), inspector});
-    m_rows->setSizes(
-        {height() - (builds ? sizeOf(m_strip, m_strip->height()) : inspector) - now.bottomHeight, now.bottomHeight});
-    m_job->setSizes({guide, height() - guide});
+    const int bottom = sizeOf(m_bottom, now.bottomHeight);
+    if (builds)
+        m_rows->setSizes({height() - sizeOf(m_strip, m_strip->height()) - bottom, bottom});
+    else
+        m_job->setSizes({guide, height() - guide - bottom, bottom});
 }
 
 void DocumentView::resizeEvent(QResizeEvent*) {

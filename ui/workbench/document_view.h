@@ -90,8 +90,8 @@ private:
     QWidget* m_rail;
     QSplitter* m_columns; // the guide in Build, the drawer, the stage, and the job
     QSplitter* m_stage;   // the canvas's column and the inspector
-    QSplitter* m_rows;    // the canvas and the bottom drawer
-    QSplitter* m_job;     // the guide elsewhere, and the job's panels
+    QSplitter* m_rows;    // the canvas and, in Build, the bottom drawer
+    QSplitter* m_job;     // the job's panels, between the guide and the bottom drawer
     QStackedWidget* m_side;
     QStackedWidget* m_bottom;
     QStackedWidget* m_jobPanels; // a tab widget for each workspace

@@ -55,7 +55,7 @@ struct Panel {
     enum class Place {
         Guide,
         Side,   // a drawer, which a button of the rail opens in any workspace
-        Bottom, // likewise, under the canvas
+        Bottom, // likewise, at the foot
         Strip,  // a glance at its job, under the canvas of Build
         Job,    // beside the canvas, in its feature's workspace
         Inspector,

@@ -44,8 +44,7 @@ void recogniseConvolutions(Recogniser& found) {
             }));
         }
         found.takeScalesAndBias(conv);
-        const Op& op = found.model[id];
-        found.noteWeights(conv, "filters", found.matrixOf(id), op.operands.size() == 3 ? op.operand(2) : TensorId{});
+        found.noteWeights(conv, "filters", found.matrixOf(id), found.biasOf(id));
         takeChannelNorm(found, conv);
         takeActivation(found, conv);
     }
@@ -84,8 +83,10 @@ void recogniseSqueezeExcite(Recogniser& found) {
         std::vector<std::string> activations; // the last first
         const std::vector<OpId> cone = found.privateCone(std::array{times}, [&](OpId op) {
             Unit* unit = found.unitOf(op);
-            if (!mean && found.model[op].is(Trait::Averages) && (mean = op))
+            if (!mean && found.model[op].is(Trait::Averages)) {
+                mean = op;
                 return Recogniser::Reach::AndStop;
+            }
             const bool isLayer = unit && (unit->is(kConv) || unit->is(kDense));
             if (mean || (isLayer && layers.size() == 2) ||
                 !(isLayer || (unit ? unit->is(kActivation) : found.isGlue(op))))
@@ -249,11 +250,16 @@ const LayerDef kConv{
     .build = [](LayerBuilder& b, const LayerSettings& conv,
                 TensorId x) { return addConv(b, "filters", onWire(b, conv), x); },
     .offers = {{"Conv2d", "convolution conv1d conv3d same"},
-               {"Conv block", "conv2dnormactivation convbnrelu", {{"norm", "BatchNorm"}, {"activation", "ReLU"}}},
+               {"Conv block",
+                "conv2dnormactivation convbnrelu",
+                {{"norm", "BatchNorm"}, {"activation", "ReLU"}},
+                true,
+                "A convolution with BatchNorm and ReLU."},
                {"ConvTranspose2d",
                 "conv2dtranspose deconvolution",
                 {{"transposed", "yes"}, {"kernel", Shape{2}}, {"stride", Shape{2}}},
-                false}},
+                false,
+                "Makes the picture larger, with filters that it learns."}},
 };
 
 const LayerDef kSeparableConv{

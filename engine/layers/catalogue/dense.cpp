@@ -19,7 +19,9 @@ void recogniseDense(Recogniser& found) {
         if (const auto* fused = op.attribute<std::string>("activation"))
             dense.settings.set("activation", *fused == "Relu" ? "ReLU" : *fused);
         found.takeScalesAndBias(dense);
-        found.noteWeights(dense, "weights", matrix, op.operands.size() == 3 ? op.operand(2) : TensorId{});
+        found.noteWeights(dense, "weights", matrix, found.biasOf(id));
+        if (isPacked)
+            dense.weights.front().unpacked = {op.integer("K"), op.integer("N")};
         const OpId maker = found.producerOf(matrix);
         dense.weights.front().isTransposed = (rows == 1) != (maker && match({found.model}, "Transpose"_pattern, maker));
     }

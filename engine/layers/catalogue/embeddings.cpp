@@ -170,6 +170,7 @@ const LayerDef kEmbedding{
     .recognise = recogniseEmbeddings,
     .build = buildEmbedding,
     .offers = {{"Embedding", "lookup table tokens"}},
+    .hasObscureOp = true,
 };
 
 const LayerDef kPositions{

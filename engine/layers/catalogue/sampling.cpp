@@ -133,7 +133,7 @@ std::string windowText(const LayerSettings& settings) {
 const LayerDef kPooling{
     .kind = "pooling",
     .family = OpFamily::Pooling,
-    .help = "Sums up each window, or the whole picture, in one value for each channel.",
+    .help = "Keeps the largest value, or the mean, of each window or of the whole picture.",
     .settings = {{"takes", "takes the", Choice, {"max", "average"}},
                  {"kernel", "window", Sizes},
                  {"stride", "stride", Sizes},

@@ -185,6 +185,8 @@ private slots:
         const Snapshot model = parse("g (float[1,2,5,5] x) => (y) <float[2,2,1,1] w = {1,2,3,4}, float[2] b = {5,6}> "
                                      "{ c = Conv(x, w, b) y = LeakyRelu<alpha=0.2>(c) }");
         QVERIFY(weightsOf(orFail(changed(model, "conv", "activation", "gelu"))) == weightsOf(model));
+        QCOMPARE(orFail(applyEdits(model, std::array{Edit("set_layer", "layer:conv", "kernel", "3", false)})).news,
+                 "The weights 'w' no longer fit, and are gone. Undo brings them back.");
         const Snapshot larger = orFail(changed(model, "conv", "kernel", "3"));
         QCOMPARE(outlineOf(larger), "Conv 3×3 (2 → 2 · Leaky ReLU 0.2)");
         QCOMPARE(typeOf(*larger, "y"), "f32 1×2×5×5");

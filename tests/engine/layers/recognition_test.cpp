@@ -62,6 +62,14 @@ private slots:
         QCOMPARE(costOf(*model, inferShapes(*model), tree.opsOf(tree.boxes.front())).parameters, 72);
     }
 
+    void scalesAreNoBias() {
+        const Snapshot model = parse("g (uint8[n,2] x) => (y) <uint8 z = {3}, " + counting("uint8", "w", {2, 4}) +
+                                     "> { y = MatMulInteger(x, w, z) }");
+        const LayerTree tree = layersIn(model);
+        QCOMPARE(tree.boxes.front().weights.size(), 1);
+        QVERIFY(!tree.boxes.front().weights.front().bias);
+    }
+
     void attentionIsFoundThroughItsReshapes() {
         const Snapshot model = parse(
             "g (float[1,5,8] x) => (y) <int64[4] split = {1,5,2,4}, int64[3] whole = {1,5,8}, float half = {0.5}, " +

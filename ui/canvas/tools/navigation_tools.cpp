@@ -26,7 +26,10 @@ public:
     using Tool::Tool;
 
     void release(const Pointer&) override {
-        m_canvas.document().debugger().preview(tensorAt(*m_canvas.scene(), m_press.hit));
+        Hit hit = m_press.hit;
+        if (hit.kind == Hit::Kind::Row) // anywhere on an op means its result
+            hit.kind = Hit::Kind::Box;
+        m_canvas.document().debugger().preview(tensorAt(*m_canvas.scene(), hit));
     }
 };
 

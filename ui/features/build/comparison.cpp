@@ -30,7 +30,7 @@ Parts placeOpposite(const Model& model, OpId op, const std::map<OpId, OpId>& par
     return {};
 }
 
-QWidget* makeSection(const QString& heading, QLabel* summary, QPushButton* button, QTreeWidget* list) {
+QWidget* makeSection(const QString& heading, QLabel* summary, QWidget* button, QTreeWidget* list) {
     summary->setAccessibleName(heading + " summary");
     summary->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
     summary->setMinimumHeight(32);
@@ -98,17 +98,21 @@ QWidget* Comparison::makeSide(Canvas* canvas) {
 QWidget* Comparison::makeLists() {
     m_changes->setColumnWidth(0, 84);
     m_changes->setColumnWidth(1, 240);
-    m_numbers->setColumnWidth(0, 250);
+    m_numbers->setColumnWidth(0, 220);
     m_numbers->setColumnWidth(1, 84);
     onRowChosen(m_changes, [this](QTreeWidgetItem* row) { reveal(m_changeRows[m_changes->indexOfTopLevelItem(row)]); });
     onRowChosen(m_numbers, [this](QTreeWidgetItem* row) { reveal(m_numberRows[m_numbers->indexOfTopLevelItem(row)]); });
-    QPushButton* run =
-        makeButton("Compare Numbers", "Run both models on one seeded input", [this] { compareNumbers(); }, "primary");
-    run->setEnabled(false);
-    connect(&m_worker, &Worker::busyChanged, run, [this, run] { run->setEnabled(!m_worker.isBusy()); });
+    QPushButton* run = makeButton(
+        "Compare Numbers", "Run both models on one seeded input", [this] { compareNumbers(false); }, "primary");
+    QPushButton* rest = makeButton(
+        "Only Unchanged Ops", "Give them the first model's values past each change, to see that nothing else differs",
+        [this] { compareNumbers(true); });
+    QWidget* buttons = widgetWith(rowLayout({rest, run}, {kNoMargins}));
+    buttons->setEnabled(false);
+    connect(&m_worker, &Worker::busyChanged, run, [this, buttons] { buttons->setEnabled(!m_worker.isBusy()); });
     QSplitter* lists = makeSplitter(Qt::Horizontal, makeSection("Structure", m_changesSummary, nullptr, m_changes),
-                                    makeSection("Numbers", m_numbersSummary, run, m_numbers));
-    lists->setSizes({1000, 1000});
+                                    makeSection("Numbers", m_numbersSummary, buttons, m_numbers));
+    lists->setSizes({900, 1200});
     return lists;
 }
 
@@ -157,11 +161,20 @@ void Comparison::showDiff(const Diff& found) {
         reveal(m_changeRows[first]);
 }
 
-void Comparison::compareNumbers() {
+void Comparison::compareNumbers(bool skipsChanges) {
     m_numbersSummary->setText("Running both models…");
-    m_worker.start([this, before = m_before.snapshot(), after = m_after.snapshot(), found = m_diff](const Job& job) {
-        job.deliver([this, differences = compareValues(before, after, comparableTensors(*before, *after, found),
-                                                       {.stop = job.stop()})] {
+    m_worker.start([=, this, before = m_before.snapshot(), after = m_after.snapshot(), found = m_diff](const Job& job) {
+        std::vector<TensorPair> pairs = comparableTensors(*before, *after, found);
+        CompareOptions options{.stop = job.stop()};
+        if (skipsChanges) {
+            const std::set unchanged(std::from_range, found.unchanged | std::views::transform(&OpPair::after));
+            std::erase_if(pairs, [&](const TensorPair& pair) {
+                const OpId maker = (*after)[pair.after].producer.op;
+                return maker && !unchanged.contains(maker);
+            });
+            options.bridges = bridgesOverChanges(*before, *after, found);
+        }
+        job.deliver([this, differences = compareValues(before, after, pairs, options)] {
             if (differences)
                 return showNumbers(*differences);
             setTextAndTip(m_numbersSummary, qs(differences.error().text()));

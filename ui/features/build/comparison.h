@@ -29,7 +29,7 @@ private:
     QWidget* makeSide(Canvas* canvas);
     QWidget* makeLists();
     void showDiff(const Diff& found);
-    void compareNumbers();
+    void compareNumbers(bool skipsChanges);
     void showNumbers(const std::vector<ValueDifference>& differences);
     void followSelection(const Document& from, Document& to, const std::map<OpId, OpId>& partners);
     void reveal(const Places& places);

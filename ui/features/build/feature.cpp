@@ -108,7 +108,7 @@ constexpr Action kSelect[] = {
 constexpr Action kGraph[] = {
     {"graph.output", "Mark as Output", "O", "Make this tensor an output of the graph", Needs::OneTensor,
      [](Workbench& w) { documentIn(w).apply({"mark_output", selectedTensor(w)}); }, nullptr,
-     [](const Workbench& w) { return documentIn(w).onlySelected()->kind != Part::Kind::Output; }},
+     [](const Workbench& w) { return documentIn(w).selection().begin()->kind != Part::Kind::Output; }},
     {"graph.input", "Mark as Input", "Shift+I", "Cut this tensor off from its op, and have each run give it",
      Needs::OneTensor, [](Workbench& w) { documentIn(w).apply({"mark_input", selectedTensor(w)}); }},
     {"graph.importWeights", "-Import Weights…", "", "Replace the selected weights with those of a .npy file",
@@ -123,7 +123,7 @@ constexpr Action kGraph[] = {
      [](Workbench& w) { previewRewrite(canvasIn(w), {"remove_unused"}); }},
     {"graph.extract", "Extract Selection", "", "Open the selected ops as a model of their own", Needs::Selection,
      extractSelection},
-    {"arrange.automatically", "Arrange Automatically", "Ctrl+L", "Forget the positions that were set by hand",
+    {"arrange.automatically", "Arrange Automatically", "Ctrl+L", "Forget the layout that was made by hand",
      Needs::Document, [](Workbench& w) { arrangeAutomatically(documentIn(w)); }, "graph"},
     alignAction<layout::Alignment::Left>("arrange.left", "-Align Left", "Line up the selected boxes' left edges"),
     alignAction<layout::Alignment::Centre>("arrange.centre", "Align Centres", "Put the selected boxes in one column"),

@@ -87,7 +87,9 @@ void describeWeights(Sheet& sheet, const LayerBox& layer) {
     sheet.heading(layer.quantisation.empty() ? "Weights" : qs("Weights, as " + layer.quantisation));
     for (const LayerWeights& weights : layer.weights)
         if (const std::optional<Dims>& dims = sheet.report->shapes.type(weights.tensor).dims)
-            sheet.figure(qs(weights.role), dimsText(*dims) + (weights.bias ? " + bias" : ""),
+            sheet.figure(qs(weights.role),
+                         (weights.unpacked.empty() ? dimsText(*dims) : shapeText(weights.unpacked)) +
+                             (weights.bias ? " + bias" : ""),
                          qs(sheet.model[weights.tensor].name));
     if (const Stored data = literalValue(sheet.model, layer.weights.front().tensor);
         data && layer.quantisation != "int4")

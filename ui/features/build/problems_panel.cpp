@@ -35,7 +35,9 @@ void nameLayers(QTreeWidget* list, const Analysis& analysis) {
         return;
     for (int row = 0; const Diagnostic& problem : scene.report->shapes.problems | std::views::take(kMostProblems))
         if (const LayerBox* layer = scene.layers->boxOf(problem.op); ++row && layer && layer->def->recognise)
-            list->topLevelItem(row - 1)->setText(0, qs(scene.layers->fullTitleOf(*layer)));
+            list->topLevelItem(row - 1)->setText(0,
+                                                 qs((layer->size() > 1 ? scene.model()[problem.op].type + " in " : "") +
+                                                    scene.layers->fullTitleOf(*layer)));
 }
 
 // One button for each kind of fix.
@@ -60,7 +62,7 @@ void offerFixes(QHBoxLayout* row, Document& document) {
 QWidget* makeProblemsPanel(DocumentView& view) {
     Document& document = view.document();
     QTreeWidget* list = makeList("Problems", 2, "No problems. Any that an edit brings appear here and on their op.");
-    list->setColumnWidth(0, 220);
+    list->setColumnWidth(0, 260);
     const Analysis& analysis = document.analysis();
     auto* fixes = new QHBoxLayout;
     fixes->setAlignment(Qt::AlignLeft);

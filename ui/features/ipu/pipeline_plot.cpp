@@ -57,8 +57,8 @@ private:
             painter.setFont(font());
             painter.setPen(theme().muted);
             painter.drawText(rect().adjusted(16, 0, -16, 0), int{Qt::AlignCenter} | int{Qt::TextWordWrap},
-                             "For a pipeline, choose two or more IPUs. Then, under Settings, make the execution "
-                             "pipelined and give it some micro-batches.");
+                             "A pipeline needs two or more IPUs and, under Settings, a pipelined execution with "
+                             "some micro-batches.");
             return;
         }
         const auto colourOf = [](bool isBackward) { return categoryColour(isBackward ? 1 : 0); };

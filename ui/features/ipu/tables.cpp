@@ -20,6 +20,7 @@ QTreeWidget* makeIpuTable(Estimator& estimator, const QString& name, const QStri
     list->header()->setStretchLastSection(false);
     list->header()->setSectionResizeMode(QHeaderView::ResizeToContents);
     list->header()->setSectionResizeMode(0, QHeaderView::Stretch);
+    list->setTextElideMode(Qt::ElideMiddle); // paths differ at their ends
     list->setMinimumSize(120, 40);
     onRowChosen(list, [&document = estimator.document()](QTreeWidgetItem* row) {
         // Later, because the selection may refill this list while it still handles the click.

@@ -219,7 +219,9 @@ private:
             rect.setWidth(std::max(1.0, rect.width() - (rect.width() > 4 ? 1 : 0)));
             m_painter.fillRect(rect, faded(colourOf(layer->family), isNamed ? 0.3 : 0.65));
             if (isNamed)
-                paintName(rect, qs(layer->title), Qt::AlignCenter);
+                paintName(rect,
+                          elided(QFontMetricsF(m_painter.font()), qs(layer->title), rect.width() - 3, Qt::ElideRight),
+                          Qt::AlignCenter);
         }
     }
 
@@ -325,11 +327,19 @@ private:
             return m_painter.fillRect(rect, faded(colour, std::min(1.0, strength + 0.15)));
         paintRounded(m_painter, bar.isBorrowed ? rect.adjusted(0.5, 0.5, -0.5, -0.5) : rect, 3,
                      bar.isBorrowed ? QPen(faded(colour, 0.55), 1) : QPen(Qt::NoPen), faded(colour, strength));
-        if (rect = rect.intersected(m_chart.barArea()); rect.height() >= 11 && rect.width() >= 56)
-            paintName(rect.adjusted(5, -2, -3, 2),
-                      legible(text("{}  {}", m_model[bar.tensor].name,
-                                   bytesText(m_chart.schedule->lifetimeOf(bar.tensor)->bytes))),
-                      Qt::AlignVCenter);
+        rect = rect.intersected(m_chart.barArea()).adjusted(5, -2, -3, 2);
+        if (rect.height() < 15 || rect.width() < 24)
+            return;
+        // The size is whole or absent, and the name takes what is left.
+        const QString size = qs(bytesText(m_chart.schedule->lifetimeOf(bar.tensor)->bytes));
+        const QFontMetricsF metrics(m_painter.font());
+        const double room = rect.width() - 2 - metrics.horizontalAdvance("  " + size);
+        const QString name = legible(m_model[bar.tensor].name);
+        if (room >= std::min(56.0, metrics.horizontalAdvance(name)))
+            paintName(rect, elided(metrics, name, room) + "  " + size, Qt::AlignVCenter);
+        else if (metrics.horizontalAdvance(name) < rect.width() - 2 ||
+                 metrics.horizontalAdvance(size) < rect.width() - 2)
+            paintName(rect, metrics.horizontalAdvance(name) < rect.width() - 2 ? name : size, Qt::AlignVCenter);
     }
 
     // Each bar adds its share of a pixel at its four corners, and two running sums then give every pixel's cover.

@@ -61,11 +61,13 @@ SchedulePanel::SchedulePanel(Canvas& canvas)
     body->setChildrenCollapsible(false);
     body->setStretchFactor(0, 1);
     body->setSizes({600, 230});
+    m_details->hide();
     m_backwardNews = makeParagraph("Backward pass summary", "hint");
     m_backwardNews->setIndent(12);
     setLayout(columnLayout({makeHeader(), m_backwardNews, {body, 1}}, {.margins = kNoMargins, .spacing = 0}));
 
     showOrderOnCanvas(canvas, *m_timeline);
+    connect(m_timeline, &Timeline::menuRequested, &canvas, &Canvas::menuRequested);
     connect(&m_document.analysis(), &Analysis::backwardChanged, this, &SchedulePanel::refresh);
     connect(m_timeline, &Timeline::changed, this, &SchedulePanel::refresh);
     connect(&m_document.planner(), &Planner::stageChanged, this, &SchedulePanel::refresh);

@@ -304,8 +304,15 @@ void Timeline::resizeEvent(QResizeEvent*) {
 }
 
 void Timeline::mousePressEvent(QMouseEvent* event) {
-    if (!m_chart.schedule || m_gesture != Gesture::None || event->button() == Qt::RightButton)
+    if (!m_chart.schedule || m_gesture != Gesture::None)
         return;
+    if (event->button() == Qt::RightButton) {
+        if (m_chart.opArea().contains(event->position())) {
+            m_document.select(partsAt(m_document, m_chart, m_chart.stepAt(event->position().x())));
+            emit menuRequested(event->globalPosition().toPoint());
+        }
+        return;
+    }
     m_pressed = m_lastPointer = event->position();
     m_hasDragged = false;
     const int step = m_chart.stepAt(m_pressed.x());

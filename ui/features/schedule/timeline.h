@@ -31,6 +31,7 @@ public:
 signals:
     // The current step, the schedule, or what is shown.
     void changed();
+    void menuRequested(QPoint global);
 
 protected:
     bool event(QEvent* event) override;

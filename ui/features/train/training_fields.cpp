@@ -46,7 +46,7 @@ void markForRecomputing(Document& document, std::span<const OpId> ops, std::opti
         showBackwardPass(document, true);
 }
 
-void describeTrainingSetup(Sheet& sheet) {
+void describeTrainingSetup(Sheet& sheet, int64_t setAside) {
     const TrainingSetup now = trainingSetupOf(sheet.model);
     addSetting(sheet, "learning rate", "rate", text("{}", now.rate),
                "How far each step moves the weights. It can be changed during a run.");
@@ -65,8 +65,11 @@ void describeTrainingSetup(Sheet& sheet) {
     addSetting(sheet, "weight decay", "weight_decay", now.weightDecay ? text("{}", *now.weightDecay) : "",
                "How strongly weights are pulled towards zero")
         .placeholder = now.optimiser == TrainingSetup::Optimiser::AdamW ? "0.01" : "none";
-    addSetting(sheet, "held out (%)", "validation", text("{:g}", 100 * now.validation),
-               "The examples that judge the model and are never trained on, unless the data sets its own aside", 0.01);
+    if (setAside > 0)
+        sheet.figure("held out", withSeparators(setAside), "The data set keeps these apart itself, as its test set");
+    else
+        addSetting(sheet, "held out (%)", "validation", text("{:g}", 100 * now.validation),
+                   "The examples that judge the model and are never trained on", 0.01);
     addSetting(sheet, "seed", "seed", text("{}", now.seed), "The same seed gives the same split, order and dropout");
     addSetting(sheet, "targets", "targets", now.data.targets,
                "Their column in a table, their array in a .npz file, or a file of their own")

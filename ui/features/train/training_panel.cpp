@@ -124,8 +124,10 @@ void TrainingPanel::replayFailingBatch() {
         showBackwardPass(document, true);
         debugger.stop();
         debugger.move(debug::Move::Continue);
-        emit document.announced("The failing batch is now the model's input, and the weights are the last good ones.",
-                                false);
+        emit document.announced(
+            "The failing batch is now the model's input, and the weights are the last good ones. If all "
+            "stays finite, the batch is not at fault: the updates were too large.",
+            false);
     };
     if (*trained == m_document.snapshot())
         replay(m_document);
@@ -141,7 +143,7 @@ void TrainingPanel::refreshSetup() {
     if (!isVisible())
         return;
     Sheet sheet(m_view);
-    describeTrainingSetup(sheet);
+    describeTrainingSetup(sheet, m_run.data() ? m_run.data()->heldOut : 0);
     m_settings->setFields({}, std::move(sheet.fields));
 
     const QString chosen = qs(trainingSetupOf(m_document.model()).data.name);
