@@ -44,7 +44,7 @@ PICTURES = {
             "Home",
         ],
     ),
-    "compare": ("transformer_block", "dark", ["? gelu", "r", "= relu", "ctrl+d"]),
+    "compare": ("transformer_block", "dark", ["? type:Gelu", "r", "= relu", "ctrl+d"]),
     "ipu": ("lesson_ipu", "dark", ["> IPU Remedies"]),
     "profile": ("residual_cnn", "dark", ["ctrl+F5"]),
     "training": ("mlp", "light", ["F6"]),

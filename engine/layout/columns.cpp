@@ -21,7 +21,7 @@ constexpr size_t kMostLanes = 6;
 constexpr double kLanePitch = 9;
 constexpr double kGutter = 16; // between a column and the lanes around it
 constexpr double kCornerRadius = 12;
-constexpr double kSmallestScale = 0.45; // below it, one long column is easier to follow
+constexpr double kSmallestScale = 0.52; // below it, one long column is easier to follow
 
 using Source = std::pair<int, int>; // a box and its pin
 
@@ -125,7 +125,9 @@ double bestHeight(std::span<const Band> bands, Size room) {
         const std::vector<Column> columns = fill(bands, height);
         const double scale = scaleOf(columns, room);
         // Of heights that are as good, the room's own, so that a chain that grows wraps there.
-        if (const double score = scale - kCostOfAColumn * static_cast<double>(columns.size());
+        const bool endsInAStump = columns.size() > 1 && columns.back().rect.height < 100;
+        if (const double score =
+                scale - kCostOfAColumn * (static_cast<double>(columns.size()) + (endsInAStump ? 3 : 0));
             scale >= kSmallestScale &&
             (score > best.first || (score == best.first && height > room.height - 2 * kGutter)))
             best = {score, std::round(height)};

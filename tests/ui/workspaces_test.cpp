@@ -127,6 +127,15 @@ private slots:
         QVERIFY(!inspectorSays(user, "priority") && inspectorSays(user, "IPU"));
     }
 
+    void steppingLeavesTheCanvasWhole() {
+        User user;
+        user.openGraph(chainOf(3));
+        user.press(Qt::Key_F10);
+        QVERIFY(!user.document().selection().empty() && !inspectorSays(user, "Gives") && showsWholeModel(user));
+        user.click(user.titleOf("t2"));
+        QVERIFY(inspectorSays(user, "Gives"));
+    }
+
     void theModelIsDescribedWithNothingSelected() {
         User user;
         user.openGraph(chainOf(3));

@@ -115,7 +115,7 @@ void paintBox(QPainter& painter, const BoxMetrics& metrics, const layout::Box& b
     } else {
         const QRectF rect = toQt(box.rect);
         const bool isTerminal = box.kind == Input || box.kind == Output;
-        for (double depth = caption.isMany ? 6 : 0; depth > 0; depth -= 3)
+        for (int depth = caption.isMany ? 6 : 0; depth > 0; depth -= 3)
             paintBody(painter, rect.translated(depth, depth), rect.height() / 2, theme().panel,
                       faded(theme().accent, 0.35), {}, {});
         paintBody(painter, rect, rect.height() / 2, isTerminal ? theme().terminal : theme().panel,

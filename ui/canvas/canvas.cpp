@@ -284,7 +284,14 @@ void Canvas::paintEvent(QPaintEvent*) {
     if (m_tool)
         m_tool->paint(painter);
     painter.resetTransform();
-    m_overlays->paintLegend(painter, QPointF(12, height() - 12));
+    // In the emptier corner, unless the minimap is in the right one.
+    const auto boxesAt = [&](double left) {
+        return m_scene->diagram->boxIndex.itemsIn(fromQt(m_viewport.toScene(QRectF(left, height() - 120, 150, 120))))
+            .size();
+    };
+    const bool isOnTheRight =
+        !isFromAfar && visible.contains(toQt(m_scene->bounds)) && boxesAt(width() - 150) < boxesAt(0);
+    m_overlays->paintLegend(painter, QPointF(isOnTheRight ? width() - 12 : 12, height() - 12), isOnTheRight);
 }
 
 void Canvas::paintFromAfar(QPainter& painter) {

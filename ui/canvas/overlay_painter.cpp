@@ -136,7 +136,7 @@ void OverlayPainter::paintFromAfar(QPainter& painter, const QRectF& visible, dou
             painter.fillRect(QRectF(rect.topLeft(), rect.size().expandedTo(least)), mark.tint);
 }
 
-void OverlayPainter::paintLegend(QPainter& painter, QPointF corner) const {
+void OverlayPainter::paintLegend(QPainter& painter, QPointF corner, bool isOnTheRight) const {
     constexpr double kLine = 19;
     constexpr double kSwatch = 18;
     const QFont plain = textFont(12);
@@ -150,7 +150,8 @@ void OverlayPainter::paintLegend(QPainter& painter, QPointF corner) const {
         for (const Overlay::Key& key : overlay->legend)
             width = std::max(width, kSwatch + QFontMetricsF(plain).horizontalAdvance(key.meaning));
         const double height = kLine * static_cast<double>(overlay->legend.size() + (hasTitle ? 1 : 0));
-        const QRectF card(corner.x(), corner.y() - height - 12, width + 20, height + 12);
+        const QRectF card(corner.x() - (isOnTheRight ? width + 20 : 0), corner.y() - height - 12, width + 20,
+                          height + 12);
         paintRounded(painter, card, 7, theme().border, faded(theme().panel, 0.94));
         QRectF line(card.left() + 10, card.top() + 6, width + 2, kLine);
         painter.setFont(bold);

@@ -25,8 +25,8 @@ public:
     QColor tintOf(int box) const;
     void paintWireLabels(QPainter& painter, const layout::Wire& wire) const;
     void paintFromAfar(QPainter& painter, const QRectF& visible, double scale) const;
-    // In pixels, upwards from its lower left corner.
-    void paintLegend(QPainter& painter, QPointF corner) const;
+    // In pixels, upwards from a lower corner.
+    void paintLegend(QPainter& painter, QPointF corner, bool isOnTheRight) const;
 
 private:
     void markBoxes(const Overlay& overlay);

@@ -108,7 +108,11 @@ void enterSelection(Document& document) {
     if (isSelectionInInset(document)) {
         document.reveal(Parts(document.selection()));
     } else if (const layout::Group* group = selectedFoldedGroup(document)) {
-        const Part first = Part::of(group->key.first);
+        // An export's layer often starts with arithmetic on shapes.
+        const std::span<const OpId> ops = document.analysis().scene()->diagram->groups.opsOf(*group);
+        const auto isMain = [&](OpId op) { return familyOf(document.model()[op]) == OpFamily::Layer; };
+        const auto main = group->kind == layout::GroupKind::Layer ? std::ranges::find_if(ops, isMain) : ops.end();
+        const Part first = Part::of(main == ops.end() ? group->key.first : *main);
         setFolded(document, *group, false);
         document.select({first});
         emit document.revealRequested();

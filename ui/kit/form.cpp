@@ -193,6 +193,8 @@ QWidget* Form::makeControl(const std::shared_ptr<Row>& row) {
                                  : row->field.kind == Field::Kind::Formula ? "formula"
                                                                            : "code");
     label->setAlignment(Qt::AlignRight | Qt::AlignVCenter);
+    if (row->field.kind == Field::Kind::Title)
+        label->setMinimumWidth(84);
     if (row->field.kind == Field::Kind::Type) {
         label->setTextFormat(Qt::RichText);
         // Markup holds its colours, so it has to be written again for another theme.

@@ -11,23 +11,29 @@ namespace {
 
 // Ids of actions between spaces, with "-" for a separator.
 std::string contextOf(const DocumentView& view) {
-    constexpr const char* kForOps[] = {
-        "edit.addAfter edit.replace edit.bypass graph.output - function.group function.ungroup graph.extract - "
-        "edit.dissolve edit.delete",
-        "schedule.earlier schedule.later schedule.pin train.recompute",
-        "run.preview debug.breakpoint debug.watch - debug.selection debug.widen debug.reproducer",
-        "train.loss train.stop train.freeze train.recompute", "ipu.place"};
-    constexpr const char* kForTensors[] = {
-        "edit.addAfter edit.rename - graph.output graph.input run.preview graph.importWeights graph.exportWeights - "
-        "edit.delete",
-        "train.recompute", "run.preview debug.watch - debug.giveValue debug.wantValue debug.nudge",
-        "train.loss train.stop train.freeze", "run.preview"};
+    struct Entries {
+        const char* forOps;
+        const char* forTensors;
+    };
+    constexpr Entries kByWorkspace[] = {
+        {.forOps =
+             "edit.addAfter edit.replace edit.bypass graph.output - function.group function.ungroup graph.extract - "
+             "edit.dissolve edit.delete",
+         .forTensors = "edit.addAfter edit.rename - graph.output graph.input run.preview graph.importWeights "
+                       "graph.exportWeights - "
+                       "edit.delete"},
+        {.forOps = "schedule.earlier schedule.later schedule.pin train.recompute", .forTensors = "train.recompute"},
+        {.forOps = "run.preview debug.breakpoint debug.watch - debug.selection debug.widen debug.reproducer",
+         .forTensors = "run.preview debug.watch - debug.giveValue debug.wantValue debug.nudge"},
+        {.forOps = "train.loss train.stop train.freeze train.recompute",
+         .forTensors = "train.loss train.stop train.freeze"},
+        {.forOps = "ipu.place", .forTensors = "run.preview"}};
     const Parts& selection = view.document().selection();
     if (selection.empty())
         return "edit.add edit.paste arrange.note - view.frameAll view.layers view.unfold arrange.automatically";
-    const int workspace = std::to_underlying(view.workspace());
-    return selection.begin()->kind == Part::Kind::Op ? std::string("view.enter - ") + kForOps[workspace]
-                                                     : kForTensors[workspace];
+    const Entries& entries = kByWorkspace[std::to_underlying(view.workspace())];
+    return selection.begin()->kind == Part::Kind::Op ? std::string("view.enter - ") + entries.forOps
+                                                     : entries.forTensors;
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "ui/canvas/breadcrumbs.h"
 #include "ui/canvas/minimap.h"
+#include "ui/document/debugger.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/icons.h"
 #include "ui/kit/layouts.h"
@@ -168,11 +169,14 @@ void DocumentView::measureArrangement() {
     saveArrangement();
 }
 
-// Beside a job it would cover a third of the picture, so there it waits for a selection.
+// Beside a job it would cover a third of the picture, so there it waits for the user to select something.
 bool DocumentView::wantsInspector() const {
     if (m_workspace == Workspace::Build)
         return m_panels.at("Inspector").button->isChecked();
-    return m_arrangement.showsInspector && !m_areSidesHidden && !m_document->selection().empty();
+    const Debugger& debugger = m_document->debugger();
+    const bool isDebuggersChoice = debugger.isStepping() && debugger.run() &&
+                                   m_document->onlySelected() == Part::of(debugger.run()->opAt(debugger.position()));
+    return m_arrangement.showsInspector && !m_areSidesHidden && !m_document->selection().empty() && !isDebuggersChoice;
 }
 
 void DocumentView::arrange() {

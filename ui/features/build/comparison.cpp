@@ -59,9 +59,9 @@ Comparison::Comparison(QWidget* parent, const Snapshot& before, const QString& b
     sides->setSizes({1000, 1000});
     QSplitter* whole = makeSplitter(Qt::Vertical, sides, makeLists());
     whole->setStretchFactor(0, 1);
-    whole->setSizes({560, 270});
+    whole->setSizes({600, 210});
     setLayout(columnLayout({whole}, {kNoMargins}));
-    resize(parent->window()->size() - QSize(120, 90));
+    resize(parent->window()->size() - QSize(24, 40));
 
     connect(&m_before, &Document::selectionChanged, this,
             [this] { followSelection(m_before, m_after, m_afterByBefore); });

@@ -126,6 +126,10 @@ void ProfilePanel::listRows() {
                                                 : m_report;
     m_strip->setReport(m_rows);
     m_steps->setReport(m_rows);
+    m_table->setColumnHidden(StepTable::Ops, m_rows != m_report); // a layer's title says it, and needs the room
+    m_table->header()->setSectionResizeMode(StepTable::Kernel,
+                                            m_rows != m_report ? QHeaderView::Interactive : QHeaderView::Stretch);
+    m_table->header()->resizeSection(StepTable::Kernel, 160);
     followSelection();
 }
 

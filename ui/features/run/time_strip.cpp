@@ -2,6 +2,7 @@
 
 #include "engine/runtime/profiling.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/painting.h"
 #include "ui/kit/theme.h"
 
 #include <QPainter>
@@ -63,9 +64,10 @@ void TimeStrip::paintStep(QPainter& painter, int step) const {
     if (bar.width() < kNarrowestLabel)
         return;
     painter.setPen(theme().text);
+    const std::string words =
+        m_report->layerTitles.empty() ? opTypesOf(*m_report->measured, timed) : m_report->layerTitles[step];
     painter.drawText(bar, Qt::AlignCenter | Qt::TextSingleLine,
-                     painter.fontMetrics().elidedText(qs(opTypesOf(*m_report->measured, timed)), Qt::ElideRight,
-                                                      static_cast<int>(bar.width()) - 4));
+                     elided(QFontMetricsF(painter.font()), qs(words), bar.width() - 4, Qt::ElideRight));
 }
 
 void TimeStrip::paintScale(QPainter& painter) const {

@@ -393,7 +393,7 @@ void Timeline::wheelEvent(QWheelEvent* event) {
 
 void Timeline::keyPressEvent(QKeyEvent* event) {
     if (!m_chart.schedule || (m_gesture != Gesture::None && event->key() != Qt::Key_Escape))
-        return QWidget::keyPressEvent(event);
+        return event->ignore();
     const int leap = event->modifiers().testFlag(Qt::ShiftModifier) ? 10 : 1;
     switch (event->key()) {
     case Qt::Key_Left: return setCurrentStep(m_chart.cursor.value_or(0) - leap);
