@@ -25,6 +25,18 @@ dependencies:
   - re2
   - icu
   - libhwy
+  - libpng
+  - libjpeg-turbo
+  - libsndfile
+  - soxr
+  # The Python package
+  - nanobind
+  - scikit-build-core
+  - auditwheel
+  - pytest
+  - nbclient
+  - ipykernel
+  - pip
   # Tests and benchmarks; ONNX Runtime is an oracle and is never linked
   - rapidcheck
   - benchmark

@@ -1,7 +1,7 @@
 tensorloom_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 add_library(ui STATIC ${sources})
 set_target_properties(ui PROPERTIES AUTOMOC ON)
-target_link_libraries(ui PUBLIC engine Qt6::Widgets Qt6::Svg)
+target_link_libraries(ui PUBLIC engine Qt6::Widgets Qt6::Svg PRIVATE PkgConfig::Sound)
 # The hot loops are in Qt and the engine, and -O1 compiles much faster.
 target_compile_options(ui PRIVATE $<$<CONFIG:Release>:-O1>)
 target_precompile_headers(ui PRIVATE ${TENSORLOOM_STANDARD_HEADERS} <QAction> <QApplication> <QBoxLayout> <QComboBox>

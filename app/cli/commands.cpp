@@ -91,7 +91,7 @@ void addListOption(CLI::App& command, const std::string& name, std::vector<std::
 }
 
 Snapshot open(const std::filesystem::path& path) {
-    const OpenedModel opened = orFail(openModel(path));
+    const OpenedModel opened = orFail(openModel(path, Use::Brief));
     printNotices(opened.notices);
     return opened.model;
 }

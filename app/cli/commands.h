@@ -71,6 +71,7 @@ Json toJson(const ValueType& type);
 void addInspectionCommands(CLI::App& app);
 void addLayersCommand(CLI::App& app);
 void addRunCommands(CLI::App& app);
+void addGenerationCommands(CLI::App& app);
 void addScheduleCommand(CLI::App& app);
 void addRewriteCommands(CLI::App& app);
 void addSearchCommands(CLI::App& app);

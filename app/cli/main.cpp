@@ -18,6 +18,7 @@ int main(int argc, char** argv) {
     addInspectionCommands(app);
     addLayersCommand(app);
     addRunCommands(app);
+    addGenerationCommands(app);
     addScheduleCommand(app);
     addRewriteCommands(app);
     addSearchCommands(app);

@@ -169,7 +169,8 @@ Json jsonOf(const Model& model, const Profile& profile) {
                          {"ops", ops},
                          {"seconds", step.seconds},
                          {"multiply_adds", step.multiplyAdds},
-                         {"bytes", step.bytes}});
+                         {"bytes", step.bytes},
+                         {"reason", step.reason}});
     }
     return {{"seconds", profile.seconds()}, {"threads", profile.threads}, {"steps", steps}};
 }
@@ -184,6 +185,10 @@ void printProfile(const Model& model, const Profile& profile) {
                         step.kernel, displayName(model, step.mainOp), opTypesOf(model, step)});
     printLine(summaryOf(profile));
     printTable(rows);
+    std::set<std::string> explained;
+    for (const ProfileStep& step : steps)
+        if (!step.reason.empty() && explained.insert(step.kernel).second)
+            printLine(text("{} is not fused. {}", describe(model, step.mainOp), step.reason));
 }
 
 void profile(Call call, const RunFlags& flags) {

@@ -26,6 +26,8 @@ enum class ElementOp {
     Exponential,
     Erf,
     IsNaN,
+    Leak, // the first operand, times the second where it is negative
+    RoundToHalf,
     Activate
 };
 

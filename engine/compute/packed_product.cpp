@@ -3,12 +3,14 @@
 
 #include "engine/compute/packed_product.h"
 
+#include "engine/compute/simd/conversions.h"
 #include "engine/compute/simd/strip.h"
 #include "engine/compute/workers.h"
 #include "engine/tensor/strided.h"
 
 #include <bit>
 #include <cstring>
+#include <optional>
 #include <utility>
 
 namespace tensorloom {
@@ -22,6 +24,8 @@ constexpr int64_t kCacheLineFloats = 16;
 // weights.
 constexpr int64_t kTasksToShareOut = 8;
 constexpr int64_t kLeastTaskRows = 16 * kStripRows;
+constexpr int64_t kWidestPanel = 64;
+constexpr int64_t kMultiplyAddsWorthThreads = 1 << 17;
 
 constexpr auto kCountingUp = [] {
     std::array<int64_t, kMostBlockDepth> numbers{};
@@ -104,13 +108,16 @@ Shape offsetsOf(const Shape& shape, const Shape& strides) {
     return offsets;
 }
 
-PackedMatrix::PackedMatrix(int64_t depth, int64_t columns, Precision precision)
+PackedMatrix::PackedMatrix(int64_t depth, int64_t columns, Storage storage)
     : m_depth(depth), m_columns(columns), m_panelWidth(panelWidth()),
       m_paddedColumns(partsOf(columns, m_panelWidth) * m_panelWidth), m_blockDepth(evenPart(depth, kMostBlockDepth, 4)),
-      m_termsPerFloat(precision == Precision::BFloat16 ? 2 : 1) {}
+      m_storage(storage), m_termsPerFloat(storage == Storage::BFloat16 ? 2 : 1) {}
 
 int64_t PackedMatrix::floatCount() const {
-    return partsOf(partsOf(m_depth, m_termsPerFloat) * m_paddedColumns, kCacheLineFloats) * kCacheLineFloats;
+    const int64_t wholeBlocks = (m_depth - 1) / m_blockDepth;
+    const int64_t floats = wholeBlocks * floatsOfColumns(m_paddedColumns, 0) +
+                           floatsOfColumns(m_paddedColumns, wholeBlocks * m_blockDepth);
+    return partsOf(floats, kCacheLineFloats) * kCacheLineFloats;
 }
 
 PackedMatrix PackedMatrix::at(float* memory) const {
@@ -123,28 +130,73 @@ int64_t PackedMatrix::linesAt(int64_t firstTerm) const {
     return partsOf(std::min(m_blockDepth, m_depth - firstTerm), m_termsPerFloat);
 }
 
+int64_t PackedMatrix::floatsOfColumns(int64_t columns, int64_t firstTerm) const {
+    return columns * (linesAt(firstTerm) + (m_storage == Storage::Int8Quads ? 1 : 0)) * bytesPerLane(m_storage) / 4;
+}
+
 float* PackedMatrix::panelsAt(int64_t firstTerm, int64_t column) const {
-    return m_panels + firstTerm / m_termsPerFloat * m_paddedColumns + column * linesAt(firstTerm);
+    return m_panels + firstTerm / m_blockDepth * floatsOfColumns(m_paddedColumns, 0) +
+           floatsOfColumns(column, firstTerm);
+}
+
+void PackedMatrix::forEachPanel(const std::function<void(int64_t, int64_t)>& work) const {
+    const int64_t panels = m_paddedColumns / m_panelWidth;
+    const auto runRange = [&](int64_t begin, int64_t end) {
+        for (int64_t item = begin; item < end; ++item)
+            work(item / panels * m_blockDepth, item % panels * m_panelWidth);
+    };
+    parallelFor(partsOf(m_depth, m_blockDepth) * panels, m_blockDepth * m_panelWidth, std::cref(runRange));
 }
 
 void PackedMatrix::pack(const float* source, std::span<const int64_t> depthOffsets, int64_t columnStride) const {
-    const int64_t panels = m_paddedColumns / m_panelWidth;
-    const auto work = [&](int64_t begin, int64_t end) {
-        for (int64_t item = begin; item < end; ++item)
-            packPanel(source, depthOffsets, columnStride, item / panels * m_blockDepth, item % panels * m_panelWidth);
+    const auto work = [&](int64_t firstTerm, int64_t column) {
+        const auto offsets = depthOffsets.subspan(firstTerm, std::min(m_blockDepth, m_depth - firstTerm));
+        const int64_t filled = std::min(m_panelWidth, m_columns - column);
+        if (m_storage != Storage::Float16)
+            return packPanel(source + column * columnStride, offsets, columnStride, filled,
+                             panelsAt(firstTerm, column));
+        std::array<float, kMostBlockDepth * kWidestPanel> wide;
+        packPanel(source + column * columnStride, offsets, columnStride, filled, wide.data());
+        narrowToHalves(wide.data(), panelsAt(firstTerm, column), std::ssize(offsets) * m_panelWidth);
     };
-    parallelFor(partsOf(m_depth, m_blockDepth) * panels, m_blockDepth * m_panelWidth, std::cref(work));
+    forEachPanel(std::cref(work));
 }
 
-void PackedMatrix::packPanel(const float* source, std::span<const int64_t> depthOffsets, int64_t columnStride,
-                             int64_t firstTerm, int64_t column) const {
-    const auto offsets = depthOffsets.subspan(firstTerm, std::min(m_blockDepth, m_depth - firstTerm));
+void PackedMatrix::packBytes(const uint8_t* source, bool areSigned, std::span<const int64_t> depthOffsets,
+                             int64_t columnStride, std::span<const int32_t> zeros) const {
+    const int64_t terms = termsPerLane(m_storage);
+    const auto fill = [&]<class T>(T* panel, int64_t firstLane, int64_t column) {
+        const int64_t width = m_panelWidth;
+        const int64_t filled = std::min(width, m_columns - column);
+        const int64_t lines = linesAt(firstLane);
+        const int flip = areSigned ? 128 : 0;
+        std::array<int32_t, kWidestPanel> sums{};
+        std::fill_n(panel, filled < width ? lines * width * terms : 0, T{});
+        for (int64_t term = 0; term < lines * terms; ++term) {
+            const uint8_t* from = source + depthOffsets[firstLane * terms + term] + column * columnStride;
+            T* to = panel + term / terms * terms * width + term % terms;
+            for (int64_t at = 0; at < filled; ++at) {
+                const int32_t weight = (from[at * columnStride] ^ flip) - flip - zeros[column + at];
+                to[at * terms] = static_cast<T>(weight);
+                sums[at] += weight;
+            }
+        }
+        if (m_storage == Storage::Int8Quads)
+            std::memcpy(panel + lines * width * terms, sums.data(), width * sizeof(int32_t));
+    };
+    forEachPanel([&](int64_t firstLane, int64_t column) {
+        if (m_storage == Storage::Int16Pairs)
+            fill(reinterpret_cast<int16_t*>(panelsAt(firstLane, column)), firstLane, column);
+        else
+            fill(reinterpret_cast<int8_t*>(panelsAt(firstLane, column)), firstLane, column);
+    });
+}
+
+void PackedMatrix::packPanel(const float* source, std::span<const int64_t> offsets, int64_t columnStride,
+                             int64_t filled, float* panel) const {
     const int64_t width = m_panelWidth;
-    const int64_t filled = std::min(width, m_columns - column);
-    float* panel = panelsAt(firstTerm, column);
-    source += column * columnStride;
     if (filled < width)
-        std::fill_n(panel, linesAt(firstTerm) * width, 0.0F);
+        std::fill_n(panel, partsOf(std::ssize(offsets), m_termsPerFloat) * width, 0.0F);
     if (m_termsPerFloat == 2) {
         for (size_t term = 0; term < offsets.size(); term += 2, panel += width)
             for (int64_t at = 0; at < filled; ++at) {
@@ -167,6 +219,12 @@ void PackedMatrix::packPanel(const float* source, std::span<const int64_t> depth
 
 void PackedMatrix::multiply(const Product& product) const {
     const int64_t rows = std::ssize(product.rowOffsets);
+    if (rows * m_columns * m_depth < kMultiplyAddsWorthThreads) {
+        for (int64_t term = 0; term < m_depth; term += m_blockDepth)
+            multiplyBlock(product, {{0, rows}, {0, m_columns}, term},
+                          product.packedNext ? product.packedNext : m_panels);
+        return;
+    }
     const int64_t panels = m_paddedColumns / m_panelWidth;
     const int64_t threads = workerCount();
     const int64_t down = threadsAlongRows(threads, rows, m_depth, panels, m_panelWidth);
@@ -189,9 +247,9 @@ bool PackedMatrix::multiplyTask(const Product& product, IndexRange rows, IndexRa
         std::max(partsOf(rows.size(), kMostBlockRows),
                  std::min(partsOf(leastTasks, partsOf(columns.size(), m_panelWidth)), rows.size() / kLeastTaskRows));
     const int64_t height = evenPart(rows.size(), partsOf(rows.size(), bands), kStripRows);
-    const int64_t widest =
-        std::min(kBlockFloats * m_termsPerFloat / m_blockDepth, partsOf(columns.size(), partsOf(leastTasks, bands)));
-    const int64_t breadth = evenPart(columns.size(), widest, m_panelWidth);
+    const int64_t widest = std::min(kBlockFloats * m_panelWidth / floatsOfColumns(m_panelWidth, 0),
+                                    partsOf(columns.size(), partsOf(leastTasks, bands)));
+    const int64_t breadth = evenPart(columns.size(), widest, rows.size() <= 2 ? 4 * m_panelWidth : m_panelWidth);
     const int64_t row = rows.begin + task / partsOf(columns.size(), breadth) * height;
     const int64_t column = columns.begin + task % partsOf(columns.size(), breadth) * breadth;
     if (row >= rows.end)
@@ -216,7 +274,7 @@ void PackedMatrix::multiplyBlock(const Product& product, const Block& block, con
     const int64_t strips = partsOf(block.rows.size(), kStripRows);
     Strip strip{.depthOffsets = m_termsPerFloat == 2 ? kCountingUp.data() : terms.data(),
                 .depth = linesAt(block.firstTerm),
-                .holdsPairs = m_termsPerFloat == 2,
+                .storage = m_storage,
                 .panels = panelsAt(block.firstTerm, block.columns.begin),
                 .columns = block.columns.size(),
                 .resultStride = product.resultStride,
@@ -225,9 +283,20 @@ void PackedMatrix::multiplyBlock(const Product& product, const Block& block, con
                 .low = epilogue.activation.low(),
                 .high = epilogue.activation.high(),
                 .ahead = next,
-                .aheadStep = std::min(kCacheLineFloats, partsOf(4 * m_panelWidth, strips))};
+                .aheadStep = std::min(kCacheLineFloats, partsOf(bytesPerLane(m_storage) * m_panelWidth, strips))};
     const float* addend = isFirst ? epilogue.residual : product.result;
-    RowRounder rounder(strip.holdsPairs ? terms : terms.first(0));
+    RowRounder rounder(m_storage == Storage::BFloat16 ? terms : terms.first(0));
+    const Activation& activation = epilogue.activation;
+    std::optional<IntegerStrip> integers;
+    if (holdsIntegers(m_storage))
+        integers = {.scales = epilogue.scales + block.columns.begin,
+                    .zero = product.zero,
+                    .isLast = isLast && activation,
+                    .first = Requantisation(activation),
+                    .lateGrid = epilogue.lateGrid,
+                    .second = Requantisation(epilogue.lateActivation)};
+    const bool needsOwnPass =
+        integers ? !activation.onlyClamps() || activation.guardsHalves : activation.needsOwnPass();
 
     for (int64_t row = block.rows.begin; row < block.rows.end; row += strip.rowCount) {
         // One or two rows alone would wait for their own sums, so the last seven or eight are halved.
@@ -235,16 +304,24 @@ void PackedMatrix::multiplyBlock(const Product& product, const Block& block, con
         strip.rowCount = static_cast<int>(left <= kStripRows ? left : left <= 8 ? 4 : kStripRows);
         for (int index = 0; index < strip.rowCount; ++index) {
             strip.rows[index] = product.left + product.rowOffsets[row + index];
-            if (strip.holdsPairs)
+            if (m_storage == Storage::BFloat16)
                 strip.rows[index] = rounder.rounded(strip.rows[index], index);
         }
         const int64_t place = row * product.resultStride + block.columns.begin;
         strip.result = product.result + place;
         strip.addend = addend ? addend + place : nullptr;
-        multiplyStrip(strip);
+        if (integers) {
+            const auto partOf = [&](auto* whole) { return isLast && whole ? whole + place : nullptr; };
+            integers->lateResidual = partOf(epilogue.lateResidual);
+            integers->lateLevels = partOf(epilogue.lateLevels);
+            integers->levels = partOf(epilogue.levels);
+            multiplyIntegerStrip(strip, *integers);
+        } else {
+            multiplyStrip(strip);
+        }
         strip.ahead += strip.depth / 4 * strip.aheadStep;
-        if (isLast && epilogue.activation.needsOwnPass())
-            activateStrip(epilogue.activation, strip);
+        if (isLast && needsOwnPass)
+            activateStrip(activation, strip);
     }
 }
 

@@ -3,8 +3,10 @@
 // The fast path's matrix product. The right matrix is packed into panels; the left one is read in place through two
 // tables of offsets, which makes a transposed matrix and a convolution's windows the same thing to it.
 
-#include "engine/compute/epilogue.h"
+#include "engine/compute/simd/strip.h"
 #include "engine/tensor/array.h"
+
+#include <functional>
 
 namespace tensorloom {
 
@@ -30,7 +32,8 @@ struct IndexRange {
 class PackedMatrix {
 public:
     PackedMatrix() = default;
-    PackedMatrix(int64_t depth, int64_t columns, Precision precision);
+    // Where it holds integers, `depth` and the left matrix's offsets count lanes.
+    PackedMatrix(int64_t depth, int64_t columns, Storage storage = Storage::Float32);
 
     int64_t columns() const { return m_columns; }
     int64_t floatCount() const;
@@ -40,6 +43,10 @@ public:
     // From elements at `source[depthOffsets[k] + column × columnStride]`. On all threads, outside parallelFor().
     void pack(const float* source, std::span<const int64_t> depthOffsets, int64_t columnStride) const;
 
+    // The same from bytes, with an offset for each term, less each column's zero point.
+    void packBytes(const uint8_t* source, bool areSigned, std::span<const int64_t> depthOffsets, int64_t columnStride,
+                   std::span<const int32_t> zeros) const;
+
     struct Product {
         const float* left;
         std::span<const int64_t> rowOffsets;
@@ -48,6 +55,7 @@ public:
         int64_t resultStride;
         Epilogue epilogue;
         const float* packedNext = nullptr; // what this thread will multiply by afterwards, to be fetched early
+        int32_t zero = 0;                  // of the left's bytes, with Int8Quads
     };
     // On all threads, outside parallelFor().
     void multiply(const Product& product) const;
@@ -61,8 +69,10 @@ private:
 
     int64_t linesAt(int64_t firstTerm) const;
     float* panelsAt(int64_t firstTerm, int64_t column) const;
-    void packPanel(const float* source, std::span<const int64_t> depthOffsets, int64_t columnStride, int64_t firstTerm,
-                   int64_t column) const;
+    int64_t floatsOfColumns(int64_t columns, int64_t firstTerm) const;
+    void forEachPanel(const std::function<void(int64_t firstTerm, int64_t column)>& work) const;
+    void packPanel(const float* source, std::span<const int64_t> offsets, int64_t columnStride, int64_t filled,
+                   float* panel) const;
     // One of the pieces, about `leastTasks` or more, that those rows and columns are cut into. False past the last.
     bool multiplyTask(const Product& product, IndexRange rows, IndexRange columns, int64_t leastTasks,
                       int64_t task) const;
@@ -73,6 +83,7 @@ private:
     int64_t m_panelWidth = 0;
     int64_t m_paddedColumns = 0;
     int64_t m_blockDepth = 0;
+    Storage m_storage = Storage::Float32;
     int64_t m_termsPerFloat = 1;
     float* m_panels = nullptr;
 };

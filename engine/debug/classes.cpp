@@ -1,6 +1,6 @@
 #include "engine/debug/classes.h"
 
-#include "engine/base/platform.h"
+#include "engine/media/text_files.h"
 
 #include <cmath>
 #include <numeric>
@@ -34,18 +34,13 @@ std::vector<RankedClass> topClasses(const Array& scores, size_t most) {
 
 Result<std::vector<std::string>> readLabels(const std::filesystem::path& path, int64_t classes) {
     return attempt([&] {
-        constexpr size_t kMostBytes = 16 << 20;
         const auto refuse = [&](const std::string& message) {
             throw Error({.message = message, .subject = path.filename().string()});
         };
-        const auto file = orFail(MappedFile::open(path));
-        std::string_view contents = file->bytes();
-        if (contents.size() > kMostBytes || contents.contains('\0'))
-            refuse("It is no list of labels in UTF-8 text.");
-        contents = withoutByteOrderMark(contents);
-        std::vector<std::string> labels = splitAt(contents.substr(0, contents.find_last_not_of(" \r\n") + 1), '\n');
+        const std::string contents = orFail(readText(path));
+        std::vector<std::string> labels = splitAt(contents.substr(0, contents.find_last_not_of(" \n") + 1), '\n');
         for (std::string& label : labels)
-            label.erase(label.find_last_not_of(" \r") + 1);
+            label.erase(label.find_last_not_of(' ') + 1);
         if (labels.empty() || (classes > 0 && std::ssize(labels) != classes))
             refuse(text("It has {}, and the tensor has {}.", counted(std::ssize(labels), "line"),
                         classes > 0 ? counted(classes, "class", "classes") : "classes to name"));

@@ -17,10 +17,13 @@ Origins::Origins(const Model& drawn, const Model& lowered)
         for (const TensorId result : lowered[op].results) {
             if (const Tensor* tensor = drawn.tensors.find(result); tensor && tensor->producer.op) {
                 m_drawn[op.index] = tensor->producer.op;
-            } else if (result && !m_drawn[op.index] && !lowered[result].readers.empty()) {
-                const OpId reader = enclosingOpIn(lowered, lowered[result].readers.front().op, lowered.mainGraph);
-                if (reader && annotationsOf(lowered[reader]).role == annotationsOf(lowered[op]).role)
-                    m_drawn[op.index] = m_drawn[reader.index];
+            } else if (result) {
+                for (const Port port : lowered[result].readers) {
+                    const OpId reader = enclosingOpIn(lowered, port.op, lowered.mainGraph);
+                    if (!m_drawn[op.index] && reader &&
+                        annotationsOf(lowered[reader]).role == annotationsOf(lowered[op]).role)
+                        m_drawn[op.index] = m_drawn[reader.index];
+                }
             }
         }
     }

@@ -22,9 +22,9 @@ auto findEditorState(onnx::ModelProto& proto) {
                                 [](const auto& entry) { return entry.key() == kEditorStateKey; });
 }
 
-// `source` is the file that `bytes` are, where its weights are to stay in it.
+// `source` is the file that `bytes` are, where its weights are to be taken from it one by one, or to stay in it.
 OpenedModel decodeModel(std::string_view bytes, Encoding encoding, ExternalFiles files,
-                        const std::shared_ptr<const MappedFile>& source = {}) {
+                        const std::shared_ptr<const MappedFile>& source = {}, bool staysMapped = false) {
     google::protobuf::Arena arena;
     auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
     std::unordered_map<const onnx::TensorProto*, std::string_view> left;
@@ -35,7 +35,11 @@ OpenedModel decodeModel(std::string_view bytes, Encoding encoding, ExternalFiles
             left[&proto.graph().initializer(index)] = raw;
         files.findElsewhere = [&](const onnx::TensorProto& tensor) -> std::optional<HeldBytes> {
             auto found = left.extract(&tensor);
-            return found ? std::optional(HeldBytes{found.mapped(), source}) : std::nullopt;
+            if (!found || staysMapped)
+                return found ? std::optional(HeldBytes{found.mapped(), source}) : std::nullopt;
+            HeldBytes copy = HeldBytes::owning(std::string(found.mapped()));
+            source->release(found.mapped());
+            return copy;
         };
     } else {
         decodeProto(bytes, encoding, proto);
@@ -171,14 +175,13 @@ std::string encode(const Model& model, Encoding encoding) {
 
 } // namespace
 
-Result<OpenedModel> openModel(const std::filesystem::path& path) {
+Result<OpenedModel> openModel(const std::filesystem::path& path, Use use) {
     return attemptOnFile(path, [&] {
         const auto file = orFail(MappedFile::open(path));
         const int64_t size = std::ssize(file->bytes());
-        const bool staysMapped =
-            encodingOf(path) == Encoding::Binary && size >= kSmallestMappedModel && size <= limits::kProtobufBytes;
-        OpenedModel opened =
-            decodeModel(file->bytes(), encodingOf(path), ExternalFiles(path), staysMapped ? file : nullptr);
+        const bool isPlain = encodingOf(path) == Encoding::Binary && size <= limits::kProtobufBytes;
+        OpenedModel opened = decodeModel(file->bytes(), encodingOf(path), ExternalFiles(path), isPlain ? file : nullptr,
+                                         use == Use::Brief || size >= kSmallestMappedModel);
         if (file->hasChanged())
             fail("It changed on disk while it was being read. Open it again.");
         return opened;

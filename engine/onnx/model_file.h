@@ -16,10 +16,13 @@ struct OpenedModel {
     std::vector<Diagnostic> notices; // such as editor state that no longer fits the graph
 };
 
+// A model that is open only for one command need not survive another program overwriting its file.
+enum class Use { Lasting, Brief };
+
 // Reads .onnx, or .textproto, .json or .onnxtxt by their extensions. External weights, and those inside a
-// large file, are mapped, not read. A model with problems opens; only a file that is no model, or is past a limit, is
-// refused.
-Result<OpenedModel> openModel(const std::filesystem::path& path);
+// file that is large or briefly used, are mapped, not read. A model with problems opens; only a file that is no model,
+// or is past a limit, is refused.
+Result<OpenedModel> openModel(const std::filesystem::path& path, Use use = Use::Lasting);
 
 // Reads ONNX's text syntax. A bare graph is taken to be at the opset of new documents.
 Result<Snapshot> parseModel(std::string_view onnxText);

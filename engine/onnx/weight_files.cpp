@@ -26,6 +26,14 @@ Result<Array> loadBriefly(const StoredArray& stored) {
     return encoding && encoding->bytes.file && stored.problem().empty() ? attempt(encoding->decode) : stored.load();
 }
 
+const std::byte* mappedElements(const StoredArray& stored) {
+    const FileEncoding* encoding = stored.encoding();
+    const bool isPlain = encoding && encoding->bytes.file && !encoding->isSparse && stored.problem().empty() &&
+                         bitsOf(stored.type()) >= 8 && stored.type() != ElementType::Bool &&
+                         std::ssize(encoding->bytes.view) == stored.size() * bytesOf(stored.type());
+    return isPlain ? reinterpret_cast<const std::byte*>(encoding->bytes.view.data()) : nullptr;
+}
+
 void releasePages(const StoredArray& stored) {
     if (const FileEncoding* encoding = stored.encoding(); encoding && encoding->bytes.file)
         encoding->bytes.file->release(encoding->bytes.view);

@@ -16,6 +16,8 @@ std::string changeOnDisk(const MappedFile& file);
 
 // As load(), for a caller that repacks the elements: a copy that reading them takes is not kept.
 Result<Array> loadBriefly(const StoredArray& stored);
+// The elements where they lie in a file, at any alignment. Null where they have to be decoded.
+const std::byte* mappedElements(const StoredArray& stored);
 // Gives back the memory that mapped elements take. They stay readable.
 void releasePages(const StoredArray& stored);
 

@@ -21,6 +21,7 @@ struct Program {
     Plan plan;
     std::vector<TensorId> given;
     std::vector<TensorId> wanted;
+    std::map<TensorId, ValueType> openTypes; // see Session::leaveOpen()
 };
 
 struct RunControl {

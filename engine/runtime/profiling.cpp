@@ -13,11 +13,14 @@ Result<Profile> profileRuns(Session& session, const RunRequest& request, RunCont
         control.profile = &profile;
         orFail(session.run(request, control));
         if (profile.threads == 0)
-            fail("Only the CPU's fast path times its steps, and this run does not take it.");
+            fail("Only the CPU's fast path times its steps, and this run does not take it.{}",
+                 profile.reason.empty() ? "" : " " + profile.reason);
         std::vector<std::vector<double>> times(profile.steps.size());
         const auto start = std::chrono::steady_clock::now();
         do {
             orFail(session.run(request, control));
+            if (times.size() != profile.steps.size()) // as where values decide the sizes
+                times.assign(profile.steps.size(), {});
             for (auto&& [step, measured] : std::views::zip(profile.steps, times))
                 measured.push_back(step.seconds);
         } while (--runs > 0 && (!timeLimit || std::chrono::steady_clock::now() - start < *timeLimit));

@@ -81,8 +81,11 @@ Result<RunResult> Session::run(const RunRequest& request, const RunControl& cont
                 wanted.push_back(output.tensor);
         if (wanted.empty())
             fail("The model has no outputs, so there is nothing to compute.");
-        if (!isPreparedFor(request.given, wanted))
+        std::unique_ptr<Executable> former; // its successor takes over the weights that it has packed
+        if (!isPreparedFor(request.given, wanted)) {
+            former = std::move(m_executable);
             prepare(request.given, wanted, control.stop);
+        }
         Result<Values> values = m_executable->run(request.given, control);
         orFail(checkWeightFiles(*m_model));
         return RunResult(m_program, orFail(std::move(values)));
@@ -90,8 +93,10 @@ Result<RunResult> Session::run(const RunRequest& request, const RunControl& cont
 }
 
 bool Session::isPreparedFor(const Values& given, const std::vector<TensorId>& wanted) const {
-    return m_executable && m_program->wanted == wanted && m_program->given == keysOf(given) &&
-           std::ranges::all_of(given, [&](const auto& entry) {
+    return m_executable && m_program->wanted == wanted && m_program->openTypes == m_openTypes &&
+           m_program->given == keysOf(given) && std::ranges::all_of(given, [&](const auto& entry) {
+               if (m_openTypes.contains(entry.first))
+                   return true;
                ValueType planned = m_program->shapes.type(entry.first);
                planned.isOptional = entry.second.kind() == Value::Kind::None;
                return planned == ValueType::of(entry.second);
@@ -99,9 +104,8 @@ bool Session::isPreparedFor(const Values& given, const std::vector<TensorId>& wa
 }
 
 void Session::prepare(const Values& given, const std::vector<TensorId>& wanted, const std::stop_token& stop) {
-    m_executable.reset();
     const Model& model = *m_model;
-    Program program{.model = m_model, .given = keysOf(given), .wanted = wanted};
+    Program program{.model = m_model, .given = keysOf(given), .wanted = wanted, .openTypes = m_openTypes};
     for (const auto* tensors : {&program.given, &program.wanted})
         for (const TensorId tensor : *tensors)
             if (!model.tensors.find(tensor) || model[tensor].graph != model.mainGraph)
@@ -109,9 +113,11 @@ void Session::prepare(const Values& given, const std::vector<TensorId>& wanted, 
     const std::vector<OpId> needed = opsBetween(model, model.mainGraph, program.given, wanted);
     requireInputs(program, needed);
 
-    ShapeOptions options{.bindings = orFail(bindSymbols(model, given)), .stop = stop};
+    Values fixed = given;
+    std::erase_if(fixed, [&](const auto& entry) { return m_openTypes.contains(entry.first); });
+    ShapeOptions options{.bindings = orFail(bindSymbols(model, fixed)), .stop = stop};
     for (const auto& [tensor, value] : given)
-        options.given[tensor] = {ValueType::of(value)};
+        options.given[tensor] = {fixed.contains(tensor) ? ValueType::of(value) : m_openTypes.at(tensor)};
     for (const Declaration& input : model.main().inputs)
         if (input.type.isOptional && given.contains(input.tensor))
             options.given[input.tensor].type.isOptional = true;

@@ -30,6 +30,10 @@ public:
     // Its runs follow `plan`, which must be of this snapshot. See followPlan().
     Session(Snapshot model, const Backend& backend, std::shared_ptr<const Plan> plan);
 
+    // These inputs will change size from run to run, as the symbols in their types do. One plan then serves them all,
+    // and only the ops that those sizes reach work out their shapes in each run.
+    void leaveOpen(std::map<TensorId, ValueType> types) { m_openTypes = std::move(types); }
+
     Result<RunResult> run(const RunRequest& request, const RunControl& control = {});
 
 private:
@@ -40,6 +44,7 @@ private:
     const Backend* m_backend;
     Policy m_policy;
     std::shared_ptr<const Plan> m_followed;
+    std::map<TensorId, ValueType> m_openTypes;
     std::shared_ptr<const Program> m_program;
     std::unique_ptr<Executable> m_executable;
 };

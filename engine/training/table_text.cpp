@@ -1,9 +1,7 @@
 #include "engine/training/table_text.h"
 
 #include "engine/base/diagnostic.h"
-
-#include <unicode/ucnv.h>
-#include <unicode/unistr.h>
+#include "engine/media/text_files.h"
 
 #include <algorithm>
 #include <map>
@@ -37,15 +35,7 @@ bool ungroup(std::string& number, char mark, size_t wholeEnd) {
 
 } // namespace
 
-TableReader::TableReader(std::string_view bytes) : m_text(bytes) {
-    if (bytes.size() > INT32_MAX)
-        fail("It has {}, and a table of text may have {}.", bytesText(std::ssize(bytes)), bytesText(INT32_MAX));
-    const auto size = static_cast<int32_t>(bytes.size());
-    int32_t mark = 0;
-    UErrorCode status = U_ZERO_ERROR;
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given
-    if (const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status))
-        m_text = icu::UnicodeString(bytes.data() + mark, size - mark, encoding).toUTF8String(m_decoded);
+TableReader::TableReader(std::string_view bytes) : m_text(asUtf8(bytes, m_decoded)) {
     if (m_text.ends_with('\x1a'))
         m_text.remove_suffix(1);
     if (m_text.contains('\0'))

@@ -11,6 +11,8 @@
 namespace tensorloom::test {
 
 Snapshot parse(const std::string& graph, int64_t opset) {
+    if (graph.starts_with('<'))
+        return orFail(parseModel(graph));
     std::string imports = text(R"("": {})", opset);
     for (const auto& [domain, version] :
          {std::pair{"local", 1}, {"com.microsoft", 1}, {"ai.onnx.ml", 3}, {"tensorloom", 1}, {"ai.graphcore", 1}})

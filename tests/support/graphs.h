@@ -9,6 +9,7 @@
 
 namespace tensorloom::test {
 
+// The text may start with a header of its own.
 Snapshot parse(const std::string& graph, int64_t opset = kNewDocumentOpset);
 // Text to append to a graph: a function in the domain `local`.
 std::string function(const std::string& definition, int64_t opset = kNewDocumentOpset);

@@ -15,6 +15,7 @@
 #include <QComboBox>
 #include <QMimeData>
 #include <QPainter>
+#include <QPlainTextEdit>
 #include <QProcess>
 #include <QTableView>
 #include <QTreeWidget>
@@ -329,19 +330,78 @@ private slots:
         QVERIFY(user.message().contains("broken.png"));
     }
 
+    void boxesAreDrawnOnThePicture() {
+        Reader user;
+        user.openGraph(R"(g (float[1,3,32,32] x) => (float[1,3,4] boxes, float[1,3,3] scores)
+            <float[1,3,4] b = {0.1, 0.1, 0.5, 0.5, 0.1, 0.1, 0.52, 0.5, 0.6, 0.6, 0.9, 0.9},
+             float[1,3,3] s = {0, 0.9, 0.1, 0, 0.8, 0.2, 0.1, 0.2, 0.7}> { boxes = Identity(b) scores = Identity(s) })");
+        QImage picture(8, 8, QImage::Format_RGB32);
+        picture.fill(Qt::red);
+        QVERIFY(picture.save(user.file("red.png")));
+        orFail(writeFile(user.file("labels.txt").toStdString(), "dog\r\ncat\r\nhen\r\n"));
+        user.drop(user.file("labels.txt"), user.titleOf("scores"));
+        user.drop(user.file("red.png"), user.titleOf("x"));
+        user.clickControl("Run");
+        QCOMPARE(user.control<QWidget>("Findings")->accessibleDescription(), "cat, hen");
+    }
+
+    void aDroppedSoundIsResampled() {
+        Reader user;
+        user.openGraph("g (float[1,n] x) => (float y) { y = ReduceMean<keepdims = 0>(x) }");
+        QByteArray wave = QByteArray::fromHex("52494646a40f000057415645666d74201000000001000200401f0000007d0000"
+                                              "0400100064617461800f0000");
+        wave += QByteArray::fromHex("00400000").repeated(992); // at 8 kHz, a half on the left and nothing on the right
+        orFail(writeFile(user.file("hum.wav").toStdString(), wave.toStdString()));
+        user.drop(user.file("hum.wav"), user.titleOf("x"));
+        user.clickControl("Run");
+        QCOMPARE(user.document().runner().loadedInputs().begin()->second.array().shape(), (Shape{1, 1984}));
+        QVERIFY(std::abs(user.cell(0, 0).toDouble() - 0.25) < 0.01);
+
+        orFail(writeFile(user.file("broken.wav").toStdString(), "no sound"));
+        user.drop(user.file("broken.wav"), user.titleOf("x"));
+        user.clickControl("Run");
+        QVERIFY(user.message().contains("broken.wav"));
+    }
+
+    void aPromptIsSteppedAndStreamed() {
+        Reader user;
+        orFail(writeFile(user.file("tokenizer.json").toStdString(), R"({"pre_tokenizer": {"type": "BertPreTokenizer"},
+            "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": true},
+            "added_tokens": [{"id": 3, "content": "[END]", "special": true}],
+            "model": {"type": "WordPiece", "unk_token": "[END]", "vocab": {"a": 0, "b": 1, "c": 2, "[END]": 3}}})"));
+        user.openGraph(R"(g (int64[1,n] input_ids) => (float[1,n,4] logits)
+            <float[4,4] next = {0, 2, 1, 0,  0, 0, 2, 1,  0, 0, 1, 2,  2, 0, 0, 0}> { logits = Gather(next, input_ids) })");
+        user.showPanel("Generate");
+        auto* prompt = user.control<QPlainTextEdit>("Prompt");
+        QTest::keyClicks(prompt, "a");
+        user.clickControl("Step");
+        QCOMPARE(user.message(), "");
+        const auto* odds = user.control<QTreeWidget>("Next token");
+        QCOMPARE(odds->topLevelItem(0)->text(0) + " " + odds->topLevelItem(0)->text(1), "·b 61.0%");
+        user.clickRow("Next token", "·c");
+        QCOMPARE(prompt->toPlainText(), "a c");
+        user.clickControl("Back");
+        user.clickControl("Generate");
+        QCOMPARE(prompt->toPlainText(), "a b c [END]");
+
+        orFail(writeFile(user.file("words.txt").toStdString(), "c a\n"));
+        user.drop(user.file("words.txt"), user.titleOf("input_ids"));
+        QCOMPARE(valuesText(user.document().runner().loadedInputs().begin()->second), "2 0");
+    }
+
     void aPictureTakesItsInputsLayoutAndRange() {
         QImage picture(2, 2, QImage::Format_RGB32);
         picture.fill(qRgb(255, 0, 51));
-        const auto firstElements = [&](const Shape& shape, const ui::PictureOptions& options) {
-            const auto layout = orFail(ui::PictureLayout::of({ElementType::Float32, toDims(shape)}, {}));
-            return *debug::briefText(ui::pictureAsInput(picture, layout, options).part(0, {3}));
+        const auto firstElements = [&](const Shape& shape, const PictureOptions& options) {
+            const auto layout = orFail(PictureLayout::of({ElementType::Float32, toDims(shape)}, {}));
+            return *debug::briefText(pictureAsInput(ui::pixelsOf(picture), layout, options).part(0, {3}));
         };
-        using enum ui::PictureOptions::Range;
+        using enum PictureOptions::Range;
         QCOMPARE(firstElements({1, 2, 2, 3}, {.range = ImageNet}), "[2.249, -2.036, -0.9156]");
         QCOMPARE(firstElements({1, 2, 2, 3}, {.range = Bytes, .isBgr = true}), "[51, 0, 255]");
         QCOMPARE(firstElements({3, 2, 2}, {.range = MinusOneToOne}), "[1, 1, 1]");
         QCOMPARE(firstElements({1, 4}, {.range = Bytes}), "[82, 82, 82]");
-        QVERIFY(!ui::PictureLayout::of({ElementType::Float32, toDims(Shape{1, 5})}, {}));
+        QVERIFY(!PictureLayout::of({ElementType::Float32, toDims(Shape{1, 5})}, {}));
     }
 
     void theReproducerOfANaNRunsInOnnxRuntime() {

@@ -76,8 +76,10 @@ RunOutcome Runner::execute(const Backend& backend, const Snapshot& model, const 
     std::erase_if(
         given, [&](const auto& entry) { return !model->tensors.find(entry.first) || !(*model)[entry.first].isInput; });
     RunOutcome outcome{model, orFail(withRandomInputs(*model, given))};
+    std::unique_ptr<Session> former; // its successor takes over the weights that it has packed
     if (m_sessionModel != model || m_sessionPlan != plan || m_sessionBackend != &backend)
-        m_session = plan ? std::make_unique<Session>(model, backend, plan) : std::make_unique<Session>(model, backend);
+        former = std::exchange(m_session, plan ? std::make_unique<Session>(model, backend, plan)
+                                               : std::make_unique<Session>(model, backend));
     m_sessionModel = model;
     m_sessionPlan = plan;
     m_sessionBackend = &backend;
@@ -115,13 +117,24 @@ void Runner::loadInput(const Snapshot& model, TensorId input, const QString& pat
     });
 }
 
-void Runner::setInput(TensorId input, Value value) {
+const Array* Runner::pictureOf(const Value& value) const {
+    for (const auto& [input, picture] : m_pictures)
+        if (value.kind() == Value::Kind::Tensor && m_loaded.at(input).array().bytes() == value.array().bytes())
+            return &picture;
+    return nullptr;
+}
+
+void Runner::setInput(TensorId input, Value value, std::optional<Array> picture) {
+    m_pictures.erase(input);
+    if (picture)
+        m_pictures[input] = *picture;
     m_loaded[input] = std::move(value);
     emit inputsChanged();
 }
 
 void Runner::forgetInput(TensorId input) {
     m_loaded.erase(input);
+    m_pictures.erase(input);
     emit inputsChanged();
 }
 

@@ -49,10 +49,16 @@ public:
 
     // Reads a .npy or .pb file for one input.
     void loadInput(const Snapshot& model, TensorId input, const QString& path);
-    void setInput(TensorId input, Value value);
+    // `picture` is what the input shows, where it was made from one.
+    void setInput(TensorId input, Value value, std::optional<Array> picture = {});
+    // Null unless that very value is loaded, and was made from a picture.
+    const Array* pictureOf(const Value& value) const;
     void forgetInput(TensorId input);
     const Values& loadedInputs() const { return m_loaded; }
     void saveValue(const Value& value, const std::string& name, const QString& path);
+
+    // The one that the user has chosen, for a model that has none beside it.
+    std::filesystem::path tokenizer;
 
     // Of the last run that finished; null before it.
     const std::shared_ptr<const RunOutcome>& outcome() const { return m_outcome; }
@@ -76,6 +82,7 @@ private:
     const BackendEntry* m_backend;
     bool m_isMemoryWatched = false;
     Values m_loaded;
+    std::map<TensorId, Array> m_pictures;
     TensorId m_previewed;
     std::shared_ptr<const RunOutcome> m_outcome;
     std::shared_ptr<const ScheduleReport> m_schedule;

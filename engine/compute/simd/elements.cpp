@@ -13,17 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorloom::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE Vector timesSigmoid(Vector factor, Vector x) {
-    return factor / (all(1) + exponential(hn::Neg(x)));
-}
-
-// Near 0 the quotient would cancel, so the series takes over.
-HWY_INLINE Vector hyperbolicTangent(Vector x) {
-    const Vector series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
-    const Vector quotient = all(1) - all(2) / (exponential(hn::Abs(x + x)) + all(1));
-    return hn::IfThenElse(hn::Abs(x) < all(0.3F), series, hn::CopySign(quotient, x));
-}
-
 // The normal distribution's tail is by Abramowitz and Stegun's formula 7.1.26, which is within 1e-7.
 HWY_INLINE Vector gelu(Vector x) {
     const Vector t = all(1) / hn::MulAdd(hn::Abs(x), all(0.3275911F / std::numbers::sqrt2_v<float>), all(1));
@@ -61,6 +50,22 @@ HWY_FLATTEN void activateElements(const Activation& activation, const float* sou
     }
 }
 
+HWY_FLATTEN void roundToGrid(const Grid& grid, const float* source, float* result, int64_t count) {
+    const Vector step = all(grid.step);
+    const Vector zero = all(static_cast<float>(grid.zero));
+    const auto lowest = static_cast<float>(grid.lowest);
+    forVectors(count, [=](int64_t at, auto lanes) HWY_ATTR {
+        lanes.store((quantised(lanes.load(source + at) / step, zero, lowest) - zero) * step, result + at);
+    });
+}
+
+HWY_FLATTEN bool isWithin(const float* values, int64_t count, float limit) {
+    auto isBeyond = hn::MaskFalse(kFloats);
+    forVectors(count, [&](int64_t at, auto lanes)
+                          HWY_ATTR { isBeyond = hn::Or(isBeyond, hn::Abs(lanes.load(values + at)) > all(limit)); });
+    return hn::AllFalse(kFloats, isBeyond);
+}
+
 HWY_INLINE Vector truth(hn::Mask<Floats> holds) {
     return hn::IfThenElseZero(holds, all(1));
 }
@@ -92,6 +97,8 @@ HWY_FLATTEN void applyToElements(ElementOp op, const float* first, const float* 
     case Root: return map([](Vector a, Vector, Vector) HWY_ATTR { return hn::Sqrt(a); });
     case Exponential: return map([](Vector a, Vector, Vector) HWY_ATTR { return exponential(a); });
     case IsNaN: return map([](Vector a, Vector, Vector) HWY_ATTR { return truth(hn::IsNaN(a)); });
+    case Leak: return map([](Vector a, Vector b, Vector) HWY_ATTR { return hn::IfThenElse(a < all(0), a * b, a); });
+    case RoundToHalf: return map([](Vector a, Vector, Vector) HWY_ATTR { return roundedToHalf(a); });
     case Erf:
     case Activate: break;
     }
@@ -106,9 +113,24 @@ namespace tensorloom {
 
 HWY_EXPORT(activateElements);
 HWY_EXPORT(applyToElements);
+HWY_EXPORT(roundToGrid);
+HWY_EXPORT(isWithin);
 
 void activate(const Activation& activation, const float* source, float* result, int64_t count) {
-    HWY_DYNAMIC_DISPATCH(activateElements)(activation, source, result, count);
+    if (activation.guardsHalves)
+        requireHalfRange(source, count);
+    if (activation.kind != Activation::Kind::None || (source != result && !activation.grid)) {
+        HWY_DYNAMIC_DISPATCH(activateElements)(activation, source, result, count);
+        source = result;
+    }
+    if (activation.grid)
+        HWY_DYNAMIC_DISPATCH(roundToGrid)(activation.grid, source, result, count);
+}
+
+void requireHalfRange(const float* values, int64_t count) {
+    constexpr float kHalfOfLargest = 32752;
+    if (!HWY_DYNAMIC_DISPATCH(isWithin)(values, count, kHalfOfLargest))
+        throw UnsuitedValues{"A float16 value came near to overflowing, and fused steps would hide that."};
 }
 
 void applyElementOp(ElementOp op, const Activation& activation, std::array<const float*, 3> operands, float* result,

@@ -94,6 +94,52 @@ HWY_FLATTEN void addUpColumns(const float* source, int64_t rows, int64_t stride,
     }
 }
 
+HWY_FLATTEN void dotRows(const float* vector, const FloatRows& rows, float* result) {
+    constexpr int kTogether = 4;
+    for (int64_t first = 0; first < rows.count; first += kTogether) {
+        Vector sums[kTogether];
+        const float* starts[kTogether];
+        TENSORLOOM_UNROLLED for (int row = 0; row < kTogether; ++row) {
+            sums[row] = all(0);
+            starts[row] = rows.first + std::min(first + row, rows.count - 1) * rows.stride;
+        }
+        forVectors(rows.length, [&](int64_t at, auto lanes) HWY_ATTR {
+            TENSORLOOM_UNROLLED for (int row = 0; row < kTogether; ++row) {
+                sums[row] = hn::MulAdd(lanes.load(vector + at), lanes.load(starts[row] + at), sums[row]);
+            }
+        });
+        TENSORLOOM_UNROLLED for (int row = 0; row < kTogether; ++row) {
+            result[std::min(first + row, rows.count - 1)] = hn::ReduceSum(kFloats, sums[row]);
+        }
+    }
+}
+
+template <int kVectors, class Lanes>
+HWY_INLINE void weighColumns(const float* weights, const FloatRows& rows, int64_t first, Lanes lanes, float* result) {
+    Vector sums[kVectors];
+    TENSORLOOM_UNROLLED for (Vector& sum : sums) {
+        sum = all(0);
+    }
+    for (int64_t row = 0; row < rows.count; ++row) {
+        TENSORLOOM_UNROLLED for (int vector = 0; vector < kVectors; ++vector) {
+            sums[vector] = hn::MulAdd(
+                all(weights[row]), lanes.load(rows.first + row * rows.stride + first + vector * kLanes), sums[vector]);
+        }
+    }
+    TENSORLOOM_UNROLLED for (int vector = 0; vector < kVectors; ++vector) {
+        lanes.store(sums[vector], result + first + vector * kLanes);
+    }
+}
+
+HWY_FLATTEN void weighRows(const float* weights, const FloatRows& rows, float* result) {
+    constexpr int kTogether = std::min<int>(8, 64 / kLanes);
+    int64_t first = 0;
+    for (; first + kTogether * kLanes <= rows.length; first += kTogether * kLanes)
+        weighColumns<kTogether>(weights, rows, first, WholeVector{}, result);
+    forVectors(rows.length - first,
+               [&](int64_t at, auto lanes) HWY_ATTR { weighColumns<1>(weights, rows, first + at, lanes, result); });
+}
+
 } // namespace
 } // namespace tensorloom::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -105,6 +151,16 @@ HWY_EXPORT(softmax);
 HWY_EXPORT(normalise);
 HWY_EXPORT(addUpColumns);
 HWY_EXPORT(sumRow);
+HWY_EXPORT(dotRows);
+HWY_EXPORT(weighRows);
+
+void dotWithRows(const float* vector, const FloatRows& rows, float* result) {
+    HWY_DYNAMIC_DISPATCH(dotRows)(vector, rows, result);
+}
+
+void sumWeightedRows(const float* weights, const FloatRows& rows, float* result) {
+    HWY_DYNAMIC_DISPATCH(weighRows)(weights, rows, result);
+}
 
 void softmaxOfRow(const SoftmaxForm& form, const float* source, const float* mask, float* result, int64_t count) {
     HWY_DYNAMIC_DISPATCH(softmax)(form, source, mask, result, count);

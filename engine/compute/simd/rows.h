@@ -12,6 +12,17 @@ struct SoftmaxForm {
 };
 void softmaxOfRow(const SoftmaxForm& form, const float* source, const float* mask, float* result, int64_t count);
 
+// `count` runs of `length` floats, which lie `stride` apart.
+struct FloatRows {
+    const float* first;
+    int64_t count;
+    int64_t length;
+    int64_t stride;
+};
+// These two attend for one query, for which packing the keys and the values would not pay.
+void dotWithRows(const float* vector, const FloatRows& rows, float* result);
+void sumWeightedRows(const float* weights, const FloatRows& rows, float* result);
+
 struct NormForm {
     float epsilon = 0;
     bool isCentred = true;

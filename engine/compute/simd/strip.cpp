@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#define TENSORLOOM_BFLOAT16_TARGETS (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)
+#define TENSORLOOM_FURTHER_TARGETS (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)
 
 // clang-format off
 #include "engine/compute/simd/targets.h"
@@ -16,13 +16,17 @@ HWY_BEFORE_NAMESPACE();
 namespace tensorloom::HWY_NAMESPACE {
 namespace {
 
-// Sums take 12 of 16 registers, or 24 of 32.
-constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
-constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
+template <Storage kStorage>
+HWY_INLINE Vector loadLanes(const float* line, int64_t lane) {
+    if constexpr (kStorage == Storage::Float16)
+        return hn::PromoteTo(kFloats, hn::Load(kHalves, reinterpret_cast<const hwy::float16_t*>(line) + lane));
+    else
+        return hn::Load(kFloats, line + lane);
+}
 
-template <bool kHoldsPairs>
+template <Storage kStorage>
 HWY_INLINE Vector addProduct(Vector a, Vector b, Vector sum) {
-    if constexpr (kHoldsPairs) {
+    if constexpr (kStorage == Storage::BFloat16) {
         const hn::Repartition<hwy::bfloat16_t, Floats> halves;
         const auto x = hn::BitCast(halves, a);
         const auto y = hn::BitCast(halves, b);
@@ -70,16 +74,16 @@ struct Tile {
         }
     }
 
-    template <bool kHoldsPairs>
+    template <Storage kStorage>
     HWY_INLINE void addTerm(const std::array<const float*, kStripRows>& rows, int64_t offset, const float* line) {
         Vector right[kVectors];
         TENSORLOOM_UNROLLED for (int vector = 0; vector < kVectors; ++vector) {
-            right[vector] = hn::Load(kFloats, line + vector * kLanes);
+            right[vector] = loadLanes<kStorage>(line, vector * kLanes);
         }
         TENSORLOOM_UNROLLED for (int row = 0; row < kRows; ++row) {
             const Vector left = all(rows[row][offset]);
             TENSORLOOM_UNROLLED for (int vector = 0; vector < kVectors; ++vector) {
-                sums[row][vector] = addProduct<kHoldsPairs>(left, right[vector], sums[row][vector]);
+                sums[row][vector] = addProduct<kStorage>(left, right[vector], sums[row][vector]);
             }
         }
     }
@@ -107,58 +111,91 @@ struct Tile {
 };
 
 // The panels from column `first` to `end`, of which `kVectors` vectors each are needed.
-template <int kRows, int kVectors, bool kHoldsPairs>
+template <int kRows, int kVectors, Storage kStorage>
 HWY_NOINLINE HWY_FLATTEN void multiplyPanels(const Strip& strip, int64_t first, int64_t end) {
     const std::array<const float*, kStripRows> rows = strip.rows;
     const int64_t aheadStep = strip.aheadStep;
+    constexpr int64_t kLine = kPanelWidth * bytesPerLane(kStorage) / sizeof(float);
     for (; first < end; first += kPanelWidth) {
         Tile<kRows, kVectors> tile;
         tile.each([](Vector& sum, int, int64_t) HWY_ATTR { sum = all(0); });
-        const float* line = strip.panels + first * strip.depth;
-        const float* ahead = strip.ahead + first * strip.depth;
+        const float* line = strip.panels + first / kPanelWidth * kLine * strip.depth;
+        const float* ahead = strip.ahead + (line - strip.panels);
         const int64_t* offset = strip.depthOffsets;
         for (const int64_t* const last = offset + strip.depth / 4 * 4; offset != last;) {
             __builtin_prefetch(ahead, 0, 2);
             ahead += aheadStep;
             TENSORLOOM_UNROLLED for (int term = 0; term < 4; ++term) {
-                tile.template addTerm<kHoldsPairs>(rows, offset[term], line + term * kPanelWidth);
+                tile.template addTerm<kStorage>(rows, offset[term], line + term * kLine);
             }
             offset += 4;
-            line += 4 * kPanelWidth;
+            line += 4 * kLine;
         }
-        for (; offset != strip.depthOffsets + strip.depth; ++offset, line += kPanelWidth)
-            tile.template addTerm<kHoldsPairs>(rows, *offset, line);
+        for (; offset != strip.depthOffsets + strip.depth; ++offset, line += kLine)
+            tile.template addTerm<kStorage>(rows, *offset, line);
         tile.finish(strip, first);
     }
 }
 
-template <int kRows, bool kHoldsPairs, int kVectors = kPanelVectors>
-HWY_INLINE void multiplyLastPanel(const Strip& strip, int64_t first) {
-    if constexpr (kVectors > 1) {
-        if (strip.columns - first <= (kVectors - 1) * kLanes)
-            return multiplyLastPanel<kRows, kHoldsPairs, kVectors - 1>(strip, first);
+// A row or two wait for memory, and for their own sums. Several panels at once keep both busy, and the processor then
+// fetches them better than it does when it is told to. Returns the first column that is left.
+template <int kRows, int kPanels, Storage kStorage>
+HWY_NOINLINE HWY_FLATTEN int64_t multiplyPanelsAtOnce(const Strip& strip, int64_t first, int64_t end) {
+    const std::array<const float*, kStripRows> rows = strip.rows;
+    constexpr int64_t kLine = kPanelWidth * bytesPerLane(kStorage) / sizeof(float);
+    const int64_t depth = strip.depth;
+    for (; first + kPanels * kPanelWidth <= end; first += kPanels * kPanelWidth) {
+        Tile<kRows, kPanelVectors> tiles[kPanels];
+        TENSORLOOM_UNROLLED for (int panel = 0; panel < kPanels; ++panel) {
+            tiles[panel].each([](Vector& sum, int, int64_t) HWY_ATTR { sum = all(0); });
+        }
+        const float* line = strip.panels + first / kPanelWidth * kLine * depth;
+        for (int64_t term = 0; term < depth; ++term, line += kLine) {
+            TENSORLOOM_UNROLLED for (int panel = 0; panel < kPanels; ++panel) {
+                tiles[panel].template addTerm<kStorage>(rows, strip.depthOffsets[term], line + panel * kLine * depth);
+            }
+        }
+        TENSORLOOM_UNROLLED for (int panel = 0; panel < kPanels; ++panel) {
+            tiles[panel].finish(strip, first + panel * kPanelWidth);
+        }
     }
-    multiplyPanels<kRows, kVectors, kHoldsPairs>(strip, first, strip.columns);
+    return first;
 }
 
-template <bool kHoldsPairs, int kRows = kStripRows>
+template <int kRows, Storage kStorage, int kVectors = kPanelVectors>
+HWY_INLINE void multiplyLastPanel(const Strip& strip, int64_t first) {
+    if constexpr (kVectors > 1 && kStorage != Storage::Float16) {
+        if (strip.columns - first <= (kVectors - 1) * kLanes)
+            return multiplyLastPanel<kRows, kStorage, kVectors - 1>(strip, first);
+    }
+    multiplyPanels<kRows, kVectors, kStorage>(strip, first, strip.columns);
+}
+
+template <Storage kStorage, int kRows = kStripRows>
 HWY_INLINE void multiplyRows(const Strip& strip) {
     if constexpr (kRows > 1) {
         if (strip.rowCount < kRows)
-            return multiplyRows<kHoldsPairs, kRows - 1>(strip);
+            return multiplyRows<kStorage, kRows - 1>(strip);
     }
     const int64_t whole = strip.columns / kPanelWidth * kPanelWidth;
-    if (whole > 0)
-        multiplyPanels<kRows, kPanelVectors, kHoldsPairs>(strip, 0, whole);
+    int64_t done = 0;
+    if constexpr (kRows == 1)
+        done = multiplyPanelsAtOnce<kRows, 4, kStorage>(strip, done, whole);
+    if constexpr (kRows <= 2)
+        done = multiplyPanelsAtOnce<kRows, 2, kStorage>(strip, done, whole);
+    if (done < whole)
+        multiplyPanels<kRows, kPanelVectors, kStorage>(strip, done, whole);
     if (whole < strip.columns)
-        multiplyLastPanel<kRows, kHoldsPairs>(strip, whole);
+        multiplyLastPanel<kRows, kStorage>(strip, whole);
 }
 
 void multiplyAnyStrip(const Strip& strip) {
-    if (strip.holdsPairs)
-        multiplyRows<true>(strip);
+    if (strip.storage == Storage::Float32)
+        multiplyRows<Storage::Float32>(strip);
+    else if (strip.storage == Storage::Float16)
+        multiplyRows<Storage::Float16>(strip);
     else
-        multiplyRows<false>(strip);
+        multiplyRows<Storage::BFloat16>(strip);
 }
 
 int64_t widthOfPanels() {

@@ -2,6 +2,8 @@
 
 // The innermost part of a matrix product: a few rows times a few panels, summed in registers.
 
+#include "engine/compute/epilogue.h"
+
 #include <array>
 #include <cstdint>
 
@@ -9,14 +11,37 @@ namespace tensorloom {
 
 inline constexpr int kStripRows = 6;
 
+// How a right matrix is packed. A line of a panel has one lane for each column; a lane of the left matrix is 32 bits.
+enum class Storage {
+    Float32,
+    BFloat16,   // a lane of either side is two terms
+    Float16,    // the left is float32
+    Int8Pairs,  // the left's lanes are two 16-bit integers, less their zero point; their products cannot saturate
+    Int16Pairs, // the same, for weights with a zero point of their own
+    Int8Quads,  // the left's lanes are the levels of four terms; each panel ends in its columns' sums
+};
+
+constexpr bool holdsIntegers(Storage storage) {
+    return storage >= Storage::Int8Pairs;
+}
+
+constexpr int64_t bytesPerLane(Storage storage) {
+    return storage == Storage::Float16 || storage == Storage::Int8Pairs ? 2 : 4;
+}
+
+// Of those that hold integers.
+constexpr int64_t termsPerLane(Storage storage) {
+    return storage == Storage::Int8Quads ? 4 : 2;
+}
+
 struct Strip {
     int rowCount = 0;
     std::array<const float*, kStripRows> rows{};
     const int64_t* depthOffsets = nullptr; // of each term, from the start of a row
     int64_t depth = 0;
-    bool holdsPairs = false; // each float of `rows` and `panels` is two bfloat16 terms
+    Storage storage = Storage::Float32;
 
-    const float* panels = nullptr; // each is `depth` lines of panelWidth() floats
+    const float* panels = nullptr; // each is `depth` lines of panelWidth() lanes
     int64_t columns = 0;
 
     float* result = nullptr;
@@ -31,6 +56,34 @@ struct Strip {
     const float* ahead = nullptr;
     int64_t aheadStep = 0;
 };
+
+// Clamps, and then rounds to a multiple of `step` unless that is 0.
+struct Requantisation {
+    explicit Requantisation(const Activation& activation = {});
+
+    float step = 0;
+    float inverse = 1;
+    float low = 0; // in steps
+    float high = 0;
+    int16_t zero = 0; // the level of 0
+};
+
+// What an integer strip needs besides.
+struct IntegerStrip {
+    const float* scales = nullptr;
+    int32_t zero = 0; // of the left's bytes
+    bool isLast = false;
+    Requantisation first;
+    const float* lateResidual = nullptr;
+    const uint8_t* lateLevels = nullptr;
+    Grid lateGrid;
+    Requantisation second;
+    uint8_t* levels = nullptr;
+};
+
+// The best way on this processor to store weights that fit into a signed byte. Seven bits reach from -64 to 64.
+Storage storageOfBytes(bool fitSevenBits);
+void multiplyIntegerStrip(const Strip& strip, const IntegerStrip& integers);
 
 int64_t panelWidth();
 void multiplyStrip(const Strip& strip);

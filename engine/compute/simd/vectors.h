@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <limits>
 #include <numbers>
 
 #define TENSORLOOM_UNROLLED _Pragma("GCC unroll 20")
@@ -19,7 +20,14 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
+inline constexpr hn::Rebind<int32_t, Floats> kIntegers;
+inline constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
+using Integers = hn::Vec<decltype(kIntegers)>;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
+
+// A tile of a product is six rows of so many vectors. Its sums take 12 of 16 registers, or 24 of 32.
+inline constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 
 HWY_INLINE Vector all(float value) {
     return hn::Set(kFloats, value);
@@ -78,6 +86,32 @@ HWY_INLINE Vector exponential(Vector x) {
     const Vector r = hn::NegMulAdd(n, all(kLn2Tail), hn::NegMulAdd(n, all(kLn2Head), x));
     const Vector power = hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
     return polynomial(r, 2.0F / 720, 2.0F / 120, 2.0F / 24, 2.0F / 6, 1.0F, 2.0F, 2.0F) * power;
+}
+
+HWY_INLINE Vector timesSigmoid(Vector factor, Vector x) {
+    return factor / (all(1) + exponential(hn::Neg(x)));
+}
+
+// Near 0 the quotient would cancel, so the series takes over.
+HWY_INLINE Vector hyperbolicTangent(Vector x) {
+    const Vector series = x * polynomial(x * x, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
+    const Vector quotient = all(1) - all(2) / (exponential(hn::Abs(x + x)) + all(1));
+    return hn::IfThenElse(hn::Abs(x) < all(0.3F), series, hn::CopySign(quotient, x));
+}
+
+// Without the processor's own conversion, Highway's is exact only for what float16 holds. Adding 2^13 times a number's
+// power of two rounds away the bits that float16 lacks.
+HWY_INLINE Vector roundedToHalf(Vector x) {
+    const Vector infinity = all(std::numeric_limits<float>::infinity());
+    const Vector magnitude = hn::Abs(x);
+    const Vector rounder = hn::Max(hn::Min(hn::And(x, infinity), all(0x1p15F)), all(0x1p-14F)) * all(0x1p13F);
+    return hn::CopySign(hn::IfThenElse(magnitude >= all(65520), infinity, magnitude + rounder - rounder), x);
+}
+
+// As QuantizeLinear gives it, from a quotient. A NaN becomes 0.
+HWY_INLINE Vector quantised(Vector steps, Vector zero, float lowest) {
+    const Vector moved = hn::Round(steps) + zero;
+    return hn::IfThenZeroElse(hn::IsNaN(moved), hn::Min(hn::Max(moved, all(lowest)), all(lowest + 255)));
 }
 
 } // namespace tensorloom::HWY_NAMESPACE

@@ -189,7 +189,7 @@ WinogradConvolution::WinogradConvolution(const ImageWindow& window, int64_t filt
     : m_window(window), m_filters(filters), m_tileSide(tileSide), m_points((tileSide + 2) * (tileSide + 2)),
       m_tiles(tilesOf(window, tileSide)), m_tilesAtOnce(std::min(m_tiles, kMostTilesAtOnce)),
       m_sourceStride(m_points * window.channels + kSkew), m_sumStride(m_points * filters + kSkew),
-      m_matrix(window.channels, filters, Precision::Float32),
+      m_matrix(window.channels, filters),
       m_offsets{offsetsOf({m_tilesAtOnce}, {m_sourceStride}), offsetsOf({window.channels}, {1})},
       m_zeros(window.channels) {}
 

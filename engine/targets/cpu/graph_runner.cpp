@@ -117,6 +117,8 @@ public:
     bool isConstant(int operand) const override { return m_step.areConstant[operand]; }
     uint64_t nextSeed() override { return mixed(m_seed, m_draws++); }
     std::vector<Value> runBody(GraphId body, std::vector<Value> inputs) override {
+        if (auto results = m_runner.m_bodyRunner ? m_runner.m_bodyRunner(body, inputs, m_control) : std::nullopt)
+            return std::move(*results);
         return m_runner.innerFor(m_step, body).run(std::move(inputs), {}, m_control, nextSeed());
     }
 
@@ -194,7 +196,7 @@ void GraphRunner::runStep(Step& step, const RunControl& control, uint64_t seed) 
     if (control.observer)
         control.observer->finished(step.op, results);
 
-    const bool isConstant = step.inners.empty() && !step.op.def->traits.has(Trait::Random) &&
+    const bool isConstant = step.inners.empty() && !m_bodyRunner && !step.op.def->traits.has(Trait::Random) &&
                             std::ranges::all_of(step.areConstant, std::identity{});
     for (size_t index = 0; index < results.size(); ++index) {
         const TensorId tensor = op.results[index];

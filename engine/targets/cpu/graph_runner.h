@@ -29,6 +29,11 @@ public:
     // Leaves these as they are, even where an op that runs makes them.
     void keepGiven(std::span<const TensorId> given) { m_given.assign(given.begin(), given.end()); }
 
+    // Offers each run of a body to `run` first, which may decline it.
+    using BodyRunner =
+        std::function<std::optional<std::vector<Value>>(GraphId, const std::vector<Value>&, const RunControl&)>;
+    void offerBodiesTo(BodyRunner run) { m_bodyRunner = std::move(run); }
+
     // `seed` tells one call or iteration from another. Throws Error, on the op of this list that failed.
     void run(const RunControl& control, uint64_t seed);
 
@@ -51,6 +56,7 @@ private:
     const PlannedMemory* m_memory;
     std::vector<Step> m_steps;
     std::vector<TensorId> m_given;
+    BodyRunner m_bodyRunner;
 };
 
 } // namespace tensorloom::cpu

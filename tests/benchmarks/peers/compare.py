@@ -1,4 +1,4 @@
-"""Times Tensorloom beside ONNX Runtime and PyTorch, in alternating rounds, and prints Markdown tables."""
+"""Times Tensorloom beside ONNX Runtime, OpenVINO and PyTorch, in alternating rounds, and prints Markdown tables."""
 
 import argparse
 import json
@@ -51,7 +51,7 @@ class Comparison:
         self.arguments = arguments
 
     def model(self, name: str) -> Path:
-        path: Path = self.arguments.cache / name / "model.onnx"
+        path: Path = (Path(name) if Path(name).is_dir() else self.arguments.cache / name) / "model.onnx"
         if not path.exists():
             print(f"Exporting {name} into {path.parent}", file=sys.stderr)
             command = [self.arguments.pytorch, HERE / "in_pytorch.py", path.parent, "--export", name]
@@ -65,10 +65,9 @@ class Comparison:
             self.arguments.cli, command, model, *inputs, "--json", "--threads", self.arguments.threads, *flags
         )
 
-    def onnxruntime(self, name: str, runs: int) -> Any:
-        return execute(
-            sys.executable, HERE / "in_onnxruntime.py", self.model(name), self.arguments.threads, runs
-        ).report
+    def peer(self, peer: str, name: str, runs: int) -> Any:
+        python = self.arguments.pytorch if peer == "openvino" else sys.executable
+        return execute(python, HERE / "in_peer.py", peer, self.model(name), self.arguments.threads, runs).report
 
     def medians(self, one_round: Callable[..., tuple[float, ...]], *given: str) -> list[float]:
         rounds = [one_round(*given) for _ in range(self.arguments.rounds)]
@@ -77,26 +76,35 @@ class Comparison:
     def inference(self) -> None:
         def one_round(name: str) -> tuple[float, ...]:
             ours = median(self.ours("bench", name, "--runs", RUNS).report["seconds"])
-            theirs = median(self.onnxruntime(name, RUNS)["seconds"])
-            return ours, theirs, ours / theirs
+            first, second = (median(self.peer(peer, name, RUNS)["seconds"]) for peer in ("onnxruntime", "openvino"))
+            return ours, first, ours / first, second, ours / second
 
-        print_heading("Model", "Tensorloom", "ONNX Runtime", "Ratio")
+        print_heading("Model", "Tensorloom", "ONNX Runtime", "Ratio", "OpenVINO", "Ratio", "G multiply-adds a second")
         ratios = []
         for name in self.arguments.models:
-            ours, theirs, ratio = self.medians(one_round, name)
-            ratios.append(ratio)
-            print_row(name, f"{ours * 1e3:.1f} ms", f"{theirs * 1e3:.1f} ms", f"{ratio:.2f}")
-        print_row("Geometric mean", "", "", f"{geometric_mean(ratios):.2f}")
+            ours, first, to_first, second, to_second = self.medians(one_round, name)
+            ratios.append((to_first, to_second))
+            work = sum(step["multiply_adds"] for step in self.ours("profile", name, "--runs", 1).report["steps"])
+            peers = (f"{first * 1e3:.1f} ms", f"{to_first:.2f}", f"{second * 1e3:.1f} ms", f"{to_second:.2f}")
+            print_row(Path(name).name, f"{ours * 1e3:.1f} ms", *peers, f"{work / ours / 1e9:.0f}")
+        to_first, to_second = (geometric_mean(column) for column in zip(*ratios, strict=True))
+        print_row("Geometric mean", "", "", f"{to_first:.2f}", "", f"{to_second:.2f}", "")
 
     def start(self) -> None:
-        def one_round() -> tuple[float, ...]:
-            ours, theirs = self.ours("run", "bert_base"), self.onnxruntime("bert_base", 0)
-            return ours.seconds, theirs["first_result"], ours.peak_kib / 1024, theirs["peak_kib"] / 1024
+        def one_round(name: str) -> tuple[float, ...]:
+            ours, theirs = self.ours("run", name), self.peer("onnxruntime", name, 0)
+            return (
+                ours.seconds - idle.seconds,
+                theirs["first_result"],
+                (ours.peak_kib - idle.peak_kib) / 1024,
+                theirs["peak_kib"] / 1024,
+            )
 
-        our_seconds, their_seconds, our_peak, their_peak = self.medians(one_round)
-        print_heading("bert_base", "Tensorloom", "ONNX Runtime")
-        print_row("From start to first result", f"{our_seconds:.2f} s", f"{their_seconds:.2f} s")
-        print_row("Peak resident memory", f"{our_peak:.0f} MiB", f"{their_peak:.0f} MiB")
+        idle = execute("sh", "-c", '"$0" --version >/dev/null && echo 0', self.arguments.cli)
+        print_heading("Model", "To the first result", "ONNX Runtime", "Peak memory", "ONNX Runtime")
+        for name in self.arguments.models:
+            figures = self.medians(one_round, name)
+            print_row(Path(name).name, *(f"{x:.2f} s" for x in figures[:2]), *(f"{x:.0f} MiB" for x in figures[2:]))
 
     def bfloat16(self) -> None:
         print_heading("Model", "Time in bfloat16", "Relative error")
@@ -135,7 +143,7 @@ def main() -> None:
     for flag in ("--cli", "--pytorch", "--cache"):
         parser.add_argument(flag, type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--models", nargs="+", default=MODELS, help=f"{MODELS}, or folders with model.onnx and .npy")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--fashion-mnist", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))

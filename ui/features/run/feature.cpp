@@ -68,6 +68,7 @@ Feature runFeature() {
             {kRun, debugActions()},
             {{"Values", "The inputs and outputs of a run", Job, 2, makeValuesPanel},
              {"Debug", "A run, one op at a time, forwards and backwards", Job, 3, makeDebugPanel},
+             {"Generate", "A language model's text, a token at a time", Job, 4, makeGeneratePanel},
              {"Profile", "Where a run on the CPU spends its time", Job, 5,
               [](DocumentView& view) -> QWidget* { return new ProfilePanel(view.document()); }}}};
 }

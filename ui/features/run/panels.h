@@ -5,6 +5,7 @@
 namespace tensorloom::ui {
 
 QWidget* makeValuesPanel(DocumentView& view);
+QWidget* makeGeneratePanel(DocumentView& view);
 std::span<const Action> debugActions();
 
 } // namespace tensorloom::ui

@@ -32,6 +32,7 @@ ProfileReport ProfileReport::byLayer(const LayerTree& tree) const {
         }
         ProfileStep& whole = steps[place->second.first];
         whole.kernel = ++place->second.second == 1 ? step.kernel : counted(place->second.second, "step");
+        whole.reason = whole.reason.empty() ? step.reason : whole.reason;
         whole.ops.append_range(step.ops);
         whole.seconds += step.seconds;
         whole.multiplyAdds += step.multiplyAdds;
@@ -55,6 +56,8 @@ QString ProfileReport::explanation(const ProfileStep& step) const {
     std::vector<std::string> lines{
         text("{}: {}, {:.1f}% of the run", step.kernel, durationText(step.seconds), 100 * profile.shareOf(step)),
         text("{} read and written", bytesText(step.bytes))};
+    if (!step.reason.empty())
+        lines.push_back("Not fused. " + step.reason);
     if (step.multiplyAdds > 0)
         lines.push_back(text("{:.0f} GFLOP/s", step.gigaflops()));
     for (const OpId op : step.ops | std::views::take(kMostExplainedOps))

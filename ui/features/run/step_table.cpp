@@ -58,7 +58,7 @@ std::string StepTable::textOf(int step, int column) const {
         return m_report->layerTitles.empty() ? displayName(*m_report->measured, timed.mainOp)
                                              : m_report->layerTitles[step];
     case Ops: return opTypesOf(*m_report->measured, timed);
-    case Kernel: return timed.kernel;
+    case Kernel: return timed.reason.empty() ? timed.kernel : timed.kernel + ", not fused";
     case Time: return durationText(timed.seconds);
     case Share: return text("{:.1f}%", 100 * m_report->profile.shareOf(timed));
     case Speed: return timed.multiplyAdds > 0 ? text("{:.0f}", timed.gigaflops()) : "";

@@ -1,6 +1,8 @@
 #include "engine/graph/queries.h"
 #include "engine/precision/rounding.h"
 #include "ui/document/document.h"
+#include "ui/document/picture_input.h"
+#include "ui/features/run/findings_view.h"
 #include "ui/features/run/input_files.h"
 #include "ui/features/run/panels.h"
 #include "ui/kit/controls.h"
@@ -21,8 +23,8 @@ public:
     explicit ValuesPanel(Document& document)
         : m_document(document),
           m_list(makeList("Inputs and outputs", 2, "Add an Input and an Output, then press Run.")),
-          m_view(new TensorView), m_status(makeLabel({}, "muted")),
-          m_load(makeButton("Load…", "Give this input a picture, or a .npy or .pb file",
+          m_view(new TensorView), m_findings(new FindingsView), m_status(makeLabel({}, "muted")),
+          m_load(makeButton("Load…", "Give this input a picture, a text, a sound, or a .npy or .pb file",
                             [this] { askForInputFile(this, m_document, current().input); })),
           m_forget(makeButton("Random", "Give this input random values again",
                               [this] { m_document.runner().forgetInput(current().input); })),
@@ -32,7 +34,7 @@ public:
         m_status->setAccessibleName("Run summary");
         m_status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
         QLayout* header = rowLayout({{m_status, 1}, m_load, m_forget, m_save});
-        QLayout* body = columnLayout({m_list, {m_view, 1}}, {.spacing = 12});
+        QLayout* body = columnLayout({m_list, {m_view, 1}, {m_findings, 1}}, {.spacing = 12});
         setLayout(columnLayout({header, {body, 1}}, {.margins = {16, 2, 16, 6}}));
         connect(m_list, &QTreeWidget::currentItemChanged, this, &ValuesPanel::showCurrent);
         connect(m_view, &TensorView::labelsWanted, this,
@@ -55,6 +57,7 @@ private:
         TensorId tensor;
         TensorId input;
         bool isPreview = false;
+        bool isFindings = false;
     };
 
     Entry current() const {
@@ -82,6 +85,30 @@ private:
         }
     }
 
+    // What the outputs say of the picture that the run was given, if they are boxes or a mask.
+    void addFindings(const RunOutcome& outcome) {
+        const Array* picture = nullptr;
+        for (const Value& input : outcome.inputs | std::views::values)
+            picture = picture ? picture : m_document.runner().pictureOf(input);
+        std::vector<TensorId> tensors;
+        std::vector<Array> outputs;
+        for (const Declaration& output : m_document.model().main().outputs) {
+            const auto value = outcome.outputs.find(output.tensor);
+            if (picture && value != outcome.outputs.end() && value->second.kind() == Value::Kind::Tensor) {
+                tensors.push_back(output.tensor);
+                outputs.push_back(value->second.array());
+            }
+        }
+        const debug::Findings found =
+            picture ? debug::findingsIn(outputs, PictureSize::of(*picture)) : debug::Findings{};
+        if (!found)
+            return;
+        m_findings->showFindings(imageOf(*picture), found,
+                                 annotationsOf(m_document.model()[tensors[found.kindsOutput]]).labels);
+        addRow({.name = "On the picture", .isFindings = true},
+               qs(found.mask ? "a mask" : counted(std::ssize(found.boxes), "box", "boxes")));
+    }
+
     void refill() {
         const Model& model = m_document.model();
         const Values& loaded = m_document.runner().loadedInputs();
@@ -96,6 +123,8 @@ private:
             outcome && outcome->outputs.contains(previewed) &&
             (outcome->isPreview || !isOutput(*outcome->model, previewed)))
             addRow({(*outcome->model)[previewed].name, outcome->outputs.at(previewed), previewed, {}, true}, {});
+        if (outcome)
+            addFindings(*outcome);
         for (const Declaration& output : model.main().outputs) {
             const std::optional<Value> value = valueIn(outcome ? &outcome->outputs : nullptr, output.tensor);
             addRow({model[output.tensor].name, value, output.tensor}, value ? "" : "output, not yet run");
@@ -144,6 +173,8 @@ private:
             m_view->showValue(*entry.value, labels, modeFor(entry, labels));
         else
             m_view->showWords("It has no value before a run.");
+        m_view->setVisible(!entry.isFindings);
+        m_findings->setVisible(entry.isFindings);
         m_load->setEnabled(bool(entry.input));
         m_forget->setEnabled(m_document.runner().loadedInputs().contains(entry.input));
         m_save->setEnabled(entry.value.has_value());
@@ -160,6 +191,7 @@ private:
     std::vector<Entry> m_entries; // by row
     QTreeWidget* m_list;
     TensorView* m_view;
+    FindingsView* m_findings;
     QLabel* m_status;
     QPushButton* m_load;
     QPushButton* m_forget;

@@ -75,7 +75,8 @@ Result<DataSet> readPictureFolder(const QString& path, const Model& model, const
             if (stop.stop_requested())
                 fail("Reading the pictures was cancelled.");
             data.inputs.copyFrom(index * size,
-                                 pictureAsInput(readPicture(paths[index]), layout, layout.usualOptions(true)), 0, size);
+                                 pictureAsInput(pixelsOf(readPicture(paths[index])), layout, layout.usualOptions(true)),
+                                 0, size);
         }
         return data;
     });

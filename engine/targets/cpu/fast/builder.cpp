@@ -1,10 +1,14 @@
 #include "engine/targets/cpu/fast/builder.h"
 
+#include "engine/base/parallel.h"
 #include "engine/base/platform.h"
+#include "engine/compute/simd/conversions.h"
 #include "engine/compute/strided_walk.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/weight_files.h"
 #include "engine/targets/cpu/fast/lowering.h"
+#include "engine/targets/cpu/fast/packed_weights.h"
 
 namespace tensorloom::cpu {
 namespace {
@@ -14,6 +18,16 @@ using BufferKind = Routine::Buffer::Kind;
 // Weights are packed into chunks that grow up to this size, so that large pages can hold them.
 constexpr int64_t kMostChunkFloats = 16 << 20;
 constexpr int64_t kCacheLineFloats = 16;
+
+Array widened(const Array& array) {
+    if (array.type() != ElementType::Float16)
+        return array;
+    Array floats(ElementType::Float32, array.shape());
+    parallelFor(array.size(), 1, [&](int64_t begin, int64_t end) {
+        widenHalves(array.bytes() + 2 * begin, floats.writable<float>().data() + begin, end - begin);
+    });
+    return floats;
+}
 
 } // namespace
 
@@ -27,14 +41,61 @@ Builder::Builder(const NodeGraph& graph, Routine& routine, Precision precision)
 View Builder::view(TensorId tensor) {
     if (!tensor)
         return {};
-    View& view = m_views[tensor.index];
-    if (!view) {
+    if (const View& known = m_views[tensor.index])
+        return known;
+    if (const View bytes = levels(tensor)) {
+        addConversion("Dequantise", {bytes, result(tensor, bytes.order())}, bytes.size(),
+                      [grid = m_graph.grid(tensor).ofLevels()](const Arguments& at, int64_t first, int64_t count) {
+                          dequantise(grid, static_cast<const uint8_t*>(at.pointers[0]) + first, at[1] + first, count);
+                      });
+    } else if (m_graph.isHalf(tensor) && !m_graph.isConstant(tensor)) {
+        const View halves = stored(tensor);
+        addConversion("Widen", {halves, result(tensor)}, halves.size(),
+                      [](const Arguments& at, int64_t first, int64_t count) {
+                          widenHalves(static_cast<const uint16_t*>(at.pointers[0]) + first, at[1] + first, count);
+                      });
+    } else {
         assert(m_graph.isConstant(tensor) || m_graph.isGiven(tensor));
         result(tensor);
         m_routine.buffers.back().kind = m_graph.isGiven(tensor) ? BufferKind::Given : BufferKind::Constant;
         m_routine.buffers.back().tensor = tensor;
     }
-    return view;
+    return m_views[tensor.index];
+}
+
+View Builder::stored(TensorId tensor) {
+    if (!m_graph.isHalf(tensor))
+        return rowMajor(tensor);
+    if (m_halves.contains(tensor))
+        return m_halves[tensor];
+    const View halves = storedResult(tensor);
+    if (m_graph.isGiven(tensor))
+        m_routine.buffers.back() = {.kind = BufferKind::Given, .bytes = halves.bytes(), .tensor = tensor};
+    else
+        addConversion("Narrow", {rowMajor(tensor), halves}, halves.size(),
+                      [](const Arguments& at, int64_t first, int64_t count) {
+                          narrowToHalves(at[0] + first, static_cast<uint16_t*>(at.pointers[1]) + first, count);
+                      });
+    return halves;
+}
+
+View Builder::storedResult(TensorId tensor) {
+    if (!m_graph.isHalf(tensor))
+        return result(tensor);
+    return m_halves[tensor] =
+               temporary(ElementType::Float16, m_graph.shape(tensor), rowMajorOrder(m_graph.rank(tensor)));
+}
+
+View Builder::levelsResult(TensorId tensor, const Shape& order) {
+    return m_levels[tensor] = temporary(ElementType::UInt8, m_graph.shape(tensor), order);
+}
+
+std::vector<View> Builder::derivedOnce(TensorId tensor, const std::string& form,
+                                       const std::function<std::vector<View>()>& make) {
+    std::vector<View>& views = m_derived[{tensor, form}];
+    if (views.empty())
+        views = make();
+    return views;
 }
 
 View Builder::denseIn(const Shape& order, const View& view) {
@@ -75,25 +136,25 @@ View Builder::constant(const Array& array) {
     return view;
 }
 
-const float* Builder::constantFloats(const View& view) {
+const std::byte* Builder::constantBytes(const View& view) {
     const Routine::Buffer& buffer = m_routine.buffers[view.buffer];
     if (buffer.tensor && !m_borrowed.contains(view.buffer))
-        m_borrowed[view.buffer] = m_graph.constantForPacking(buffer.tensor);
-    return reinterpret_cast<const float*>(buffer.tensor ? m_borrowed[view.buffer].bytes() : buffer.data) + view.offset;
+        m_borrowed[view.buffer] = widened(m_graph.constantForPacking(buffer.tensor));
+    return (buffer.tensor ? m_borrowed[view.buffer].bytes() : buffer.data) + view.offset * bytesOf(view.element);
 }
 
 void Builder::loadConstantsOf(const Routine::Step& step) {
     for (const View& view : step.views) {
         Routine::Buffer* buffer = view ? &m_routine.buffers[view.buffer] : nullptr;
         if (buffer && buffer->kind == BufferKind::Constant && !buffer->owner)
-            buffer->hold(std::make_shared<const Array>(m_graph.constant(buffer->tensor)));
+            buffer->hold(std::make_shared<const Array>(widened(m_graph.constant(buffer->tensor))));
     }
 }
 
 // So a model's weights are never in memory twice.
 void Builder::dropWhatWasOnlyPacked(size_t firstBuffer, size_t firstStep) {
     for (const int buffer : std::views::keys(m_borrowed))
-        if (const Stored& weights = (*m_graph.program().model)[m_routine.buffers[buffer].tensor].data)
+        if (const Stored& weights = literalValue(*m_graph.program().model, m_routine.buffers[buffer].tensor))
             releasePages(*weights);
     m_borrowed.clear();
     for (size_t index = firstBuffer; index < m_routine.buffers.size(); ++index) {
@@ -106,27 +167,57 @@ void Builder::dropWhatWasOnlyPacked(size_t firstBuffer, size_t firstStep) {
     }
 }
 
-float* Builder::packedOnce(const View& weights, const std::string& form, int64_t floats,
-                           const std::function<void(const float*, float*)>& pack) {
-    float*& packed = m_packed[{weights, form}];
+float* Builder::packedOnce(const std::vector<View>& constants, std::string form, int64_t floats,
+                           const std::function<void(float*)>& pack) {
+    PackingKey key{.form = text("{} in {} by {}", form, floats, panelWidth())};
+    for (const View& view : constants | std::views::filter([](const View& each) { return bool(each); })) {
+        const Routine::Buffer& buffer = m_routine.buffers[view.buffer];
+        if (const Stored weights = buffer.tensor ? literalValue(*m_graph.program().model, buffer.tensor) : nullptr)
+            key.sources.push_back(weights);
+        else
+            key.form += digestOf({constantBytes({view.buffer, view.element}), static_cast<size_t>(buffer.bytes)});
+        key.form +=
+            text(" {} {} {} {}", nameOf(view.element), shapeText(view.shape), shapeText(view.strides), view.offset);
+    }
+    std::shared_ptr<float> packed = findPacked(key);
     if (!packed) {
         packed = memoryForWeights(floats);
-        pack(constantFloats(weights), packed);
+        pack(packed.get());
+        notePacked(std::move(key), packed);
     }
-    return packed;
+    return m_routine.packedWeights.emplace_back(packed).get();
 }
 
-float* Builder::memoryForWeights(int64_t floats) {
+std::shared_ptr<float> Builder::memoryForWeights(int64_t floats) {
     floats = (floats + kCacheLineFloats - 1) / kCacheLineFloats * kCacheLineFloats;
-    m_weightFloats += floats;
+    m_routine.newlyPackedBytes += floats * bytesOf(ElementType::Float32);
     if (std::ssize(m_unusedWeightMemory) < floats) {
-        const int64_t size = std::max(floats, std::min(2 * m_weightFloats, kMostChunkFloats));
-        Array& chunk = m_routine.packedWeights.emplace_back(ElementType::Float32, Shape{size});
+        const int64_t size = std::max(floats, std::min(m_routine.newlyPackedBytes / 2, kMostChunkFloats));
+        m_chunk = std::make_shared<Array>(ElementType::Float32, Shape{size});
         if (size >= kMostChunkFloats / 16)
-            preferLargePages(chunk.bytes(), chunk.byteSize());
-        m_unusedWeightMemory = chunk.writable<float>();
+            preferLargePages(m_chunk->bytes(), m_chunk->byteSize());
+        m_unusedWeightMemory = m_chunk->writable<float>();
     }
-    return std::exchange(m_unusedWeightMemory, m_unusedWeightMemory.subspan(floats)).data();
+    return {m_chunk, std::exchange(m_unusedWeightMemory, m_unusedWeightMemory.subspan(floats)).data()};
+}
+
+void Builder::addConversion(std::string kernelName, std::vector<View> views, int64_t count,
+                            std::function<void(const Arguments&, int64_t, int64_t)> convert) {
+    constexpr int64_t kRun = 64;
+    add(std::move(kernelName), std::move(views), [count, convert = std::move(convert)](const Arguments& at) {
+        const auto work = [&](int64_t begin, int64_t end) {
+            if (begin < end)
+                convert(at, begin * kRun, std::min(end * kRun, count) - begin * kRun);
+        };
+        parallelFor((count + kRun - 1) / kRun, kRun / 2, std::cref(work));
+    });
+}
+
+void Builder::guardHalves(const Node& node, const View& result) {
+    if (m_graph.makesHalves(node))
+        addConversion("Range check", {result}, result.size(), [](const Arguments& at, int64_t first, int64_t count) {
+            requireHalfRange(at[0] + first, count);
+        });
 }
 
 void Builder::add(std::string kernelName, std::vector<View> views, Kernel kernel, int64_t packedFloats) {
@@ -156,9 +247,10 @@ void Builder::lower(const Node& node) {
     const size_t firstBuffer = m_routine.buffers.size();
     const Result<void> lowered = attempt([&] {
         const auto succeeds = [&](auto lowering) { return lowering(*this, node); };
-        const std::array lowerings{lowerChain, lowerMovement,  lowerProduct, lowerAttention, lowerConvolution,
-                                   lowerPool,  lowerReduction, lowerRows,    lowerGradient};
-        if (!m_graph.isFixed(node) || !std::ranges::any_of(lowerings, succeeds))
+        const std::array lowerings{lowerChain,   lowerMovement,  lowerIndexing,    lowerQuantised,
+                                   lowerProduct, lowerAttention, lowerConvolution, lowerSpreading,
+                                   lowerPool,    lowerReduction, lowerRows,        lowerGradient};
+        if (!lowerRecurrent(*this, node) && (!m_graph.isFixed(node) || !std::ranges::any_of(lowerings, succeeds)))
             lowerToOwnKernel(*this, node);
         if (m_routine.steps.size() > firstStep)
             for (const OpId op : node.origins)
@@ -183,7 +275,7 @@ void Builder::lower(const Node& node) {
 
 // A buffer that is a wanted tensor as it stands is handed over, and any other is copied.
 void Builder::keepOutput(TensorId tensor) {
-    View output = rowMajor(tensor);
+    View output = stored(tensor);
     if (const Routine::Buffer& buffer = m_routine.buffers[output.buffer];
         buffer.kind != BufferKind::Arena || buffer.bytes != output.bytes()) {
         const View source =

@@ -8,7 +8,7 @@
 namespace tensorloom::cpu {
 namespace {
 
-// A member brings three inputs and two instructions at most.
+// A member brings five inputs and instructions at most.
 constexpr size_t kMostMembers = ElementProgram::kMostValues / 5;
 
 class Chains {

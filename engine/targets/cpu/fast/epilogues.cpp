@@ -35,7 +35,8 @@ bool foldIntoFilters(const NodeGraph& graph, Node& convolution, const Node& read
                 byChannel(graph, otherOperand(graph, convolution, reader, "Add|Sum(a, b)"_pattern), shape)});
     if (affine.gains.empty() && affine.shifts.empty())
         return false;
-    if (!std::ranges::all_of(affine.gains, [](float gain) { return std::isfinite(gain); }))
+    if ((convolution.scales && !affine.gains.empty()) ||
+        !std::ranges::all_of(affine.gains, [](float gain) { return std::isfinite(gain); }))
         return false;
     for (auto* gains : {&affine.gains, &convolution.gains})
         gains->resize(shape[1], 1);
@@ -61,19 +62,59 @@ bool absorbIntoNorm(const NodeGraph& graph, Node& norm, const Node& reader) {
     return false;
 }
 
+// Whether `next` can follow `activation` as a part of it.
+bool join(Activation& activation, const Activation& next) {
+    if (activation.grid || (activation && next.kind != Activation::Kind::None))
+        return false;
+    activation = activation ? activation : next;
+    activation.grid = next.grid;
+    return true;
+}
+
+// What dynamic quantisation multiplies its sums by.
+bool absorbScales(const NodeGraph& graph, Node& fused, const Node& reader) {
+    const TensorId other = otherOperand(graph, fused, reader, "Mul(a, b)"_pattern);
+    if (!other || !fused.quantised->scales.empty() || fused.scales || fused.bias || fused.residual ||
+        fused.activation || !fused.gains.empty())
+        return false;
+    const Shape& shape = graph.shape(fused.result());
+    const int64_t columns = std::ssize(fused.quantised->zeros);
+    const Shape& sizes = graph.shape(other);
+    const bool isByColumn = fused.is(Trait::Convolves) ? sizes.size() + 1 >= shape.size() &&
+                                                             sizes[sizes.size() + 1 - shape.size()] == columns &&
+                                                             elementCount(sizes) == columns
+                                                       : spansLastAxes(sizes, shape, columns);
+    fused.scales = isByColumn || elementCount(sizes) == 1 ? other : TensorId{};
+    return bool(fused.scales);
+}
+
+// In a quantised residual block, the sum comes between two roundings.
+bool absorbLate(const NodeGraph& graph, Node& fused, const Node& reader) {
+    if (fused.lateResidual)
+        return reader.kind == Node::Kind::Activation && reader.activation.onlyClamps() && !graph.makesHalves(reader) &&
+               join(fused.lateActivation, reader.activation);
+    const TensorId other = otherOperand(graph, fused, reader, "Add|Sum(a, b)"_pattern);
+    if (!other || !fused.activation.onlyClamps() || graph.makesHalves(reader) ||
+        graph.shape(other) != graph.shape(fused.result()))
+        return false;
+    fused.lateResidual = other;
+    return true;
+}
+
 // Whether `fused`, a copy of the node that `reader` reads, could take on the reader's work.
 bool absorb(const NodeGraph& graph, Node& fused, const Node& reader) {
     // Products and norms write row-major results, whatever their shape.
-    if (!fused.is(Trait::Convolves) && keepsOrderOfElements(graph, reader))
+    if (keepsOrderOfElements(graph, reader) &&
+        (!fused.is(Trait::Convolves) || reader.kind == Node::Kind::Identity || reader.is(Trait::Converts)))
         return true;
     if (fused.kind == Node::Kind::Norm)
         return absorbIntoNorm(graph, fused, reader);
-    if (fused.activation)
-        return false;
-    if (reader.kind == Node::Kind::Activation) {
-        fused.activation = reader.activation;
+    if (fused.hasIntegerSums() && absorbScales(graph, fused, reader))
         return true;
-    }
+    if (reader.kind == Node::Kind::Activation && !fused.lateResidual)
+        return join(fused.activation, reader.activation);
+    if (fused.activation)
+        return fused.hasIntegerSums() && absorbLate(graph, fused, reader);
     if (fused.is(Trait::Convolves) && !fused.residual && foldIntoFilters(graph, fused, reader))
         return true;
     const TensorId other = otherOperand(graph, fused, reader, "Add|Sum(a, b)"_pattern);

@@ -10,6 +10,7 @@
 #include "engine/targets/cpu/fast/builder.h"
 #include "engine/targets/cpu/fast/inlined_program.h"
 #include "engine/targets/cpu/fast/passes.h"
+#include "engine/targets/cpu/fast/split_program.h"
 
 namespace tensorloom {
 namespace {
@@ -17,6 +18,7 @@ namespace {
 std::unique_ptr<cpu::Routine> makeRoutine(const Program& program, Precision precision, const RunControl& control) {
     auto routine = std::make_unique<cpu::Routine>(program);
     cpu::NodeGraph graph(program, routine->slots, control);
+    cpu::recogniseQuantisation(graph);
     cpu::recognisePatterns(graph);
     cpu::fuseEpilogues(graph);
     const std::vector<cpu::Node> nodes = cpu::withChains(graph);
@@ -36,7 +38,8 @@ public:
         : m_program(std::move(program)), m_precision(precision),
           // The op-by-op path says which op needs too much.
           m_isRuledOut(m_program->plan.arenaBytes > machineMemoryBytes()),
-          m_inlined(m_isRuledOut ? nullptr : cpu::InlinedProgram::of(*m_program, backend)) {}
+          m_inlined(m_isRuledOut ? nullptr : cpu::InlinedProgram::of(*m_program, backend)),
+          m_split(m_isRuledOut || m_inlined ? nullptr : cpu::SplitProgram::of(*m_program, backend)) {}
 
     Result<Values> run(const Values& given, const RunControl& control) override {
         if (m_isRuledOut || control.observer || control.onMemory)
@@ -48,21 +51,23 @@ public:
                 return values;
             m_inlined.reset();
         }
+        if (m_split)
+            return m_split->run(given, control);
         try {
             return attempt([&] { return runFast(given, control); });
-        } catch (const cpu::UnsuitedValues&) {
-            return runOpByOp(given, control);
+        } catch (const UnsuitedValues& unsuited) {
+            return runOpByOp(given, control, unsuited.reason);
         } catch (const cpu::UnforeseenShape&) {
             m_isRuledOut = true;
             m_routine.reset();
-            return runOpByOp(given, control);
+            return runOpByOp(given, control, "A result was not of the shape that the model states.");
         }
     }
 
 private:
-    Result<Values> runOpByOp(const Values& given, const RunControl& control) {
+    Result<Values> runOpByOp(const Values& given, const RunControl& control, const char* reason = "") {
         if (control.profile)
-            *control.profile = {};
+            *control.profile = {.reason = reason};
         return attempt([&] {
             if (!m_opByOp)
                 m_opByOp = orFail(opByOpBackend().compile(m_program));
@@ -72,10 +77,9 @@ private:
 
     Values runFast(const Values& given, const RunControl& control) {
         const ThreadLimit threads(control.threads);
-        if (std::exchange(m_workers, workerCount()) != workerCount())
-            m_routine.reset();
-        if (!m_routine)
+        if (!m_routine || m_workers != workerCount())
             m_routine = makeRoutine(*m_program, m_precision, control);
+        m_workers = workerCount();
         return m_routine->run(given, control);
     }
 
@@ -83,6 +87,7 @@ private:
     Precision m_precision;
     bool m_isRuledOut;
     std::unique_ptr<cpu::InlinedProgram> m_inlined;
+    std::unique_ptr<cpu::SplitProgram> m_split;
     int64_t m_workers = 0; // that the routine is made for
     std::unique_ptr<cpu::Routine> m_routine;
     std::unique_ptr<Executable> m_opByOp;

@@ -5,7 +5,7 @@
 
 namespace tensorloom::cpu {
 
-// A program with its calls, and the ops that ONNX defines by others, written out, so that their ops are fused like any.
+// A program that is run as writtenOut() gives it, so that the ops inside are fused like any.
 // In a profile, such an op goes by the one that it came from.
 class InlinedProgram {
 public:
@@ -13,7 +13,9 @@ public:
     static std::unique_ptr<InlinedProgram> of(const Program& program, const Backend& backend);
 
     InlinedProgram(const Program& program, const Snapshot& inlined, const Backend& backend)
-        : m_program(program), m_session(inlined, backend), m_origins(*program.model, *inlined) {}
+        : m_program(program), m_session(inlined, backend), m_origins(*program.model, *inlined) {
+        m_session.leaveOpen(program.openTypes);
+    }
     Result<Values> run(const Values& given, const RunControl& control);
 
 private:

@@ -27,6 +27,7 @@ const SingleInstruction* singleInstructionFor(const Node& node) {
         {"GreaterOrEqual", {AtLeast, 2}},
         {"LessOrEqual", {AtLeast, 2, true}},
         {"Equal", {Equal, 2}},
+        {"PRelu", {Leak, 2}},
         {"Where", {Select, 3}},
         {"Neg", {Negate, 1}},
         {"Abs", {Absolute, 1}},
@@ -48,7 +49,7 @@ public:
           m_order(orderFor(chain)), m_program(permuted(m_shape, m_order)) {
         for (const Node& member : chain.members) {
             const int value = write(member);
-            m_values[member.result()] = value;
+            m_values[member.result()] = m_graph.isHalf(member.result()) ? apply(RoundToHalf, value, value) : value;
         }
         for (const TensorId result : chain.results)
             m_program.output(argument(builder.result(result, m_order)), m_values.at(result), isBool(result));
@@ -110,7 +111,7 @@ private:
         }
         if (const auto affine = affineOfBatchNorm(m_graph, node))
             return m_program.apply(MultiplyAdd, {x, byChannel(affine->gains), byChannel(affine->shifts)});
-        if (node.is(Trait::Converts)) // of truth
+        if (node.is(Trait::Converts)) // of truth, or to float16
             return x;
         const int square = apply(Multiply, x, x);
         return m_graph.scalar(node.operand(1)) == 2 ? square : apply(Multiply, square, x);
@@ -135,7 +136,7 @@ std::optional<ChannelAffine> affineOfBatchNorm(const NodeGraph& graph, const Nod
     for (const int index : {1, 2, 3, 4})
         if (!graph.isConstant(node.operand(index)) || graph.shape(node.operand(index)) != channels)
             return {};
-    const auto values = [&](int index) { return graph.constant(node.operand(index)).values<float>(); };
+    const auto values = [&](int index) { return graph.constant(node.operand(index)).toVector<float>(); };
     const float epsilon = OpView(node.op).number("epsilon");
     ChannelAffine affine;
     for (const auto [scale, bias, mean, variance] : std::views::zip(values(1), values(2), values(3), values(4))) {
@@ -161,7 +162,10 @@ bool isElementwise(const NodeGraph& graph, const Node& node) {
     if (const auto power = graph.match(node.result(), "Pow(x, #n)"_pattern))
         return power->number("n") == 2 || power->number("n") == 3;
     if (node.is(Trait::Converts))
-        return graph.element(node.operand(0)) == ElementType::Bool && graph.isFloat(node.result());
+        return graph.isFloat(node.result()) && !keepsOrderOfElements(graph, node);
+    // Before opset 7, PRelu's slopes lie along the channels.
+    if (const SingleInstruction* single = singleInstructionFor(node); single && single->op == Leak)
+        return node.op.opset >= 7;
     return singleInstructionFor(node) || affineOfBatchNorm(graph, node);
 }
 

@@ -1,5 +1,5 @@
-// Ops that only move elements. All but Concat and Resize become strides, and cost nothing until a reader needs them
-// otherwise.
+// Ops that only move elements. All but Concat, Pad and Resize become strides, and cost nothing until a reader needs
+// them otherwise.
 
 #include "engine/base/limits.h"
 #include "engine/targets/cpu/fast/lowering.h"
@@ -128,6 +128,48 @@ bool lowerResize(Builder& builder, const Node& node) {
     return true;
 }
 
+// The inside is copied first, and each axis's margins then from what is there so far.
+bool lowerPad(Builder& builder, const Node& node) {
+    const NodeGraph& graph = builder.graph();
+    const OpView op(node.op);
+    const Shape pads = graph.integers(node, 1, "pads").value();
+    const std::string mode = op.string("mode");
+    const Shape& shape = graph.shape(node.operand(0));
+    const int64_t rank = std::ssize(shape);
+    const auto fits = [&](int64_t index) {
+        return pads[index] >= 0 && (mode != "reflect" || pads[index] < shape[index % rank]);
+    };
+    if (node.operand(3) || mode == "wrap" || rank == 0 || std::ssize(pads) != 2 * rank ||
+        !std::ranges::all_of(std::views::iota(int64_t{0}, 2 * rank), fits))
+        return false;
+    const View source = builder.view(node.operand(0));
+    const View whole =
+        builder.result(node.result(), source.isDenseIn(source.order()) ? source.order() : rowMajorOrder(rank));
+    const Array value = node.operand(2) ? graph.constant(node.operand(2)) : Array::scalar(op.number("value"));
+    const View filler = builder.constant(value.as(source.element).reshaped({}));
+    const auto filled = [&](int64_t paddedAxes) {
+        View part = whole;
+        for (int64_t axis = paddedAxes; axis < rank; ++axis)
+            part = part.sliced(axis, pads[axis], shape[axis]);
+        return part;
+    };
+    std::vector<std::pair<View, View>> copies{{source, filled(0)}};
+    for (int64_t axis = 0; axis < rank; ++axis) {
+        const View part = filled(axis + 1);
+        const int64_t end = pads[axis] + shape[axis];
+        for (const auto [first, count, edge, mirror] : {std::array{int64_t{0}, pads[axis], pads[axis], 2 * pads[axis]},
+                                                        {end, pads[rank + axis], end - 1, end - 2}})
+            if (const View margin = part.sliced(axis, first, count); count > 0)
+                copies.emplace_back(
+                    mode == "reflect"
+                        ? part.sliced(axis, mirror, count, -1)
+                        : (mode == "edge" ? part.sliced(axis, edge, 1) : filler).broadcastTo(margin.shape),
+                    margin);
+    }
+    builder.addCopies("Pad", copies);
+    return true;
+}
+
 bool lowerExpand(Builder& builder, const Node& node) {
     builder.place(node.result(), builder.view(node.operand(0)).broadcastTo(builder.graph().shape(node.result())));
     return true;
@@ -142,8 +184,11 @@ bool isConfiguredByConstants(const NodeGraph& graph, const Node& node) {
 } // namespace
 
 bool keepsOrderOfElements(const NodeGraph& graph, const Node& node) {
+    if (node.kind == Node::Kind::Identity)
+        return true;
     if (node.is(Trait::Converts))
-        return graph.element(node.operand(0)) == graph.element(node.result());
+        return graph.element(node.operand(0)) == graph.element(node.result()) &&
+               (graph.isHalf(node.operand(0)) || !graph.isHalf(node.result()));
     if (!isConfiguredByConstants(graph, node) || !node.hasOneResult())
         return false;
     if (node.is("Transpose")) {
@@ -166,11 +211,9 @@ bool lowerMovement(Builder& builder, const Node& node) {
         return placeReshaped(builder, node.result(), builder.view(node.operand(0)));
     if (node.is("Concat"))
         return lowerConcat(builder, node);
-    static const ByOpType<Lowering> kLowerings{{"Expand", lowerExpand},
-                                               {"Slice", lowerSlice},
-                                               {"Split", lowerSplit},
-                                               {"Gather", lowerGatherOfOne},
-                                               {"Resize", lowerResize}};
+    static const ByOpType<Lowering> kLowerings{{"Expand", lowerExpand}, {"Slice", lowerSlice},
+                                               {"Split", lowerSplit},   {"Gather", lowerGatherOfOne},
+                                               {"Pad", lowerPad},       {"Resize", lowerResize}};
     const Lowering* lower = node.rowIn(kLowerings);
     return lower && isConfiguredByConstants(graph, node) && (*lower)(builder, node);
 }

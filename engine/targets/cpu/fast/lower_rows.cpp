@@ -91,6 +91,8 @@ bool lowerRows(Builder& builder, const Node& node) {
                     softmaxOfRow({}, at[0] + row * length, nullptr, at[3] + row * length, length);
             });
         });
+    if (isNorm)
+        builder.guardHalves(node, builder.view(node.result()));
     return true;
 }
 
@@ -117,6 +119,7 @@ bool lowerReduction(Builder& builder, const Node& node) {
     builder.add(
         "Sum", {builder.denseIn(order, source), result, sum.isInParts() ? builder.scratch(kParts * sum.inner) : View{}},
         sum);
+    builder.guardHalves(node, result);
     return true;
 }
 

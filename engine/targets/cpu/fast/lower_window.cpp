@@ -4,6 +4,7 @@
 #include "engine/compute/strided_walk.h"
 #include "engine/ops/families/window.h"
 #include "engine/targets/cpu/fast/lowering.h"
+#include "engine/targets/cpu/fast/packed_weights.h"
 
 namespace tensorloom::cpu {
 namespace {
@@ -18,9 +19,10 @@ Shape paddedShape(const ConvolutionProblem& problem) {
     return shape;
 }
 
-View withPadding(Builder& builder, const View& source, const Shape& order, const ConvolutionProblem& problem) {
+View withPadding(Builder& builder, const View& source, const Shape& order, const ConvolutionProblem& problem,
+                 const View& filler) {
     View padded = builder.temporary(source.element, paddedShape(problem), order);
-    const View zero = builder.constant(Array::scalar(0.0F));
+    const View zero = filler ? filler : builder.constant(Array::scalar(0.0F));
     std::vector<std::pair<View, View>> copies;
     View inside = padded;
     for (int64_t axis = 2; axis < source.rank(); ++axis) {
@@ -36,8 +38,11 @@ View withPadding(Builder& builder, const View& source, const Shape& order, const
     return padded;
 }
 
-ConvolutionProblem convolutionOf(const NodeGraph& graph, const Node& node) {
-    return slidingProblem(node, graph.shape(node.operand(0)), graph.shape(node.operand(1)), graph.shape(node.result()));
+const ByOpType<PoolKind> kPoolKinds{{"MaxPool", PoolKind::Largest}, {"AveragePool", PoolKind::Mean}};
+
+ConvolutionProblem poolingOf(const NodeGraph& graph, const Node& node) {
+    return slidingProblem(node, graph.shape(node.operand(0)), OpView(node.op).integers("kernel_shape"),
+                          graph.shape(node.result()));
 }
 
 bool isDepthwise(const ConvolutionProblem& problem) {
@@ -45,24 +50,18 @@ bool isDepthwise(const ConvolutionProblem& problem) {
            imageWindowOf(problem) && everyWindowMeetsSource(problem);
 }
 
-// With the node's gains and shifts folded in.
-std::pair<View, View> weightsAndBias(Builder& builder, const Node& node) {
-    if (node.gains.empty())
-        return {builder.view(node.operand(1)), builder.rowMajor(node.operand(2))};
-    const NodeGraph& graph = builder.graph();
-    const View stored = builder.view(node.operand(1));
-    Array weights(ElementType::Float32, stored.shape);
-    StridedCopy(stored.shape, stored.strides, rowMajorStrides(stored.shape), sizeof(float))
-        .run(builder.constantFloats(stored), weights.writableBytes());
-    std::vector<float> bias = node.shifts;
-    const size_t size = weights.size() / bias.size();
-    for (size_t filter = 0; filter < bias.size(); ++filter) {
-        for (float& weight : weights.writable<float>().subspan(filter * size, size))
-            weight *= node.gains[filter];
-        if (node.operand(2))
-            bias[filter] += graph.constant(node.operand(2)).values<float>()[filter] * node.gains[filter];
-    }
-    return {builder.constant(weights), builder.constant(Array::list(bias))};
+Rework timesGains(const Shape& shape, const std::vector<float>& gains) {
+    if (gains.empty())
+        return {};
+    const auto apply = [=](const float* from) {
+        Array weights(ElementType::Float32, shape);
+        float* to = weights.writable<float>().data();
+        for (const int64_t size = weights.size() / shape[0]; const float gain : gains)
+            for (int64_t at = 0; at < size; ++at)
+                *to++ = *from++ * gain;
+        return weights;
+    };
+    return {digestOf(std::as_bytes(std::span(gains))), apply};
 }
 
 void addDepthwise(Builder& builder, const ImageWindow& window, const ProductStep& step) {
@@ -70,9 +69,11 @@ void addDepthwise(Builder& builder, const ImageWindow& window, const ProductStep
     std::ranges::rotate(channelsLast, channelsLast.begin() + 1);
     View weights = step.right.permuted(channelsLast);
     if (builder.isConstant(weights)) {
+        const float* stored = builder.constantFloats(weights);
+        const Array reworked = step.rework.apply ? step.rework.apply(stored) : Array();
         Array packed(ElementType::Float32, weights.shape);
         StridedCopy(weights.shape, weights.strides, rowMajorStrides(weights.shape), sizeof(float))
-            .run(builder.constantFloats(weights), packed.writableBytes());
+            .run(step.rework.apply ? reworked.values<float>().data() : stored, packed.writableBytes());
         weights = builder.constant(packed);
     }
     builder.add(
@@ -85,14 +86,16 @@ void addDepthwise(Builder& builder, const ImageWindow& window, const ProductStep
 
 void addWinograd(Builder& builder, const WinogradConvolution& convolution, const ProductStep& step) {
     const int64_t floats = convolution.packedFloats();
-    float* packed = builder.packedOnce(step.right, text("Winograd in {}", floats), floats,
-                                       [&](const float* from, float* to) { convolution.pack(from, to); });
+    float* packed = builder.packedOnce({step.right}, "Winograd " + step.rework.name, floats, [&](float* to) {
+        const float* weights = builder.constantFloats(step.right);
+        convolution.pack(step.rework.apply ? step.rework.apply(weights).values<float>().data() : weights, to);
+    });
     builder.add(
         "Winograd convolution",
         {step.left, step.bias, step.residual, builder.scratch(convolution.scratchFloats()), step.result},
         [=, activation = step.activation](const Arguments& at) {
             if (!convolution.run(at[0], packed, {at[1], at[2], activation}, at[3], at[4]))
-                throw UnsuitedValues{};
+                throw UnsuitedValues{"Winograd's algorithm met a NaN or an infinity, which it would spread."};
         },
         floats);
 }
@@ -137,11 +140,13 @@ bool everyWindowMeetsSource(const ConvolutionProblem& problem) {
     });
 }
 
-std::pair<View, Offsets> windowsOver(Builder& builder, View source, const ConvolutionProblem& problem) {
+std::pair<View, Offsets> windowsOver(Builder& builder, View source, const ConvolutionProblem& problem,
+                                     const View& filler) {
     const Shape channelsLast = channelsLastOrder(source.rank());
-    const bool hasManyChannels = source.shape[1] >= kFewestChannels;
+    const bool hasManyChannels = source.shape[1] >= kFewestChannels || filler;
     if (paddedShape(problem) != source.shape)
-        source = withPadding(builder, source, hasManyChannels ? channelsLast : rowMajorOrder(source.rank()), problem);
+        source = withPadding(builder, source, hasManyChannels ? channelsLast : rowMajorOrder(source.rank()), problem,
+                             filler);
     else if (hasManyChannels && source.strides[1] != 1)
         source = builder.denseIn(channelsLast, source);
     Shape windows{source.shape[0]};
@@ -158,13 +163,35 @@ std::pair<View, Offsets> windowsOver(Builder& builder, View source, const Convol
     return {source, {offsetsOf(windows, windowStrides), offsetsOf(taps, tapStrides)}};
 }
 
+ConvolutionProblem convolutionOf(const NodeGraph& graph, const Node& node) {
+    return slidingProblem(node, graph.shape(node.operand(0)), graph.shape(node.operand(1)), graph.shape(node.result()));
+}
+
+bool hasModestPadding(const NodeGraph& graph, const Node& convolution) {
+    const ConvolutionProblem problem = convolutionOf(graph, convolution);
+    return attempt([&] { return elementCount(paddedShape(problem)); }).value_or(INT64_MAX) / 64 <=
+           elementCount(problem.source);
+}
+
+View biasOf(Builder& builder, const Node& convolution) {
+    if (convolution.gains.empty())
+        return builder.rowMajor(convolution.operand(2));
+    std::vector<float> bias = convolution.shifts;
+    if (convolution.operand(2))
+        for (const auto [filter, own] :
+             std::views::enumerate(builder.graph().constant(convolution.operand(2)).toVector<float>()))
+            bias[filter] += own * convolution.gains[filter];
+    return builder.constant(Array::list(bias));
+}
+
 bool isFastConvolution(const NodeGraph& graph, const Node& node) {
+    if (node.quantised)
+        return node.is(Trait::Convolves);
     if (!node.is("Conv") || !graph.isAllFloat(node))
         return false;
     const ConvolutionProblem problem = convolutionOf(graph, node);
-    const int64_t padded = attempt([&] { return elementCount(paddedShape(problem)); }).value_or(INT64_MAX);
     return isDepthwise(problem) || ((problem.groups == 1 || problem.result[1] / problem.groups >= kFewestChannels) &&
-                                    padded / 64 <= elementCount(problem.source));
+                                    hasModestPadding(graph, node));
 }
 
 bool lowerConvolution(Builder& builder, const Node& node) {
@@ -172,16 +199,17 @@ bool lowerConvolution(Builder& builder, const Node& node) {
         return false;
     const ConvolutionProblem problem = convolutionOf(builder.graph(), node);
     const Shape channelsLast = channelsLastOrder(std::ssize(problem.source));
-    const auto [weights, bias] = weightsAndBias(builder, node);
+    const View weights = builder.view(node.operand(1));
     ProductStep step{.kernelName = "Convolution",
                      .right = weights,
                      .rightColumnStride = weights.strides[0],
                      .columns = problem.result[1] / problem.groups,
                      .groups = problem.groups,
-                     .bias = bias,
+                     .bias = biasOf(builder, node),
                      .residual = builder.denseIn(channelsLast, node.residual),
-                     .activation = node.activation,
-                     .result = builder.result(node.result(), channelsLast)};
+                     .activation = activationOf(builder.graph(), node),
+                     .result = builder.result(node.result(), channelsLast),
+                     .rework = timesGains(weights.shape, node.gains)};
 
     const std::optional<ImageWindow> window = imageWindowOf(problem);
     const bool mayTransform = window && problem.groups == 1 && builder.precision() == Precision::Float32 &&
@@ -204,18 +232,20 @@ bool lowerConvolution(Builder& builder, const Node& node) {
     return true;
 }
 
+bool isFastPool(const NodeGraph& graph, const Node& node) {
+    if (!node.rowIn(kPoolKinds) || !graph.isFixed(node) || !node.hasOneResult())
+        return false;
+    const ConvolutionProblem problem = poolingOf(graph, node);
+    return imageWindowOf(problem) && everyWindowMeetsSource(problem);
+}
+
 bool lowerPool(Builder& builder, const Node& node) {
-    const NodeGraph& graph = builder.graph();
-    static const ByOpType<PoolKind> kKinds{{"MaxPool", PoolKind::Largest}, {"AveragePool", PoolKind::Mean}};
-    if (!node.rowIn(kKinds) || !graph.isAllFloat(node) || !node.hasOneResult())
+    if (!isFastPool(builder.graph(), node) || !builder.graph().isAllFloat(node))
         return false;
     const OpView op(node.op);
-    const ConvolutionProblem problem =
-        slidingProblem(node, graph.shape(node.operand(0)), op.integers("kernel_shape"), graph.shape(node.result()));
+    const ConvolutionProblem problem = poolingOf(builder.graph(), node);
     const std::optional<ImageWindow> window = imageWindowOf(problem);
-    if (!window || !everyWindowMeetsSource(problem))
-        return false;
-    const PoolKind kind = op.flag("count_include_pad") ? PoolKind::MeanWithPadding : *node.rowIn(kKinds);
+    const PoolKind kind = op.flag("count_include_pad") ? PoolKind::MeanWithPadding : *node.rowIn(kPoolKinds);
     const Shape channelsLast = channelsLastOrder(std::ssize(problem.source));
     builder.add("Pool", {builder.denseIn(channelsLast, node.operand(0)), builder.result(node.result(), channelsLast)},
                 [window = *window, kind](const Arguments& at) { poolImages(window, kind, at[0], at[1]); });

@@ -30,7 +30,29 @@ bool lowerChain(Builder& builder, const Node& node);
 bool keepsOrderOfElements(const NodeGraph& graph, const Node& node);
 bool lowerMovement(Builder& builder, const Node& node);
 
+// lower_indexing.cpp
+bool lowerIndexing(Builder& builder, const Node& node);
+
+// quantised_nodes.cpp: of a node that quantises or dequantises floats with one constant scale; else none.
+Grid gridOf(const NodeGraph& graph, const Node& node);
+
+// lower_quantised.cpp
+bool lowerQuantised(Builder& builder, const Node& node);
+
+// lower_recurrent.cpp: it is offered any node, since it may lack its first result.
+bool lowerRecurrent(Builder& builder, const Node& node);
+
 // lower_product.cpp
+
+Shape offsetsAlong(const View& view, int64_t firstAxis, int64_t endAxis);
+// The node's, with a guard where it works in float16.
+Activation activationOf(const NodeGraph& graph, const Node& node);
+
+// How constant weights are changed before they are packed, if at all.
+struct Rework {
+    std::string name; // tells it from any other
+    std::function<Array(const float* weights)> apply;
+};
 
 // A matrix product for each of `groups`, whose results lie side by side in the rows of `result`.
 struct ProductStep {
@@ -48,10 +70,13 @@ struct ProductStep {
     View residual;
     Activation activation;
     View result;
+    Rework rework;
 };
 void addProduct(Builder& builder, ProductStep step);
 bool isFastProduct(const NodeGraph& graph, const Node& node);
 bool lowerProduct(Builder& builder, const Node& node);
+
+// lower_attention.cpp
 bool lowerAttention(Builder& builder, const Node& node);
 
 // lower_window.cpp
@@ -62,10 +87,20 @@ ConvolutionProblem slidingProblem(const Node& node, const Shape& source, const S
 std::optional<ImageWindow> imageWindowOf(const ConvolutionProblem& problem);
 bool everyWindowMeetsSource(const ConvolutionProblem& problem);
 // Where each tap of each window lies, in `source` with its padding written out. Taps have their channels last.
-std::pair<View, Offsets> windowsOver(Builder& builder, View source, const ConvolutionProblem& problem);
+// The padding is zeros, or `filler`.
+std::pair<View, Offsets> windowsOver(Builder& builder, View source, const ConvolutionProblem& problem,
+                                     const View& filler = {});
+ConvolutionProblem convolutionOf(const NodeGraph& graph, const Node& node);
+bool hasModestPadding(const NodeGraph& graph, const Node& convolution);
+// With the node's gains and shifts folded in.
+View biasOf(Builder& builder, const Node& convolution);
 bool isFastConvolution(const NodeGraph& graph, const Node& node);
 bool lowerConvolution(Builder& builder, const Node& node);
+bool isFastPool(const NodeGraph& graph, const Node& node);
 bool lowerPool(Builder& builder, const Node& node);
+
+// lower_spreading.cpp
+bool lowerSpreading(Builder& builder, const Node& node);
 
 // lower_rows.cpp
 

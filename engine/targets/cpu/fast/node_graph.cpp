@@ -19,7 +19,7 @@ void requireRead(const Tensor& weights, const Result<Array>& loaded) {
 
 std::vector<TensorId> Node::reads() const {
     std::vector<TensorId> all = operands;
-    all.append_range(std::array{bias, residual});
+    all.append_range(std::array{bias, residual, scales, lateResidual, quantised ? quantised->inputZero : TensorId{}});
     if (kind == Kind::Op)
         all.append_range(capturedBy(*op.model, op.id));
     std::erase(all, TensorId{});
@@ -48,7 +48,7 @@ NodeGraph::NodeGraph(const Program& program, Slots& slots, const RunControl& con
             fail("The run was cancelled.");
         Node node{
             .op = resolver.resolve(id), .operands = model[id].operands, .results = model[id].results, .origins = {id}};
-        if (isWorthFolding(node) && fold(node))
+        if (isWorthFolding(node) && !dequantisesWeights(node) && fold(node))
             continue;
         m_nodes.push_back(std::move(node));
         link(static_cast<int>(m_nodes.size()) - 1);
@@ -80,6 +80,32 @@ bool NodeGraph::isWorthFolding(const Node& node) const {
            });
 }
 
+bool NodeGraph::dequantisesWeights(const Node& node) const {
+    const Model& model = *m_program.model;
+    return node.is(Trait::Quantises) && node.op.op->reads(OperandRole::QuantisedWeights, 0) && node.result() &&
+           !isWanted(node.result()) && std::ranges::all_of(model[node.result()].readers, [&](Port reader) {
+               return reader.index == 1 && tensorloom::match({model}, "MatMul|Gemm|Conv"_pattern, reader.op);
+           });
+}
+
+void NodeGraph::foldDequantisedWeights() {
+    for (auto&& [place, node] : std::views::enumerate(m_nodes))
+        if (dequantisesWeights(node) && isWorthFolding(node) && fold(node)) {
+            unlink(static_cast<int>(place));
+            m_tensors[node.result().index].producer = -1;
+            node = {.kind = Node::Kind::Removed};
+        }
+}
+
+bool NodeGraph::makesHalves(const Node& node) const {
+    return std::ranges::any_of(node.origins, [&](OpId op) { return isHalf((*m_program.model)[op].result(0)); });
+}
+
+void NodeGraph::putOnGrid(TensorId tensor, const Grid& grid) {
+    m_tensors[tensor.index].element = ElementType::Float32;
+    m_tensors[tensor.index].grid = grid;
+}
+
 // An op that fails here stays, and the run reports it.
 bool NodeGraph::fold(const Node& node) {
     const Model& model = *m_program.model;
@@ -87,8 +113,8 @@ bool NodeGraph::fold(const Node& node) {
     const TensorId measured = isConstant(last) ? TensorId{} : last;
     if (measured)
         m_slots.values[measured.index] = node.is(Trait::Converts)
-                                             ? Array::zeros(element(measured), {})
-                                             : Array(element(measured), shape(measured), nullptr, nullptr);
+                                             ? Array::zeros(storedElement(measured), {})
+                                             : Array(storedElement(measured), shape(measured), nullptr, nullptr);
     std::vector<TensorId> kept = node.operands;
     kept.append_range(node.results);
     const Result<void> done = attempt(
@@ -136,7 +162,7 @@ Array NodeGraph::constantForPacking(TensorId tensor) const {
 std::optional<float> NodeGraph::scalar(TensorId tensor) const {
     if (!isConstant(tensor) || !isFloat(tensor) || elementCount(shape(tensor)) != 1)
         return {};
-    return constant(tensor).values<float>().front();
+    return constant(tensor).toVector<float>().front();
 }
 
 std::optional<Shape> NodeGraph::integers(const Node& node, int operand, std::string_view attribute) const {

@@ -14,8 +14,10 @@ struct Node {
         Op,         // `op`; a product or a convolution may have gained an epilogue
         Activation, // of its one operand
         Norm,       // operands: x, scale, bias; the last two may name nothing
-        Attention,  // operands: queries, transposed keys, values, mask; the last may name nothing
+        Attention,  // operands: queries, transposed keys, values, mask; the last may name nothing. Keys and values with
+                    // an axis more than the result have one head for several of its own
         Chain,      // `members` are element-wise, and `results` are what others read
+        Identity,   // of its one operand
         Removed
     };
 
@@ -32,9 +34,23 @@ struct Node {
     TensorId residual;
     Activation activation;
 
+    // Of a quantised product or convolution, whose operands are then just its input, its weights and its bias.
+    struct Quantised {
+        std::vector<float> scales; // of 8-bit weights, by column; none where the sums are not scaled
+        std::vector<int32_t> zeros;
+        TensorId inputZero;   // where the input is bytes
+        TensorId blockScales; // these two of 4-bit weights
+        TensorId blockZeros;
+    };
+    std::optional<Quantised> quantised;
+    TensorId scales; // of unscaled sums
+    TensorId lateResidual;
+    Activation lateActivation;
+
     NormForm norm;
     int64_t rowLength = 0; // of a norm
     SoftmaxForm softmax;
+    bool hasKeysAsRows = false; // they are not transposed
     std::vector<Node> members;
 
     bool is(std::string_view type) const { return kind == Kind::Op && op.def && op.op->is(type); }
@@ -44,6 +60,7 @@ struct Node {
     const T* rowIn(const ByOpType<T>& table) const {
         return kind == Kind::Op && op.def ? table.find(*op.op) : nullptr;
     }
+    bool hasIntegerSums() const { return quantised && !quantised->blockScales; }
     TensorId operand(size_t index) const { return index < operands.size() ? operands[index] : TensorId{}; }
     TensorId result() const { return results.empty() ? TensorId{} : results.front(); }
     bool hasOneResult() const { return result() && std::ranges::count(results, TensorId{}) + 1 == std::ssize(results); }
@@ -67,7 +84,15 @@ public:
     bool isAllFloat(const Node& node) const;
     const Shape& shape(TensorId tensor) const { return m_tensors[tensor.index].shape; }
     int64_t rank(TensorId tensor) const { return std::ssize(shape(tensor)); }
-    ElementType element(TensorId tensor) const { return m_tensors[tensor.index].element; }
+    // Float32 for float16 too, which steps compute in.
+    ElementType element(TensorId tensor) const { return isHalf(tensor) ? ElementType::Float32 : storedElement(tensor); }
+    ElementType storedElement(TensorId tensor) const { return m_tensors[tensor.index].element; }
+    bool isHalf(TensorId tensor) const { return isFixed(tensor) && storedElement(tensor) == ElementType::Float16; }
+    bool makesHalves(const Node& node) const;
+    // That all its values lie on, if any.
+    const Grid& grid(TensorId tensor) const { return m_tensors[tensor.index].grid; }
+    // Makes it floats on that grid, even where it is bytes in the model.
+    void putOnGrid(TensorId tensor, const Grid& grid);
     bool isGiven(TensorId tensor) const { return m_tensors[tensor.index].isGiven; }
     bool isWanted(TensorId tensor) const { return m_tensors[tensor.index].isWanted; }
 
@@ -95,11 +120,14 @@ public:
 
     // Puts `fused` in the place of `node`. Nodes that nothing needs any more are removed, and join its origins.
     void replace(Node& node, Node fused);
+    // Dequantising weights is left until integer products have had the chance to take them as they are.
+    void foldDequantisedWeights();
 
 private:
     struct TensorState {
         Shape shape;
         ElementType element = ElementType::Undefined;
+        Grid grid;
         bool isFixed = false;
         bool isConstant = false;
         bool isGiven = false;
@@ -110,6 +138,7 @@ private:
 
     void describe(TensorId tensor, const ValueType& type);
     bool isWorthFolding(const Node& node) const;
+    bool dequantisesWeights(const Node& node) const;
     bool fold(const Node& node);
     void link(int place);
     std::vector<TensorId> unlink(int place);

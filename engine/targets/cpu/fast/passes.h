@@ -6,6 +6,10 @@
 
 namespace tensorloom::cpu {
 
+// Makes each pair of quantising and dequantising one rounding of floats, and has products read their weights as the
+// integers that they are.
+void recogniseQuantisation(NodeGraph& graph);
+
 // Finds activations, norms and attention, whether they are one op or spelled out as exporters do.
 void recognisePatterns(NodeGraph& graph);
 

@@ -147,6 +147,7 @@ std::pair<TensorId, int64_t> asRowMean(const NodeGraph& graph, TensorId mean) {
     return {(*found)["x"], elementCount(std::span(rest, from.end()))};
 }
 
+// Squares of float16 overflow early, so those are left to be rounded one by one.
 std::optional<Node> spelledOutNorm(const NodeGraph& graph, const Node& node) {
     if (!graph.match(node.result(), "Mul|Div"_pattern))
         return {};
@@ -156,8 +157,9 @@ std::optional<Node> spelledOutNorm(const NodeGraph& graph, const Node& node) {
         const auto [squares, length] = asRowMean(graph, root ? (*root)["variance"] : TensorId{});
         const Node* square = graph.producer(squares);
         const TensorId x = square ? square->operand(0) : TensorId{};
-        if (!x || graph.shape(x) != graph.shape(node.result()) || graph.shape(x) != graph.shape(squares) ||
-            !Product(graph, squares, x).is(1, {x, x}) || !Product(graph, node.result(), x).is(1, {x}, {spread}))
+        if (!x || graph.isHalf(squares) || graph.shape(x) != graph.shape(node.result()) ||
+            graph.shape(x) != graph.shape(squares) || !Product(graph, squares, x).is(1, {x, x}) ||
+            !Product(graph, node.result(), x).is(1, {x}, {spread}))
             continue;
         const auto centring = graph.match(x, "Sub(raw, mean)"_pattern, [&](const Found& found) {
             return asRowMean(graph, found["mean"]) == std::pair(found["raw"], length);
@@ -186,6 +188,30 @@ TensorId beforeIdleOps(NodeGraph& graph, TensorId tensor) {
     return tensor;
 }
 
+// Where `heads` are fewer ones with each repeated, those, with an axis of 1 for the repeats.
+TensorId beforeRepeatOfHeads(NodeGraph& graph, TensorId heads, const Shape& result) {
+    const auto repeat = graph.match(beforeIdleOps(graph, heads), "Reshape(wide=Expand(few, _), _)"_pattern);
+    if (!repeat || result.size() != 4 || graph.rank(heads) != 4 || graph.rank((*repeat)["few"]) != 5 ||
+        graph.rank((*repeat)["wide"]) != 5)
+        return heads;
+    const Shape& few = graph.shape((*repeat)["few"]);
+    const Shape& many = graph.shape(heads);
+    const Shape wide{result[0], few[1], result[1] / few[1], many[2], many[3]};
+    const bool isRepeat = many[0] == result[0] && many[1] == result[1] && graph.shape((*repeat)["wide"]) == wide &&
+                          few == Shape{wide[0], wide[1], 1, wide[3], wide[4]};
+    return isRepeat ? (*repeat)["few"] : heads;
+}
+
+void shareHeads(NodeGraph& graph, Node& attention, const Shape& result) {
+    attention.operands[2] = beforeRepeatOfHeads(graph, attention.operand(2), result);
+    const Node* turn =
+        graph.match(attention.operand(1), "Transpose"_pattern) ? graph.producer(attention.operand(1)) : nullptr;
+    if (turn && OpView(turn->op).integers("perm") == Shape{0, 1, 3, 2}) {
+        attention.operands[1] = beforeRepeatOfHeads(graph, turn->operand(0), result);
+        attention.hasKeysAsRows = true;
+    }
+}
+
 std::optional<Node> attention(NodeGraph& graph, const Node& node) {
     if (!graph.match(node.result(), "MatMul"_pattern))
         return {};
@@ -210,9 +236,11 @@ std::optional<Node> attention(NodeGraph& graph, const Node& node) {
         const auto [keys, keyScale] = asScaled(graph, (*product)["keys"]);
         if (std::min({graph.rank(queries), graph.rank(keys), graph.rank(node.operand(1))}) < 2)
             return {};
-        return Node{.kind = Node::Kind::Attention,
-                    .operands = {queries, keys, node.operand(1), sum ? (*sum)[otherSide] : TensorId{}},
-                    .softmax = {scale * queryScale * keyScale, isGuarded}};
+        Node fused{.kind = Node::Kind::Attention,
+                   .operands = {queries, keys, node.operand(1), sum ? (*sum)[otherSide] : TensorId{}},
+                   .softmax = {scale * queryScale * keyScale, isGuarded}};
+        shareHeads(graph, fused, graph.shape(node.result()));
+        return fused;
     }
     return {};
 }
@@ -221,7 +249,8 @@ std::optional<Node> attention(NodeGraph& graph, const Node& node) {
 
 void recognisePatterns(NodeGraph& graph) {
     for (Node& node : graph.nodes()) {
-        if (node.kind != Node::Kind::Op || !node.op.def || !graph.isAllFloat(node) || !node.hasOneResult())
+        if (node.kind != Node::Kind::Op || !node.op.def || node.quantised || !graph.isAllFloat(node) ||
+            !node.hasOneResult())
             continue;
         std::optional<Node> found = attention(graph, node);
         for (const auto pattern : {plainActivation, spelledOutActivation, plainNorm, spelledOutNorm})

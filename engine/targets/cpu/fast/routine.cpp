@@ -126,7 +126,7 @@ Values Routine::run(const Values& given, const RunControl& control) {
     }
     if (control.profile)
         *control.profile = {steps | std::views::transform(&Step::about) | std::ranges::to<std::vector>(),
-                            static_cast<int>(workerCount())};
+                            static_cast<int>(workerCount()), newlyPackedBytes};
     runSteps(*this, control);
     Values values;
     for (const TensorId tensor : program.wanted)

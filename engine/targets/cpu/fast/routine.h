@@ -20,8 +20,6 @@ using Kernel = std::function<void(const Arguments&)>;
 
 // Thrown where an op's result is not of the shape that inference gave, as a body's stated types can make it.
 struct UnforeseenShape {};
-// Thrown where a step's algorithm is not right for the values of this run.
-struct UnsuitedValues {};
 
 // A program as the fast path runs it: kernels over buffers, with all decided that sizes and constants allow.
 struct Routine {
@@ -60,7 +58,8 @@ struct Routine {
     Slots slots; // constants, and tensors that are not fixed
     std::unordered_set<TensorId> readFromSlots;
     std::vector<Buffer> buffers;
-    std::vector<Array> packedWeights;
+    std::vector<std::shared_ptr<float>> packedWeights;
+    int64_t newlyPackedBytes = 0;
     std::unique_ptr<PlannedMemory> memory;
     std::vector<Step> steps;
     std::map<TensorId, View> outputs; // the wanted tensors that are not in `slots`

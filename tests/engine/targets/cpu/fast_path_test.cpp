@@ -5,6 +5,7 @@
 #include "engine/runtime/profiling.h"
 #include "engine/targets/cpu/cpu_backend.h"
 #include "tests/engine/targets/cpu/random_networks.h"
+#include "tests/engine/targets/cpu/two_paths.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 
@@ -23,27 +24,6 @@ uint32_t seedCount(int usual) {
     return std::max(usual, qEnvironmentVariableIntValue("TENSORLOOM_SEEDS"));
 }
 
-// The first wanted tensor in which the two paths differ, on the second of two runs.
-std::string disagreement(const Snapshot& model, const RunRequest& request, int threads,
-                         std::set<std::string>& kernels) {
-    const RunResult expected = orFail(Session(model, opByOpBackend()).run(request, {.threads = 1}));
-    Session fast(model, cpuBackend());
-    for (const ProfileStep& step : orFail(profileRuns(fast, request, {.threads = threads}, 1)).steps)
-        kernels.insert(step.kernel);
-    const RunResult got = orFail(fast.run(request, {.threads = threads}));
-    for (const TensorId tensor : request.wanted) {
-        const Array a = orFail(got.value(tensor)).array();
-        const Array b = orFail(expected.value(tensor)).array();
-        float scale = 1;
-        for (const float value : b.toVector<float>())
-            scale = std::max(scale, std::abs(value));
-        const auto isNear = [&](float x, float y) { return x == y || std::abs(x - y) <= 2e-4F * scale; };
-        if (a.shape() != b.shape() || !std::ranges::equal(a.toVector<float>(), b.toVector<float>(), isNear))
-            return (*model)[tensor].name;
-    }
-    return {};
-}
-
 Profile profileOf(const Snapshot& model, const std::vector<std::string>& watched = {}) {
     RunRequest request{orFail(withRandomInputs(*model))};
     for (const std::string& name : watched)
@@ -58,22 +38,6 @@ std::string stepsOf(const Snapshot& model, const std::vector<std::string>& watch
     for (const ProfileStep& step : profileOf(model, watched).steps)
         steps.push_back(step.kernel + ": " + opTypesOf(*model, step, 20));
     return joined(steps, "; ");
-}
-
-// With random weights for every input but the first.
-std::string disagreementWithWeights(const std::string& graph, std::set<std::string>& kernels,
-                                    int64_t opset = kNewDocumentOpset) {
-    const Snapshot open = parse(graph, opset);
-    ModelEdit edit(open);
-    RunRequest request{.wanted = {open->main().outputs.front().tensor}};
-    const Values inputs = orFail(withRandomInputs(*open));
-    for (const auto& [tensor, value] : inputs) {
-        if (tensor == open->main().inputs.front().tensor)
-            request.given[tensor] = value;
-        else
-            edit.setData(tensor, store(value.array()));
-    }
-    return disagreement(edit.finish(), request, 2, kernels);
 }
 
 const std::string kDense = R"(g (float[5,40] x, float[40,24] w, float[24] b, float[5,24] r) => (y) {
