@@ -8,12 +8,17 @@ add_custom_target(programs)  # the editor and the command line
 add_custom_target(tests)
 add_custom_target(generated) # what clang-tidy needs before it can read the sources
 
-enable_testing()
 add_subdirectory(engine)
-add_subdirectory(bindings/cpp)
-add_subdirectory(ui)
 add_subdirectory(app/short_spins)
 add_subdirectory(app/cli)
+add_subdirectory(bindings/python)
+if(SKBUILD) # a wheel has no editor
+  return()
+endif()
+
+enable_testing()
+add_subdirectory(bindings/cpp)
+add_subdirectory(ui)
 add_subdirectory(app/editor)
 add_subdirectory(tests)
 include(cmake/Install.cmake)

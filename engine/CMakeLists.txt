@@ -16,7 +16,7 @@ tensorloom_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 list(REMOVE_ITEM sources ${onnx_sources} ${compute_sources})
 add_library(engine STATIC ${sources})
 target_link_libraries(engine PRIVATE engine_onnx engine_compute OpenMP::OpenMP_CXX ZLIB::ZLIB PkgConfig::Zip
-                      PkgConfig::Icu PkgConfig::Pictures re2::re2 nlohmann_json::nlohmann_json)
+                      PkgConfig::Icu PkgConfig::Pictures re2::re2 absl::strings nlohmann_json::nlohmann_json)
 target_precompile_headers(engine PRIVATE ${TENSORLOOM_STANDARD_HEADERS})
 
 # Highway includes each file of kernels once for each instruction set, so engine_compute is not batched.
@@ -40,4 +40,5 @@ function(tensorloom_embed data source)
 endfunction()
 tensorloom_embed(training/data/digits.csv.gz training/built_in_data.cpp)
 tensorloom_embed(export/web_page.html export/web_page.cpp)
+tensorloom_embed(targets/onnxruntime/server.py targets/onnxruntime/onnxruntime_backend.cpp)
 tensorloom_embed(targets/popart/session.py targets/popart/script.cpp)

@@ -25,7 +25,7 @@ PLUGINS = [
 ]
 FONTS = ["Ubuntu-R.ttf", "Ubuntu-B.ttf", "Ubuntu-RI.ttf", "UbuntuMono-R.ttf", "UbuntuMono-B.ttf", "DejaVuSans.ttf"]
 # No file of these is copied: they are compiled in or, like freetype, hold the licence of another.
-ALSO_CREDITED = {"cli11", "eigen", "freetype", "libhwy", "libonnx", "nlohmann_json"}
+ALSO_CREDITED = {"cli11", "eigen", "freetype", "libhwy", "libonnx", "nanobind", "nlohmann_json"}
 
 
 def output_of(*command: str | Path) -> str:

@@ -28,9 +28,10 @@ LAYERS = [
     "engine/targets/cpu",
     "engine/targets/ipu",
     "engine/targets/popart",
+    "engine/targets/onnxruntime",
     "engine/targets",
-    "engine/precision",
     "engine/generation",
+    "engine/precision",
     "engine/edits",
     "engine/debug",
     "engine/lessons",
@@ -42,9 +43,10 @@ LAYERS = [
     "ui/document",
     "ui/canvas",
     "ui/workbench",
-    "ui/features/build ui/features/schedule ui/features/run ui/features/train ui/features/ipu ui/features/lessons",
+    " ".join(f"ui/features/{job}" for job in ("build", "schedule", "run", "shrink", "train", "ipu", "lessons")),
     "ui/shell",
     "app/cli app/editor app/short_spins",
+    "bindings/python",
     "tests",
 ]
 ROWS = {folder: row for row, folders in enumerate(LAYERS) for folder in folders.split()}

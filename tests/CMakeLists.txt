@@ -55,6 +55,12 @@ add_test(NAME generated_graphs COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_
                                        $<TARGET_FILE:tensorloom-worker> --count 400 --jobs 1)
 set_tests_properties(generated_graphs PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
 
+# A sanitizer's runtime has to be in the program itself.
+if(NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize")
+  add_test(NAME python_package COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python_package PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()
+
 add_subdirectory(fuzz)
 
 find_package(benchmark CONFIG REQUIRED)

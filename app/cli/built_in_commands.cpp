@@ -1,6 +1,7 @@
 // The commands that take no model.
 
 #include "app/cli/commands.h"
+#include "engine/commands/command_docs.h"
 #include "engine/examples/examples.h"
 #include "engine/export/save.h"
 #include "engine/ops/op_table.h"
@@ -13,6 +14,11 @@ void addBuiltInCommands(CLI::App& app) {
     app.add_subcommand("ops", "List the ops that can run, and what is missing, as Markdown")->callback([] {
         std::cout << opTableMarkdown();
     });
+
+    const auto isPython = std::make_shared<bool>();
+    app.add_subcommand("commands", "List the commands that recipes and Python can give, as Markdown")
+        ->callback([isPython] { std::cout << (*isPython ? commandsAsPython() : commandsAsMarkdown()); })
+        ->add_flag("--python", *isPython, "As the methods of the Python package");
 
     struct Flags {
         std::string name;

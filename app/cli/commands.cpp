@@ -4,6 +4,7 @@
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
+#include "engine/precision/proof.h"
 #include "engine/shapes/input_types.h"
 #include "engine/shapes/symbols.h"
 #include "engine/training/data_paths.h"
@@ -13,6 +14,8 @@
 
 namespace tensorloom::cli {
 namespace {
+
+thread_local Asker* currentAsker = nullptr;
 
 Bindings readBindings(const std::vector<std::string>& flags) {
     Bindings bindings;
@@ -59,6 +62,14 @@ void requireWritableOutputs(const CLI::App& command) {
 
 } // namespace
 
+Asker::Asker(Snapshot given, std::stop_token token) : model(std::move(given)), stop(std::move(token)) {
+    currentAsker = this;
+}
+
+Asker::~Asker() {
+    currentAsker = nullptr;
+}
+
 CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& summary,
                      std::function<void(const Call&)> run) {
     struct Flags {
@@ -76,11 +87,12 @@ CLI::App& addCommand(CLI::App& app, const std::string& name, const std::string& 
     command.callback([flags, &command, run = std::move(run)] {
         requireWritableOutputs(command);
         Call call{.sizes = readBindings(flags->sizes), .wantsJson = flags->wantsJson, .path = flags->path};
-        call.model = open(flags->path);
+        call.model = currentAsker ? currentAsker->model : open(flags->path);
+        call.stop = currentAsker ? currentAsker->stop : std::stop_token();
         if (const auto allowed = checkBindings({.symbols = readInputTypes(*call.model).symbols}, call.sizes); !allowed)
             throw CLI::ValidationError("--dim", allowed.error().message);
         if (const auto done = attempt([&] { run(call); }); !done)
-            throw Error({.message = done.error().text(), .subject = flags->path});
+            throw Error({.message = done.error().text(), .subject = currentAsker ? "" : flags->path});
     });
     return command;
 }
@@ -98,6 +110,16 @@ Snapshot open(const std::filesystem::path& path) {
 
 Result<Notices> saveFor(const Call& call, const Snapshot& model, const std::filesystem::path& path) {
     return saveModel(withDataPathsFrom(model, call.path.parent_path(), path.parent_path()), path);
+}
+
+void requireSameOutputs(const Call& call, const Snapshot& rewritten) {
+    if (rewritten == call.model)
+        return;
+    const Proof proof = proveRewrite(call.model, rewritten, call.sizes);
+    if (proof.verdict == Proof::Verdict::Differs)
+        fail("Nothing was written, since the rewrite is at fault. {}", proof.message);
+    if (proof.verdict == Proof::Verdict::NotCompared)
+        printMessage("note: " + proof.message);
 }
 
 TensorId tensorNamed(const Model& model, const std::string& name) {
@@ -119,7 +141,10 @@ void printLine(const std::string& line) {
 }
 
 void printMessage(const std::string& line) {
-    std::cerr << printable(line) << '\n';
+    if (currentAsker)
+        currentAsker->messages.push_back(line);
+    else
+        std::cerr << printable(line) << '\n';
 }
 
 void printNotices(const std::vector<Diagnostic>& notices) {
@@ -136,7 +161,11 @@ void printAssumed(const std::set<std::string>& assumed, const Bindings& sizes) {
 }
 
 void printJson(const Json& json) {
-    std::cout << json.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+    const std::string line = json.dump(-1, ' ', false, Json::error_handler_t::replace);
+    if (currentAsker)
+        currentAsker->json = line;
+    else
+        std::cout << line << '\n';
 }
 
 void printTable(const Rows& rows, const std::string& indent) {

@@ -20,6 +20,20 @@ struct Call {
     Bindings sizes; // from --dim
     bool wantsJson = false;
     std::filesystem::path path;
+    std::stop_token stop;
+};
+
+// While one lives, the commands on its thread take its model in place of a file, and print into it.
+struct Asker {
+    Asker(Snapshot given, std::stop_token token);
+    Asker(const Asker&) = delete;
+    Asker& operator=(const Asker&) = delete;
+    ~Asker();
+
+    Snapshot model;
+    std::stop_token stop;
+    std::string json;
+    std::vector<std::string> messages;
 };
 
 // Adds a command with the MODEL argument, --json and --dim. Errors that `run` throws get the file's name.
@@ -52,6 +66,8 @@ Enum chosen(std::string_view name) {
 Snapshot open(const std::filesystem::path& path);
 // Saves what has been made of the call's model, whose path to its data then starts at the new folder.
 Result<std::vector<Diagnostic>> saveFor(const Call& call, const Snapshot& model, const std::filesystem::path& path);
+// Of a rewrite that should keep the meaning. A note says where that cannot be told.
+void requireSameOutputs(const Call& call, const Snapshot& rewritten);
 TensorId tensorNamed(const Model& model, const std::string& name);
 
 std::vector<std::string> displayNames(const Model& model, std::span<const OpId> ops);
@@ -74,6 +90,7 @@ void addRunCommands(CLI::App& app);
 void addGenerationCommands(CLI::App& app);
 void addScheduleCommand(CLI::App& app);
 void addRewriteCommands(CLI::App& app);
+void addQuantizeCommand(CLI::App& app);
 void addSearchCommands(CLI::App& app);
 void addTrainingCommands(CLI::App& app);
 void addIpuCommand(CLI::App& app);

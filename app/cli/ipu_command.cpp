@@ -67,7 +67,7 @@ void reportOnIpus(const Call& call, const ReportFlags& flags) {
     IpuSettings settings = ipuSettingsOf(*model);
     settings.isTraining = flags.isTraining.value_or(settings.isTraining);
     model = orFail(ipu::setIpuSettings(model, settings));
-    const ipu::Report report = orFail(ipu::makeReport(model, {.sizes = call.sizes}));
+    const ipu::Report report = orFail(ipu::makeReport(model, {.sizes = call.sizes, .stop = call.stop}));
     printAssumed(report.assumed, report.sizes);
 
     Json json = jsonOf(report, flags.listsSteps);

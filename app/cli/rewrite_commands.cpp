@@ -2,11 +2,12 @@
 
 #include "app/cli/commands.h"
 #include "engine/base/platform.h"
-#include "engine/commands/edit.h"
+#include "engine/commands/recipe.h"
 #include "engine/export/dot.h"
 #include "engine/export/save.h"
 #include "engine/export/web_page.h"
 #include "engine/graph/queries.h"
+#include "engine/media/text_files.h"
 #include "engine/outline/outlining.h"
 #include "engine/targets/popart/popart_export.h"
 
@@ -15,10 +16,12 @@ namespace {
 
 struct RewriteFlags {
     std::filesystem::path output;
+    std::filesystem::path recipe;
     std::optional<int64_t> opset;
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     bool inlines = false;
+    bool skipsProof = false;
     bool isForDevice = false;
     bool isForPopart = false;
     bool isWebPage = false;
@@ -57,17 +60,31 @@ void exportPlain(const Call& call, const RewriteFlags& flags) {
     }
     if (flags.isForPopart)
         return reportWritten(call, flags, exportForPopart(call.model, flags.output, {call.sizes}));
-    reportWritten(call, flags,
-                  exportModel(flags.inlines ? orFail(applyEdit(call.model, {"inline_all"})) : call.model, flags.output,
-                              flags.opset));
+    const Snapshot flat = flags.inlines ? orFail(applyEdit(call.model, {"inline_all"})) : call.model;
+    if ((flags.inlines || flags.opset) && !flags.skipsProof)
+        requireSameOutputs(call, flags.opset ? applyEdit(flat, {"change_opset", *flags.opset}).value_or(flat) : flat);
+    reportWritten(call, flags, exportModel(flat, flags.output, flags.opset));
 }
 
 // A command of the registry, with the arguments that the flags give it.
 Rewrite rewriting(Edit (*editFor)(const RewriteFlags&)) {
     return [editFor](const Call& call, const RewriteFlags& flags) {
-        const Snapshot rewritten = orFail(applyEdit(call.model, editFor(flags)));
+        const Edit edit = editFor(flags);
+        const Snapshot rewritten = orFail(applyEdit(call.model, edit));
+        if (commandNamed(edit.command).keepsMeaning && !flags.skipsProof)
+            requireSameOutputs(call, rewritten);
         reportWritten(call, flags, saveFor(call, rewritten, flags.output), rewritten);
     };
+}
+
+void applyRecipe(const Call& call, const RewriteFlags& flags) {
+    const std::string recipe = orFail(readText(flags.recipe));
+    const Result<Made> made = replay(call.model, recipe, {call.sizes, !flags.skipsProof});
+    if (!made)
+        fail("{}: {} Nothing was written.", flags.recipe.string(), made.error().text());
+    for (const std::string& line : splitAt(made->news, '\n'))
+        printMessage("note: " + line);
+    reportWritten(call, flags, saveFor(call, made->model, flags.output), made->model);
 }
 
 void dot(const Call& call, const RewriteFlags& flags) {
@@ -83,6 +100,9 @@ void addRewriteCommands(CLI::App& app) {
     const auto add = [&](const std::string& name, const std::string& summary, const Rewrite& run) {
         CLI::App& command = addCommand(app, name, summary, flags, run);
         command.add_option("-o,--output", flags->output, "The file to write")->required();
+        if (std::ranges::contains(std::array<std::string_view, 5>{"apply", "export", "simplify", "outline", "inline"},
+                                  name))
+            command.add_flag("--no-compare", flags->skipsProof, "Do not run the model before and after");
         return &command;
     };
     add("convert", "Save in the encoding that the output's extension names, losing nothing", convert);
@@ -116,6 +136,9 @@ void addRewriteCommands(CLI::App& app) {
                         "Choose as PopART does: by the ops' values, and only where shapes agree");
     add("inline", "Expand all calls, and remove the functions",
         rewriting([](const RewriteFlags&) { return Edit("inline_all"); }));
+    add("apply", "Carry out the steps of a recipe", applyRecipe)
+        ->add_option("RECIPE", flags->recipe, "A JSON file")
+        ->required();
     add("dot", "Write the graph in Graphviz's DOT language", dot);
 }
 

@@ -13,8 +13,6 @@
 #include "engine/targets/ipu/report.h"
 #include "engine/training/training_step.h"
 
-#include <chrono>
-
 namespace tensorloom::cli {
 namespace {
 
@@ -144,11 +142,8 @@ void bench(const Call& call, const RunFlags& flags) {
     Session session = startSession(call, flags);
     writeOutputs(orFail(session.run(request, control)), flags);
     std::vector<double> seconds;
-    while (std::ssize(seconds) < flags.runs) {
-        const auto start = std::chrono::steady_clock::now();
-        orFail(session.run(request, control));
-        seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    }
+    while (std::ssize(seconds) < flags.runs)
+        seconds.push_back(orFail(timeRun(session, request, control)));
     Json json{{"seconds", seconds}};
     reportRounding(flags, request, session, json);
     if (call.wantsJson)

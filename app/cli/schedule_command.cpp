@@ -42,6 +42,13 @@ void printAsJson(const Model& model, const Plan& plan) {
     for (const Lifetime& lifetime : plan.lifetimes)
         if (lifetime.offset != Lifetime::kOutsideArena)
             offsets.emplace_back(model[lifetime.tensor].name, lifetime.offset);
+    Json buffers = Json::array();
+    for (const Buffer& buffer : plan.buffers)
+        buffers.push_back({{"tensor", model[buffer.tensor].name},
+                           {"first", buffer.first},
+                           {"last", buffer.last},
+                           {"offset", buffer.offset},
+                           {"bytes", buffer.bytes}});
     printJson({{"order", displayNames(model, plan.order)},
                {"peak_bytes", plan.peakBytes},
                {"lower_bound_bytes", plan.lowerBoundBytes},
@@ -49,6 +56,7 @@ void printAsJson(const Model& model, const Plan& plan) {
                {"arena_bytes", plan.arenaBytes},
                {"live_bytes", plan.liveBytes},
                {"offsets", std::move(offsets)},
+               {"buffers", std::move(buffers)},
                {"unknown_sizes", unknownNames(model, plan)}});
 }
 
@@ -79,7 +87,9 @@ void schedule(const Call& call, const ScheduleFlags& flags) {
     const Shapes shapes = shapesAtPreviewSizes(call);
     if (const Diagnostic* error = shapes.firstError())
         throw Error(*error);
-    const Plan plan = orFail(planSchedule(model, shapes, optionsFor(model, flags)));
+    PlanOptions options = optionsFor(model, flags);
+    options.stop = call.stop;
+    const Plan plan = orFail(planSchedule(model, shapes, options));
     if (!flags.csvPath.empty())
         orFail(writeFile(flags.csvPath, planAsCsv(model, plan)));
     if (!flags.modelPath.empty()) {

@@ -1,10 +1,11 @@
 // find and diff
 
-#include "app/cli/commands.h"
+#include "app/cli/example_flags.h"
 #include "engine/graph/queries.h"
 #include "engine/precision/compare_values.h"
 #include "engine/search/occurrences.h"
 #include "engine/search/search.h"
+#include "engine/targets/backends.h"
 
 namespace tensorloom::cli {
 namespace {
@@ -19,6 +20,8 @@ struct DiffFlags {
     bool skipsValues = false;
     double tolerance = 1e-4;
     uint64_t seed = 0;
+    ExampleFlags examples;
+    std::string backend = "cpu";
 };
 
 void findLike(const Call& call, const std::vector<std::string>& names) {
@@ -91,11 +94,30 @@ void printDiff(const Model& before, const Model& after, const Diff& found) {
         printLine("The graphs and their weights are the same.");
 }
 
+void compareOnExamples(const Call& call, const DiffFlags& flags, const Snapshot& other, Json json) {
+    const Judge judge(call.model, orFail(readExamples(*call.model, flags.examples.sourceFor(call))));
+    const Agreement agreement =
+        judge.agreementOf(other, *std::ranges::find(allBackends(), flags.backend, &BackendEntry::name)->backend);
+    json.update(report(call, agreement));
+    if (const Result<Blame> blame = attempt([&] { return Blame(call.model, other, judge.examples()); }))
+        json.update(report(call, *blame));
+    else
+        printMessage("note: the layers were not compared. " + blame.error().text());
+    if (call.wantsJson)
+        printJson(json);
+    if (const Agreement::Output& worst = agreement.worst();
+        worst.noise.sqnr() < flags.examples.leastSqnr.value_or(-INFINITY))
+        fail("The output '{}' reaches {:.1f} dB, and {:g} are needed.", worst.name, worst.noise.sqnr(),
+             *flags.examples.leastSqnr);
+}
+
 void compare(const Call& call, const DiffFlags& flags) {
     const Model& before = *call.model;
     const Snapshot after = open(flags.other);
     const Diff found = diff(before, *after);
     Json json = diffJson(before, *after, found);
+    if (!flags.examples.source.path.empty())
+        return compareOnExamples(call, flags, after, json);
     if (!call.wantsJson)
         printDiff(before, *after, found);
 
@@ -147,6 +169,10 @@ void addSearchCommands(CLI::App& app) {
         ->check(CLI::NonNegativeNumber)
         ->capture_default_str();
     comparing.add_option("--seed", flags->seed, "For the random input");
+    CLI::Option* data = flags->examples.addTo(comparing)->excludes("--no-values");
+    comparing.add_option("--backend", flags->backend, "Where to run the second model on the examples")
+        ->check(CLI::IsMember({"cpu", "onnxruntime"}))
+        ->needs(data);
 }
 
 } // namespace tensorloom::cli

@@ -13,10 +13,27 @@
 namespace tensorloom::api {
 namespace {
 
+constexpr auto kElementsByType = [] {
+    using enum ElementType;
+    return std::array{Float32,    Float64,      Int64,          Bool,       Float16,        BFloat16,   Int8,
+                      Int16,      Int32,        UInt8,          UInt16,     UInt32,         UInt64,     Complex64,
+                      Complex128, Float8E4M3FN, Float8E4M3FNUZ, Float8E5M2, Float8E5M2FNUZ, Float8E8M0, Float4E2M1,
+                      Int4,       UInt4,        Int2,           UInt2,      String};
+}();
+
 ElementType elementOf(Type type) {
-    constexpr ElementType kElements[] = {ElementType::Float32, ElementType::Float64, ElementType::Int64,
-                                         ElementType::Bool};
-    return kElements[std::to_underlying(type)];
+    return kElementsByType.at(std::to_underlying(type));
+}
+
+tensorloom::Array arrayOver(const Elements& elements) {
+    if (!elements.data && elementCount(elements.shape) > 0)
+        fail("Elements of the shape {} have no data.", shapeText(elements.shape));
+    return {elementOf(elements.type), elements.shape, elements.owner, elements.data};
+}
+
+Elements elementsOver(const tensorloom::Array& array) {
+    return {static_cast<Type>(std::ranges::find(kElementsByType, array.type()) - kElementsByType.begin()),
+            array.shape(), array.bytes(), std::make_shared<const tensorloom::Array>(array)};
 }
 
 TensorId addNamed(GraphState& graph, const std::string& name, ElementType element) {
@@ -100,13 +117,17 @@ Tensor Graph::input(const std::string& name, const std::vector<Size>& shape, Typ
     return m_state->handle(tensor);
 }
 
-Tensor Graph::parameter(const std::string& name, const Array& value, Type type) {
-    const Stored data = guarded([&] { return store(toEngine(value, elementOf(type))); });
-    const TensorId tensor = addNamed(*m_state, name, elementOf(type));
+Tensor Graph::weights(const std::string& name, const Elements& value, bool isTrained) {
+    const Stored data = guarded([&] { return store(value.owner ? arrayOver(value) : arrayOver(value).copy()); });
+    const TensorId tensor = addNamed(*m_state, name, data->type());
     ModelEdit& edit = m_state->change().edit();
     edit.setData(tensor, data);
-    annotate(edit.change(tensor), [](TensorAnnotations& notes) { notes.trainable = true; });
+    annotate(edit.change(tensor), [&](TensorAnnotations& notes) { notes.trainable = isTrained; });
     return m_state->handle(tensor);
+}
+
+Tensor Graph::parameter(const std::string& name, const Array& value, Type type) {
+    return weights(name, guarded([&] { return elementsOver(toEngine(value, elementOf(type))); }));
 }
 
 Tensor Graph::parameter(const std::string& name, const Shape& shape, Initialiser initialiser) {
@@ -154,16 +175,16 @@ void Graph::assign(const Tensor& weights, const Array& value) {
 }
 
 // A hooked tensor is wanted too, where the run computes it anyway.
-std::vector<Array> Graph::evaluate(const std::vector<Tensor>& wanted, const std::vector<Given>& given) const {
+std::vector<Elements> Graph::run(const std::vector<Tensor>& wanted, const std::vector<GivenElements>& given) const {
     return guarded([&] {
         GraphState& graph = *m_state;
         RunRequest request;
         for (const Tensor& tensor : wanted)
             request.wanted.push_back(graph.idOf(tensor));
         for (const auto& [tensor, value] : given)
-            request.given[graph.idOf(tensor)] = toEngine(value, graph.elementOf(graph.idOf(tensor)));
+            request.given[graph.idOf(tensor)] = arrayOver(value);
         if (wanted.empty())
-            return std::vector<Array>();
+            return std::vector<Elements>();
         const Snapshot model = graph.snapshot();
         std::vector<TensorId> hooked;
         const auto cut = request.given | std::views::keys | std::ranges::to<std::vector>();
@@ -183,13 +204,25 @@ std::vector<Array> Graph::evaluate(const std::vector<Tensor>& wanted, const std:
             const Value value = orFail(result.value(tensor));
             if (value.kind() != Value::Kind::Tensor)
                 fail("'{}' is a sequence or a map, and not an array.", (*model)[tensor].name);
-            return fromEngine(value.array());
+            return value.array();
         };
         for (const TensorId tensor : hooked)
             for (auto [hook, end] = graph.hooks.equal_range(tensor); hook != end; ++hook)
-                hook->second(arrayOf(tensor));
+                hook->second(fromEngine(arrayOf(tensor)));
         return request.wanted | std::views::take(wanted.size()) | std::views::transform(arrayOf) |
-               std::ranges::to<std::vector>();
+               std::views::transform(elementsOver) | std::ranges::to<std::vector>();
+    });
+}
+
+std::vector<Array> Graph::evaluate(const std::vector<Tensor>& wanted, const std::vector<Given>& given) const {
+    return guarded([&] {
+        std::vector<GivenElements> converted;
+        for (const auto& [tensor, value] : given)
+            converted.push_back({tensor, elementsOver(toEngine(value, m_state->elementOf(m_state->idOf(tensor))))});
+        std::vector<Array> results;
+        for (const Elements& result : run(wanted, converted))
+            results.push_back(fromEngine(arrayOver(result)));
+        return results;
     });
 }
 

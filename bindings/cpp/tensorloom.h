@@ -29,7 +29,44 @@ struct Array {
     std::vector<double> values;
 };
 
-enum class Type { Float32, Float64, Int64, Bool };
+enum class Type {
+    Float32,
+    Float64,
+    Int64,
+    Bool,
+    Float16,
+    BFloat16,
+    Int8,
+    Int16,
+    Int32,
+    UInt8,
+    UInt16,
+    UInt32,
+    UInt64,
+    Complex64,
+    Complex128,
+    Float8E4M3FN,
+    Float8E4M3FNUZ,
+    Float8E5M2,
+    Float8E5M2FNUZ,
+    Float8E8M0,
+    Float4E2M1,
+    Int4,
+    UInt4,
+    Int2,
+    UInt2,
+    String
+};
+
+// Row-major elements in their own type, which cross without a copy. Those narrower than a byte have a byte each, and
+// a String is a std::string.
+struct Elements {
+    Type type = Type::Float32;
+    Shape shape;
+    const void* data = nullptr;
+    std::shared_ptr<const void> owner; // keeps `data` alive; without one, the caller does, and weights take a copy
+};
+
 enum class Initialiser { Zeros, Ones, Glorot, He };
 
 using Size = std::variant<std::int64_t, std::string>; // a number, or a name such as "batch"
@@ -122,6 +159,11 @@ struct Given {
     Array value;
 };
 
+struct GivenElements {
+    Tensor tensor;
+    Elements value;
+};
+
 // Copies of a Graph are handles on the same one.
 class Graph {
 public:
@@ -133,6 +175,8 @@ public:
     // Seeded by its name. A matrix is taken to be inputs × outputs, and more axes to be a convolution's filters.
     Tensor parameter(const std::string& name, const Shape& shape, Initialiser initialiser);
     Tensor constant(const Array& value, Type type = Type::Float32);
+    // A parameter or, where it is not to be trained, a constant.
+    Tensor weights(const std::string& name, const Elements& value, bool isTrained = true);
     Tensor find(const std::string& name) const;
     void addOutput(const Tensor& tensor);
     // Gives a parameter or a constant other elements.
@@ -140,6 +184,8 @@ public:
 
     // One run, of just the ops between what is given and what is wanted. Any tensor can be given.
     std::vector<Array> evaluate(const std::vector<Tensor>& wanted, const std::vector<Given>& given = {}) const;
+    // The same, with each value in its tensor's own type.
+    std::vector<Elements> run(const std::vector<Tensor>& wanted, const std::vector<GivenElements>& given = {}) const;
 
     // Fits the parameters so that the first output predicts the targets. `data` is a built-in set or a file.
     // A run that diverges keeps the last good weights, and throws.

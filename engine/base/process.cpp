@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 namespace tensorloom {
 namespace {
@@ -21,14 +23,17 @@ std::string errorText(int number) {
 }
 
 // In a process group of its own, with both output streams going to `sink`.
-Result<pid_t> spawn(std::vector<std::string> command, int sink) {
+Result<pid_t> spawn(std::vector<std::string> command, int sink, bool readsItToo = false) {
     std::vector<char*> arguments;
     for (std::string& argument : command)
         arguments.push_back(argument.data());
     arguments.push_back(nullptr);
     posix_spawn_file_actions_t streams;
     posix_spawn_file_actions_init(&streams);
-    posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (readsItToo)
+        posix_spawn_file_actions_adddup2(&streams, sink, STDIN_FILENO);
+    else
+        posix_spawn_file_actions_addopen(&streams, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&streams, sink, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&streams, sink, STDERR_FILENO);
     posix_spawnattr_t attributes;
@@ -87,6 +92,58 @@ Result<ProcessOutcome> runProcess(const std::vector<std::string>& command, const
     kill(-*child, SIGKILL);
     waitpid(*child, nullptr, 0);
     return failure("{} was stopped.", command.front());
+}
+
+Result<ChildProcess> ChildProcess::start(const std::vector<std::string>& command) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        return failure("{} cannot be started: {}.", command.front(), errorText(errno));
+    const Result<pid_t> child = spawn(command, ends[1], true);
+    close(ends[1]);
+    if (child)
+        return ChildProcess(*child, ends[0]);
+    close(ends[0]);
+    return std::unexpected(child.error());
+}
+
+ChildProcess::ChildProcess(ChildProcess&& other) noexcept
+    : m_id(std::exchange(other.m_id, 0)), m_socket(other.m_socket), m_unread(std::move(other.m_unread)) {}
+
+ChildProcess::~ChildProcess() {
+    if (m_id == 0)
+        return;
+    close(m_socket);
+    kill(-m_id, SIGKILL);
+    waitpid(m_id, nullptr, 0);
+}
+
+void ChildProcess::writeLine(const std::string& line) const {
+    const std::string whole = line + '\n';
+    for (ssize_t sent = 0, count = 0; sent < std::ssize(whole) && count >= 0; sent += count)
+        count = send(m_socket, whole.data() + sent, whole.size() - sent, MSG_NOSIGNAL);
+}
+
+std::optional<std::string> ChildProcess::readLine(const std::stop_token& stop) {
+    while (!m_unread.contains('\n')) {
+        pollfd wanted{m_socket, POLLIN, 0};
+        if (stop.stop_requested())
+            return {};
+        if (poll(&wanted, 1, static_cast<int>(kPause.count())) <= 0)
+            continue;
+        std::array<char, kKeptBytes> buffer{};
+        const ssize_t count = read(m_socket, buffer.data(), buffer.size());
+        if (count <= 0)
+            return {};
+        m_unread.append(buffer.data(), count);
+    }
+    std::string line = m_unread.substr(0, m_unread.find('\n'));
+    m_unread.erase(0, line.size() + 1);
+    return line;
+}
+
+std::string pythonProgram() {
+    const char* chosen = std::getenv("TENSORLOOM_PYTHON"); // NOLINT(concurrency-mt-unsafe): nothing here sets it
+    return chosen && *chosen ? chosen : "python3";
 }
 
 TemporaryFolder::TemporaryFolder() {

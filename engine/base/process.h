@@ -22,6 +22,29 @@ struct ProcessOutcome {
 Result<ProcessOutcome> runProcess(const std::vector<std::string>& command, const std::stop_token& stop = {},
                                   std::optional<std::chrono::seconds> limit = {});
 
+// A program that is talked to in lines. It is killed, with its children, when this ends.
+class ChildProcess {
+public:
+    static Result<ChildProcess> start(const std::vector<std::string>& command);
+    ChildProcess(ChildProcess&& other) noexcept;
+    ~ChildProcess();
+
+    // One that has ended is found out by reading.
+    void writeLine(const std::string& line) const;
+    // From either of its streams. Nothing once it has ended, or `stop` is requested.
+    std::optional<std::string> readLine(const std::stop_token& stop);
+
+private:
+    ChildProcess(int id, int socket) : m_id(id), m_socket(socket) {}
+
+    int m_id;
+    int m_socket;
+    std::string m_unread;
+};
+
+// That TENSORLOOM_PYTHON names, or else python3.
+std::string pythonProgram();
+
 // A new folder that only this user can read. It is removed with its contents. Throws Error.
 class TemporaryFolder {
 public:

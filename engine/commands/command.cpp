@@ -99,12 +99,22 @@ const PaletteEntry& Command::Call::entryNamed(const Argument& given) {
     fail("No op type or function is named '{}'.", name);
 }
 
-const Argument& Command::Call::searchFor(const Argument& query) {
+Argument Command::Call::searchFor(const Argument& query) {
     const auto& words = std::get<std::string>(query.value);
     const Parts parts = orFail(partsNamed(*m_model, words, &shapes()));
     if (parts.empty())
         fail("Nothing is named or found by '{}'.", words);
-    return m_found = toArgument(parts);
+    return toArgument(parts);
+}
+
+Argument Command::Call::asPairs(const Argument& given) {
+    const auto* fields = std::get_if<Argument::Record>(&given.value);
+    if (!fields)
+        return given;
+    Argument::List pairs;
+    for (const auto& [key, item] : *fields)
+        pairs.push_back(toArgument(std::pair(key, item)));
+    return {pairs};
 }
 
 bool Command::Call::isBlank(const Argument& given) {
@@ -168,7 +178,12 @@ void Command::Call::read(const Argument& given, double& value) {
 }
 
 void Command::Call::read(const Argument& given, std::string& value) {
-    value = given.value.index() == 0 ? "" : expect<std::string>(given, "text");
+    if (const auto* whole = std::get_if<int64_t>(&given.value))
+        value = std::to_string(*whole);
+    else if (const auto* number = std::get_if<double>(&given.value))
+        value = text("{}", *number);
+    else
+        value = given.value.index() == 0 ? "" : expect<std::string>(given, "text");
 }
 
 void Command::Call::read(const Argument& given, ElementType& value) {
@@ -180,10 +195,18 @@ void Command::Call::read(const Argument& given, ElementType& value) {
 }
 
 void Command::Call::read(const Argument& given, Part& value) {
+    if (const auto* found = std::get_if<Argument::List>(&given.value)) {
+        if (found->size() != 1)
+            fail("The command needs one op or tensor there, and is given {}.", found->size());
+        return read(found->front(), value);
+    }
     const auto* name = std::get_if<std::string>(&given.value);
     const std::optional<Part> part = name ? partNamed(*m_model, *name) : expect<Part>(given, "an op or a tensor");
     if (!part)
         fail("No op or tensor is named '{}'.", *name);
+    const auto hasThatName = [&](OpId op) { return (*m_model)[op].name == *name; };
+    if (const int64_t count = name ? std::ranges::count_if(m_model->main().ops, hasThatName) : 0; count > 1)
+        fail("{} ops are named '{}'.", count, *name);
     if (!exists(*m_model, *part))
         fail("That {} is no longer in the graph.", part->kind == Part::Kind::Op     ? "op"
                                                    : part->kind == Part::Kind::Note ? "note"

@@ -75,6 +75,9 @@ public:
                 return record;
             };
         } else if constexpr (HasFields<T>) {
+            if constexpr (requires { value.path; }) // a source can be given by its path alone
+                if (std::holds_alternative<std::string>(given.value))
+                    return read(given, value.path);
             for (const auto& [key, item] : fieldsOf(given)) {
                 bool isKnown = false;
                 eachField(value, [&](const char* name, auto& member) {
@@ -98,7 +101,8 @@ public:
             constexpr bool kIsPart =
                 std::is_same_v<Item, Part> || std::is_same_v<Item, OpId> || std::is_same_v<Item, TensorId>;
             const bool isSearch = kIsPart && std::holds_alternative<std::string>(given.value);
-            for (const Argument& each : itemsOf(isSearch ? searchFor(given) : given)) {
+            const Argument list = isSearch ? searchFor(given) : asPairs(given);
+            for (const Argument& each : itemsOf(list)) {
                 auto item = blankItemOf<T>();
                 read(each, item);
                 value.insert(value.end(), std::move(item));
@@ -125,7 +129,9 @@ private:
     int placeAmong(const Argument& given, std::span<const std::string_view> names);
     static bool isBlank(const Argument& given);
     static const Argument::List& itemsOf(const Argument& given, std::optional<size_t> count = {});
-    const Argument& searchFor(const Argument& query);
+    Argument searchFor(const Argument& query);
+    // A record as the list of its keys and values; all else as it is.
+    static Argument asPairs(const Argument& given);
 
     template <class Record, class Member>
     static Member defaultOf(std::string_view key) {
@@ -149,7 +155,6 @@ private:
     Snapshot m_model;
     std::span<const Argument> m_arguments;
     EditOptions& m_options;
-    Argument m_found;
 };
 
 template <class T>

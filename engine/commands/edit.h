@@ -117,6 +117,12 @@ struct Edit {
     std::vector<Argument> arguments;
 };
 
+// Edits that have been carried out together, with the model that they started from.
+struct DoneEdits {
+    Snapshot before;
+    std::vector<Edit> edits;
+};
+
 struct EditOptions {
     Inferred known; // of any snapshot of the document; it spares inferring all shapes anew
     std::stop_token stop;
@@ -140,6 +146,12 @@ struct Command {
     std::string_view help;
     std::vector<Parameter> parameters;
     std::function<Made(Call&)> run; // throws Error
+    bool keepsMeaning = false;      // the outputs stay as they were, which proveRewrite() checks
+
+    Command keepingMeaning() && {
+        keepsMeaning = true;
+        return std::move(*this);
+    }
 };
 
 std::span<const Command> allCommands();

@@ -78,8 +78,8 @@ std::vector<Command> settingCommands() {
                 {"ops", "recomputed"}, markRecomputed),
         command("set_learned", "Train", "Takes the weights and labels that training has reached.",
                 {"weights", "labels"}, takeLearned),
-        command("take_weights", "Reset Weights", "Takes the weights of another snapshot of the model, where they fit.",
-                {"source"}, restoreWeights),
+        command("take_weights", "Reset Weights", "Gives weights other elements of the same type and shape.",
+                {"weights"}, takeWeights),
 
         command("set_ipus", "Set IPUs", "Changes the chip, the number of IPUs or another setting.", {"settings"},
                 changeIpus),

@@ -249,7 +249,7 @@ bool PackedMatrix::multiplyTask(const Product& product, IndexRange rows, IndexRa
     const int64_t height = evenPart(rows.size(), partsOf(rows.size(), bands), kStripRows);
     const int64_t widest = std::min(kBlockFloats * m_panelWidth / floatsOfColumns(m_panelWidth, 0),
                                     partsOf(columns.size(), partsOf(leastTasks, bands)));
-    const int64_t breadth = evenPart(columns.size(), widest, rows.size() <= 2 ? 4 * m_panelWidth : m_panelWidth);
+    const int64_t breadth = rows.size() <= 2 ? 4 * m_panelWidth : evenPart(columns.size(), widest, m_panelWidth);
     const int64_t row = rows.begin + task / partsOf(columns.size(), breadth) * height;
     const int64_t column = columns.begin + task % partsOf(columns.size(), breadth) * breadth;
     if (row >= rows.end)

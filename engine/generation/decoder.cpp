@@ -159,7 +159,9 @@ Result<std::vector<float>> Decoder::scoresAfter(std::span<const int64_t> tokens,
             m_tokens.resize(m_inPlace ? std::min(shared, std::ssize(tokens) - 1) : 0);
         while (m_tokens.size() < tokens.size()) {
             const std::span rest = tokens.subspan(m_tokens.size());
-            feed(m_successors.empty() ? rest : rest.first(std::min(std::ssize(rest), kMostFedAtOnce)), control);
+            // The last token takes the plan that all later ones take, so that the text streams without a pause.
+            const int64_t count = std::clamp<int64_t>(std::ssize(rest) - 1, 1, kMostFedAtOnce);
+            feed(m_successors.empty() ? rest : rest.first(count), control);
         }
         return m_lastScores;
     });

@@ -37,6 +37,8 @@ bool makesLiteral(const Model& model, OpId id) {
 }
 
 bool isLiteral(const Model& model, TensorId id) {
+    if (!id)
+        return false;
     const Tensor& tensor = model[id];
     return tensor.producer.op ? makesLiteral(model, tensor.producer.op) : tensor.data != nullptr;
 }

@@ -23,8 +23,8 @@ auto findEditorState(onnx::ModelProto& proto) {
 }
 
 // `source` is the file that `bytes` are, where its weights are to be taken from it one by one, or to stay in it.
-OpenedModel decodeModel(std::string_view bytes, Encoding encoding, ExternalFiles files,
-                        const std::shared_ptr<const MappedFile>& source = {}, bool staysMapped = false) {
+OpenedModel decodeFile(std::string_view bytes, Encoding encoding, ExternalFiles files,
+                       const std::shared_ptr<const MappedFile>& source = {}, bool staysMapped = false) {
     google::protobuf::Arena arena;
     auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
     std::unordered_map<const onnx::TensorProto*, std::string_view> left;
@@ -180,8 +180,8 @@ Result<OpenedModel> openModel(const std::filesystem::path& path, Use use) {
         const auto file = orFail(MappedFile::open(path));
         const int64_t size = std::ssize(file->bytes());
         const bool isPlain = encodingOf(path) == Encoding::Binary && size <= limits::kProtobufBytes;
-        OpenedModel opened = decodeModel(file->bytes(), encodingOf(path), ExternalFiles(path), isPlain ? file : nullptr,
-                                         use == Use::Brief || size >= kSmallestMappedModel);
+        OpenedModel opened = decodeFile(file->bytes(), encodingOf(path), ExternalFiles(path), isPlain ? file : nullptr,
+                                        use == Use::Brief || size >= kSmallestMappedModel);
         if (file->hasChanged())
             fail("It changed on disk while it was being read. Open it again.");
         return opened;
@@ -206,13 +206,13 @@ Result<OpenedModel> openDraft(const std::filesystem::path& path) {
     return attempt([&] {
         ExternalFiles files;
         files.findElsewhere = followingReferences();
-        return decodeModel(orFail(MappedFile::open(path))->bytes(), Encoding::Binary, std::move(files));
+        return decodeFile(orFail(MappedFile::open(path))->bytes(), Encoding::Binary, std::move(files));
     });
 }
 
 Result<Snapshot> parseModel(std::string_view onnxText) {
     return attempt([&] {
-        Model model = *decodeModel(onnxText, Encoding::OnnxText, {}).model;
+        Model model = *decodeFile(onnxText, Encoding::OnnxText, {}).model;
         const Snapshot defaults = emptyModel();
         if (model.opsets.empty())
             model.opsets = defaults->opsets;
@@ -229,6 +229,10 @@ std::string printModel(const Model& model) {
 Result<std::vector<Diagnostic>> writeModel(const Model& model, const std::filesystem::path& path,
                                            const WriteOptions& options) {
     return attemptOnFile(path, [&] { return write(model, path, options); });
+}
+
+Result<Snapshot> decodeModel(std::string_view bytes) {
+    return attempt([&] { return decodeFile(bytes, Encoding::Binary, {}).model; });
 }
 
 Result<std::string> encodeModel(const Model& model) {

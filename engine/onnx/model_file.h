@@ -53,6 +53,7 @@ Result<OpenedModel> openDraft(const std::filesystem::path& path);
 
 // The bytes of the .onnx file, without its external weights.
 Result<std::string> encodeModel(const Model& model);
+Result<Snapshot> decodeModel(std::string_view bytes);
 
 // The metadata that an exporter left on an op, such as its module's name.
 std::vector<std::pair<std::string, std::string>> metadataOf(const Op& op);

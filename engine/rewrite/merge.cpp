@@ -3,6 +3,7 @@
 #include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/model_file.h"
 #include "engine/rewrite/change_opset.h"
 #include "engine/shapes/inference.h"
 
@@ -27,18 +28,24 @@ void checkJoin(const std::string& name, const ValueType& given, const ValueType&
         fail("The input '{}' is {}, and cannot be fed with {}.", name, wanted.text(), given.text());
 }
 
-// Whether `target` has these very functions, as when ops are pasted into the model that they came from.
+// The file of a model that has nothing else.
+std::string encodedAlone(Model model, const Function& function) {
+    const Snapshot empty = emptyModel();
+    model.functions = {function};
+    model.mainGraph = model.graphs.add({});
+    model.opsets = empty->opsets;
+    model.irVersion = empty->irVersion;
+    model.annotations = empty->annotations;
+    model.unmodelled = empty->unmodelled;
+    return orFail(encodeModel(model));
+}
+
+// Whether `target` has the same functions, as when ops are pasted into the model that they came from.
 bool hasFunctionsOf(const Model& target, const Model& source) {
     return std::ranges::all_of(source.functions, [&](const Function& function) {
         const Function* own =
             calledFunction(target, {.type = function.name, .domain = function.domain, .overload = function.overload});
-        const auto isShared = [&](OpId op) { return target.ops.find(op) == source.ops.find(op); };
-        return own && own->graph == function.graph && target[own->graph].ops == source[function.graph].ops &&
-               std::ranges::equal(target[own->graph].inputs, source[function.graph].inputs, {}, &Declaration::tensor,
-                                  &Declaration::tensor) &&
-               std::ranges::equal(target[own->graph].outputs, source[function.graph].outputs, {}, &Declaration::tensor,
-                                  &Declaration::tensor) &&
-               std::ranges::all_of(source[function.graph].ops, isShared);
+        return own && encodedAlone(target, *own) == encodedAlone(source, function);
     });
 }
 

@@ -33,6 +33,8 @@ struct RunControl {
     std::function<void(int step, int64_t bytes)> onMemory;
     RunObserver* observer = nullptr; // sees every op as it runs, so none is fused
     Profile* profile = nullptr;      // is filled with the time of each step
+    double* deviceSeconds =
+        nullptr; // is set by a device in another process, to the time without the way there and back
 };
 
 // A program made ready for a device. One run at a time.

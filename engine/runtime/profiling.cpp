@@ -13,7 +13,7 @@ Result<Profile> profileRuns(Session& session, const RunRequest& request, RunCont
         control.profile = &profile;
         orFail(session.run(request, control));
         if (profile.threads == 0)
-            fail("Only the CPU's fast path times its steps, and this run does not take it.{}",
+            fail("Only the CPU's fast path and ONNX Runtime time their steps, and this run takes neither.{}",
                  profile.reason.empty() ? "" : " " + profile.reason);
         std::vector<std::vector<double>> times(profile.steps.size());
         const auto start = std::chrono::steady_clock::now();
@@ -31,6 +31,15 @@ Result<Profile> profileRuns(Session& session, const RunRequest& request, RunCont
             step.start = std::exchange(end, end + step.seconds);
         }
         return profile;
+    });
+}
+
+Result<double> timeRun(Session& session, const RunRequest& request, RunControl control) {
+    double own = 0;
+    control.deviceSeconds = &own;
+    const auto start = std::chrono::steady_clock::now();
+    return session.run(request, control).transform([&](const RunResult&) {
+        return own > 0 ? own : std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     });
 }
 

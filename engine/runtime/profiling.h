@@ -12,6 +12,9 @@ namespace tensorloom {
 Result<Profile> profileRuns(Session& session, const RunRequest& request, RunControl control, int runs,
                             std::optional<std::chrono::duration<double>> timeLimit = {});
 
+// In seconds, from inputs in the device's memory to outputs there.
+Result<double> timeRun(Session& session, const RunRequest& request, RunControl control);
+
 // "4.20 ms in 55 steps on 2 threads"
 std::string summaryOf(const Profile& profile);
 // The types of a step's ops, as "Conv + Add + Relu". Past `most`, the rest are counted.

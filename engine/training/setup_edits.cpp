@@ -76,19 +76,26 @@ Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tens
     return edit.finish();
 }
 
-Snapshot restoreWeights(const Snapshot& model, const Snapshot& former) {
-    ModelEdit edit(model);
-    bool hasChanged = false;
-    for (const TensorId id : model->main().weights) {
-        const Stored data = former->tensors.find(id) ? literalValue(*former, id) : nullptr;
-        const Tensor* tensor = &(*model)[id];
-        if (data && tensor->data != data && tensor->data->shape() == data->shape() &&
-            tensor->data->type() == data->type()) {
-            edit.setData(id, data);
-            hasChanged = true;
-        }
+std::map<TensorId, Stored> weightsToRestore(const Model& model, const Model& former) {
+    std::map<TensorId, Stored> weights;
+    for (const TensorId id : model.main().weights) {
+        const Stored data = former.tensors.find(id) ? literalValue(former, id) : nullptr;
+        const Stored& present = model[id].data;
+        if (data && present != data && present->shape() == data->shape() && present->type() == data->type())
+            weights[id] = data;
     }
-    return hasChanged ? edit.finish() : model;
+    return weights;
+}
+
+Result<Snapshot> takeWeights(const Snapshot& model, const std::map<TensorId, Stored>& weights) {
+    ModelEdit edit(model);
+    for (const auto& [id, data] : weights) {
+        const Stored& present = (*model)[id].data;
+        if (!present || present->shape() != data->shape() || present->type() != data->type())
+            return std::unexpected(problemAt(*model, id, "It is no weights of that type and shape."));
+        edit.setData(id, data);
+    }
+    return weights.empty() ? model : edit.finish();
 }
 
 } // namespace tensorloom

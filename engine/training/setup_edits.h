@@ -17,7 +17,8 @@ Result<Snapshot> markLoss(const Snapshot& model, TensorId tensor, bool isLoss);
 Snapshot setStopsGradient(const Snapshot& model, TensorId tensor, bool stops);
 // Freezes or frees the floating-point weights among `tensors`.
 Result<Snapshot> setFrozen(const Snapshot& model, std::span<const TensorId> tensors, bool isFrozen);
-// Gives back the weights that `former` has, wherever the model still has a tensor of their id, type and shape.
-Snapshot restoreWeights(const Snapshot& model, const Snapshot& former);
+// The other weights that `former` has, wherever the model still has a tensor of their id, type and shape.
+std::map<TensorId, Stored> weightsToRestore(const Model& model, const Model& former);
+Result<Snapshot> takeWeights(const Snapshot& model, const std::map<TensorId, Stored>& weights);
 
 } // namespace tensorloom

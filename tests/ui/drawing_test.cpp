@@ -55,7 +55,7 @@ private slots:
         user.clickControl("Export ONNX");
         user.clickControl("Export…");
         user.chooseFile(user.file("exported.onnx"));
-        QCOMPARE(user.message(), "Exported exported.onnx.");
+        QVERIFY(user.message().startsWith("Exported exported.onnx.\nONNX Runtime") && user.message().contains("agree"));
         orFail(writeValue(user.file("in.npy").toStdString(), outcome.inputs.begin()->second, "input"));
         QCOMPARE(QProcess::execute("python", {ui::qs(projectFile("tests/ui/run_in_onnxruntime.py")),
                                               user.file("exported.onnx"), user.file("in.npy"), user.file("out.npy")}),

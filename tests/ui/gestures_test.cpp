@@ -1,5 +1,6 @@
 // Hammers the editor without ever waiting for it. It is most telling under the sanitizers.
 
+#include "engine/commands/recipe.h"
 #include "engine/onnx/model_file.h"
 #include "tests/ui/user.h"
 
@@ -140,14 +141,14 @@ private:
 class GesturesTest : public QObject {
     Q_OBJECT
 private slots:
-    void randomGesturesCrashNothingAndCanBeUndone_data() {
+    void randomGesturesCrashNothingAndCanBeReplayedAndUndone_data() {
         QTest::addColumn<int>("seed");
         const int seeds = std::max(3, qEnvironmentVariableIntValue("TENSORLOOM_GESTURE_SEEDS"));
         for (int seed = 0; seed < seeds; ++seed)
             QTest::addRow("%d", seed) << seed;
     }
 
-    void randomGesturesCrashNothingAndCanBeUndone() {
+    void randomGesturesCrashNothingAndCanBeReplayedAndUndone() {
         QFETCH(const int, seed);
         User user;
         ui::Workbench& workbench = user.window.workbench();
@@ -164,6 +165,14 @@ private slots:
         }
         if (!first)
             return;
+        first->cancel();
+        std::vector<DoneEdits> steps;
+        for (int step = 0; step < first->history().index(); ++step)
+            steps.push_back(first->editsOfStep(step));
+        const Result<Made> replayed = replay(first->original(), orFail(recipeOf(steps)), {.provesRewrites = false});
+        QVERIFY2(replayed, replayed ? "" : replayed.error().text().c_str());
+        QVERIFY(orFail(encodeModel(*replayed->model)) == orFail(encodeModel(first->model())));
+
         while (first->history().canUndo())
             first->history().undo();
         QVERIFY(orFail(encodeModel(first->model())) == original);

@@ -2,6 +2,7 @@
 
 #include "engine/analysis/backward_report.h"
 #include "engine/graph/queries.h"
+#include "engine/training/setup_edits.h"
 #include "ui/document/document.h"
 #include "ui/document/navigation.h"
 #include "ui/kit/controls.h"
@@ -219,14 +220,14 @@ void Debugger::updateWeights() {
             m_beforeUpdates = m_document.snapshot();
         if (const debug::Sample* loss = m_run->backward->sampleOf(m_run->backward->step.loss))
             m_losses.push_back(debug::numberAt(loss->value.array(), 0));
-        m_document.apply({"take_weights", *next}, "Update Weights");
+        m_document.apply({"take_weights", weightsToRestore(m_document.model(), **next)}, "Update Weights");
     });
 }
 
 void Debugger::resetWeights() {
     m_losses.clear();
     if (const Snapshot former = std::exchange(m_beforeUpdates, nullptr))
-        m_document.apply({"take_weights", former});
+        m_document.apply({"take_weights", weightsToRestore(m_document.model(), *former)});
     refresh();
 }
 

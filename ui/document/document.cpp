@@ -3,6 +3,8 @@
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/outline/inlining.h"
+#include "engine/precision/proof.h"
+#include "engine/precision/trial.h"
 #include "engine/runtime/inputs.h"
 #include "engine/shapes/batch.h"
 #include "engine/shapes/input_types.h"
@@ -77,16 +79,19 @@ Result<Notices> saveAndCheck(const Snapshot& model, const QString& path, const W
 // The one undo command. The edit has already run, so neither direction can fail.
 class Document::SwapState : public QUndoCommand {
 public:
-    SwapState(Document& document, const QString& label, State after)
-        : QUndoCommand(label), m_document(document), m_before(document.m_state), m_after(std::move(after)) {}
+    SwapState(Document& document, const QString& label, State after, const std::vector<Edit>& edits)
+        : QUndoCommand(label), m_document(document), m_before(document.m_state), m_after(std::move(after)),
+          m_done{m_before.model, edits} {}
 
     void undo() override { m_document.setState(m_before); }
     void redo() override { m_document.setState(m_after); }
+    const DoneEdits& done() const { return m_done; }
 
 private:
     Document& m_document;
     State m_before;
     State m_after;
+    DoneEdits m_done;
 };
 
 Document::Document(Snapshot model, QString title, QString path)
@@ -96,7 +101,7 @@ Document::Document(Snapshot model, QString title, QString path)
       m_storage(std::make_unique<Storage>(*this)), m_overlays(new Overlays) {
     m_overlays->setParent(this);
     const auto announceFailure = [this](const QString& message) { emit announced(message, true); };
-    for (const Worker* worker : {&m_transformer, &m_writer}) {
+    for (const Worker* worker : {&m_prover, &m_transformer, &m_writer}) {
         connect(worker, &Worker::busyChanged, this, &Document::statusChanged);
         connect(worker, &Worker::failed, this, announceFailure);
     }
@@ -194,17 +199,17 @@ bool Document::applyAll(const QString& label, const std::vector<Edit>& edits, co
     Result<Made> made = applyEdits(snapshot(), edits, {known()});
     if (!made && !field.isEmpty())
         made.error().subject = field.toStdString();
-    return commit(label, made);
+    return commit(label, made, edits);
 }
 
 void Document::applySlowly(const Edit& edit, const QString& given, const Review& review) {
     const QString label = given.isEmpty() ? qs(commandNamed(edit.command).title) : given;
     m_transformer.start([this, label, edit, review, before = snapshot(), earlier = known(),
                          source = m_ongoing && review ? shown() : snapshot()](const Job& job) {
-        job.deliver([this, label, review, before, made = applyEdits(source, {&edit, 1}, {earlier, job.stop()})] {
-            const auto accept = [this, label, before, made] {
+        job.deliver([this, label, edit, review, before, made = applyEdits(source, {&edit, 1}, {earlier, job.stop()})] {
+            const auto accept = [this, label, edit, before, made] {
                 if (snapshot() == before)
-                    commit(label, made);
+                    commit(label, made, {edit});
                 else
                     emit announced(label + " was dropped, because the model was edited meanwhile.", true);
             };
@@ -214,6 +219,14 @@ void Document::applySlowly(const Edit& edit, const QString& given, const Review&
                 accept();
         });
     });
+}
+
+void Document::applyDone(const Edit& edit, const Snapshot& outcome) {
+    commit(qs(commandNamed(edit.command).title), Made{outcome}, {edit});
+}
+
+const DoneEdits& Document::editsOfStep(int step) const {
+    return static_cast<const SwapState*>(m_history.command(step))->done();
 }
 
 void Document::derive(const std::function<std::function<void()>(const Snapshot&, const std::stop_token&)>& work) {
@@ -234,17 +247,33 @@ QString Document::suggestedPath(const QString& ending) const {
     return m_path.isEmpty() ? name : QFileInfo(m_path).dir().filePath(name);
 }
 
-bool Document::commit(const QString& label, const Result<Made>& made) {
+bool Document::commit(const QString& label, const Result<Made>& made, const std::vector<Edit>& edits) {
     if (m_isReadOnly)
         return false;
+    const Snapshot before = snapshot();
     if (!made)
         refuse(made.error());
     else if (made->model != snapshot())
         m_history.push(new SwapState(
-            *this, label, {made->model, stillIn(*made->model, made->parts.empty() ? selection() : made->parts)}));
+            *this, label, {made->model, stillIn(*made->model, made->parts.empty() ? selection() : made->parts)},
+            edits));
+    if (snapshot() != before &&
+        std::ranges::all_of(edits, [](const Edit& edit) { return commandNamed(edit.command).keepsMeaning; }))
+        prove(label, before);
     if (made && !made->news.empty())
         emit announced(qs(made->news), false);
     return made.has_value();
+}
+
+void Document::prove(const QString& label, const Snapshot& before) {
+    m_prover.start([this, label, before, after = snapshot(), sizes = m_perspective.sizes](const Job& job) {
+        if (after->main().outputs.empty())
+            return;
+        job.deliver([this, label, proof = proveRewrite(before, after, sizes, job.stop())] {
+            const bool differs = proof.verdict == Proof::Verdict::Differs;
+            emit announced(label + ": " + qs(proof.message) + (differs ? " Undo takes it back." : ""), differs);
+        });
+    });
 }
 
 void Document::setState(const State& state) {
@@ -325,12 +354,16 @@ void Document::save(const QString& path, const std::function<void()>& onSaved) {
     });
 }
 
-void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls) {
-    m_writer.start([this, path, opset, inlinesCalls, model = shown(), control = m_storage->control()](const Job& job) {
+void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls, bool triesIt) {
+    m_writer.start([=, this, model = shown(), control = m_storage->control()](const Job& job) {
         const auto write = [&](const Snapshot& plain) {
+            const Snapshot changed = opset ? applyEdit(plain, {"change_opset", *opset}).value_or(plain) : plain;
+            if (const Proof proof = changed == model ? Proof{} : proveRewrite(model, changed, {}, control.stop);
+                proof.verdict == Proof::Verdict::Differs)
+                return Result<Notices>(failure("{}", proof.message));
             return exportModel(plain, path.toStdString(), opset, control);
         };
-        job.deliver([this, path, notices = inlinesCalls ? inlineAll(model).and_then(write) : write(model)] {
+        job.deliver([=, this, notices = inlinesCalls ? inlineAll(model).and_then(write) : write(model)] {
             if (!notices) {
                 emit announced("Nothing was exported. " + qs(notices.error().text()), true);
                 return;
@@ -339,7 +372,18 @@ void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool 
                 m_storage->acceptFile();
                 markUnsaved(); // the file has lost what only the editor knows
             }
-            announceWritten("Exported " + QFileInfo(path).fileName() + ".", *notices);
+            const QString news = withNotices("Exported " + QFileInfo(path).fileName() + ".", *notices);
+            emit announced(news, false);
+            if (triesIt)
+                tryExported(model, path, news);
+        });
+    });
+}
+
+void Document::tryExported(const Snapshot& model, const QString& path, const QString& news) {
+    m_prover.start([=, this, given = m_runner.loadedInputs()](const Job& job) {
+        job.deliver([this, news, trial = tryInOnnxRuntime(model, path.toStdString(), given, job.stop())] {
+            emit announced(news + "\n" + qs(trial.message), trial.hasFailed);
         });
     });
 }
@@ -358,11 +402,15 @@ void Document::writeAside(const QString& path, const std::function<Result<void>(
     });
 }
 
-void Document::announceWritten(const QString& news, const std::vector<Diagnostic>& notices) {
+QString Document::withNotices(const QString& news, const std::vector<Diagnostic>& notices) {
     QStringList lines{news};
     for (const Diagnostic& notice : notices)
         lines << qs(notice.text());
-    emit announced(lines.join("\n"), false);
+    return lines.join("\n");
+}
+
+void Document::announceWritten(const QString& news, const std::vector<Diagnostic>& notices) {
+    emit announced(withNotices(news, notices), false);
 }
 
 QString Document::activity() const {
@@ -373,11 +421,12 @@ QString Document::activity() const {
            : m_runner.isBusy()      ? "Running"
            : m_transformer.isBusy() ? "Rewriting"
            : m_analysis.isBusy()    ? "Analysing"
+           : m_prover.isBusy()      ? "Comparing"
                                     : "";
 }
 
 bool Document::canCancel() const {
-    return m_ongoing || m_runner.isBusy() || m_transformer.isBusy() || isWriting() ||
+    return m_ongoing || m_runner.isBusy() || m_transformer.isBusy() || m_prover.isBusy() || isWriting() ||
            std::ranges::any_of(m_tracked, [](const auto& entry) { return entry.first && entry.first->isBusy(); });
 }
 
@@ -396,6 +445,7 @@ void Document::cancel() {
             worker->cancel();
     m_runner.cancel();
     m_transformer.cancel();
+    m_prover.cancel();
 }
 
 void Document::refuse(const Diagnostic& problem) {

@@ -56,6 +56,8 @@ public:
     // Off the GUI thread; it gives way to any edit made meanwhile. `review` is shown the outcome, and may accept it.
     using Review = std::function<void(const Snapshot& outcome, const std::function<void()>& accept)>;
     void applySlowly(const Edit& edit, const QString& label = {}, const Review& review = {});
+    // For an edit whose outcome has been worked out already.
+    void applyDone(const Edit& edit, const Snapshot& outcome);
     // Has `work` make something else from what is shown, off the GUI thread. What it returns is then called on that
     // thread, and an Error that it throws is announced.
     void derive(const std::function<std::function<void()>(const Snapshot&, const std::stop_token&)>& work);
@@ -64,6 +66,8 @@ public:
     // Beside the document's file, where it has one.
     QString suggestedPath(const QString& ending) const;
     QUndoStack& history() { return m_history; }
+    // Of that step of the history, from 0.
+    const DoneEdits& editsOfStep(int step) const;
 
     const Parts& selection() const { return m_state.selection; }
     std::optional<Part> onlySelected() const;
@@ -88,9 +92,9 @@ public:
     void setOngoing(std::optional<Ongoing> ongoing);
     void stopOngoing();
 
-    // Both write what is shown at the moment, off the GUI thread.
+    // Both write what is shown at the moment, off the GUI thread. An export can then be tried in ONNX Runtime.
     void save(const QString& path, const std::function<void()>& onSaved = {});
-    void exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls = false);
+    void exportTo(const QString& path, std::optional<int64_t> opset, bool inlinesCalls = false, bool triesIt = false);
 
     // Has `write` make any other file, off the GUI thread, and announces how that went.
     void writeAside(const QString& path, const std::function<Result<void>()>& write,
@@ -133,10 +137,13 @@ private:
     };
     class SwapState;
 
-    bool commit(const QString& label, const Result<Made>& made);
+    bool commit(const QString& label, const Result<Made>& made, const std::vector<Edit>& edits);
+    void prove(const QString& label, const Snapshot& before);
+    void tryExported(const Snapshot& model, const QString& path, const QString& news);
     void setState(const State& state);
     void followLoadedInputs();
     void keepColumns();
+    static QString withNotices(const QString& news, const std::vector<Diagnostic>& notices);
     void announceWritten(const QString& news, const std::vector<Diagnostic>& notices);
 
     State m_state;
@@ -158,6 +165,7 @@ private:
     Overlays* m_overlays;
     std::vector<std::pair<QPointer<Worker>, QString>> m_tracked;
     std::unique_ptr<Debugger> m_debugger;
+    Worker m_prover{Worker::Priority::Low};
     Worker m_transformer;
     Worker m_writer;
 };

@@ -38,6 +38,12 @@ void askForFileToOpen(QWidget* parent, const QString& title, const QString& filt
     dialog->open();
 }
 
+void askForFolder(QWidget* parent, const QString& title, const PathChosen& chosen) {
+    QFileDialog* dialog = makeFileDialog(parent, title, {}, chosen);
+    dialog->setFileMode(QFileDialog::Directory);
+    dialog->open();
+}
+
 void askForFileToWrite(QWidget* parent, const QString& title, const QString& suggestion, const QString& filter,
                        const PathChosen& chosen) {
     QFileDialog* dialog = makeFileDialog(parent, title, filter, chosen);

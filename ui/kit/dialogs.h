@@ -16,6 +16,7 @@ namespace tensorloom::ui {
 using PathChosen = std::function<void(const QString& path)>;
 
 void askForFileToOpen(QWidget* parent, const QString& title, const QString& filter, const PathChosen& chosen);
+void askForFolder(QWidget* parent, const QString& title, const PathChosen& chosen);
 void askForFileToWrite(QWidget* parent, const QString& title, const QString& suggestion, const QString& filter,
                        const PathChosen& chosen);
 // It deletes itself once it is closed.

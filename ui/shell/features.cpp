@@ -10,6 +10,7 @@
 #include "ui/kit/theme.h"
 #include "ui/workbench/workbench.h"
 
+#include <QCheckBox>
 #include <QComboBox>
 #include <QFileInfo>
 #include <QFormLayout>
@@ -36,13 +37,19 @@ void askToExport(QWidget* parent, Document& document) {
         functions =
             addChoiceRow(form, "Functions", "Some runtimes cannot read functions, and need their calls expanded",
                          {"Keep", "Inline"});
-    const auto askForFile = [parent, opsets, functions, &document] {
+    auto* trial = new QCheckBox("Try the file in ONNX Runtime");
+    nameControl(trial, "Try in ONNX Runtime",
+                "Says whether it loads there, agrees with a run here, and how fast it is");
+    trial->setChecked(true);
+    form->addRow(QString(), trial);
+    const auto askForFile = [parent, opsets, functions, trial, &document] {
         const bool inlines = functions && functions->currentText() == "Inline";
         const QVariant choice = opsets->currentData();
         const std::optional<int64_t> opset = choice.isValid() ? std::optional<int64_t>(choice.toInt()) : std::nullopt;
-        askForFileToWrite(
-            parent, "Export ONNX", document.suggestedPath("_exported.onnx"), "ONNX (*.onnx)",
-            [&document, opset, inlines](const QString& path) { document.exportTo(path, opset, inlines); });
+        askForFileToWrite(parent, "Export ONNX", document.suggestedPath("_exported.onnx"), "ONNX (*.onnx)",
+                          [&document, opset, inlines, triesIt = trial->isChecked()](const QString& path) {
+                              document.exportTo(path, opset, inlines, triesIt);
+                          });
     };
     askToChoose(parent, "Export ONNX", "Writes a checked, sorted model, without what only the editor knows.",
                 {{"Export…", askForFile}}, form);
@@ -232,6 +239,7 @@ std::span<const Feature> allFeatures() {
                                       buildFeature(),
                                       scheduleFeature(),
                                       runFeature(),
+                                      shrinkFeature(),
                                       trainFeature(),
                                       ipuFeature(),
                                       lessonsFeature()};

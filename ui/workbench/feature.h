@@ -87,6 +87,7 @@ struct Feature {
 Feature buildFeature();
 Feature scheduleFeature();
 Feature runFeature();
+Feature shrinkFeature();
 Feature trainFeature();
 Feature ipuFeature();
 Feature lessonsFeature();

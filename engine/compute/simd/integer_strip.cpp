@@ -48,7 +48,7 @@ template <Storage kStorage>
 HWY_INLINE Integers addProducts(Integers left, Integers right, Integers sum) {
     if constexpr (kStorage == Storage::Int8Quads) {
 #if HWY_TARGET == HWY_AVX2
-        // Pairs are summed in 16 bits, which weights of 7 bits cannot saturate.
+        // Pairs are summed in 16 bits, which small ones cannot saturate.
         alignas(32) static constexpr std::array<int16_t, 16> kOnes{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
         Integers products;
         asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
@@ -240,9 +240,9 @@ void multiplyIntegers(const Strip& strip, const IntegerStrip& integers) {
         multiplyRows<Storage::Int8Quads>(strip, integers);
 }
 
-Storage bestStorage(bool fitSevenBits) {
-    return HWY_TARGET <= HWY_AVX3_DL || (HWY_TARGET == HWY_AVX2 && fitSevenBits) ? Storage::Int8Quads
-                                                                                 : Storage::Int8Pairs;
+Storage bestStorage(bool arePairsSmall) {
+    return HWY_TARGET <= HWY_AVX3_DL || (HWY_TARGET == HWY_AVX2 && arePairsSmall) ? Storage::Int8Quads
+                                                                                  : Storage::Int8Pairs;
 }
 
 } // namespace
@@ -267,8 +267,8 @@ Requantisation::Requantisation(const Activation& activation) : low(activation.lo
     }
 }
 
-Storage storageOfBytes(bool fitSevenBits) {
-    return HWY_DYNAMIC_DISPATCH(bestStorage)(fitSevenBits);
+Storage storageOfBytes(bool arePairsSmall) {
+    return HWY_DYNAMIC_DISPATCH(bestStorage)(arePairsSmall);
 }
 
 void multiplyIntegerStrip(const Strip& strip, const IntegerStrip& integers) {

@@ -81,8 +81,9 @@ struct IntegerStrip {
     uint8_t* levels = nullptr;
 };
 
-// The best way on this processor to store weights that fit into a signed byte. Seven bits reach from -64 to 64.
-Storage storageOfBytes(bool fitSevenBits);
+// The best way on this processor to store weights that fit into a signed byte. Pairs are small where each two
+// terms of a column sum to 128 at most, either way.
+Storage storageOfBytes(bool arePairsSmall);
 void multiplyIntegerStrip(const Strip& strip, const IntegerStrip& integers);
 
 int64_t panelWidth();

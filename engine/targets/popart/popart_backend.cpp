@@ -13,11 +13,6 @@ namespace {
 
 constexpr std::chrono::seconds kLongestImport{60};
 
-std::string python() {
-    const char* chosen = std::getenv("TENSORLOOM_PYTHON"); // NOLINT(concurrency-mt-unsafe): nothing here sets it
-    return chosen && *chosen ? chosen : "python3";
-}
-
 std::string lastLine(std::string output) {
     output.erase(output.find_last_not_of(" \r\n") + 1);
     return output.empty() ? "It gave no reason." : output.substr(output.rfind('\n') + 1);
@@ -51,8 +46,9 @@ public:
             for (const auto& [index, input] : std::views::enumerate(fedInputs(*m_model)))
                 orFail(writeValue(folder / text("input_{}.npy", index), given.at(input.tensor), {}));
 
-            const ProcessOutcome outcome = orFail(runProcess(
-                {python(), popartScriptPath(file), "--input-dir", folder, "--output-dir", folder}, control.stop));
+            const ProcessOutcome outcome = orFail(
+                runProcess({pythonProgram(), popartScriptPath(file), "--input-dir", folder, "--output-dir", folder},
+                           control.stop));
             if (!outcome.hasSucceeded)
                 fail("PopART's run failed. {}", lastLine(outcome.output));
             Values outputs;
@@ -91,9 +87,10 @@ const Backend& popartBackend() {
 
 bool canImportPopart(const std::stop_token& stop) {
     // The working folder is taken off the search path, since any file there could pass for the module.
-    const Result<ProcessOutcome> outcome = runProcess(
-        {python(), "-c", "import sys; sys.path = [p for p in sys.path if p]; from popart import InferenceSession"},
-        stop, kLongestImport);
+    const Result<ProcessOutcome> outcome =
+        runProcess({pythonProgram(), "-c",
+                    "import sys; sys.path = [p for p in sys.path if p]; from popart import InferenceSession"},
+                   stop, kLongestImport);
     return outcome && outcome->hasSucceeded;
 }
 

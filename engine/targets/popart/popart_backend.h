@@ -4,8 +4,8 @@
 
 namespace tensorloom {
 
-// Exports the model for PopART and runs its script on IPUs, with the Python that TENSORLOOM_PYTHON names, or else
-// python3. Each run is a process of its own, and compiles anew.
+// Exports the model for PopART and runs its script on IPUs, with the Python that pythonProgram() names.
+// Each run is a process of its own, and compiles anew.
 const Backend& popartBackend();
 
 // Whether that Python can import popart. It may take seconds.

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,10 @@ from typing import Any
 HERE = Path(__file__).parent
 MODELS = ["mobilenet_v2", "resnet50", "bert_base", "gpt2_small", "vit_b_16"]
 RUNS = 10
+MEASURE = """import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss)
+sys.exit(status != 0)"""
 
 
 @dataclass
@@ -27,13 +30,12 @@ class Finished:
 
 def execute(*command: object) -> Finished:
     start = time.perf_counter()
-    with subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
+    # A child inherits its parent's peak of memory, so a small process stands between.
+    done = subprocess.run([sys.executable, "-SI", "-c", MEASURE, *map(str, command)], stdout=subprocess.PIPE)
+    if done.returncode != 0:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
-    return Finished(json.loads(output), time.perf_counter() - start, usage.ru_maxrss)
+    *_, report, peak_kib = done.stdout.splitlines()
+    return Finished(json.loads(report), time.perf_counter() - start, int(peak_kib))
 
 
 def print_row(*cells: str) -> None:

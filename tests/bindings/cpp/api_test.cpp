@@ -27,6 +27,18 @@ private slots:
         QCOMPARE(values[4].values, Values{0});
     }
 
+    void elementsCrossInTheirOwnTypes() {
+        Graph graph;
+        const std::array<std::int64_t, 2> large{(std::int64_t{1} << 60) + 1, -3};
+        const Tensor x = graph.input("x", {2}, Type::Int64);
+        const Tensor twice = x + graph.weights("w", {Type::Int64, {2}, large.data()}, false);
+        const std::vector<Elements> results =
+            graph.run({twice, apply("Cast", {x}, {{"to", 8}}), x}, {{x, {Type::Int64, {2}, large.data()}}});
+        QCOMPARE(*static_cast<const std::int64_t*>(results[0].data), 2 * large[0]);
+        QVERIFY(results[1].type == Type::String && static_cast<const std::string*>(results[1].data)[1] == "-3");
+        QCOMPARE(results[2].data, large.data());
+    }
+
     void onlyWhatIsNeededRunsUnlessItIsDependedOn() {
         Graph graph;
         std::string log;

@@ -51,6 +51,10 @@ constexpr Action kEdit[] = {
     {"edit.redo", "Redo", "Ctrl+Shift+Z; Ctrl+Y", "Make that edit again", Needs::Document,
      [](Workbench& w) { documentIn(w).history().redo(); }, "redo",
      [](const Workbench& w) { return documentIn(w).history().canRedo(); }},
+    {"edit.history", "Show History", "", "List the edits so far, to save them as a recipe or copy them as Python",
+     Needs::Document, [](Workbench& w) { w.current()->showPanel("History"); }},
+    {"edit.recipe", "Apply Recipe…", "", "Carry out the saved steps of another model, as one undo step",
+     Needs::Document, [](Workbench& w) { askToApplyRecipe(&w, documentIn(w)); }},
     {"edit.cut", "-Cut", "Ctrl+X", "Copy the selected ops and remove them", Needs::Selection, cutSelection},
     {"edit.copy", "Copy", "Ctrl+C", "Copy the selected ops, also as ONNX text", Needs::Selection,
      [](Workbench& w) { copySelection(documentIn(w)); }},
@@ -147,15 +151,17 @@ constexpr Action kGraph[] = {
 
 Feature buildFeature() {
     using enum Panel::Place;
-    return {Workspace::Build,
-            {kEdit, kSelect, kGraph, functionActions()},
-            {{"Ops", "Layers and ops that can be added", Side, 0, makePalette, "add", "Add"},
-             {"Structure", "The modules that the model was exported from", Side, 1, makeStructurePanel, "tree", "Tree"},
-             {"Repeats", "Blocks that occur more than once", Side, 2, makeRepeatsPanel, "repeats"},
-             {"Symbols", "The named sizes, with their ranges and values", Bottom, 0, makeSymbolsPanel, "sizes"},
-             {"Problems", "What is wrong with the model", Bottom, 1, makeProblemsPanel, "warning", nullptr,
-              [](const Analysis& found) { return found.shapes()->shapes.problems.size(); }},
-             {"Inspector", "All about the selection", Inspector, 0, makeInspector, "inspect", "Inspect"}}};
+    return {
+        Workspace::Build,
+        {kEdit, kSelect, kGraph, functionActions()},
+        {{"Ops", "Layers and ops that can be added", Side, 0, makePalette, "add", "Add"},
+         {"Structure", "The modules that the model was exported from", Side, 1, makeStructurePanel, "tree", "Tree"},
+         {"Repeats", "Blocks that occur more than once", Side, 2, makeRepeatsPanel, "repeats"},
+         {"Symbols", "The named sizes, with their ranges and values", Bottom, 0, makeSymbolsPanel, "sizes"},
+         {"Problems", "What is wrong with the model", Bottom, 1, makeProblemsPanel, "warning", nullptr,
+          [](const Analysis& found) { return found.shapes()->shapes.problems.size(); }},
+         {"History", "The edits so far, to save as a recipe or copy as Python", Bottom, 2, makeHistoryPanel, "history"},
+         {"Inspector", "All about the selection", Inspector, 0, makeInspector, "inspect", "Inspect"}}};
 }
 
 } // namespace tensorloom::ui

@@ -4,7 +4,6 @@
 #include "engine/precision/rounding.h"
 #include "engine/runtime/profiling.h"
 #include "engine/targets/backends.h"
-#include "engine/targets/cpu/cpu_backend.h"
 #include "ui/features/run/step_table.h"
 #include "ui/features/run/time_strip.h"
 #include "ui/kit/controls.h"
@@ -52,7 +51,9 @@ QLayout* ProfilePanel::makeHeader() {
     m_export =
         makeQuietButton("Export Trace…", "Write a Chrome trace, which Perfetto opens", [this] { askToExportTrace(); });
 
-    QPushButton* start = makeButton("Measure", "Time each step on the CPU (Ctrl+F5)", [this] { measure(); });
+    QPushButton* start =
+        makeButton("Measure", "Time each step on the CPU, or in ONNX Runtime if that is the device (Ctrl+F5)",
+                   [this] { measure(); });
     return rowLayout({start, m_subject, {m_summary, 1}, m_byLayer, m_colours, m_export}, {.spacing = 6});
 }
 
@@ -87,7 +88,7 @@ void ProfilePanel::setUpTable() {
 
 void ProfilePanel::measure() {
     const ProfileOptions options{.isOfTraining = m_subject->currentIndex() == 1,
-                                 .isInBFloat16 = m_document.runner().backend().backend == &bfloat16Backend(),
+                                 .device = m_document.runner().backend().backend,
                                  .inputs = m_document.runner().loadedInputs()};
     m_worker.cancel();
     m_worker.start([this, model = m_document.snapshot(), options](const Job& job) {

@@ -6,6 +6,7 @@
 #include "engine/runtime/inputs.h"
 #include "engine/runtime/profiling.h"
 #include "engine/targets/cpu/cpu_backend.h"
+#include "engine/targets/onnxruntime/onnxruntime_backend.h"
 #include "engine/training/training_step.h"
 #include "ui/kit/controls.h"
 
@@ -113,9 +114,11 @@ Result<ProfileReport> reportProfile(const Snapshot& model, const ProfileOptions&
         }
         report.origins = Origins(*model, *report.measured);
         const RunRequest request{std::move(given)};
-        Session session(report.measured, options.isInBFloat16 ? bfloat16Backend() : cpuBackend());
+        const bool isInBFloat16 = options.device == &bfloat16Backend();
+        Session session(report.measured,
+                        isInBFloat16 || options.device == &onnxRuntimeBackend() ? *options.device : cpuBackend());
         report.profile = orFail(profileRuns(session, request, {.stop = stop}, kMostRuns, kTimeLimit));
-        if (options.isInBFloat16)
+        if (isInBFloat16)
             report.roundingError =
                 orFail(errorOfBFloat16(orFail(session.run(request, {.stop = stop})), request, {.stop = stop}));
         return report;

@@ -30,8 +30,8 @@ struct ProfileReport {
 
 struct ProfileOptions {
     bool isOfTraining = false;
-    bool isInBFloat16 = false;
-    Values inputs; // the others are random
+    const Backend* device = nullptr; // the CPU times for those that cannot
+    Values inputs;                   // the others are random
 };
 
 // Takes about a second once the model is ready to run, or two runs where they take longer.

@@ -10,7 +10,6 @@
 #include "ui/workbench/sheet.h"
 
 #include <QComboBox>
-#include <QFileDialog>
 #include <QFileInfo>
 #include <QTabWidget>
 
@@ -89,12 +88,8 @@ void TrainingPanel::askForFile() {
 }
 
 void TrainingPanel::askForFolder() {
-    auto* dialog = new QFileDialog(this, "Choose Picture Folder");
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setFileMode(QFileDialog::Directory);
-    connect(dialog, &QFileDialog::fileSelected, this,
-            [this](const QString& path) { m_run.chooseData({path.toStdString()}); });
-    dialog->open();
+    ui::askForFolder(this, "Choose Picture Folder",
+                     [this](const QString& path) { m_run.chooseData({path.toStdString()}); });
 }
 
 void TrainingPanel::chooseDataAt(int index) {

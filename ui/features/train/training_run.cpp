@@ -2,6 +2,7 @@
 
 #include "engine/graph/queries.h"
 #include "engine/targets/backends.h"
+#include "engine/training/setup_edits.h"
 #include "ui/document/document.h"
 #include "ui/features/train/picture_folder.h"
 #include "ui/kit/controls.h"
@@ -281,7 +282,7 @@ void TrainingRun::reset() {
     m_worker.cancel();
     m_document.setOngoing(std::nullopt);
     if (m_untrained)
-        m_document.apply({"take_weights", m_untrained});
+        m_document.apply({"take_weights", weightsToRestore(m_document.model(), *m_untrained)});
     m_state = State::Idle;
     m_trainer.reset();
     m_untrained = m_resumable = m_published = m_trained = nullptr;

@@ -54,18 +54,24 @@ std::vector<View> makeLanes(Builder& builder, const Node& node, Storage storage,
     return {lanes, zeros};
 }
 
-// The answer is kept as packed weights are, since it takes reading them all.
+// `weights` have the columns first. The answer is kept as packed weights are, since it takes reading them all.
 Storage storageFor(Builder& builder, const View& weights, std::span<const int32_t> zeros) {
     const int middle = weights.element == ElementType::Int8 ? 0 : 128;
     if (std::ranges::count(zeros, middle) != std::ssize(zeros))
         return Storage::Int16Pairs;
-    const float* fitSevenBits = builder.packedOnce({weights}, "Seven bits", 1, [&](float* answer) {
-        uint8_t most = 0;
-        for (const std::byte weight : std::span(builder.constantBytes(weights), weights.size()))
-            most = std::max(most, static_cast<uint8_t>(std::to_integer<int>(weight) - middle + 64));
+    const float* areSmall = builder.packedOnce({weights}, "Small pairs", 1, [&](float* answer) {
+        const Shape terms = offsetsAlong(weights, 1, weights.rank());
+        const auto* bytes = reinterpret_cast<const uint8_t*>(builder.constantBytes(weights));
+        const int64_t columns = weights.shape[0];
+        const int64_t stride = weights.strides[0];
+        int most = 0;
+        for (size_t term = 0; term < terms.size() && most <= 128; term += 2)
+            for (int64_t column = 0; column < columns; ++column)
+                most = std::max(most, std::abs(static_cast<int8_t>(bytes[terms[term] + column * stride] - middle) +
+                                               static_cast<int8_t>(bytes[terms[term + 1] + column * stride] - middle)));
         *answer = most <= 128 ? 1 : 0;
     });
-    return storageOfBytes(*fitSevenBits != 0);
+    return storageOfBytes(*areSmall != 0);
 }
 
 // A byte is less to write and to read than a float.
@@ -96,6 +102,9 @@ void addIntegerProduct(Builder& builder, const Node& node) {
     const int64_t columns = std::ssize(zeros);
     View weights = builder.view(node.operand(1));
     const bool areSigned = weights.element == ElementType::Int8;
+    weights = convolves                        ? weights.permuted(channelsLastOrder(weights.rank()))
+              : OpView(node.op).flag("transB") ? weights
+                                               : weights.permuted({1, 0});
     const Storage storage = storageFor(builder, weights, zeros);
     const int64_t axis = convolves ? 1 : graph.rank(node.operand(0)) - 1;
     const std::vector<View> lanes = builder.derivedOnce(
@@ -110,10 +119,8 @@ void addIntegerProduct(Builder& builder, const Node& node) {
         ConvolutionProblem problem = convolutionOf(graph, node);
         problem.source = left.shape;
         std::tie(left, offsets) = windowsOver(builder, left, problem, lanes[1]);
-        weights = weights.permuted(order);
     } else {
         offsets = {offsetsAlong(left, 0, left.rank() - 1), offsetsAlong(left, left.rank() - 1, left.rank())};
-        weights = OpView(node.op).flag("transB") ? weights : weights.permuted({1, 0});
     }
     const PackedMatrix form(std::ssize(offsets.depth), columns, storage);
     const std::string purpose =

@@ -11,7 +11,7 @@ namespace {
 // Planning again for each size takes about as long as this many ops of that kind gain.
 constexpr int kFewestHeavyOps = 4;
 // Each split adds to them, so this bounds how often the rest is split again.
-constexpr int kMostHandedOver = 32;
+constexpr int kMostHandedOver = 256;
 
 enum class Stage { Constant, First, Rest };
 

@@ -1,0 +1,51 @@
+"""Builds a wheel that holds all the libraries it needs. Called by `./dev wheel`."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+from bundle import ENVIRONMENT, ROOT, copy_licences, libraries_of, output_of
+
+# auditwheel leaves these to the system, whose own may be older than the libraries need. Under other names it takes them.
+RENAMED = {"libstdc++.so.6": "libstdcxx_own.so.6", "libgcc_s.so.1": "libgcc_own.so.1"}
+
+
+def stage_libraries(module: Path, folder: Path) -> set[Path]:
+    """Has the module load copies of its libraries from `folder`. Returns the originals."""
+    libraries = libraries_of(module)
+    folder.mkdir()
+    copies = [Path(shutil.copy(path, folder / RENAMED.get(name, name))) for name, path in libraries.items()]
+    for binary in [module, *copies]:
+        output_of("strip", "--strip-unneeded", binary)
+        for name, other in RENAMED.items():
+            output_of("patchelf", "--replace-needed", name, other, binary)
+        output_of("patchelf", "--force-rpath", "--set-rpath", folder, binary)
+    for other in RENAMED.values():
+        output_of("patchelf", "--set-soname", other, folder / other)
+    return set(libraries.values())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("--into", type=Path, required=True)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder, python = Path(name), ENVIRONMENT / "bin/python"
+        flags = ("--no-build-isolation", "--no-deps", f"--config-settings=build-dir={arguments.build}")
+        output_of(python, "-m", "pip", "wheel", *flags, "--wheel-dir", folder, ROOT)
+        plain = next(folder.glob("*.whl"))
+        zipfile.ZipFile(plain).extractall(folder / "tree")
+        taken = stage_libraries(next(folder.glob("tree/tensorloom/_core*.so")), folder / "libraries")
+        copy_licences(taken, next(folder.glob("tree/*.dist-info")) / "licenses")
+        output_of(python, "-m", "wheel", "pack", "--dest-dir", folder, folder / "tree")
+        output_of("auditwheel", "repair", "--wheel-dir", folder / "repaired", plain)
+        arguments.into.mkdir(parents=True, exist_ok=True)
+        print(shutil.copy(next(folder.glob("repaired/*.whl")), arguments.into), file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()
