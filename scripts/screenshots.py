@@ -47,6 +47,7 @@ PICTURES = {
     "compare": ("transformer_block", "dark", ["? type:Gelu", "r", "= relu", "ctrl+d"]),
     "ipu": ("lesson_ipu", "dark", ["> IPU Remedies"]),
     "profile": ("residual_cnn", "dark", ["ctrl+F5"]),
+    "shrink": ("mlp", "dark", ["F6", "> Shrink as Set"]),
     "training": ("mlp", "light", ["F6"]),
     "lesson": ("lesson_backpropagation", "light", ["F12", *["ctrl+Next"] * 3, *["F10"] * 8]),
 }

@@ -1,6 +1,8 @@
 """Builds a wheel that holds all the libraries it needs. Called by `./dev wheel`."""
 
 import argparse
+import platform
+import re
 import shutil
 import sys
 import tempfile
@@ -28,6 +30,12 @@ def stage_libraries(module: Path, folder: Path) -> set[Path]:
     return set(libraries.values())
 
 
+def platform_tag(binaries: list[Path]) -> str:
+    """The oldest glibc that serves. auditwheel's own tag also counts the C++ runtime, which the wheel brings along."""
+    versions = re.findall(r"GLIBC_2\.(\d+)", output_of("readelf", "--version-info", *binaries))
+    return f"manylinux_2_{max(map(int, versions))}_{platform.machine()}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
@@ -39,10 +47,13 @@ def main() -> None:
         output_of(python, "-m", "pip", "wheel", *flags, "--wheel-dir", folder, ROOT)
         plain = next(folder.glob("*.whl"))
         zipfile.ZipFile(plain).extractall(folder / "tree")
-        taken = stage_libraries(next(folder.glob("tree/tensorloom/_core*.so")), folder / "libraries")
+        module = next(folder.glob("tree/tensorloom/_core*.so"))
+        taken = stage_libraries(module, folder / "libraries")
         copy_licences(taken, next(folder.glob("tree/*.dist-info")) / "licenses")
         output_of(python, "-m", "wheel", "pack", "--dest-dir", folder, folder / "tree")
         output_of("auditwheel", "repair", "--wheel-dir", folder / "repaired", plain)
+        tag, repaired = platform_tag([module, *taken]), next(folder.glob("repaired/*.whl"))
+        output_of(python, "-m", "wheel", "tags", "--remove", "--platform-tag", tag, repaired)
         arguments.into.mkdir(parents=True, exist_ok=True)
         print(shutil.copy(next(folder.glob("repaired/*.whl")), arguments.into), file=sys.stderr)
 

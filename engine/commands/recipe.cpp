@@ -157,6 +157,10 @@ std::string briefly(const Model& model, const Argument& argument) {
             for (const auto& item : value | std::views::take(kMostItems)) {
                 if constexpr (std::is_same_v<T, Argument::List>)
                     items.push_back(briefly(model, item));
+                else if (const auto* path = std::get_if<std::string>(&item.value.value); path && item.key == "path")
+                    items.push_back(std::filesystem::path(*path).filename().string());
+                else if (item.key == "tokenizer")
+                    continue;
                 else if (const std::string words = briefly(model, item.value); !words.empty())
                     items.push_back(item.key + " " + words);
             }

@@ -11,6 +11,19 @@ namespace {
 
 constexpr int kMostGlue = 64; // in a row; it also ends a ring of them
 
+// It scales down the channels that stand out, and leaves most alone, which tells it from a norm's own scale.
+bool smoothsForRounding(const Model& model, const Op& op) {
+    if (!op.is("Mul") || !op.result(0) || model[op.result(0)].readers.size() != 1 ||
+        !model[model[op.result(0)].readers[0].op].is(Trait::Quantises))
+        return false;
+    const Stored stored = literalValue(model, op.operand(1));
+    if (!stored || stored->type() != ElementType::Float32 || stored->shape().size() != 1)
+        return false;
+    const Result<Array> factors = stored->load();
+    const int64_t ones = factors ? std::ranges::count(factors->values<float>(), 1.0F) : 0;
+    return ones < stored->size() && 2 * ones >= stored->size();
+}
+
 } // namespace
 
 Flow::Flow(const Model& whole, GraphId id, const Shapes& known)
@@ -88,7 +101,7 @@ bool Flow::isGlue(OpId id) const {
     const OpTraits& traits = traitsOf(op);
     return ((traits.has(Trait::Rearranges) && !traits.has(Trait::Spreads) && op.integer("blocksize") == 0) ||
             traits.has(Trait::Converts) || traits.has(Trait::Quantises) ||
-            traits.maskOf(OperandRole::TrainingSwitch) != 0) &&
+            traits.maskOf(OperandRole::TrainingSwitch) != 0 || smoothsForRounding(model, op)) &&
            isData(op.operand(0)) && op.result(0);
 }
 

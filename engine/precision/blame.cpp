@@ -87,6 +87,7 @@ std::vector<LayerError> innermostLayersOf(const Model& model, const std::stop_to
         if (!box.children.empty() || box.def == &kPlumbing)
             continue;
         LayerError& layer = layers.emplace_back(tree.fullTitleOf(box), std::vector(std::from_range, tree.opsOf(box)));
+        layer.path = box.path.empty() ? model[layer.ops.front()].name : box.path;
         const auto liesOutside = [&](Port reader) { return tree.boxOf(reader.op) != &box; };
         for (const OpId op : layer.ops)
             for (const TensorId result : model[op].results)

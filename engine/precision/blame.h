@@ -9,7 +9,8 @@ struct LayerError {
     std::string title;
     std::vector<OpId> ops; // of the original
     std::vector<TensorId> results;
-    double sqnr = 0; // of its results, where it is given the original's own values
+    std::string path; // of its module, or else its first op's name
+    double sqnr = 0;  // of its results, where it is given the original's own values
 };
 
 // One tensor of a layer before and after it is rounded or, where none is, the layer's result in both models.

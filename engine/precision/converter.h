@@ -40,5 +40,7 @@ struct WeightedProduct {
 std::unique_ptr<Converter> float16Converter(const Calibration& calibration);
 std::unique_ptr<Converter> int8Converter(const Calibration& calibration);
 std::unique_ptr<Converter> int4Converter(const Calibration& calibration);
+// Converts large embedding tables to int8 too. It needs opset 13.
+std::unique_ptr<Converter> withTablesInBytes(const Snapshot& model, std::unique_ptr<Converter> others);
 
 } // namespace tensorloom

@@ -10,9 +10,10 @@
 namespace tensorloom {
 namespace {
 
+constexpr int64_t kFirstWithScalesByChannel = 13;
+
 // Weights that are listed as inputs, as old exporters list them, become plain weights.
 Snapshot preparedFor(NumberFormat format, const Snapshot& original, const std::stop_token& stop) {
-    constexpr int64_t kFirstWithScalesByChannel = 13;
     ModelEdit edit(orFail(inlineAll(orFail(withStandardOps(original)))));
     edit.setInputs(original->mainGraph, fedInputs(edit.model()));
     edit.setStoredTypes(original->mainGraph, {});
@@ -44,6 +45,8 @@ Shrinking::Shrinking(Snapshot original, NumberFormat format, const std::vector<E
       m_judge(m_original, everyFourth(examples, true), stop) {
     const std::array makers{float16Converter, int8Converter, int4Converter};
     m_converter = makers[std::to_underlying(format)]({m_prepared, m_seen, stop});
+    if (format != NumberFormat::Float16 && opsetVersion(m_prepared->opsets) >= kFirstWithScalesByChannel)
+        m_converter = withTablesInBytes(m_prepared, std::move(m_converter));
     if (std::ranges::none_of(m_prepared->main().ops, [&](OpId op) { return m_converter->changes(op); }))
         fail("The main graph has no {}, so there is nothing to convert.",
              std::array{"op on float32 that float16 would do for", "MatMul, Gemm or Conv with float32 weights",

@@ -1,6 +1,7 @@
 """Quantises trained models with Tensorloom and with ONNX Runtime's tools. ONNX Runtime judges and times both files."""
 
 import argparse
+import logging
 import re
 import sys
 import tempfile
@@ -21,7 +22,7 @@ sys.path.append(str(Path(__file__).parents[2] / "differential"))
 
 Inputs = dict[str, np.ndarray]
 JOBS = {"resnet50": ["int8"], "minilm": ["int8", "int4"], "chat": ["int4"]}
-SEEN, UNSEEN = 64, 32
+SEEN, UNSEEN, ROUNDS = 64, 32, 8
 
 
 def pictures() -> list[Inputs]:
@@ -63,6 +64,7 @@ def in_their_tools(method: str, model: Path, seen: Path, target: Path) -> None:
             tensors = map(onnx.load_tensor, self.sets.pop().iterdir()) if self.sets else []
             return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors} or None
 
+    logging.disable(logging.WARNING)
     if method == "4-bit":
         quantiser = MatMulNBitsQuantizer(onnx.load(model), block_size=32)
         quantiser.process()
@@ -80,49 +82,55 @@ def in_their_tools(method: str, model: Path, seen: Path, target: Path) -> None:
     print(0)
 
 
-def results(model: Path, examples: list[Inputs]) -> tuple[np.ndarray, float]:
+def results(model: Path, examples: list[Inputs]) -> np.ndarray:
     session = onnxruntime.InferenceSession(model)
-    outputs, seconds = [], []
-    for inputs in examples:
-        start = time.perf_counter()
-        outputs.append(session.run(None, inputs)[0])
-        seconds.append(time.perf_counter() - start)
-    return np.concatenate(outputs), median(seconds)
+    return np.concatenate([session.run(None, inputs)[0] for inputs in examples])
+
+
+def median_seconds(models: list[Path], examples: list[Inputs]) -> list[float]:
+    """The files take turns, so that a slow spell of the machine falls on all of them."""
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    timed: list[tuple[onnxruntime.InferenceSession, list[float]]]
+    timed = [(onnxruntime.InferenceSession(model, options), []) for model in models]
+    for turn in range(ROUNDS):
+        for session, seconds in timed:
+            for inputs in examples[turn::ROUNDS] * 2:
+                start = time.perf_counter()
+                session.run(None, inputs)
+                seconds.append(time.perf_counter() - start)
+    return [median(seconds) for _, seconds in timed]
 
 
 def compare(cli: Path, model: Path, folder: Path) -> None:
     name = model.parent.name
     examples = pictures() if name == "resnet50" else texts(model)
     order = [value.name for value in onnxruntime.InferenceSession(model).get_inputs()]
-    seen, target = folder / "seen", folder / "shrunk.onnx"
+    seen = folder / "seen"
     for index, inputs in enumerate(examples[:SEEN]):
         (seen / f"test_data_set_{index}").mkdir(parents=True)
         for place, key in enumerate(order):
             onnx.save_tensor(
                 numpy_helper.from_array(inputs[key], key), seen / f"test_data_set_{index}/input_{place}.pb"
             )
-    want, float_seconds = results(model, examples[SEEN:])
-    print_row(f"{name}, float32", "", "", "", f"{float_seconds * 1e3:.1f} ms", "", "")
+    want = results(model, examples[SEEN:])
+    rows = {model: [f"{name}, float32", "", "", "", "", ""]}
     for form in JOBS[name]:
-        commands = {"Tensorloom": (cli, "quantize", model, "--to", form, "--data", seen, "-o", target, "--json")}
-        for method in ["4-bit"] if form == "int4" else ["static"] if name == "resnet50" else ["static", "dynamic"]:
-            commands[f"ONNX Runtime, {method}"] = (
-                sys.executable,
-                "-B",
-                __file__,
-                "--peer",
-                method,
-                model,
-                seen,
-                target,
-            )
-        for tool, command in commands.items():
-            made = execute(*command)
-            got, seconds = results(target, examples[SEEN:])
+        methods = ["4-bit"] if form == "int4" else ["static"] if name == "resnet50" else ["static", "dynamic"]
+        for method in ["", *methods]:
+            target = folder / f"{form}{method}.onnx"
+            if method:
+                made = execute(sys.executable, "-B", __file__, "--peer", method, model, seen, target)
+            else:
+                made = execute(cli, "quantize", model, "--to", form, "--data", seen, "-o", target, "--json")
+            got = results(target, examples[SEEN:])
             sqnr = 10 * np.log10(np.square(want, dtype=float).sum() / np.square(want - got, dtype=float).sum())
             same = "" if name == "minilm" else f"{np.mean(want.argmax(-1) == got.argmax(-1)):.0%}"
+            tool = f"ONNX Runtime, {method}" if method else "Tensorloom"
             cost = f"{made.seconds:.0f} s", f"{made.peak_kib / 1024:.0f} MiB"
-            print_row(f"{name}, {form}", tool, f"{sqnr:.1f} dB", same, f"{seconds * 1e3:.1f} ms", *cost)
+            rows[target] = [f"{name}, {form}", tool, f"{sqnr:.1f} dB", same, *cost]
+    for row, seconds in zip(rows.values(), median_seconds(list(rows), examples[SEEN:]), strict=True):
+        print_row(*row, f"{seconds * 1e3:.1f} ms")
 
 
 def main() -> None:
@@ -135,7 +143,7 @@ def main() -> None:
         parser.add_argument(flag, type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", nargs="+", choices=JOBS, default=JOBS)
     arguments = parser.parse_args()
-    print_heading("Model", "Made by", "SQNR", "Same top class", "A run", "Making it", "Peak memory")
+    print_heading("Model", "Made by", "SQNR", "Same top class", "Making it", "Peak memory", "A run")
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as folder:
             compare(arguments.cli, prepared(name, arguments.cache), Path(folder))

@@ -99,6 +99,25 @@ private slots:
         QCOMPARE(shrinking.judge().agreementOf(model, cpuBackend()).examples, 128);
     }
 
+    void smoothingAddsNoLayer() {
+        const Snapshot model = denseWithOutlier(300);
+        const Snapshot small =
+            Shrinking(model, NumberFormat::Int8, examplesOf(model, drawn({512, 48}, 1, 1))).keeping({});
+        QVERIFY(std::ranges::any_of(small->main().ops, [&](OpId op) { return (*small)[op].is("Mul"); }));
+        QCOMPARE(innermostLayersOf(*small).size(), innermostLayersOf(*model).size());
+    }
+
+    void aLargeEmbeddingIsStoredInBytes() {
+        const Snapshot model =
+            withWeights("g (int64[n] x, float[2048,32] table) => (float[n,32] y) { y = Gather(table, x) }");
+        const Array tokens = Array::list(std::vector(std::from_range, std::views::iota(int64_t{0}, int64_t{256})));
+        for (const NumberFormat format : {NumberFormat::Int8, NumberFormat::Int4}) {
+            const Shrinking shrinking(model, format, examplesOf(model, tokens));
+            QVERIFY(sqnrOf(shrinking) > 38);
+            QVERIFY(storedBytesOf(*shrinking.keeping({})) < storedBytesOf(*model) * 0.26);
+        }
+    }
+
     void whatWouldOverflowStaysInFloat32() {
         const Snapshot model = denseWithOutlier(1e5F);
         const Shrinking shrinking(model, NumberFormat::Float16, examplesOf(model, drawn({64, 48}, 1, 1)));

@@ -8,9 +8,15 @@ namespace tensorloom::ui {
 namespace {
 
 constexpr Action kShrink[] = {
-    {"run.shrink", "-Shrink the Model", "",
+    {"run.shrink", "-Shrink the Model…", "",
      "Quantise to int8 or 4 bits, or convert to float16, and see what that costs", Needs::Document,
      [](Workbench& w) { w.current()->showPanel("Shrink"); }},
+    {"run.shrink_now", "-Shrink as Set", "", "Convert with the examples and the format that are chosen",
+     Needs::Document,
+     [](Workbench& w) {
+         w.current()->showPanel("Shrink");
+         w.current()->panel<ShrinkPanel>("Shrink").shrink();
+     }},
 };
 
 } // namespace

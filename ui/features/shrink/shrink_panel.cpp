@@ -260,6 +260,9 @@ void ShrinkPanel::adopt(std::shared_ptr<const Verdict> verdict, bool isOnUnseen)
             if (isKept(layer) != listsKept || (!listsKept && layer.sqnr >= kExactDecibels))
                 continue;
             QTreeWidgetItem* row = makeListRow({layer.title, listsKept ? "kept" : text("{:.1f} dB", layer.sqnr)});
+            if (!layer.path.empty() &&
+                std::ranges::count(layers, layer.title, &LayerError::title) > 1) // as titles may not tell them apart
+                row->setText(0, qs(layer.title + " · " + layer.path));
             row->setData(0, Qt::UserRole, static_cast<int>(index));
             row->setTextAlignment(1, Qt::AlignRight | Qt::AlignVCenter);
             row->setData(2, kShareRole, listsKept ? 0 : m_verdict->shareOf(layer));
