@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bundle import ENVIRONMENT, ROOT, copy_licences, libraries_of, output_of
 
-# auditwheel leaves these to the system, whose own may be older than the libraries need. Under other names it takes them.
+# auditwheel leaves these to the system, whose own may be too old. Under other names it takes them.
 RENAMED = {"libstdc++.so.6": "libstdcxx_own.so.6", "libgcc_s.so.1": "libgcc_own.so.1"}
 
 

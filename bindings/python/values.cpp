@@ -9,7 +9,7 @@ namespace nb = nanobind;
 namespace tensorloom::python {
 
 nb::str lenientText(std::string_view utf8) {
-    return nb::steal<nb::str>(PyUnicode_DecodeUTF8(utf8.data(), std::ssize(utf8), "replace"));
+    return nb::steal<nb::str>(PyUnicode_DecodeUTF8(utf8.data(), static_cast<Py_ssize_t>(utf8.size()), "replace"));
 }
 
 Value valueFrom(nb::handle object, ElementType ofEmptySequence) {

@@ -121,7 +121,8 @@ def test_a_decoder_generates():
 
 
 ENDLESS = """g (float[64,64] x) => (float[64,64] y) <int64 n = {1000000000}> {
-    y = Loop<body = b (int64 i, bool c, float[64,64] h) => (bool d, float[64,64] o) { d = Identity(c) o = Tanh(h) }>(n, , x) }"""
+    y = Loop<body = b (int64 i, bool c, float[64,64] h) => (bool d, float[64,64] o) {
+        d = Identity(c) o = Tanh(h) }>(n, , x) }"""
 
 
 def test_a_long_call_lets_other_threads_run_and_obeys_ctrl_c():

@@ -33,7 +33,7 @@ def to_engine(value: Any) -> Any:
         return "string", array.shape, [item.decode() if isinstance(item, bytes) else item for item in array.flat]
     name = _NAMES.get(array.dtype, array.dtype.name)
     kind = np.int8 if name in _NARROW else array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
-    return name, array.shape, np.require(array, kind, "CA").reshape(-1).view(np.uint8)
+    return name, array.shape, np.require(array, kind, ("C", "A")).reshape(-1).view(np.uint8)
 
 
 def from_engine(value: Any) -> Any:

@@ -134,7 +134,7 @@ class Model(Commands):
         given = dict(inputs)
         for name, value in inputs.items():
             if type(value) in (list, tuple, int, float, bool):
-                port = next((port for port in self._info["inputs"] if port["name"] == name), {})
+                port: dict[str, Any] = next((port for port in self._info["inputs"] if port["name"] == name), {})
                 if port.get("dtype") and "type" not in port:
                     given[name] = np.array(value, dtype_named(port["dtype"]))
         values = {name: to_engine(value) for name, value in given.items()}

@@ -15,7 +15,7 @@ class MediaTest : public QObject {
     Q_OBJECT
 
     std::filesystem::path fileWith(const char* name, std::string_view bytes) const {
-        const std::string path = m_folder.filePath(name).toStdString();
+        std::filesystem::path path = m_folder.filePath(name).toStdString();
         orFail(writeFile(path, bytes));
         return path;
     }

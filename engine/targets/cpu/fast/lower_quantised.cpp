@@ -245,11 +245,9 @@ bool lowerQuantised(Builder& builder, const Node& node) {
         addIntegerProduct(builder, node);
     else if (node.quantised)
         addNibbleProduct(builder, node);
-    else if (!node.is(Trait::Quantises))
-        return false;
-    else if (const Grid grid = gridOf(builder.graph(), node))
+    else if (const Grid grid = node.is(Trait::Quantises) ? gridOf(builder.graph(), node) : Grid{})
         addStaticConversion(builder, node, grid);
-    else if (node.results.size() == 3 && !std::ranges::contains(node.results, TensorId{}))
+    else if (node.is(Trait::Quantises) && node.results.size() == 3 && !std::ranges::contains(node.results, TensorId{}))
         addDynamicQuantisation(builder, node);
     else
         return false;
