@@ -29,6 +29,7 @@ LAYERS = [
     "engine/targets/ipu",
     "engine/targets/popart",
     "engine/targets/onnxruntime",
+    "engine/targets/pytorch",
     "engine/targets",
     "engine/generation",
     "engine/precision",

@@ -48,7 +48,8 @@ PICTURES = {
     "ipu": ("lesson_ipu", "dark", ["> IPU Remedies"]),
     "profile": ("residual_cnn", "dark", ["ctrl+F5"]),
     "shrink": ("mlp", "dark", ["F6", "> Shrink as Set"]),
-    "training": ("mlp", "light", ["F6"]),
+    "training": ("mlp", "light", ["F6", "? relu1", "r", "= sigmoid", "Escape", "F6"]),
+    "data": ("mlp", "dark", ["ctrl+4"]),
     "lesson": ("lesson_backpropagation", "light", ["F12", *["ctrl+Next"] * 3, *["F10"] * 8]),
 }
 

@@ -20,8 +20,13 @@ def stage_libraries(module: Path, folder: Path) -> set[Path]:
     libraries = libraries_of(module)
     folder.mkdir()
     copies = [Path(shutil.copy(path, folder / RENAMED.get(name, name))) for name, path in libraries.items()]
+    # Two C++ runtimes in one process would share their locales' facet numbers, so ours gets symbols of its own.
+    listing = output_of("nm", "--dynamic", "--defined-only", libraries["libstdc++.so.6"])
+    symbols = set(re.findall(r" [^A] ([^@\s]+)", listing))
+    (folder / "symbols").write_text("".join(f"{name} own_{name}\n" for name in sorted(symbols)))
     for binary in [module, *copies]:
         output_of("strip", "--strip-unneeded", binary)
+        output_of("patchelf", "--rename-dynamic-symbols", folder / "symbols", binary)
         for name, other in RENAMED.items():
             output_of("patchelf", "--replace-needed", name, other, binary)
         output_of("patchelf", "--force-rpath", "--set-rpath", folder, binary)

@@ -22,6 +22,7 @@ void addAllCommands(CLI::App& app) {
     addQuantizeCommand(app);
     addSearchCommands(app);
     addTrainingCommands(app);
+    addProgressCommand(app);
     addIpuCommand(app);
     addBuiltInCommands(app);
 }

@@ -47,10 +47,11 @@ void requireWritableOutputs(const CLI::App& command) {
         const CLI::Option* option = command.get_option_no_throw(flag);
         return option && *option ? std::optional(option->results().back()) : std::nullopt;
     };
-    for (const char* flag : {"--output", "--trace", "--csv"})
-        if (const auto path = pathOf(flag))
+    const bool outputIsFolder = pathOf("--pytorch").has_value();
+    for (const std::string flag : {"--output", "--trace", "--csv"})
+        if (const auto path = pathOf(flag.c_str()); path && !(outputIsFolder && flag == "--output"))
             orFail(checkWritable(*path));
-    if (std::optional<std::filesystem::path> folder = pathOf("--output-dir")) {
+    if (std::optional<std::filesystem::path> folder = pathOf(outputIsFolder ? "--output" : "--output-dir")) {
         // It is made where it is missing, so the first of its parents that exists has to take a new entry.
         std::filesystem::path entry = *folder / "output_0";
         for (std::error_code ignored;

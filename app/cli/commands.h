@@ -93,6 +93,7 @@ void addRewriteCommands(CLI::App& app);
 void addQuantizeCommand(CLI::App& app);
 void addSearchCommands(CLI::App& app);
 void addTrainingCommands(CLI::App& app);
+void addProgressCommand(CLI::App& app);
 void addIpuCommand(CLI::App& app);
 void addBuiltInCommands(CLI::App& app);
 

@@ -38,12 +38,13 @@ private:
 
 void generate(const Call& call, const GenerateFlags& flags) {
     using Clock = std::chrono::steady_clock;
+    std::optional<Tokenizer> tokenizer = flags.tokenizer.empty() ? Tokenizer::of(*call.model) : std::nullopt;
     const std::filesystem::path path =
-        flags.tokenizer.empty() && flags.prompt ? Tokenizer::beside(call.path) : flags.tokenizer;
-    if (flags.prompt ? path.empty() : flags.tokens.empty())
+        flags.tokenizer.empty() && flags.prompt && !tokenizer ? Tokenizer::beside(call.path) : flags.tokenizer;
+    if (!path.empty())
+        tokenizer = orFail(Tokenizer::open(path));
+    if (flags.prompt ? !tokenizer : flags.tokens.empty())
         throw CLI::ValidationError("generate", "Give --tokens, or --prompt with --tokenizer.");
-    const std::optional<Tokenizer> tokenizer =
-        path.empty() ? std::nullopt : std::optional(orFail(Tokenizer::open(path)));
     std::vector<int64_t> tokens = flags.prompt ? orFail(tokenizer->encode(*flags.prompt)) : flags.tokens;
     const size_t given = tokens.size();
     const bool streams = tokenizer && !call.wantsJson;

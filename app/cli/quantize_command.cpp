@@ -2,6 +2,7 @@
 #include "engine/edits/parts.h"
 #include "engine/precision/shrinking.h"
 #include "engine/targets/cpu/cpu_backend.h"
+#include "engine/training/runs.h"
 
 namespace tensorloom::cli {
 namespace {
@@ -28,7 +29,7 @@ void quantize(const Call& call, const QuantizeFlags& flags) {
         kept = shrinking.keptToReach(*flags.examples.leastSqnr, kept);
     const Snapshot shrunk = shrinking.keeping(kept);
     const Agreement agreement = shrinking.judge().agreementOf(shrunk, cpuBackend());
-    printNotices(orFail(saveFor(call, shrunk, flags.output)));
+    printNotices(orFail(saveFor(call, withoutRuns(shrunk), flags.output)));
     if (!shrinking.isJudgedOnUnseen())
         printMessage("note: there is one example, so the agreement is measured on what calibration saw.");
     if (!call.wantsJson)

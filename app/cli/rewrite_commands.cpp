@@ -10,6 +10,8 @@
 #include "engine/media/text_files.h"
 #include "engine/outline/outlining.h"
 #include "engine/targets/popart/popart_export.h"
+#include "engine/targets/pytorch/pytorch_export.h"
+#include "engine/training/runs.h"
 
 namespace tensorloom::cli {
 namespace {
@@ -21,6 +23,7 @@ struct RewriteFlags {
     std::vector<std::string> inputs;
     std::vector<std::string> outputs;
     bool inlines = false;
+    bool isForPyTorch = false;
     bool skipsProof = false;
     bool isForDevice = false;
     bool isForPopart = false;
@@ -58,6 +61,8 @@ void exportPlain(const Call& call, const RewriteFlags& flags) {
         orFail(writeFile(flags.output, orFail(webPageOf(*call.model, flags.output.stem().string(), call.sizes))));
         return reportWritten(call, flags, Notices());
     }
+    if (flags.isForPyTorch)
+        return reportWritten(call, flags, exportForPyTorch(call.model, flags.output, {call.path.parent_path()}));
     if (flags.isForPopart)
         return reportWritten(call, flags, exportForPopart(call.model, flags.output, {call.sizes}));
     const Snapshot flat = flags.inlines ? orFail(applyEdit(call.model, {"inline_all"})) : call.model;
@@ -73,7 +78,9 @@ Rewrite rewriting(Edit (*editFor)(const RewriteFlags&)) {
         const Snapshot rewritten = orFail(applyEdit(call.model, edit));
         if (commandNamed(edit.command).keepsMeaning && !flags.skipsProof)
             requireSameOutputs(call, rewritten);
-        reportWritten(call, flags, saveFor(call, rewritten, flags.output), rewritten);
+        reportWritten(call, flags,
+                      saveFor(call, edit.command == "extract" ? withoutRuns(rewritten) : rewritten, flags.output),
+                      rewritten);
     };
 }
 
@@ -115,6 +122,9 @@ void addRewriteCommands(CLI::App& app) {
     exporting
         ->add_flag("--html", flags->isWebPage, "Write a web page of its layers and its memory, without the weights")
         ->excludes("--opset", "--inline", "--popart");
+    exporting
+        ->add_flag("--pytorch", flags->isForPyTorch, "Write model.py, its weights and perhaps train.py into a folder")
+        ->excludes("--opset", "--inline", "--popart", "--html");
     add("simplify", "Fold constants, and remove identities, duplicates and unused ops",
         rewriting([](const RewriteFlags&) { return Edit("simplify"); }));
     CLI::App* extraction =

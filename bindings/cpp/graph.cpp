@@ -228,7 +228,7 @@ std::vector<Array> Graph::evaluate(const std::vector<Tensor>& wanted, const std:
 
 std::vector<Epoch> Graph::train(const std::string& data, const TrainingOptions& options) {
     return guarded(
-        [&] { return trainOn(*m_state, orFail(loadData({data}, {}, inputNamesOf(*m_state->snapshot()))), options); });
+        [&] { return trainOn(*m_state, orFail(loadData({data}, {.model = m_state->snapshot().get()})), options); });
 }
 
 std::vector<Epoch> Graph::train(const Array& inputs, const Array& targets, const TrainingOptions& options) {

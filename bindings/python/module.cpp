@@ -96,15 +96,16 @@ nb::dict weightsOf(const Handle& self) {
     return weights;
 }
 
-// Gives the trained model, the scores of its epochs, the weights and the labels that it has learned, and warnings.
+// Gives the trained model, the scores of its epochs, the weights, labels and columns that it has learned, and warnings.
 nb::tuple train(const Handle& self, const std::string& folder, nb::handle inputs, nb::handle targets,
                 const std::string& backend, int threads) {
     std::optional<DataSet> given;
     if (!inputs.is_none())
         given = {valueFrom(inputs).array(), valueFrom(targets).array()};
     const std::unique_ptr<Trainer> trainer = longCall([&](const std::stop_token& stop) {
-        const DataSet data =
-            given ? *given : orFail(loadData(trainingSetupOf(*self.model).data, folder, inputNamesOf(*self.model)));
+        const DataSet data = given ? *given
+                                   : orFail(loadData(trainingSetupOf(*self.model).data,
+                                                     {.folder = folder, .model = self.model.get(), .stop = stop}));
         checkData(data);
         std::unique_ptr<Trainer> made = orFail(Trainer::make(self.model, data, backendNamed(backend), threads));
         while (!made->isDone())
@@ -125,7 +126,18 @@ nb::tuple train(const Handle& self, const std::string& folder, nb::handle inputs
         weights[lenientText((*self.model)[tensor].name)] = objectFrom(value);
     for (const auto& [tensor, names] : learned.labels)
         labels[lenientText((*self.model)[tensor].name)] = names;
-    return nb::make_tuple(Handle{learned.appliedTo(self.model)}, epochs, weights, labels, trainer->task()->warnings);
+    nb::dict columns;
+    for (const auto& [tensor, prepared] : learned.columns) {
+        nb::list records;
+        for (PreparedColumn column : prepared) {
+            nb::dict record;
+            eachField(column, [&](const char* key, const auto& value) { record[key] = value; });
+            records.append(record);
+        }
+        columns[lenientText((*self.model)[tensor].name)] = records;
+    }
+    return nb::make_tuple(Handle{learned.appliedTo(self.model)}, epochs, weights, labels, columns,
+                          trainer->task()->warnings);
 }
 
 std::string compare(const Handle& self, const Handle& other, const std::optional<std::string>& data,
@@ -216,6 +228,7 @@ NB_MODULE(_core, module) {
     python::bindModel(module);
     nb::class_<Tokenizer>(module, "Tokenizer")
         .def_static("open", [](const std::string& path) { return orFail(Tokenizer::open(path)); })
+        .def_static("of", [](const python::Handle& model) { return Tokenizer::of(*model.model); })
         .def_static("beside", [](const std::string& model) { return Tokenizer::beside(model).string(); })
         .def("encode", [](const Tokenizer& self, const std::string& words) { return orFail(self.encode(words)); })
         .def("decode", [](const Tokenizer& self, const Shape& tokens) { return orFail(self.decode(tokens)); })

@@ -6,6 +6,7 @@
 #include "engine/edits/building.h"
 #include "engine/graph/fields.h"
 #include "engine/shapes/inference.h"
+#include "engine/training/data_form.h"
 
 #include <stop_token>
 #include <variant>
@@ -41,6 +42,15 @@ void eachField(LayerSizes& sizes, auto&& field) {
     field("repeats", sizes.repeats);
 }
 
+void eachField(DataForm& form, auto&& field) {
+    field("element", form.element);
+    field("example", form.example);
+    field("given", form.given);
+    field("text", form.isText);
+    field("outputs", form.outputs);
+    field("other_outputs", form.otherOutputs);
+}
+
 void eachField(Placement& placement, auto&& field) {
     field("graph", placement.graph);
     field("position", placement.position);
@@ -71,6 +81,8 @@ Argument toArgument(const T& value) {
         return value.output ? Argument{Part::output(value.output)} : toArgument(value.operand);
     } else if constexpr (is_same_v<T, PaletteEntry>) {
         return {qualifiedNameOf(value)};
+    } else if constexpr (is_same_v<T, ElementType>) {
+        return {std::string(nameOf(value))};
     } else if constexpr (std::is_enum_v<T>) {
         return {std::string(kNamesOf<T>[std::to_underlying(value)])};
     } else if constexpr (OptionalLike<T>) {

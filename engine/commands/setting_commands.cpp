@@ -2,9 +2,11 @@
 
 #include "engine/autodiff/recompute.h"
 #include "engine/commands/command.h"
+#include "engine/edits/data_fitting.h"
 #include "engine/lessons/lesson_edits.h"
 #include "engine/schedule/rules.h"
 #include "engine/targets/ipu/placement.h"
+#include "engine/training/runs.h"
 #include "engine/training/setup_edits.h"
 #include "engine/training/trainer.h"
 
@@ -23,16 +25,10 @@ Result<Snapshot> changeTraining(const Snapshot& model, const Changes<TrainingSet
     return setTrainingSetup(model, changes(trainingSetupOf(*model)));
 }
 
-Made chooseData(const Snapshot& model, const std::string& name, const std::string& targets, const Stored& examples) {
-    Made made{orFail(useData(model, {name, targets}, {.inputs = orFail(examples->load())}))};
-    if (made.model->main().inputs.size() > model->main().inputs.size())
-        made.parts = {Part::source(made.model->main().inputs.back().tensor)};
-    return made;
-}
-
 Snapshot takeLearned(const Snapshot& model, const std::map<TensorId, Stored>& weights,
-                     const std::map<TensorId, std::vector<std::string>>& labels) {
-    Learned learned{.labels = labels};
+                     const std::map<TensorId, std::vector<std::string>>& labels,
+                     const std::optional<std::map<TensorId, std::vector<PreparedColumn>>>& columns) {
+    Learned learned{.labels = labels, .columns = columns.value_or(decltype(Learned::columns)())};
     for (const auto& [tensor, elements] : weights)
         learned.weights[tensor] = orFail(elements->load());
     return learned.appliedTo(model);
@@ -68,8 +64,21 @@ std::vector<Command> settingCommands() {
 
         command("set_training", "Set Training", "Changes the loss, the optimiser, the rate or another setting.",
                 {"settings"}, changeTraining),
-        command("use_data", "Choose Data", "Makes a data set the model's, and fits its input to these examples.",
-                {"name", "targets", "examples"}, chooseData),
+        command("use_data", "Choose Data", "Makes a data set the model's, and fits its input to examples of this form.",
+                {"source", "form"}, useData),
+        command("fit_to_data", "Fit to the Data",
+                "Fits the input, the embedding and the last layer to examples of this form.", {"form"}, fitToData),
+        command("add_starting_network", "Starting Network",
+                "Replaces the graph by a small network for examples of this form.", {"form"}, addStartingNetwork),
+        command("start_afresh", "Start Afresh", "Draws anew the weights that were made here, and that a kept run has.",
+                {}, startAfresh),
+        command("keep_run", "Keep Run", "Keeps the model, or the one that is given, among the document's runs.",
+                {"record", "trained"}, keepRun),
+        command("go_back_to_run", "Go Back to Run", "Takes the graph, the weights and the settings of a kept run.",
+                {"number"}, goBackToRun),
+        command("forget_run", "Forget Run", "Removes a kept run.", {"number"}, forgetRun),
+        command("attach_file", "Attach File", "Keeps a file's bytes in the document, for its lesson to show.",
+                {"name", "bytes"}, attachFile),
         command("set_loss", "Mark as Loss", "Starts the backward pass at a tensor.", {"tensor", "is_loss"}, markLoss),
         command("set_stops_gradient", "Stop Gradient", "Lets no gradient through a tensor.", {"tensor", "stops"},
                 setStopsGradient),
@@ -77,7 +86,7 @@ std::vector<Command> settingCommands() {
         command("set_recomputed", "Recompute", "Has the backward pass compute ops' results again, or always keep them.",
                 {"ops", "recomputed"}, markRecomputed),
         command("set_learned", "Train", "Takes the weights and labels that training has reached.",
-                {"weights", "labels"}, takeLearned),
+                {"weights", "labels", "columns"}, takeLearned),
         command("take_weights", "Reset Weights", "Gives weights other elements of the same type and shape.",
                 {"weights"}, takeWeights),
 

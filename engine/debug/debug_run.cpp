@@ -1,5 +1,6 @@
 #include "engine/debug/debug_run.h"
 
+#include "engine/debug/backward_stops.h"
 #include "engine/edits/signature.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
@@ -91,49 +92,6 @@ RecordOptions optionsForStep(const Model& drawn, const TrainingStep& step, const
     return options;
 }
 
-// The ops that stand for one call or loop make one stop, at the last of them.
-void findStops(const Model& drawn, BackwardRun& run) {
-    const Gradients& gradients = run.step.gradients;
-    const Model& model = *gradients.model;
-    std::map<OpId, BackwardRun::Stop> stops{{OpId{}, {}}};
-    std::map<OpId, size_t> places{{OpId{}, 0}};
-    if (drawn.tensors.find(run.step.loss) && gradients.of.contains(run.step.loss))
-        stops[{}].flows.push_back({run.step.loss, gradients.of.at(run.step.loss)});
-    for (size_t index = 0; index < gradients.steps.size(); ++index) {
-        const BackwardStep& step = gradients.steps[index];
-        const OpId op = gradients.origins[step.forward];
-        std::vector<std::pair<TensorId, TensorId>> parts;
-        for (size_t operand = 0; operand < step.contributions.size(); ++operand)
-            parts.emplace_back(model[step.forward].operand(operand), step.contributions[operand]);
-        parts.append_range(step.toCaptured);
-        for (const auto& [tensor, part] : parts) {
-            if (!isInMainGraph(drawn, tensor) || (op && drawn[tensor].producer.op == op) || !run.sampleOf(part) ||
-                run.givenGradients.contains(tensor))
-                continue;
-            stops[op].op = op;
-            stops[op].flows.push_back({tensor, part});
-            places[op] = op ? index + 1 : 0;
-        }
-    }
-    for (int index = run.recording.size() - 1; index >= 0; --index) {
-        const Recording::Step& step = run.recording.steps[index];
-        const OpId op = enclosingOpIn(model, step.op, model.mainGraph);
-        if (step.spoiledResult < 0 || !op)
-            continue;
-        const OpAnnotations& notes = annotationsOf(model[op]);
-        const OpId origin = gradients.origins[op];
-        if (stops.contains(origin) && (notes.role != OpRole::Forward || !origin))
-            stops[origin].spoiledStep = index;
-    }
-    run.stops = stops | std::views::values | std::ranges::to<std::vector>();
-    std::ranges::sort(run.stops, {}, [&](const BackwardRun::Stop& stop) { return places.at(stop.op); });
-    for (int index = 0; index < std::ssize(run.stops); ++index)
-        for (BackwardRun::Flow& flow : run.stops[index].flows) {
-            flow.stop = index;
-            run.flowsInto[flow.tensor].push_back(flow);
-        }
-}
-
 } // namespace
 
 const Sample* BackwardRun::sampleOf(TensorId inStep) const {
@@ -146,20 +104,28 @@ const Sample* BackwardRun::gradientOf(TensorId tensor, int done) const {
     if (gradient == step.gradients.of.end() || done == 0)
         return nullptr;
     const auto flows = flowsInto.find(tensor);
-    const int last = flows != flowsInto.end()          ? flows->second.back().stop
+    const int last = flows != flowsInto.end()          ? flows->second.back().turn
                      : givenGradients.contains(tensor) ? 0
-                                                       : static_cast<int>(stops.size()) - 1;
+                                                       : lastTurn;
     return last < done ? sampleOf(gradient->second) : nullptr;
 }
 
-int DebugRun::depthAt(int position) const {
-    return position > 0 && position <= forward.size() ? forward.depthOf(position - 1) : 0;
+int DebugRun::frameAt(int position) const {
+    return position == 0 ? 0 : position <= forward.size() ? forward.steps[position - 1].frame : passAt(position).frame;
+}
+
+const BackwardRun* DebugRun::innerPass(GraphId graph, OpId through, int done) const {
+    const BackwardRun* last = nullptr;
+    for (const std::unique_ptr<const BackwardRun>& pass : inner)
+        if (const Recording::Frame& frame = forward.frames[pass->frame];
+            frame.graph == graph && (!through || frame.through == through) && pass->firstTurn < done &&
+            (!last || pass->firstTurn > last->firstTurn))
+            last = pass.get();
+    return last;
 }
 
 OpId DebugRun::opAt(int position) const {
-    return position == 0                ? OpId{}
-           : position <= forward.size() ? forward.steps[position - 1].op
-                                        : backward->stops[stopsDoneAt(position) - 1].op;
+    return position == 0 ? OpId{} : position <= forward.size() ? forward.steps[position - 1].op : stopAt(position).op;
 }
 
 std::optional<Probe> DebugRun::spoiledAt(int position, const std::set<TensorId>& excused) const {
@@ -175,9 +141,9 @@ std::optional<Probe> DebugRun::spoiledAt(int position, const std::set<TensorId>&
     } else if (position <= forward.size()) {
         if (const Recording::Step& step = forward.steps[position - 1]; step.spoiledResult >= 0)
             consider({model()[step.op].result(step.spoiledResult)});
-    } else if (const BackwardRun::Stop& stop = backward->stops[stopsDoneAt(position) - 1]; stop.spoiledStep >= 0) {
+    } else if (const BackwardRun::Stop& stop = stopAt(position); stop.spoiledStep >= 0) {
         for (const BackwardRun::Flow& flow : stop.flows)
-            if (!backward->sampleOf(flow.part) || !backward->sampleOf(flow.part)->spread.isFinite())
+            if (const Sample* part = passAt(position).sampleOf(flow.part); !part || !part->spread.isFinite())
                 consider({flow.tensor, true});
     }
     return spoiled;
@@ -234,9 +200,7 @@ Result<DebugRun> runForDebugging(const Snapshot& model, const DebugRequest& requ
             return run;
         }
         backward->recording = std::move(*recording);
-        backward->samples = backward->recording.samplesIn(0, backward->recording.size());
-        findStops(*model, *backward);
-        run.backward = std::move(backward);
+        addBackwardPasses(run, std::move(backward), stop);
         return run;
     });
 }

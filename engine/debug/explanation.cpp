@@ -128,7 +128,8 @@ std::string gradientName(const Model& model, TensorId tensor) {
 
 class ChainRule {
 public:
-    ChainRule(const DebugRun& run, const BackwardRun::Stop& stop) : m_run(*run.backward), m_drawn(run.model()) {
+    ChainRule(const Model& drawn, const BackwardRun& pass, const BackwardRun::Stop& stop)
+        : m_run(pass), m_drawn(drawn) {
         for (const TensorId result : stop.op ? m_drawn[stop.op].results : std::vector<TensorId>())
             if (const auto seed = m_run.step.gradients.of.find(result); seed != m_run.step.gradients.of.end())
                 m_seeds.emplace(seed->second, gradientName(m_drawn, result));
@@ -209,12 +210,21 @@ Explanation explainLoss(const DebugRun& run, bool hidesAnswers) {
     return told;
 }
 
-Explanation explainBackward(const DebugRun& run, int index, bool hidesAnswers) {
+Explanation explainEntry(const DebugRun& run, int position) {
+    Explanation told{"The gradient comes in at the outputs"};
+    for (const BackwardRun::Flow& flow : run.stopAt(position).flows)
+        told.formulas.push_back(
+            equation({gradientName(run.model(), flow.tensor)}, run.passAt(position).sampleOf(flow.part)));
+    return told;
+}
+
+Explanation explainBackward(const DebugRun& run, int position, bool hidesAnswers) {
     constexpr size_t kMostShown = 8;
-    const BackwardRun& backward = *run.backward;
-    const BackwardRun::Stop& stop = backward.stops[index];
+    const BackwardRun& backward = run.passAt(position);
+    const BackwardRun::Stop& stop = run.stopAt(position);
+    const int index = run.stopsDoneAt(position) - 1;
     const Model& model = run.model();
-    const ChainRule rule(run, stop);
+    const ChainRule rule(model, backward, stop);
     Explanation told{"Back through " + describe(model, stop.op)};
     for (const BackwardRun::Flow& flow : stop.flows | std::views::take(kMostShown)) {
         const Sample& part = *backward.sampleOf(flow.part);
@@ -230,7 +240,7 @@ Explanation explainBackward(const DebugRun& run, int index, bool hidesAnswers) {
         if (!hidesAnswers || made.numbers != summaryText(part))
             sides.push_back(made.numbers);
         told.formulas.push_back(equation(sides, hidesAnswers ? nullptr : &part, all.size() > 1 ? " += " : " = "));
-        if (all.size() > 1 && all.back().stop == index && all.back().part == flow.part && !hidesAnswers)
+        if (all.size() > 1 && all.back().turn == index && all.back().part == flow.part && !hidesAnswers)
             told.notes.push_back(text("'{}' is read {} times, so the parts of its gradient add up: {}.",
                                       model[flow.tensor].name, all.size(),
                                       gradientText(backward, flow.tensor, index + 1)));
@@ -298,7 +308,7 @@ std::string gradientText(const BackwardRun& run, TensorId tensor, int done) {
     if (flows != run.flowsInto.end() && flows->second.size() > 1 && flows->second.size() <= kMostAdded)
         for (const BackwardRun::Flow& flow : flows->second)
             if (const Sample* part = run.sampleOf(flow.part);
-                part && flow.stop < done && part->value.array().size() == 1) {
+                part && flow.turn < done && part->value.array().size() == 1) {
                 const std::string number = summaryText(*part);
                 sum += sum.empty() ? number : number.starts_with('-') ? " - " + number.substr(1) : " + " + number;
             }
@@ -314,14 +324,17 @@ Explanation explain(const DebugRun& run, int position, bool hidesAnswers) {
         return {.title = "Before the first op"};
     if (position <= run.forward.size())
         return explainForward(run.forward, position - 1, hidesAnswers);
-    const int stop = run.stopsDoneAt(position) - 1;
-    return stop == 0 ? explainLoss(run, hidesAnswers) : explainBackward(run, stop, hidesAnswers);
+    if (run.stopsDoneAt(position) == 1)
+        return explainLoss(run, hidesAnswers);
+    Explanation told = run.opAt(position) ? explainBackward(run, position, hidesAnswers) : explainEntry(run, position);
+    if (const std::vector<int>& steps = run.forward.frames[run.frameAt(position)].steps; !steps.empty())
+        told.place = run.forward.placeOf(steps.front());
+    return told;
 }
 
 std::string explainSpoiling(const DebugRun& run, int position, Probe spoiled) {
-    const Recording& recording = spoiled.isGradient ? run.backward->recording : run.forward;
-    const int index =
-        spoiled.isGradient ? run.backward->stops[run.stopsDoneAt(position) - 1].spoiledStep : position - 1;
+    const Recording& recording = spoiled.isGradient ? run.passAt(position).recording : run.forward;
+    const int index = spoiled.isGradient ? run.stopAt(position).spoiledStep : position - 1;
     const Recording::Step* step = index < 0 ? nullptr : &recording.steps[index];
     const Sample& sample = step ? step->results[step->spoiledResult] : recording.frames[0].sources.at(spoiled.tensor);
     const std::string& name = run.model()[spoiled.tensor].name;

@@ -13,6 +13,11 @@ Snapshot attentionLesson();
 Snapshot xorLesson();
 Snapshot cnnLesson();
 
+Snapshot overfittingLesson();
+Snapshot normalisationLesson();
+Snapshot residualLesson();
+Snapshot headsLesson();
+Snapshot quantisationLesson(const Snapshot& perceptron);
 Snapshot orderLesson();
 Snapshot recomputationLesson();
 Snapshot outliningLesson(const Snapshot& residualNetwork);

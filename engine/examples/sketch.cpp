@@ -31,6 +31,12 @@ TensorId Sketch::op(std::string_view entry, const std::string& name, const std::
     return result;
 }
 
+TensorId Sketch::layer(std::string_view typed, TensorId input) {
+    const PaletteQuery query = PaletteQuery::read(typed);
+    apply({"add", searchPalette(query.words).front()->name, Placement{.after = input, .sizes = query.sizes}});
+    return (*m_model)[m_model->main().ops.back()].result(0);
+}
+
 Snapshot Sketch::finish(const std::string& output, TensorId tensor) {
     apply({"rename_tensor", add("Output", tensor).tensor, output});
     return m_model;

@@ -13,6 +13,8 @@ public:
     TensorId input(const std::string& name, std::string_view shape, ElementType type = ElementType::Float32);
     TensorId op(std::string_view entry, const std::string& name, const std::vector<TensorId>& operands,
                 Settings settings = {});
+    // As typed into the palette: "Transformer block x2".
+    TensorId layer(std::string_view typed, TensorId input);
     Snapshot finish(const std::string& output, TensorId tensor);
 
 private:

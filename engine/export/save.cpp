@@ -1,14 +1,18 @@
 #include "engine/export/save.h"
 
 #include "engine/export/fixed_values.h"
+#include "engine/export/raw_columns.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/model_edit.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/description.h"
 #include "engine/onnx/placement_attributes.h"
 #include "engine/outline/inlining.h"
 #include "engine/rewrite/change_opset.h"
 #include "engine/rewrite/write_out.h"
 #include "engine/shapes/stored_types.h"
+
+#include <nlohmann/json.hpp>
 
 #include <unordered_set>
 
@@ -38,6 +42,13 @@ Snapshot withCurrentPlacement(const Snapshot& model) {
     return edit.finish();
 }
 
+Snapshot withLabelsAsMetadata(const Snapshot& model) {
+    const nlohmann::json labels = annotationsOf((*model)[model->main().outputs.front().tensor]).labels;
+    return labels.empty() ? model
+                          : orFail(setMetadata(model, "labels",
+                                               labels.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
+}
+
 } // namespace
 
 Result<Notices> writeChecked(const Snapshot& model, const std::filesystem::path& path, const WriteControl& control) {
@@ -60,9 +71,10 @@ Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& 
         if (model->main().outputs.empty())
             fail("The model has no outputs, so there is nothing to export.");
         Notices notices;
-        Snapshot plain = withFixedValuesAsDefaults(orFail(withStandardOps(model)));
+        Snapshot plain =
+            withFixedValuesAsDefaults(orFail(withStandardOps(withRawColumns(withLabelsAsMetadata(model)))));
         for (const Declaration& input : model->main().inputs)
-            if (!(*plain)[input.tensor].isInput)
+            if (annotationsOf((*model)[input.tensor]).fixedValue && !(*plain)[input.tensor].isInput)
                 notices.push_back(problemAt(*model, input.tensor,
                                             "Its fixed value is built in, so it is no longer an input.",
                                             Severity::Warning));

@@ -16,8 +16,8 @@ Result<Notices> saveModel(const Snapshot& model, const std::filesystem::path& pa
 Result<Notices> writeChecked(const Snapshot& model, const std::filesystem::path& path,
                              const WriteControl& control = {});
 
-// Likewise, after saying in plain ONNX what other runtimes would miss: our own ops, fixed values and changed
-// placements.
+// Likewise, after saying in plain ONNX what other runtimes would miss: our own ops, fixed values, a table's
+// preparation, the names of classes and changed placements.
 Result<Notices> exportModel(const Snapshot& model, const std::filesystem::path& path, std::optional<int64_t> opset = {},
                             const WriteControl& control = {});
 

@@ -1,5 +1,6 @@
 #include "engine/generation/decoder.h"
 
+#include "engine/generation/text_inputs.h"
 #include "engine/graph/queries.h"
 #include "engine/targets/cpu/cpu_backend.h"
 
@@ -153,6 +154,7 @@ Result<std::vector<float>> Decoder::scoresAfter(std::span<const int64_t> tokens,
     return attempt([&] {
         if (tokens.empty())
             fail("There is no token to go on from.");
+        tokens = withinContext(*m_model, tokens);
         const int64_t shared = std::ranges::mismatch(tokens, m_tokens).in2 - m_tokens.begin();
         // A cache that stays in place can be cut short. Without any cache, the whole text is run each time.
         if (shared < std::ssize(m_tokens) || m_successors.empty())

@@ -1,6 +1,7 @@
 #include "engine/generation/text_inputs.h"
 
 #include "engine/graph/queries.h"
+#include "engine/graph/training_setup.h"
 #include "engine/runtime/inputs.h"
 #include "engine/shapes/inference.h"
 
@@ -50,6 +51,19 @@ TensorId tokenInputOf(const Model& model) {
         if (takesTokens(input) && (!found || model[input.tensor].name == "input_ids"))
             found = input.tensor;
     return found;
+}
+
+std::vector<std::string> vocabularyIn(const Model& model) {
+    if (model.main().outputs.empty() || !tokenInputOf(model) || trainingSetupOf(model).data.name.empty())
+        return {};
+    const std::vector<std::string>& labels = annotationsOf(model[model.main().outputs.front().tensor]).labels;
+    return std::ranges::contains(labels, " ") || std::ranges::contains(labels, "\n") ? labels
+                                                                                     : std::vector<std::string>();
+}
+
+std::span<const int64_t> withinContext(const Model& model, std::span<const int64_t> tokens) {
+    return vocabularyIn(model).empty() ? tokens
+                                       : tokens.last(std::min(std::ssize(tokens), trainingSetupOf(model).data.context));
 }
 
 Result<Values> inputsForTokens(const Model& model, std::vector<int64_t> tokens) {

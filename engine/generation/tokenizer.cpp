@@ -3,7 +3,10 @@
 #include "engine/base/limits.h"
 #include "engine/base/platform.h"
 #include "engine/compute/unicode.h"
+#include "engine/generation/text_inputs.h"
 #include "engine/generation/tokenizer_steps.h"
+#include "engine/media/text_files.h"
+#include "engine/training/text_data.h"
 
 #include <unicode/uchar.h>
 
@@ -154,6 +157,22 @@ Result<Tokenizer> Tokenizer::open(const std::filesystem::path& path) {
     if (!opened)
         opened.error().subject = path.string();
     return opened;
+}
+
+std::optional<Tokenizer> Tokenizer::of(const Model& model) {
+    const std::vector<std::string> entries = vocabularyIn(model);
+    if (entries.empty())
+        return std::nullopt;
+    const auto parts = std::make_shared<Parts>();
+    parts->normalise = parts->split = parts->restore = [](Pieces&, bool) {};
+    for (const auto& [token, spelling] : std::views::enumerate(entries))
+        parts->vocabulary.spellings[token] = spelling;
+    parts->vocabulary.append = [entries](const std::string& words, std::vector<int64_t>& tokens) {
+        tokens.append_range(tokensIn(composed(words), entries));
+    };
+    Tokenizer tokenizer;
+    tokenizer.m_parts = parts;
+    return tokenizer;
 }
 
 std::filesystem::path Tokenizer::beside(const std::filesystem::path& model) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/base/diagnostic.h"
+#include "engine/graph/model.h"
 
 #include <filesystem>
 #include <memory>
@@ -14,6 +15,8 @@ class Tokenizer {
 public:
     // Refuses a step that is not known, by its name.
     static Result<Tokenizer> open(const std::filesystem::path& path);
+    // That of a model which was trained on a text here, and so knows its vocabulary; else nothing.
+    static std::optional<Tokenizer> of(const Model& model);
     // The one in the model's folder or the folder above, as published models have it; empty for none.
     static std::filesystem::path beside(const std::filesystem::path& model);
 

@@ -42,6 +42,7 @@ struct CallOrigin {
 struct IpuPlacement;
 struct IpuSettings;
 struct Lesson;
+struct RunRecord;
 struct SavedView;
 struct TrainingSetup;
 
@@ -75,6 +76,18 @@ struct Initialiser {
     double value = 0; // of a constant one
 };
 
+// How one column of a table becomes numbers for a model: a 0 or 1 for each category, or else one number.
+struct PreparedColumn {
+    std::string name;
+    std::vector<std::string> categories;
+    bool holdsWords = false;
+    double fill = 0; // for a gap among numbers
+    double mean = 0;
+    double deviation = 1;
+
+    bool operator==(const PreparedColumn&) const = default;
+};
+
 struct TensorAnnotations {
     std::optional<Position> sourcePosition; // of its box as an input, or as weights that stand alone
     std::optional<Position> outputPosition; // of its box as an output
@@ -85,6 +98,7 @@ struct TensorAnnotations {
     std::optional<bool> stopsGradient;     // none flows through it to what lies upstream
     std::vector<std::string> labels;       // the names of the classes, or of the features, along its last axis
     std::optional<std::string> fixedValue; // of an input, as typed; runs that are given none broadcast it
+    std::vector<PreparedColumn> columns;   // that an input is made of, or that an output predicts
 };
 
 struct SymbolSettings {
@@ -111,6 +125,9 @@ struct ModelAnnotations {
     std::shared_ptr<const IpuSettings> ipu;
     std::shared_ptr<const Lesson> lesson;
     std::shared_ptr<const SavedView> view;
+    std::vector<Snapshot> runs;              // the model as each run of training left it, the oldest first
+    std::shared_ptr<const RunRecord> record; // of a model among those
+    std::map<std::string, Stored> files;     // the bytes of a lesson's pictures and data, by relative path
 };
 
 // The annotations of an op, tensor or model; the defaults where it has none.

@@ -5,6 +5,7 @@
 
 #include "engine/graph/ipu_settings.h"
 #include "engine/graph/lesson.h"
+#include "engine/graph/run_record.h"
 #include "engine/graph/training_setup.h"
 
 #include <ranges>
@@ -28,6 +29,17 @@ template <>
 inline constexpr std::span<const std::string_view> kNamesOf<TrainingSetup::Loss> = TrainingSetup::kLossNames;
 template <>
 inline constexpr std::span<const std::string_view> kNamesOf<TrainingSetup::Optimiser> = TrainingSetup::kOptimiserNames;
+template <>
+inline constexpr std::span<const std::string_view> kNamesOf<TrainingSetup::Schedule> = TrainingSetup::kScheduleNames;
+template <>
+inline constexpr std::span<const std::string_view> kNamesOf<TrainingSetup::Augmentation> =
+    TrainingSetup::kAugmentationNames;
+template <>
+inline constexpr std::span<const std::string_view> kNamesOf<TrainingSetup::Start> = TrainingSetup::kStartNames;
+template <>
+inline constexpr std::span<const std::string_view> kNamesOf<DataSource::Use> = DataSource::kUseNames;
+template <>
+inline constexpr std::span<const std::string_view> kNamesOf<DataSource::Tokens> = DataSource::kTokenNames;
 template <>
 inline constexpr std::span<const std::string_view> kNamesOf<IpuSettings::Chip> = IpuSettings::kChipNames;
 template <>
@@ -81,6 +93,16 @@ void eachField(TensorAnnotations& tensor, auto&& field) {
     field("loss", tensor.isLoss);
     field("stops_gradient", tensor.stopsGradient);
     field("labels", tensor.labels);
+    field("columns", tensor.columns);
+}
+
+void eachField(PreparedColumn& column, auto&& field) {
+    field("name", column.name);
+    field("categories", column.categories);
+    field("words", column.holdsWords);
+    field("fill", column.fill);
+    field("mean", column.mean);
+    field("deviation", column.deviation);
 }
 
 void eachField(Initialiser& initialiser, auto&& field) {
@@ -100,6 +122,26 @@ void eachField(ModelAnnotations& model, auto&& field) {
     field("training", model.training);
     field("ipu", model.ipu);
     field("lesson", model.lesson);
+    field("run", model.record);
+}
+
+void eachField(RunRecord& run, auto&& field) {
+    field("number", run.number);
+    field("epochs", run.epochsDone);
+    field("training_loss", run.trainingLoss);
+    field("held_out_loss", run.heldOutLoss);
+    field("training_accuracy", run.trainingAccuracy);
+    field("held_out_accuracy", run.heldOutAccuracy);
+    field("best_epoch", run.bestEpoch);
+    field("diverged", run.hasDiverged);
+    field("layers", run.layers);
+}
+
+void eachField(RunRecord::Layer& layer, auto&& field) {
+    field("title", layer.title);
+    field("settings", layer.settings);
+    field("gradient", layer.gradient);
+    field("dead", layer.deadShare);
 }
 
 void eachField(Lesson& lesson, auto&& field) {
@@ -117,11 +159,22 @@ void eachField(LessonStep& step, auto&& field) {
     field("subject", step.check.subject);
     field("value", step.check.value);
     field("afterword", step.afterword);
+    field("hint", step.hint);
+    field("markdown", step.isMarkdown);
+}
+
+void eachField(DataSource& source, auto&& field) {
+    field("data", source.name);
+    field("targets", source.targets);
+    field("prepare", source.prepares);
+    field("columns", source.columns);
+    field("side", source.side);
+    field("tokens", source.tokens);
+    field("context", source.context);
 }
 
 void eachField(TrainingSetup& setup, auto&& field) {
-    field("data", setup.data.name);
-    field("targets", setup.data.targets);
+    eachField(setup.data, field);
     field("loss", setup.loss);
     field("optimiser", setup.optimiser);
     field("rate", setup.rate);
@@ -132,6 +185,13 @@ void eachField(TrainingSetup& setup, auto&& field) {
     field("validation", setup.validation);
     field("seed", setup.seed);
     field("memory_budget", setup.memoryBudget);
+    field("schedule", setup.schedule);
+    field("warm_up", setup.warmUp);
+    field("patience", setup.patience);
+    field("clip", setup.clip);
+    field("augment", setup.augmentation);
+    field("reconstruct", setup.reconstructs);
+    field("start", setup.start);
 }
 
 void eachField(IpuPlacement& placement, auto&& field) {

@@ -6,9 +6,24 @@ namespace tensorloom {
 
 // What a step waits for. engine/lessons/checks.cpp says what `subject` and `value` mean to each kind.
 struct LessonCheck {
-    enum class Kind { Nothing, Answer, Selected, Found, Sound, Seen, Gradient, Backward, Accuracy, Peak, Calls, Fits };
-    static constexpr std::string_view kNames[] = {"nothing",  "answer",   "selected", "found", "sound", "value",
-                                                  "gradient", "backward", "accuracy", "peak",  "calls", "fits"};
+    enum class Kind {
+        Nothing,
+        Answer,
+        Selected,
+        Found,
+        Sound,
+        Seen,
+        Gradient,
+        Backward,
+        Accuracy,
+        Peak,
+        Calls,
+        Fits,
+        Runs
+    };
+    static constexpr std::string_view kNames[] = {"nothing", "answer",   "selected", "found",    "sound",
+                                                  "value",   "gradient", "backward", "accuracy", "peak",
+                                                  "calls",   "fits",     "runs"};
 
     Kind kind = Kind::Nothing;
     std::string subject;
@@ -23,7 +38,9 @@ struct LessonStep {
     std::string panel;                   // the title of one to bring forward
     std::optional<bool> showsBackward;   // where absent, the view stays as it is
     LessonCheck check;
-    std::string afterword; // shown once the check holds
+    std::string afterword;   // shown once the check holds
+    std::string hint;        // shown when the student asks
+    bool isMarkdown = false; // its words, afterword and hint, with formulas between dollar signs
     bool operator==(const LessonStep&) const = default;
 };
 

@@ -6,8 +6,19 @@ namespace tensorloom {
 
 // Where a model's examples come from.
 struct DataSource {
+    // What becomes of a table's column.
+    enum class Use { Automatic, LeftOut, Standardised, Encoded, AsItIs };
+    static constexpr std::string_view kUseNames[] = {"automatic", "left-out", "standardised", "encoded", "as-it-is"};
+    enum class Tokens { Characters, Words };
+    static constexpr std::string_view kTokenNames[] = {"characters", "words"};
+
     std::string name;    // of a built-in set, or the path of a file or a folder; empty until one is chosen
     std::string targets; // a column of a CSV file, an array of a .npz file, or a second file; guessed where empty
+    std::optional<bool> prepares; // a table's columns; by default, only where some hold words or have gaps
+    std::map<std::string, Use> columns;
+    std::optional<int64_t> side; // that pictures are resized to
+    Tokens tokens = Tokens::Characters;
+    int64_t context = 64; // tokens in one example of a text
     bool operator==(const DataSource&) const = default;
 };
 
@@ -19,6 +30,12 @@ struct TrainingSetup {
                                                       "mse",       "mae",           "huber"};
     enum class Optimiser { Adam, AdamW, Sgd };
     static constexpr std::string_view kOptimiserNames[] = {"adam", "adamw", "sgd"};
+    enum class Schedule { Constant, Cosine, Linear, Steps };
+    static constexpr std::string_view kScheduleNames[] = {"constant", "cosine", "linear", "steps"};
+    enum class Augmentation { None, Shifts, ShiftsAndFlips };
+    static constexpr std::string_view kAugmentationNames[] = {"none", "shifts", "shifts-and-flips"};
+    enum class Start { Afresh, AsTheyAre };
+    static constexpr std::string_view kStartNames[] = {"afresh", "as-they-are"};
 
     DataSource data;
     Loss loss = Loss::Automatic; // unused where a tensor is marked as a loss
@@ -31,6 +48,13 @@ struct TrainingSetup {
     double validation = 0.2; // the share of the examples that is held out
     uint32_t seed = 0;
     std::optional<int64_t> memoryBudget; // in bytes, for the step's peak; ops are recomputed to meet it
+    Schedule schedule = Schedule::Constant;
+    std::optional<int64_t> warmUp;   // steps over which the rate rises from nothing
+    std::optional<int64_t> patience; // epochs without a better held-out loss that end a run, with its best weights
+    std::optional<double> clip;      // the largest norm of all gradients together
+    Augmentation augmentation = Augmentation::None;
+    std::optional<bool> reconstructs; // the examples are their own targets; guessed where absent
+    Start start = Start::Afresh;      // of the weights, in a new run of the editor
 
     bool operator==(const TrainingSetup&) const = default;
 };

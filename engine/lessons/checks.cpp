@@ -159,6 +159,10 @@ Verdict judgeCalls(const LessonCheck& check, const StudentWork& work) {
     return {static_cast<double>(std::ranges::count_if(work.model.main().ops, isCall)) >= numberOf(check, 1)};
 }
 
+Verdict judgeRuns(const LessonCheck& check, const StudentWork& work) {
+    return {static_cast<double>(annotationsOf(work.model).runs.size()) >= numberOf(check, 1)};
+}
+
 constexpr CheckKind kKinds[] = {
     {"Nothing", "", "", "The student only reads.",
      [](const LessonCheck&, const StudentWork&) { return Verdict{true}; }},
@@ -181,6 +185,7 @@ constexpr CheckKind kKinds[] = {
     {"Functions are called", "", "At least (1)", "Counts the calls in the main graph.", judgeCalls},
     {"It fits on the IPUs", "", "", "By the IPU panel's estimate.",
      [](const LessonCheck&, const StudentWork& work) { return Verdict{work.fitsOnIpus == true}; }},
+    {"Runs are kept", "", "At least (1)", "Counts the runs of training that the document has.", judgeRuns},
 };
 static_assert(std::size(kKinds) == std::size(LessonCheck::kNames));
 

@@ -29,7 +29,8 @@ Json toJson(const T& value) {
         json = value ? toJson(*value) : Json{};
     } else if constexpr (MapLike<T>) {
         for (const auto& [key, item] : value)
-            json[key] = toJson(item);
+            if (Json encoded = toJson(item); !encoded.is_null() || !std::is_enum_v<typename T::mapped_type>)
+                json[key] = std::move(encoded);
     } else if constexpr (ListLike<T>) {
         for (const auto& item : value)
             json.push_back(toJson(item));

@@ -1,6 +1,7 @@
 #include "engine/onnx/model_file.h"
 
 #include "engine/base/limits.h"
+#include "engine/onnx/attachments.h"
 #include "engine/onnx/draft_weights.h"
 #include "engine/onnx/editor_state.h"
 #include "engine/onnx/encodings.h"
@@ -20,6 +21,16 @@ constexpr int64_t kSmallestMappedModel = int64_t{256} << 20;
 auto findEditorState(onnx::ModelProto& proto) {
     return std::ranges::find_if(*proto.mutable_metadata_props(),
                                 [](const auto& entry) { return entry.key() == kEditorStateKey; });
+}
+
+Model decodeRun(std::string_view bytes) {
+    onnx::ModelProto proto;
+    decodeProto(bytes, Encoding::Binary, proto);
+    ExternalFiles none;
+    Model run = readModelProto(proto, none);
+    if (const auto state = findEditorState(proto); state != proto.metadata_props().end())
+        applyEditorState(state->value(), run);
+    return run;
 }
 
 // `source` is the file that `bytes` are, where its weights are to be taken from it one by one, or to stay in it.
@@ -50,6 +61,7 @@ OpenedModel decodeFile(std::string_view bytes, Encoding encoding, ExternalFiles 
         notices = applyEditorState(state->value(), model);
     else
         readPlacementAttributes(model);
+    notices.append_range(takeAttachments(model, decodeRun));
     return {std::make_shared<const Model>(std::move(model)), std::move(notices)};
 }
 
@@ -133,6 +145,17 @@ void writeBinary(onnx::ModelProto& proto, std::span<const WrittenTensor> tensors
         remember(placed, path, false, *places);
 }
 
+std::string encode(const Model& model, Encoding encoding) {
+    onnx::ModelProto proto;
+    fillIn(writeModelProto(model, proto));
+    writeEditorState(model, true, proto);
+    return encodeProto(proto, encoding);
+}
+
+Model asSaved(const Model& model) {
+    return withAttachmentsAsWeights(model, [](const Model& run) { return encode(run, Encoding::Binary); });
+}
+
 std::vector<Diagnostic> write(const Model& model, const std::filesystem::path& path, const WriteOptions& options) {
     onnx::ModelProto proto;
     const std::vector<WrittenTensor> tensors = writeModelProto(model, proto);
@@ -166,13 +189,6 @@ std::vector<Diagnostic> write(const Model& model, const std::filesystem::path& p
     return notices;
 }
 
-std::string encode(const Model& model, Encoding encoding) {
-    onnx::ModelProto proto;
-    fillIn(writeModelProto(model, proto));
-    writeEditorState(model, true, proto);
-    return encodeProto(proto, encoding);
-}
-
 } // namespace
 
 Result<OpenedModel> openModel(const std::filesystem::path& path, Use use) {
@@ -191,8 +207,9 @@ Result<OpenedModel> openModel(const std::filesystem::path& path, Use use) {
 Result<void> writeDraft(const Model& model, const std::filesystem::path& path, WeightPlaces& places) {
     return attempt([&] {
         onnx::ModelProto proto;
-        const std::vector<WrittenTensor> tensors = writeModelProto(model, proto);
-        writeEditorState(model, true, proto);
+        const Model saved = asSaved(model);
+        const std::vector<WrittenTensor> tensors = writeModelProto(saved, proto);
+        writeEditorState(saved, true, proto);
         const std::set<std::filesystem::path> used = referToPlaces(tensors, path.parent_path(), places);
         orFail(writeFile(path, encodeProto(proto, Encoding::Binary)));
         std::error_code ignored;
@@ -228,7 +245,7 @@ std::string printModel(const Model& model) {
 
 Result<std::vector<Diagnostic>> writeModel(const Model& model, const std::filesystem::path& path,
                                            const WriteOptions& options) {
-    return attemptOnFile(path, [&] { return write(model, path, options); });
+    return attemptOnFile(path, [&] { return write(options.keepsEditorState ? asSaved(model) : model, path, options); });
 }
 
 Result<Snapshot> decodeModel(std::string_view bytes) {
@@ -236,7 +253,7 @@ Result<Snapshot> decodeModel(std::string_view bytes) {
 }
 
 Result<std::string> encodeModel(const Model& model) {
-    return attempt([&] { return encode(model, Encoding::Binary); });
+    return attempt([&] { return encode(asSaved(model), Encoding::Binary); });
 }
 
 std::vector<std::pair<std::string, std::string>> metadataOf(const Op& op) {

@@ -201,7 +201,7 @@ private:
     }
 
     void readDataSet() {
-        const DataSet data = orFail(loadData({m_source.path, m_source.targets}, {}, inputNamesOf(m_model)));
+        const DataSet data = orFail(loadData({m_source.path, m_source.targets}, {.model = &m_model, .stop = m_stop}));
         const Task task = orFail(makeTask(m_model, data));
         const int64_t batch = task.fixedBatch.value_or(rowsOfARun(data.size(), data.inputs.size() / data.size()));
         Shape order(std::from_range, std::views::iota(int64_t{0}, data.size()));

@@ -1,6 +1,7 @@
 #include "engine/training/archives.h"
 #include "engine/training/csv.h"
 #include "engine/training/data_set.h"
+#include "engine/training/text_data.h"
 
 #include <cmath>
 #include <numbers>
@@ -54,24 +55,43 @@ Point onSpirals(bool isSecond, const std::function<double()>& draw) {
     return {radius * std::cos(angle), radius * std::sin(angle)};
 }
 
-DataSet digits() {
+DataSet digits(const DataSource&) {
     constexpr float kDarkest = 16;
     DataSet data = readCsv(gunzip({reinterpret_cast<const char*>(kDigits), sizeof kDigits}), {});
     for (float& pixel : data.inputs.writable<float>())
         pixel /= kDarkest;
-    data.inputs = data.inputs.reshaped({data.size(), 1, 8, 8});
-    return data;
+    return {data.inputs.reshaped({data.size(), 1, 8, 8}), data.targets};
+}
+
+// The end of each tale repeats its start, so a model has to look back to get it right.
+DataSet tales(const DataSource& source) {
+    constexpr int kTales = 1500;
+    std::mt19937 generator(1);
+    const auto anyOf = [&](std::initializer_list<const char*> words) {
+        return words.begin()[generator() % words.size()];
+    };
+    std::string all;
+    for (int tale = 0; tale < kTales; ++tale) {
+        const char* who = anyOf({"fox", "owl", "hare", "bear", "crow", "mole", "wolf", "toad"});
+        const char* how = anyOf({"found", "hid", "lost", "took"});
+        const char* what = anyOf({"key", "plum", "ring", "drum", "boat", "lamp"});
+        all +=
+            text("The {0} {1} a {2}, and the {2} made the {0} {3}.\n", who, how, what, anyOf({"glad", "proud", "sad"}));
+    }
+    return readTextData(all, source.tokens);
 }
 
 } // namespace
 
 std::span<const BuiltInData> builtInData() {
     static constexpr BuiltInData kAll[] = {
-        {"xor", "Points in the plane, in classes that take opposite corners", [] { return points(onXor); }},
-        {"circles", "Points in the plane: a disc inside a ring", [] { return points(onCircles); }},
+        {"xor", "Points in the plane, in classes that take opposite corners",
+         [](const DataSource&) { return points(onXor); }},
+        {"circles", "Points in the plane: a disc inside a ring", [](const DataSource&) { return points(onCircles); }},
         {"spirals", "Points in the plane, on two spirals that wind around each other",
-         [] { return points(onSpirals); }},
+         [](const DataSource&) { return points(onSpirals); }},
         {"digits", "Handwritten digits of 8×8 pixels, collected by E. Alpaydin and C. Kaynak (UCI)", digits},
+        {"tales", "Generated one-line tales, for a small language model", tales},
     };
     return kAll;
 }

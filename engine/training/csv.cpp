@@ -1,8 +1,7 @@
 #include "engine/training/csv.h"
 
-#include "engine/training/table_text.h"
+#include "engine/training/table_column.h"
 
-#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -10,8 +9,6 @@ namespace tensorloom {
 namespace {
 
 constexpr size_t kRowsSampled = 50;
-constexpr size_t kLongestCellShown = 40;
-constexpr size_t kLongestSymbol = 2; // such as Co and CO
 
 int64_t numbersIn(const TableRow& row) {
     return std::ranges::count_if(row.cells, [](const std::string& cell) { return readNumber(cell).has_value(); });
@@ -35,6 +32,14 @@ bool countsColumns(const TableRow& row) {
     return end - first >= (end < row.cells.size() ? 1 : 4);
 }
 
+// Whether each of many rows has a word of its own there.
+bool namesRows(const std::vector<TableRow>& sample, size_t column) {
+    std::set<std::string_view> words;
+    for (const TableRow& row : sample)
+        words.insert(column < row.cells.size() ? row.cells[column] : std::string_view());
+    return words.size() == sample.size() && 2 * words.size() > kRowsSampled;
+}
+
 class CsvFile {
 public:
     CsvFile(std::string_view bytes, std::string_view targets, std::span<const std::string> inputs) : m_reader(bytes) {
@@ -53,6 +58,7 @@ public:
 
     DataSet read() {
         TableRow last;
+        m_cells.resize(m_width);
         for (TableRow row; m_reader.read(row);) {
             if (row.mayBeRemark && numbersIn(row) > 0)
                 m_leftOut.push_back(std::to_string(row.line));
@@ -65,48 +71,44 @@ public:
             isAmong(last.cells[m_target], {"total", "totals", "sum", "average", "mean"}))
             refuse(last.line, m_target,
                    text("\"{}\" looks like a summary, and not an example. Remove that row.", last.cells[m_target]));
-        settleAmbiguousNumbers();
-        const int64_t rows = std::ssize(m_inputs) / std::ssize(m_features);
-        DataSet data{Array::of({rows, std::ssize(m_features)}, m_inputs)};
-        if (m_hasWordTargets)
-            numberClasses(data);
-        else
-            data.targets = Array::list(m_targets);
-        data.reading = reading();
-        for (const size_t column : m_features)
-            if (!m_header.empty())
-                data.inputNames.push_back(m_header[column]);
+        const int64_t rows = std::ssize(m_cells[m_target].values);
+        DataSet data{{ElementType::Float32, {rows, std::ssize(m_features)}}};
+        for (const auto [place, column] : std::views::enumerate(m_features)) {
+            data.columns.push_back({nameOf(column), settle(column, m_cells[column].holdsWords())});
+            const std::vector<float> values = std::exchange(m_cells[column].values, {});
+            for (const auto [row, value] : std::views::enumerate(values))
+                data.inputs.writable<float>()[row * std::ssize(m_features) + place] = value;
+        }
+        data.classNames = settle(m_target, m_cells[m_target].isMostlyWords());
+        data.targets = Array::list(m_cells[m_target].values)
+                           .as(data.classNames.empty() ? ElementType::Float32 : ElementType::Int64);
+        data.targetName = nameOf(m_target);
+        for (const size_t column : m_rowNumbers)
+            data.rowNumbers.push_back(nameOf(column));
+        data.hasHeader = !m_header.empty();
+        data.remarks = remarks();
         return data;
     }
 
 private:
-    struct Spelling {
-        int64_t rows = 0;
-        int64_t number = 0; // of its class
-    };
+    std::string nameOf(size_t column) const {
+        if (column >= m_header.size() || m_header[column].empty())
+            return text("column {}", column + 1);
+        return std::ranges::count(m_header, m_header[column]) > 1 ? text("{} ({})", m_header[column], column + 1)
+                                                                  : m_header[column];
+    }
 
-    struct AmbiguousNumber {
-        std::vector<float>* values;
-        size_t index;
-        TypedNumber number;
-        int64_t line;
-        size_t column;
-    };
-
-    std::string reading() const {
-        const auto nameOf = [&](size_t column) {
-            return column < m_header.size() && !m_header[column].empty() ? m_header[column]
-                                                                         : text("column {}", column + 1);
-        };
-        const std::vector<std::string> names(std::from_range, m_features | std::views::transform(nameOf));
-        std::string said =
-            text("The inputs are {}, in this order; the targets are in {}.", listed(names), nameOf(m_target));
+    std::string remarks() const {
+        std::vector<std::string> said;
         if (!m_leftOut.empty())
-            said += text(" {} with # and a space, and so left out as remarks: {}.",
-                         counted(std::ssize(m_leftOut), "line starts", "lines start"), listed(m_leftOut));
+            said.push_back(text("{} with # and a space, and so left out as remarks: {}.",
+                                counted(std::ssize(m_leftOut), "line starts", "lines start"), listed(m_leftOut)));
+        if (!m_unlabelled.empty())
+            said.push_back(text("{} no target, and so left out: {}.",
+                                counted(std::ssize(m_unlabelled), "line has", "lines have"), listed(m_unlabelled)));
         if (!m_cases.empty())
-            said += text(" Some labels differ only in case: {}.", listed(m_cases));
-        return said;
+            said.push_back(text("Some words are spelled in several ways: {}.", listed(m_cases)));
+        return joined(said, " ");
     }
 
     // Leaves in `sample` only the rows of data. Above them may stand titles, and last the columns' names.
@@ -120,13 +122,20 @@ private:
             return (numbersIn(row) == 0 && filledIn(row) + 1 >= usual->first && filledIn(row) > 1) ||
                    (&row == sample.data() && countsColumns(row));
         };
-        const auto first = std::ranges::find_if(sample, [&](const TableRow& row) {
+        auto first = std::ranges::find_if(sample, [&](const TableRow& row) {
             const bool isTitle = filledIn(row) < usual->first && !readNumber(row.cells.front()) &&
                                  numbersIn(row) <= 1 && std::any_of(&row, &std::as_const(sample).back(), isNames);
-            return numbersIn(row) > 0 && !isNames(row) && !isTitle;
+            const bool hasGapsUnderNames =
+                &row != sample.data() && isNames(*(&row - 1)) &&
+                std::ranges::any_of(row.cells, [](const std::string& cell) { return !cell.empty() && isGap(cell); }) &&
+                filledIn(row) >= usual->first;
+            return (numbersIn(row) > 0 && !isNames(row) && !isTitle) || hasGapsUnderNames;
         });
+        // A table of nothing but words starts with its columns' names.
+        if (const auto names = std::ranges::find_if(sample, isNames); first == sample.end() && names != sample.end())
+            first = names + 1;
         if (first == sample.end())
-            fail("It has no rows of numbers.");
+            fail("It has no rows of examples.");
         for (auto row = sample.begin(); row != first; ++row)
             if (isNames(*row))
                 m_header = row->cells;
@@ -142,13 +151,18 @@ private:
             const auto filled = [&](const TableRow& row) {
                 return column < row.cells.size() && !row.cells[column].empty();
             };
-            const auto isWord = [&](const TableRow& row) { return filled(row) && !readNumber(row.cells[column]); };
-            const bool numbersRows = !m_header.empty() &&
-                                     isAmong(m_header[column], {"", "#", "id", "index", "unnamed: 0"}) &&
-                                     (column == 0 || !m_header[column].empty());
+            const auto isWord = [&](const TableRow& row) {
+                return filled(row) && !isGap(row.cells[column]) && !readNumber(row.cells[column]);
+            };
+            const bool numbersRows =
+                !m_header.empty() &&
+                isAmong(m_header[column], {"", "#", "id", "index", "rowid", "rownames", "unnamed: 0"}) &&
+                (column == 0 || !m_header[column].empty());
             const bool isBlank = std::ranges::none_of(sample, filled) && (m_header.empty() || m_header[column].empty());
             if (isBlank)
                 m_blanks.push_back(column);
+            else if (numbersRows)
+                m_rowNumbers.push_back(column);
             if (numbersRows || isBlank)
                 continue;
             m_features.push_back(column);
@@ -163,14 +177,16 @@ private:
         std::erase_if(others, [&](size_t column) { return std::ranges::contains(known, column); });
         if (others.empty())
             fail("It has the model's inputs, {}, and no column for the targets.", listed(inputs));
+        std::erase_if(wordColumns,
+                      [&](size_t column) { return namesRows(sample, column) || std::ranges::contains(known, column); });
+        const bool startsWithWords =
+            wordColumns.size() > 1 && wordColumns.front() == others.front() && wordColumns.back() != others.back();
         m_target = !targets.empty()
                        ? statedColumn(std::string(targets))
-                       : namedTarget().value_or(wordColumns.size() == 1 ? wordColumns.front() : others.back());
+                       : namedTarget().value_or(wordColumns.size() == 1 || startsWithWords ? wordColumns.front()
+                                                                                           : others.back());
         if (targets.empty() && std::ranges::contains(known, m_target))
             m_target = others.back();
-        m_hasWordTargets = std::ranges::contains(wordColumns, m_target);
-        if (!known.empty() && !std::ranges::contains(known, m_target))
-            m_features = known;
         std::erase(m_features, m_target);
     }
 
@@ -208,6 +224,9 @@ private:
     size_t statedColumn(const std::string& name) const {
         if (const std::optional<size_t> column = columnNamed(name))
             return *column;
+        for (size_t column = 0; column < m_width; ++column)
+            if (nameOf(column) == name)
+                return column;
         const std::optional<TypedNumber> number = readNumber(name);
         if (number && number->value >= 1 && number->value <= static_cast<double>(m_width))
             return static_cast<size_t>(number->value) - 1;
@@ -221,77 +240,38 @@ private:
         fail("Line {}, column {}{}: {}", line, column + 1, isNamed ? " (" + m_header[column] + ")" : "", why);
     }
 
-    const std::string& cellOf(const TableRow& row, size_t column) const {
-        if (column >= row.cells.size() || row.cells[column].empty())
-            refuse(row.line, column, "a value is missing.");
-        return row.cells[column];
-    }
-
-    void readInto(std::vector<float>& values, const TableRow& row, size_t column) {
-        const std::string& cell = cellOf(row, column);
-        const std::optional<TypedNumber> number = readNumber(cell);
-        if (!number || !(std::abs(number->value) <= std::numeric_limits<float>::max()))
-            refuse(row.line, column,
-                   text("\"{}\" is {}.", cell.substr(0, kLongestCellShown), number ? "too large" : "not a number"));
-        if (number->grouped)
-            m_ambiguous.push_back({&values, values.size(), *number, row.line, column});
-        if (number->decimalMark != 0)
-            m_decimalMarks.insert(number->decimalMark);
-        values.push_back(static_cast<float>(number->value));
-    }
-
     void readRow(const TableRow& row) {
         if (row.cells.size() > m_width)
             refuse(row.line, m_width, text("the table has only {}.", counted(static_cast<int64_t>(m_width), "column")));
         for (const size_t column : m_blanks)
             if (column < row.cells.size() && !row.cells[column].empty())
                 refuse(row.line, column, "the rows above have no value here.");
+        if (m_target >= row.cells.size() || isGap(row.cells[m_target]))
+            return m_unlabelled.push_back(std::to_string(row.line));
+        m_cells[m_target].add(row.cells[m_target], row.line, m_decimalMarks);
         for (const size_t column : m_features)
-            readInto(m_inputs, row, column);
-        if (!m_hasWordTargets)
-            return readInto(m_targets, row, m_target);
-        const std::string& word = cellOf(row, m_target);
-        if (isAmong(word, {"na", "n/a", "#n/a", "nan", "null", "?", "-"}))
-            refuse(row.line, m_target, text("\"{}\" stands for a missing value.", word));
-        Spelling& spelling = m_spellings[lowerCase(word)][word];
-        ++spelling.rows;
-        m_words.push_back(&spelling);
+            m_cells[column].add(column < row.cells.size() ? row.cells[column] : "", row.line, m_decimalMarks);
     }
 
-    // 1,234 and 1.234 are read as the file's other numbers suggest. With no hint, only a point can be trusted.
-    void settleAmbiguousNumbers() {
-        for (const AmbiguousNumber& each : m_ambiguous) {
-            const char mark = each.number.doubtfulMark;
-            const bool marksDiffer = m_ambiguous.front().number.doubtfulMark != mark;
-            if (m_decimalMarks.size() > 1 || (m_decimalMarks.empty() && (mark == ',' || marksDiffer)))
-                refuse(each.line, each.column,
+    // Returns the column's words, if it is to have any. Numbers such as 1,234 and 1.234 are read as the file's others
+    // suggest; with no hint, only a point can be trusted.
+    std::vector<std::string> settle(size_t column, bool asWords) {
+        TableColumn& cells = m_cells[column];
+        if (asWords)
+            return cells.numberWords(m_cases);
+        if (cells.firstWord)
+            refuse(cells.firstWord->first, column, cells.firstWord->second);
+        for (const TableColumn::Doubt& doubt : cells.doubts) {
+            const char mark = doubt.number.doubtfulMark;
+            if (m_decimalMarks.size() > 1 || (m_decimalMarks.empty() && mark == ','))
+                refuse(doubt.line, column,
                        text("the number may be {} or {}. Save the file with a decimal point, and without marks between "
                             "thousands.",
-                            each.number.value, *each.number.grouped));
+                            doubt.number.value, *doubt.number.grouped));
             if (!m_decimalMarks.empty() && !m_decimalMarks.contains(mark))
-                (*each.values)[each.index] = static_cast<float>(*each.number.grouped);
+                cells.values[doubt.row] = static_cast<float>(*doubt.number.grouped);
         }
-    }
-
-    // In alphabetical order, whatever the letters' case. Only a symbol that is common in both cases is two classes.
-    void numberClasses(DataSet& data) {
-        const auto rowsOf = [](const auto& entry) { return entry.second.rows; };
-        for (auto& spellings : m_spellings | std::views::values) {
-            auto& [usual, commonest] = *std::ranges::max_element(spellings | std::views::reverse, {}, rowsOf);
-            commonest.number = std::ssize(data.classNames);
-            data.classNames.push_back(usual);
-            for (auto& [word, spelling] : spellings) {
-                if (word == usual)
-                    continue;
-                const bool isOwnClass = word.size() <= kLongestSymbol && 2 * spelling.rows >= commonest.rows;
-                spelling.number = isOwnClass ? std::ssize(data.classNames) : commonest.number;
-                if (isOwnClass)
-                    data.classNames.push_back(word);
-                m_cases.push_back(text("{} {} {}", word, isOwnClass ? "is another class than" : "counts as", usual));
-            }
-        }
-        data.targets = Array(ElementType::Int64, {std::ssize(m_words)});
-        std::ranges::transform(m_words, data.targets.writable<int64_t>().begin(), &Spelling::number);
+        return {};
     }
 
     TableReader m_reader;
@@ -301,22 +281,23 @@ private:
     std::vector<size_t> m_features;
     std::vector<size_t> m_blanks;
     size_t m_target = 0;
-    bool m_hasWordTargets = false;
-
-    std::vector<float> m_inputs;
-    std::vector<float> m_targets;
-    std::map<std::string, std::map<std::string, Spelling>> m_spellings; // by their lower case
-    std::vector<const Spelling*> m_words;                               // by row
-    std::vector<std::string> m_cases;                                   // what became of each further spelling
-    std::vector<std::string> m_leftOut;                                 // lines
-    std::vector<AmbiguousNumber> m_ambiguous;
+    std::vector<size_t> m_rowNumbers;
+    std::vector<TableColumn> m_cells;
+    std::vector<std::string> m_cases;   // what became of each further spelling
+    std::vector<std::string> m_leftOut; // these two are lines
+    std::vector<std::string> m_unlabelled;
     std::set<char> m_decimalMarks;
 };
 
 } // namespace
 
 DataSet readCsv(std::string_view bytes, std::string_view targets, std::span<const std::string> inputs) {
-    return CsvFile(bytes, targets, inputs).read();
+    DataSet data = CsvFile(bytes, targets, inputs).read();
+    if (!targets.empty() || !inputs.empty() || data.classNames.size() != 1 || data.size() == 1 ||
+        data.columns.size() == 1)
+        return data;
+    // One word in every row is nothing to predict, so it counts among the inputs.
+    return attempt([&] { return CsvFile(bytes, targets, std::array{data.targetName}).read(); }).value_or(data);
 }
 
 std::string columnKey(std::string_view name) {

@@ -1,5 +1,6 @@
 #include "engine/training/data_paths.h"
 
+#include "engine/training/attached_data.h"
 #include "engine/training/data_set.h"
 #include "engine/training/setup_edits.h"
 
@@ -12,7 +13,7 @@ Snapshot withDataPathsFrom(const Snapshot& model, const std::filesystem::path& f
     const auto normal = [&](const fs::path& path) { return fs::absolute(path.empty() ? "." : path, ignored); };
     // The targets may as well be a column's name.
     for (std::string* name : {&setup.data.name, &setup.data.targets}) {
-        if (name->empty() || isBuiltInData(*name) || !fs::exists(from / *name, ignored))
+        if (name->empty() || isBuiltInData(*name) || isAttached(*model, *name) || !fs::exists(from / *name, ignored))
             continue;
         const fs::path data = normal(from / *name);
         const fs::path relative =

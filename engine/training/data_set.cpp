@@ -5,7 +5,11 @@
 #include "engine/tensor/convert.h"
 #include "engine/tensor/npy.h"
 #include "engine/training/archives.h"
+#include "engine/training/attached_data.h"
 #include "engine/training/csv.h"
+#include "engine/training/picture_data.h"
+#include "engine/training/preparation.h"
+#include "engine/training/text_data.h"
 
 #include <cmath>
 #include <cstring>
@@ -99,6 +103,10 @@ std::optional<fs::path> labelsBeside(const fs::path& path) {
                           {"X.", "y."}});
 }
 
+std::optional<fs::path> testFileBeside(const fs::path& path) {
+    return sibling(path, {{"train", "t10k"}, {"train", "test"}});
+}
+
 DataSet withLastColumnAsTargets(const Array& table) {
     if (table.rank() != 2 || table.shape()[1] < 2)
         fail("It holds an array of {}, but no targets. Name the file that does.", shapeText(table.shape()));
@@ -117,7 +125,7 @@ DataSet fromArrays(const Array& inputs, const fs::path& path, const std::optiona
     if (!targets)
         return withLastColumnAsTargets(inputs);
     DataSet data{inputs, withContent(*targets, decodeArray)};
-    const std::optional<fs::path> test = sibling(path, {{"train", "t10k"}, {"train", "test"}});
+    const std::optional<fs::path> test = testFileBeside(path);
     const std::optional<fs::path> testTargets = test ? labelsBeside(*test) : std::nullopt;
     return testTargets ? withHeldOut(data, {withContent(*test, decodeArray), withContent(*testTargets, decodeArray)})
                        : data;
@@ -150,12 +158,25 @@ DataSet fromArchive(std::string_view bytes, const std::string& targets) {
     return testX && testY ? withHeldOut({*x, *y}, {*testX, *testY}) : DataSet{*x, *y};
 }
 
-fs::path idxFileIn(const fs::path& folder) {
+std::optional<fs::path> idxFileIn(const fs::path& folder) {
     for (const char* name : {"train-images-idx3-ubyte", "train-images-idx3-ubyte.gz", "train-images.idx3-ubyte"})
         if (std::error_code ignored; fs::exists(folder / name, ignored))
             return folder / name;
-    throw Error({.message = "The folder holds no train-images-idx3-ubyte. Folders of pictures are read by the editor.",
-                 .subject = folder.string()});
+    return std::nullopt;
+}
+
+DataSet readDataFile(const fs::path& path, const DataSource& source, const DataOptions& options) {
+    return withContent(path, [&](std::string_view bytes) {
+        const std::optional<fs::path> targets =
+            source.targets.empty() ? std::nullopt : std::optional(options.folder / source.targets);
+        const std::vector known = options.model ? inputNamesOf(*options.model) : std::vector<std::string>();
+        DataSet data = isZip(bytes)                   ? fromArchive(bytes, source.targets)
+                       : isNpy(bytes) || isIdx(bytes) ? fromArrays(decodeArray(bytes), path, targets)
+                       : isProse(path, bytes)         ? readTextData(bytes, source.tokens)
+                                                      : readCsv(bytes, source.targets, known);
+        checkData(data);
+        return data;
+    });
 }
 
 void requireFinite(const Array& array, std::string_view what) {
@@ -178,30 +199,47 @@ void checkData(const DataSet& data) {
         fail("It holds no examples.");
     if (data.targets.shape()[0] != data.size())
         fail("It has {} but {}.", counted(data.size(), "example"), counted(data.targets.shape()[0], "target"));
-    requireFinite(data.inputs, "inputs");
+    if (data.columns.empty())
+        requireFinite(data.inputs, "inputs");
     requireFinite(data.targets, "targets");
 }
 
-Result<DataSet> loadData(const DataSource& source, const fs::path& folder, std::span<const std::string> inputNames) {
+Result<DataSet> loadData(const DataSource& source, const DataOptions& options) {
+    if (options.model && isAttached(*options.model, source.name))
+        return loadAttachedData(source, options);
     return attempt([&] {
         if (source.name.empty())
             fail("No data set is chosen.");
         if (const auto found = std::ranges::find(builtInData(), lowerCase(source.name), &BuiltInData::name);
             found != builtInData().end())
-            return found->make();
+            return found->make(source);
         std::error_code ignored;
-        const fs::path path =
-            fs::is_directory(folder / source.name, ignored) ? idxFileIn(folder / source.name) : folder / source.name;
-        return withContent(path, [&](std::string_view bytes) {
-            const std::optional<fs::path> targets =
-                source.targets.empty() ? std::nullopt : std::optional(folder / source.targets);
-            DataSet data = isZip(bytes)                   ? fromArchive(bytes, source.targets)
-                           : isNpy(bytes) || isIdx(bytes) ? fromArrays(decodeArray(bytes), path, targets)
-                                                          : readCsv(bytes, source.targets, inputNames);
-            checkData(data);
-            return data;
-        });
+        const fs::path path = options.folder / source.name;
+        const std::optional<fs::path> file = fs::is_directory(path, ignored) ? idxFileIn(path) : path;
+        return file ? readDataFile(*file, source, options)
+                    : orFail(attemptOnFile(path, [&] { return readPictureFolder(path, source.side, options); }));
     });
+}
+
+std::vector<fs::path> filesOf(const DataSource& source, const fs::path& folder) {
+    std::error_code ignored;
+    std::vector files{folder / source.name};
+    if (!source.targets.empty() && fs::is_regular_file(folder / source.targets, ignored))
+        files.push_back(folder / source.targets);
+    const auto isArray = [](std::string_view bytes) { return isNpy(bytes) || isIdx(bytes); };
+    if (attempt([&] { return withContent(files[0], isArray); }).value_or(false))
+        for (const auto& file :
+             {labelsBeside(files[0]), testFileBeside(files[0]), testFileBeside(files[0]).and_then(labelsBeside)})
+            if (file)
+                files.push_back(*file);
+    return files;
+}
+
+bool hasClasses(const DataSet& data) {
+    constexpr int64_t kMostInATable = 20;
+    const int64_t classes = std::ssize(wholeTargets(data));
+    return !data.classNames.empty() ||
+           (classes > 0 && 2 * classes <= data.size() && (classes <= kMostInATable || data.columns.empty()));
 }
 
 std::vector<int64_t> wholeTargets(const DataSet& data) {
@@ -217,13 +255,15 @@ std::vector<int64_t> wholeTargets(const DataSet& data) {
 }
 
 std::string describe(const DataSet& data) {
-    const int64_t classes = std::ssize(wholeTargets(data));
-    const bool areClasses = !data.classNames.empty() || (classes > 0 && 2 * classes <= data.size());
+    if (data.isText)
+        return text("A text of {}, with a vocabulary of {}", counted(data.size(), "token"),
+                    withSeparators(std::ssize(data.classNames)));
     const int64_t each = data.inputs.size() / data.size();
     return text("{} of {}, {}", counted(data.size(), "example"),
-                data.inputs.rank() > 2 ? shapeText(data.exampleShape()) : counted(each, "number"),
-                areClasses ? "in " + counted(classes, "class", "classes")
-                           : "with " + counted(data.targets.size() / data.size(), "target") + " each");
+                data.inputs.rank() > 2 ? shapeText(data.exampleShape())
+                                       : counted(each, data.columns.empty() ? "number" : "column"),
+                hasClasses(data) ? "in " + counted(std::ssize(wholeTargets(data)), "class", "classes")
+                                 : "with " + counted(data.targets.size() / data.size(), "target") + " each");
 }
 
 } // namespace tensorloom

@@ -1,6 +1,8 @@
 #include "engine/training/loss.h"
 
+#include "engine/autodiff/gradients.h"
 #include "engine/graph/literals.h"
+#include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 
 namespace tensorloom {
@@ -38,7 +40,10 @@ Term crossEntropy(const Term& scores, const Dims& dims, AddedLoss& added) {
     labels.erase(labels.begin() + classAxis);
     const Term targets = addTargets(*scores.builder, ElementType::Int64, labels);
     added.targets = targets.id;
-    return call("SoftmaxCrossEntropyLoss", {rank == 3 ? transpose(scores, {0, 2, 1}) : scores, targets});
+    if (rank != 3)
+        return call("SoftmaxCrossEntropyLoss", {scores, targets});
+    const Term any = scores.integers({-1});
+    return call("SoftmaxCrossEntropyLoss", {reshape(scores, join({any, scores.size(2)})), reshape(targets, any)});
 }
 
 Term distance(const Term& scores, const Term& targets, Loss kind) {
@@ -53,6 +58,18 @@ Term distance(const Term& scores, const Term& targets, Loss kind) {
 
 } // namespace
 
+TensorId predictionsOf(const Model& model) {
+    const std::vector<TensorId> losses = markedLosses(model);
+    if (losses.empty())
+        return firstOutput(model);
+    for (const Pattern* drawn :
+         {&"SoftmaxCrossEntropyLoss(Transpose(x), ...)"_pattern, &"SoftmaxCrossEntropyLoss(x, ...)"_pattern})
+        if (const std::optional<Found> found =
+                losses.size() == 1 ? match({model}, *drawn, losses.front()) : std::nullopt)
+            return (*found)["x"];
+    return {};
+}
+
 OpId squashingOpOf(const Model& model) {
     const OpId op =
         model.main().outputs.empty() ? OpId{} : model[beforeIdentities(model, firstOutput(model))].producer.op;
@@ -64,7 +81,10 @@ Loss likelyLoss(const Model& model, const Shapes& shapes) {
     const std::optional<Dims>& dims = shapes.type(firstOutput(model)).dims;
     if (squashing && !model[squashing].is(Trait::SharesOut))
         return Loss::BinaryCrossEntropy;
-    return squashing || (dims && dims->size() == 2 && dims->back() != 1) ? Loss::CrossEntropy : Loss::SquaredError;
+    const bool scoresTokens =
+        dims && dims->size() == 3 && dims->back() == std::ssize(annotationsOf(model[firstOutput(model)]).labels);
+    return squashing || scoresTokens || (dims && dims->size() == 2 && dims->back() != 1) ? Loss::CrossEntropy
+                                                                                         : Loss::SquaredError;
 }
 
 AddedLoss addLoss(Builder& builder, Loss kind) {

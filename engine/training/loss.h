@@ -21,6 +21,10 @@ TrainingSetup::Loss likelyLoss(const Model& model, const Shapes& shapes);
 // and lack that axis; other targets have the output's type. The loss is a mean, and is marked. Throws Error.
 AddedLoss addLoss(autodiff::Builder& builder, TrainingSetup::Loss kind);
 
+// What the loss judges: the first output or, where one cross-entropy is drawn, its scores. Nothing for any other loss
+// of the model's own.
+TensorId predictionsOf(const Model& model);
+
 // The Softmax, LogSoftmax or Sigmoid that makes the first output, if one does.
 OpId squashingOpOf(const Model& model);
 

@@ -2,19 +2,19 @@
 
 #include "engine/autodiff/term.h"
 
+#include <cmath>
+#include <numbers>
+
 namespace tensorloom {
 namespace {
 
 using namespace autodiff;
 using Optimiser = TrainingSetup::Optimiser;
 
-constexpr double kAdamWDecay = 0.01;
-
 class Updates {
 public:
     Updates(Builder& builder, const TrainingSetup& setup, TrainingStep& step)
-        : m_builder(builder), m_setup(setup), m_step(step),
-          m_decay(setup.weightDecay.value_or(setup.optimiser == Optimiser::AdamW ? kAdamWDecay : 0)) {
+        : m_builder(builder), m_setup(setup), m_step(step), m_decay(weightDecayOf(setup)) {
         enter("optimiser", {});
         m_rate = state("learning_rate", Array::scalar(static_cast<float>(setup.rate)));
         step.rate = m_rate.id;
@@ -28,6 +28,19 @@ public:
         m_floor = second * kAdamEpsilon;
     }
 
+    // As PyTorch's clip_grad_norm_.
+    void clipTo(double most) {
+        enter("clipping", {});
+        Term squares;
+        for (const TensorId parameter : m_step.parameters) {
+            const Term gradient{&m_builder, m_step.gradients.of.at(parameter),
+                                m_builder.model()[parameter].data->type()};
+            const Term sum = call("ReduceSumSquare", {cast(gradient, ElementType::Float32)}, {whole("keepdims", 0)});
+            squares = squares ? squares + sum : sum;
+        }
+        m_clipping = call("Min", {most / (call("Sqrt", {squares}) + 1e-6), squares.number(1)});
+    }
+
     void update(TensorId parameter, TensorId gradientTensor) {
         const Tensor record = m_builder.model()[parameter];
         enter(record.name, record.readers.empty() ? OpId{} : record.readers.front().op);
@@ -36,6 +49,8 @@ public:
         const Term weights =
             isNarrow ? state(record.name + ".exact", orFail(record.data->load()).as(ElementType::Float32)) : stored;
         Term gradient = cast({&m_builder, gradientTensor, stored.element}, weights.element);
+        if (m_clipping)
+            gradient = gradient * cast(m_clipping, weights.element);
         if (m_decay != 0 && m_setup.optimiser != Optimiser::AdamW)
             gradient = gradient + weights * m_decay;
         const auto zeros = [&](const char* role) {
@@ -96,14 +111,32 @@ private:
     Term m_rate;
     Term m_stride;
     Term m_floor;
+    Term m_clipping;
 };
 
 } // namespace
+
+double weightDecayOf(const TrainingSetup& setup) {
+    return setup.weightDecay.value_or(setup.optimiser == Optimiser::AdamW ? 0.01 : 0);
+}
+
+double rateAt(const TrainingSetup& setup, int64_t step, int64_t steps) {
+    const double done = std::min(1.0, static_cast<double>(step) / static_cast<double>(steps));
+    const double shares[] = {1, (1 + std::cos(std::numbers::pi * done)) / 2, 1 - done,
+                             done < 0.5    ? 1
+                             : done < 0.75 ? 0.1
+                                           : 0.01};
+    const double warmth =
+        static_cast<double>(step + 1) / static_cast<double>(std::max<int64_t>(1, setup.warmUp.value_or(0)));
+    return setup.rate * shares[std::to_underlying(setup.schedule)] * std::min(1.0, warmth);
+}
 
 void addOptimiser(ModelEdit& edit, const TrainingSetup& setup, TrainingStep& step) {
     const Shapes unknown;
     Builder builder(edit, unknown);
     Updates updates(builder, setup, step);
+    if (setup.clip)
+        updates.clipTo(*setup.clip);
     // In the order that their gradients arrive.
     std::vector<TensorId> parameters = step.parameters;
     std::ranges::sort(parameters, {}, [&](TensorId parameter) { return step.gradients.of.at(parameter); });

@@ -10,6 +10,8 @@ namespace tensorloom {
 namespace {
 
 constexpr int64_t kMostEpochs = 1'000'000;
+constexpr int64_t kLargestSide = 1024;
+constexpr int64_t kLongestContext = 4096;
 
 Snapshot withFlag(const Snapshot& model, TensorId tensor, std::optional<bool> TensorAnnotations::* flag, bool isSet) {
     ModelEdit edit(model);
@@ -33,6 +35,15 @@ Result<void> checkSetup(const TrainingSetup& setup) {
         return failure("The epochs must number from 1 to {}, and are {}.", withSeparators(kMostEpochs), setup.epochs);
     if (!(setup.validation >= 0 && setup.validation < 1))
         return failure("The share that is held out must be at least 0 and below 1, and is {}.", setup.validation);
+    if (setup.warmUp.value_or(0) < 0 || setup.patience.value_or(1) < 1)
+        return failure("The {}.", setup.warmUp.value_or(0) < 0 ? "warm-up cannot be negative"
+                                                               : "patience must be at least 1 epoch");
+    if (const double clip = setup.clip.value_or(1); !(clip > 0) || std::isinf(static_cast<float>(clip)))
+        return failure("The norm to clip gradients at must be a number above 0, and is {}.", clip);
+    if (const int64_t side = setup.data.side.value_or(2); side < 2 || side > kLargestSide)
+        return failure("A picture's side must be from 2 to {} pixels, and is {}.", kLargestSide, side);
+    if (setup.data.context < 1 || setup.data.context > kLongestContext)
+        return failure("The context must be from 1 to {} tokens, and is {}.", kLongestContext, setup.data.context);
     if (setup.memoryBudget.value_or(0) < 0)
         return failure("The memory budget cannot be negative.");
     return {};

@@ -122,6 +122,8 @@ bool TableReader::read(TableRow& row) {
             goesOn = readCell(row.cells.emplace_back());
         while (!row.cells.empty() && row.cells.back().empty())
             row.cells.pop_back();
+        if (row.cells.size() == 1 && rest.starts_with("```")) // it was copied from a chat or a page
+            row.cells.clear();
         row.mayBeRemark = rest.starts_with("# ") || rest.starts_with("##");
         if (rest.starts_with('#') && m_width > 0 && row.cells.size() != m_width &&
             (row.mayBeRemark ||

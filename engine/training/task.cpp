@@ -6,7 +6,9 @@
 #include "engine/tensor/strided.h"
 #include "engine/training/csv.h"
 #include "engine/training/loss.h"
+#include "engine/training/picture_data.h"
 #include "engine/training/setup_edits.h"
+#include "engine/training/text_data.h"
 
 #include <numeric>
 #include <random>
@@ -41,15 +43,8 @@ Shape naturalShape(const DataSet& data) {
     return shape;
 }
 
-std::vector<Declaration> openInputs(const Model& model) {
-    std::vector<Declaration> inputs = fedInputs(model);
-    std::erase_if(inputs,
-                  [&](const Declaration& input) { return annotationsOf(model[input.tensor]).fixedValue.has_value(); });
-    return inputs;
-}
-
 // The shape of one example as the input takes it, and whether its channels move for that.
-std::optional<std::pair<Shape, bool>> fitInput(const ValueType& type, const DataSet& data) {
+std::optional<std::pair<Shape, bool>> fitInput(const ValueType& type, const Shape& natural, const Shape& given) {
     if (!type.isTensor() || !type.dims || type.dims->empty())
         return std::nullopt;
     const Dims wanted(type.dims->begin() + 1, type.dims->end());
@@ -57,9 +52,8 @@ std::optional<std::pair<Shape, bool>> fitInput(const ValueType& type, const Data
         return std::ranges::equal(wanted, shape,
                                   [](const Dim& dim, int64_t size) { return dim.number().value_or(size) == size; });
     };
-    const Shape given = data.exampleShape();
-    if (accepts(naturalShape(data)))
-        return std::pair(naturalShape(data), hasChannelsLast(given));
+    if (accepts(natural))
+        return std::pair(natural, hasChannelsLast(given));
     if (accepts(given))
         return std::pair(given, false);
     const std::optional<Shape> fixed = toShape(wanted);
@@ -75,11 +69,14 @@ void fitInputs(Task& task, const Model& model, const DataSet& data) {
         throw Error(
             problemAt(model, inputs[most].tensor, "The data set has nothing for this input. Give it a fixed value."));
     const ValueType& type = inputs.front().type;
-    const auto fit = fitInput(type, data);
+    const auto fit = fitInput(type, naturalShape(data), data.exampleShape());
     if (!fit)
         throw Error(problemAt(model, inputs.front().tensor,
                               text("It takes {}, with the batch first, but each example is {}.", type.text(),
                                    shapeText(naturalShape(data)))));
+    if (task.predictsTokens && !isInteger(type.element))
+        throw Error(
+            problemAt(model, inputs.front().tensor, "A text's tokens are whole numbers, so it has to be int64."));
     task.input = inputs.front().tensor;
     task.inputType = {type.element, toDims(fit->first)};
     task.movesChannels = fit->second;
@@ -90,18 +87,18 @@ void fitInputs(Task& task, const Model& model, const DataSet& data) {
 // A table with none of the model's columns is another data set. One with only some is most likely a mistake.
 void requireSameColumns(Task& task, const Model& model, const DataSet& data) {
     const std::vector<std::string> known = inputNamesOf(model);
-    task.inputNames = data.inputNames;
-    if (known.empty() || std::ranges::equal(known, data.inputNames, {}, columnKey, columnKey))
-        return;
-    const auto offered = data.inputNames | std::views::transform(columnKey) | std::ranges::to<std::set>();
+    std::vector<std::string> names;
+    for (const DataColumn& column :
+         data.hasHeader || task.columns.size() == known.size() ? data.columns : std::vector<DataColumn>())
+        names.push_back(column.name);
+    const auto offered = names | std::views::transform(columnKey) | std::ranges::to<std::set>();
     std::vector<std::string> missing = known;
     std::erase_if(missing, [&](const std::string& name) { return offered.contains(columnKey(name)); });
     if (missing.empty())
-        fail("The model was trained on the columns {}, and the table's cannot be matched to them: it has {}.",
-             listed(known), listed(data.inputNames));
+        return;
     if (missing.size() < known.size())
         fail("The model was trained on the columns {}, but the table has no {}. Its inputs are {}.", listed(known),
-             listed(missing, "or"), listed(data.inputNames));
+             listed(missing, "or"), listed(names));
     task.warnings.push_back(text("The model was trained on the columns {}. The data names none of them, so its inputs "
                                  "are taken in its own order.",
                                  listed(known)));
@@ -110,8 +107,14 @@ void requireSameColumns(Task& task, const Model& model, const DataSet& data) {
 // An output as large as the input, which the targets do not fit, is the input's reconstruction.
 bool isAutoencoder(const Task& task, const Model& model, const DataSet& data, const Shape& output) {
     const int64_t scores = elementCount(output) / output[0];
-    if (scores != data.inputs.size() / data.size() || scores == data.targets.size() / data.size() ||
-        task.loss == Loss::CrossEntropy)
+    const std::optional<bool> stated = trainingSetupOf(model).reconstructs;
+    if (stated == true && scores != data.inputs.size() / data.size())
+        fail("An autoencoder gives its {} back, but the output has {}.",
+             counted(data.inputs.size() / data.size(), "input"), scores);
+    if (stated)
+        return *stated;
+    if (!task.columns.empty() || scores != data.inputs.size() / data.size() ||
+        scores == data.targets.size() / data.size() || task.loss == Loss::CrossEntropy)
         return false;
     const OpId squashing = squashingOpOf(model);
     const int64_t classes = std::ssize(wholeTargets(data));
@@ -175,29 +178,53 @@ std::optional<DataSet> fromOneHot(const DataSet& data, int64_t scores) {
     return DataSet{data.inputs, Array::list(classes)};
 }
 
+// Tokens keep the places that the model has for them, where it has them all.
+void fitTokens(Task& task, const Model& model, const DataSet& data, TensorId output, const Shape& shape) {
+    const std::vector<std::string>& known = annotationsOf(model[output]).labels;
+    std::vector<int64_t> places;
+    for (const std::string& token : data.classNames)
+        places.push_back(std::ranges::find(known, token) - known.begin());
+    const bool knowsAll = !std::ranges::contains(places, std::ssize(known)) && std::ssize(known) == shape.back();
+    task.classNames = knowsAll ? known : data.classNames;
+    task.namesClasses = true;
+    task.loss = Loss::CrossEntropy;
+    if (shape != Shape{shape[0], data.inputs.shape()[1], std::ssize(task.classNames)})
+        throw Error(
+            problemAt(model, output,
+                      text("It is {}, but must have a score for each of the {} entries of the vocabulary, after each "
+                           "of an example's {}.",
+                           shapeText(shape), task.classNames.size(), counted(data.inputs.shape()[1], "token"))));
+    for (Array* tokens : {&task.inputs, &task.targets})
+        if (knowsAll && known != data.classNames)
+            *tokens = rowsOf(Array::list(places), tokens->toVector<int64_t>()).reshaped(tokens->shape());
+}
+
 void fitTargets(Task& task, const Model& model, const DataSet& given) {
-    const int64_t first = 0;
     const Bindings sizes =
-        orFail(bindSymbols(model, {{task.input, task.inputsOf(Shape(task.fixedBatch.value_or(1), first))}}));
+        orFail(bindSymbols(model, {{task.input, task.inputsOf(Shape(task.fixedBatch.value_or(1), 0))}}));
     const Shapes shapes = inferShapes(model, {.bindings = sizes});
     if (const Diagnostic* error = shapes.firstError())
         throw Error(*error);
-    const Loss likely = likelyLoss(model, shapes);
-    const TensorId output = model.main().outputs.front().tensor;
+    const bool hasOwnLoss = !markedLosses(model).empty();
+    const Loss likely = hasOwnLoss ? Loss::CrossEntropy : likelyLoss(model, shapes);
+    const TensorId output = predictionsOf(model);
     const Shape shape = shapes.type(output).shape().value_or(Shape{});
     if (shape.empty() || shape[0] != task.fixedBatch.value_or(1))
         throw Error(problemAt(
             model, output,
             text("It is {}, but must have a result for each example of the batch.", shapes.type(output).text())));
+    if (task.predictsTokens)
+        return fitTokens(task, model, given, output, shape);
     const int64_t scores = elementCount(shape) / shape[0];
 
-    task.loss = trainingSetupOf(model).loss;
+    task.loss = hasOwnLoss ? likely : trainingSetupOf(model).loss;
     if (isAutoencoder(task, model, given, shape)) {
         task.reconstructs = true;
         task.loss = task.loss == Loss::Automatic ? Loss::SquaredError : task.loss;
-        task.warnings.push_back(
-            text("The output has as many numbers as the input, so the model is trained as an "
-                 "autoencoder, to give its input back. To classify, choose the loss cross-entropy."));
+        if (!trainingSetupOf(model).reconstructs)
+            task.warnings.push_back(
+                text("The output has as many numbers as the input, so the model is trained as an "
+                     "autoencoder, to give its input back. To classify, choose the loss cross-entropy."));
         return;
     }
     const bool mayBeClasses =
@@ -227,21 +254,54 @@ void fitTargets(Task& task, const Model& model, const DataSet& given) {
         task.warnings.push_back(text("The model is trained as a classifier, though it has {} for {}.",
                                      counted(scores, "output"), counted(classes, "class", "classes")));
     if (const OpId squashing = squashingOpOf(model);
-        squashing && task.loss == Loss::CrossEntropy && model[squashing].is(Trait::SharesOut))
+        squashing && !hasOwnLoss && task.loss == Loss::CrossEntropy && model[squashing].is(Trait::SharesOut))
         task.warnings.push_back(
             text("Cross-entropy has a Softmax of its own. To avoid doubling it, the loss reads the scores before {}.",
                  describe(model, squashing)));
 }
 
-void split(Task& task, const DataSet& data, const TrainingSetup& setup) {
-    task.training.resize(data.size());
-    std::ranges::iota(task.training, 0);
-    if (data.heldOut == 0)
-        shuffle(task.training, setup.seed);
-    const int64_t held =
-        data.heldOut > 0 ? data.heldOut : static_cast<int64_t>(setup.validation * static_cast<double>(data.size()));
-    task.heldOut.assign(task.training.end() - held, task.training.end());
-    task.training.resize(data.size() - held);
+// A number to be predicted from a prepared table is standardised like its columns.
+void scaleTargets(Task& task, const Model& model, const DataSet& data) {
+    if (task.columns.empty() || task.reconstructs || task.loss < Loss::SquaredError || !task.classNames.empty() ||
+        squashingOpOf(model))
+        return;
+    std::vector<float> values = task.targets.toVector<float>();
+    const std::vector<PreparedColumn>& known = annotationsOf(model[predictionsOf(model)]).columns;
+    task.scaledTarget = !known.empty() && known.front().name == data.targetName
+                            ? known.front()
+                            : standardised(data.targetName, values, task.training);
+    for (float& value : values)
+        value = static_cast<float>((value - task.scaledTarget->mean) / task.scaledTarget->deviation);
+    task.targets = Array::list(values);
+}
+
+// Splits the examples, and gives them as a model is to get them: a text in windows, and a table's columns as features.
+DataSet preparedFor(Task& task, const Model& model, const DataSet& given) {
+    const TrainingSetup setup = trainingSetupOf(model);
+    const std::vector<Declaration> inputs = openInputs(model);
+    const Dims dims = inputs.empty() ? Dims{} : inputs.front().type.dims.value_or(Dims{});
+    const std::optional<int64_t> length =
+        dims.size() == 2 && isInteger(inputs.front().type.element) ? dims[1].number() : std::nullopt;
+    DataSet data = given.isText
+                       ? windowsOf(given, std::max<int64_t>(1, length.value_or(setup.data.context)), setup.validation)
+                       : given;
+    task.predictsTokens = given.isText;
+    std::tie(task.training, task.heldOut) = splitOf(data, given.isText ? TrainingSetup{.validation = 0} : setup);
+    if (!data.columns.empty()) {
+        const Preparation plan = prepare(model, data, task.training);
+        task.reading = plan.summary(data) + (data.remarks.empty() ? "" : " " + data.remarks);
+        task.inputNames = data.hasHeader ? plan.featureNames() : std::vector<std::string>();
+        task.columns = plan.isPlain ? std::vector<PreparedColumn>() : plan.made();
+        data.inputs = plan.appliedTo(data);
+    }
+    if (const Shape natural = naturalShape(data);
+        setup.data.side && isPicture(natural) && natural != Shape{natural[0], *setup.data.side, *setup.data.side})
+        data.inputs =
+            picturesOf(data, Shape(std::from_range, std::views::iota(int64_t{0}, data.size())), setup.data.side);
+    return data;
+}
+
+void checkBatch(Task& task, const TrainingSetup& setup) {
     if (std::ssize(task.training) < task.fixedBatch.value_or(1))
         fail("There are {} to train on, fewer than one batch.", counted(std::ssize(task.training), "example"));
     if (task.fixedBatch && *task.fixedBatch != setup.batch)
@@ -273,52 +333,69 @@ Array Task::targetsOf(std::span<const int64_t> examples, const ValueType& type) 
     return elementCount(shape) == batch.size() ? batch.reshaped(shape) : batch;
 }
 
-Result<Task> makeTask(const Model& model, const DataSet& data) {
+Result<Task> makeTask(const Model& model, const DataSet& given) {
     return attempt([&] {
         const TrainingSetup setup = trainingSetupOf(model);
         orFail(checkSetup(setup));
-        checkData(data);
+        checkData(given);
         Task task;
+        const DataSet data = preparedFor(task, model, given);
         requireSameColumns(task, model, data);
         fitInputs(task, model, data);
-        split(task, data, setup);
+        checkBatch(task, setup);
         task.targets = data.targets;
-        if (markedLosses(model).empty())
+        if (markedLosses(model).empty() || predictionsOf(model)) {
             fitTargets(task, model, data);
+            scaleTargets(task, model, data);
+        }
         return task;
     });
 }
 
-std::vector<std::string> inputNamesOf(const Model& model) {
-    const std::vector<Declaration> inputs = openInputs(model);
-    if (inputs.empty() || !inputs.front().type.dims || inputs.front().type.dims->empty())
-        return {};
-    const std::vector<std::string>& names = annotationsOf(model[inputs.front().tensor]).labels;
-    const Dim width = product(std::span(*inputs.front().type.dims).subspan(1));
-    return width.number().value_or(std::ssize(names)) == std::ssize(names) ? names : std::vector<std::string>();
+std::pair<std::vector<int64_t>, std::vector<int64_t>> splitOf(const DataSet& data, const TrainingSetup& setup) {
+    std::vector<int64_t> all(data.size());
+    std::ranges::iota(all, 0);
+    if (data.heldOut == 0)
+        shuffle(all, setup.seed);
+    const int64_t held =
+        data.heldOut > 0 ? data.heldOut : static_cast<int64_t>(setup.validation * static_cast<double>(data.size()));
+    return {{all.begin(), all.end() - held}, {all.end() - held, all.end()}};
 }
 
-Result<Snapshot> useData(const Snapshot& model, const DataSource& source, const DataSet& data) {
-    TrainingSetup setup = trainingSetupOf(*model);
-    setup.data = source;
-    return setTrainingSetup(model, setup).transform([&](const Snapshot& chosen) {
-        const std::vector<Declaration> inputs = openInputs(*chosen);
-        const bool canFollow = std::ranges::all_of(parametersOf(*chosen), [&](TensorId weights) {
-            return annotationsOf((*chosen)[weights]).initialiser.has_value();
-        });
-        if (!inputs.empty() && (inputs.size() > 1 || !canFollow || fitInput(inputs.front().type, data)))
-            return chosen;
-        ValueType type{ElementType::Float32, toDims(naturalShape(data))};
-        type.dims->insert(type.dims->begin(), Dim::symbol("N"));
-        ModelEdit edit(chosen);
-        std::vector<Declaration> all = chosen->main().inputs;
-        if (inputs.empty())
-            all.push_back({edit.addTensor(chosen->mainGraph, edit.uniqueTensorName("input")), type});
-        else
-            std::ranges::find(all, inputs.front().tensor, &Declaration::tensor)->type = type;
-        edit.setInputs(chosen->mainGraph, std::move(all));
-        return edit.finish();
-    });
+DataForm formOf(const Model& model, const DataSet& given) {
+    const TrainingSetup setup = trainingSetupOf(model);
+    Task task;
+    const DataSet data = preparedFor(task, model, given);
+    DataForm form{.example = naturalShape(data), .given = data.exampleShape(), .isText = given.isText};
+    const int64_t inputs = elementCount(form.example);
+    const int64_t targets = data.targets.size() / data.size();
+    const std::vector<int64_t> whole = wholeTargets(data);
+    if (given.isText) {
+        form.element = ElementType::Int64;
+        form.outputs = std::ssize(data.classNames);
+        return form;
+    }
+    const bool classifies =
+        setup.loss == Loss::Automatic ? hasClasses(data) : setup.loss == Loss::CrossEntropy && !whole.empty();
+    form.outputs = setup.reconstructs == true ? inputs : classifies ? std::ssize(whole) : targets;
+    if (classifies && setup.reconstructs != true && whole.front() >= 0 && data.classNames.empty())
+        form.otherOutputs.push_back(whole.back() + 1);
+    if (setup.reconstructs != true && setup.loss == Loss::Automatic && (whole.size() == 2 || data.classNames.empty()))
+        form.otherOutputs.push_back(targets);
+    if (!setup.reconstructs && task.columns.empty() && inputs > 2 * std::ssize(whole))
+        form.otherOutputs.push_back(inputs);
+    return form;
+}
+
+Array picturesOf(const DataSet& data, std::span<const int64_t> examples, std::optional<int64_t> side) {
+    const Task plain{.inputType = {ElementType::Float32, toDims(naturalShape(data))},
+                     .movesChannels = hasChannelsLast(data.exampleShape()),
+                     .inputs = data.inputs};
+    return side ? resizedPictures(plain.inputsOf(examples), *side) : plain.inputsOf(examples);
+}
+
+bool takes(const ValueType& input, const DataForm& form) {
+    return (!form.isText || isInteger(input.element)) && fitInput(input, form.example, form.given);
 }
 
 void shuffle(std::span<int64_t> examples, uint64_t seed) {

@@ -3,10 +3,13 @@
 #include "engine/graph/queries.h"
 #include "engine/runtime/inputs.h"
 #include "engine/training/loss.h"
+#include "engine/training/optimiser.h"
+#include "engine/training/picture_data.h"
 #include "engine/training/setup_edits.h"
 
 #include <chrono>
 #include <cmath>
+#include <random>
 
 namespace tensorloom {
 namespace {
@@ -14,6 +17,7 @@ namespace {
 constexpr double kDivergedGrowth = 1000;
 constexpr double kGoodGrowth = 2;
 constexpr int64_t kFewestJudgedAtOnce = 64;
+constexpr size_t kMostPredictionsKept = 1 << 16;
 
 double numberIn(const RunResult& result, TensorId tensor) {
     return orFail(result.value(tensor)).array().toVector<double>().front();
@@ -54,7 +58,7 @@ Result<std::unique_ptr<Trainer>> Trainer::make(const Snapshot& model, const Data
 
 Trainer::Trainer(const Snapshot& model, Task task, const Backend& backend, int threads)
     : m_model(model), m_setup(trainingSetupOf(*model)), m_task(std::make_shared<const Task>(std::move(task))),
-      m_backend(backend), m_threads(threads), m_order(m_task->training) {
+      m_backend(backend), m_threads(threads), m_order(m_task->training), m_health(m_model) {
     m_setup.loss = m_task->loss;
     const Shape batch(std::min(batchSize(), std::ssize(m_order)), 0);
     const Bindings sizes = orFail(bindSymbols(*model, {{m_task->input, m_task->inputsOf(batch)}}));
@@ -86,26 +90,37 @@ Values Trainer::batchOf(const Runnable& runnable, std::span<const int64_t> examp
 
 RunResult Trainer::run(Runnable& runnable, Values given, std::vector<TensorId> wanted, const std::stop_token& stop) {
     const int64_t size = given.at(m_task->input).array().shape()[0];
-    const int64_t key = std::ranges::contains(wanted, runnable.step.loss) ? size : -size;
-    const auto [session, isNew] = runnable.sessions.try_emplace(key, runnable.step.model(), m_backend);
-    if (isNew)
-        runnable.fixedInputs[key] = orFail(withRandomInputs(*runnable.step.model(), given));
-    given.insert_range(runnable.fixedInputs[key]);
+    const std::pair key{size, wanted.size() + (std::ranges::contains(wanted, runnable.step.loss) ? 1 : 0)};
+    if (!runnable.sessions.contains(key))
+        runnable.sessions.try_emplace(key, Session(runnable.step.model(), m_backend),
+                                      orFail(withRandomInputs(*runnable.step.model(), given)));
+    auto& [session, fixedInputs] = runnable.sessions.at(key);
+    given.insert_range(fixedInputs);
     for (const auto& [tensor, value] : m_state)
         if (&runnable == &m_training || m_model->tensors.find(tensor))
             given[tensor] = value;
-    return orFail(session->second.run({std::move(given), std::move(wanted)},
-                                      {.stop = stop, .threads = m_threads, .seed = stepSeed()}));
+    return orFail(
+        session.run({std::move(given), std::move(wanted)}, {.stop = stop, .threads = m_threads, .seed = stepSeed()}));
 }
 
 std::vector<int64_t> Trainer::classesIn(const Array& predictions) const {
     const std::vector<float> scores = predictions.toVector<float>();
     const bool isProbability = squashingOpOf(*m_model) || m_setup.loss != TrainingSetup::Loss::BinaryCrossEntropy;
     std::vector<int64_t> classes;
-    for (const auto row : scores | std::views::chunk(predictions.size() / predictions.shape()[0]))
+    for (const auto row :
+         scores | std::views::chunk(m_task->predictsTokens ? predictions.shape().back()
+                                                           : predictions.size() / predictions.shape()[0]))
         classes.push_back(row.size() == 1 ? row[0] > (isProbability ? 0.5 : 0)
                                           : std::ranges::max_element(row) - row.begin());
     return classes;
+}
+
+std::vector<int64_t> Trainer::classesOf(std::span<const int64_t> examples) const {
+    return m_task->targetsOf(examples, {ElementType::Int64}).toVector<int64_t>();
+}
+
+int64_t Trainer::stepsInAnEpoch() const {
+    return (std::ssize(m_order) + (m_task->fixedBatch ? 0 : batchSize() - 1)) / batchSize();
 }
 
 Result<Score> Trainer::step(const std::stop_token& stop) {
@@ -130,7 +145,15 @@ Score Trainer::advance(const std::stop_token& stop) {
     for (const StateUpdate& update : step.updates)
         wanted.push_back(update.after);
     Values given = batchOf(m_training, examples);
-    given[step.rate] = Array::scalar(static_cast<float>(m_setup.rate));
+    if (const Array pictures = given[m_task->input].array();
+        m_setup.augmentation != TrainingSetup::Augmentation::None && isPicture(*m_task->inputType.shape()) &&
+        !m_task->reconstructs) {
+        const bool mirrors = m_setup.augmentation == TrainingSetup::Augmentation::ShiftsAndFlips;
+        given[m_task->input] =
+            augmentedPictures(pictures.as(ElementType::Float32), mirrors, stepSeed()).as(pictures.type());
+    }
+    given[step.rate] = Array::scalar(
+        static_cast<float>(rateAt(m_setup, static_cast<int64_t>(m_steps), m_setup.epochs * stepsInAnEpoch())));
     const RunResult result = run(m_training, given, std::move(wanted), stop);
 
     Score score{numberIn(result, step.loss)};
@@ -147,12 +170,13 @@ Score Trainer::advance(const std::stop_token& stop) {
 
     const auto count = static_cast<double>(examples.size());
     if (hasClasses) {
+        const std::vector<int64_t> actual = classesOf(examples);
         double right = 0;
-        for (const auto [example, predicted] :
-             std::views::zip(examples, classesIn(orFail(result.value(step.predictions)).array())))
-            right += m_task->targets.values<int64_t>()[example] == predicted ? 1 : 0;
-        score.accuracy = right / count;
-        m_sums.training.accuracy = m_sums.training.accuracy.value_or(0) + right;
+        for (const auto [one, other] :
+             std::views::zip(actual, classesIn(orFail(result.value(step.predictions)).array())))
+            right += one == other ? 1 : 0;
+        score.accuracy = right / static_cast<double>(actual.size());
+        m_sums.training.accuracy = m_sums.training.accuracy.value_or(0) + *score.accuracy * count;
     }
     m_sums.training.loss += score.loss * count;
     m_sums.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -174,7 +198,13 @@ void Trainer::endEpoch(const std::stop_token& stop) {
     if (!m_task->heldOut.empty())
         report.heldOut = evaluation.score;
     m_epochs.push_back(report);
+    if (m_setup.patience && (!m_best || evaluation.score.loss < m_best->evaluation.score.loss))
+        m_best = {std::ssize(m_epochs), m_state, evaluation};
     m_evaluation = std::move(evaluation);
+    if (m_best && isDone()) {
+        m_state = m_best->state;
+        m_evaluation = m_best->evaluation;
+    }
     shuffle(m_order, m_setup.seed + 1 + m_epochs.size());
 }
 
@@ -199,6 +229,7 @@ Result<Evaluation> Trainer::evaluate(std::span<const int64_t> examples, const st
         Evaluation evaluation{.examplesByClass = Shape(m_task->classNames.size())};
         const bool hasClasses = !m_task->classNames.empty();
         const auto count = static_cast<double>(examples.size());
+        double wrong = 0;
         for (const auto chunk :
              examples | std::views::chunk(m_task->fixedBatch.value_or(std::max(kFewestJudgedAtOnce, batchSize())))) {
             Shape batch(chunk.begin(), chunk.end());
@@ -206,20 +237,29 @@ Result<Evaluation> Trainer::evaluate(std::span<const int64_t> examples, const st
                 batch.push_back(batch[batch.size() - chunk.size()]);
             const RunResult result =
                 run(m_judging, batchOf(m_judging, batch),
-                    hasClasses ? std::vector{step.loss, step.predictions} : std::vector{step.loss}, stop);
+                    step.predictions ? std::vector{step.loss, step.predictions} : std::vector{step.loss}, stop);
             evaluation.score.loss += numberIn(result, step.loss) * static_cast<double>(chunk.size()) / count;
-            if (!hasClasses)
+            if (!step.predictions)
                 continue;
-            for (const auto [example, predicted] :
-                 std::views::zip(chunk, classesIn(orFail(result.value(step.predictions)).array()))) {
-                const int64_t actual = m_task->targets.values<int64_t>()[example];
+            const Array predictions = orFail(result.value(step.predictions)).array();
+            if (!hasClasses && (evaluation.examples.empty() || evaluation.predictions.size() < kMostPredictionsKept)) {
+                evaluation.examples.append_range(chunk);
+                evaluation.predictions.append_range(
+                    predictions.toVector<float>() |
+                    std::views::take(std::ssize(chunk) * predictions.size() / std::ssize(batch)));
+            }
+            const std::vector<int64_t> classes = hasClasses ? classesOf(chunk) : Shape();
+            for (const auto [place, actual, predicted] :
+                 std::views::zip(std::views::iota(0), classes, hasClasses ? classesIn(predictions) : Shape())) {
                 ++evaluation.examplesByClass[actual];
-                if (actual != predicted)
-                    evaluation.mistakes.push_back({example, predicted, actual});
+                wrong += actual == predicted ? 0 : 1;
+                if (actual != predicted && !m_task->predictsTokens)
+                    evaluation.mistakes.push_back({chunk[place], predicted, actual});
             }
         }
         if (hasClasses)
-            evaluation.score.accuracy = 1 - static_cast<double>(evaluation.mistakes.size()) / count;
+            evaluation.score.accuracy =
+                1 - wrong / std::ranges::fold_left(evaluation.examplesByClass, 0.0, std::plus());
         return evaluation;
     });
 }
@@ -244,11 +284,62 @@ Result<Array> Trainer::predict(const Array& inputs) {
             all.append_range(made.toVector<float>() | std::views::take(count * made.size() / shape[0]));
         }
         const OpId squashing = squashingOpOf(*m_model);
-        for (const auto row : std::span(all) | std::views::chunk(std::ssize(all) / rows))
+        for (const auto row : std::span(all) | std::views::chunk(m_task->predictsTokens ? std::ssize(m_task->classNames)
+                                                                                        : std::ssize(all) / rows))
             if (!m_task->classNames.empty())
                 toProbabilities(row, squashing ? &(*m_model)[squashing] : nullptr);
         return Array::of({rows, std::ssize(all) / rows}, all);
     });
+}
+
+// The window is always full, so that one plan serves; its end is blank until the text has filled it.
+Result<std::string> Trainer::sampleText(int64_t count) {
+    return attempt([&] {
+        const int64_t context = m_task->inputs.shape()[1];
+        const int64_t vocabulary = std::ssize(m_task->classNames);
+        const std::vector<int64_t>& examples = m_task->heldOut.empty() ? m_task->training : m_task->heldOut;
+        std::vector<int64_t> tokens{m_task->inputsOf(std::span(examples).first(1)).toVector<int64_t>().front()};
+        std::mt19937_64 random(m_setup.seed);
+        std::string words;
+        while (std::ssize(tokens) <= count) {
+            const int64_t filled = std::min(context, std::ssize(tokens));
+            Shape window(tokens.end() - filled, tokens.end());
+            window.resize(context);
+            const Array all = orFail(predict(Array::of({1, context}, window)));
+            const std::span odds = all.values<float>().subspan((filled - 1) * vocabulary, vocabulary);
+            if (!std::ranges::all_of(odds, [](float share) { return std::isfinite(share); }))
+                fail("The model's scores are not finite.");
+            tokens.push_back(std::discrete_distribution<int64_t>(odds.begin(), odds.end())(random));
+            words += m_task->classNames[tokens.back()];
+        }
+        return words;
+    });
+}
+
+Result<void> Trainer::examine(const std::stop_token& stop) {
+    return attempt([&] {
+        const int64_t count =
+            m_task->fixedBatch.value_or(std::min(std::ssize(m_order), std::max(kFewestJudgedAtOnce, batchSize())));
+        const Gradients& gradients = m_judging.step.gradients;
+        m_health.measure(gradients, run(m_judging, batchOf(m_judging, std::span(m_task->training).first(count)),
+                                        m_health.wanted(gradients), stop));
+    });
+}
+
+RunRecord Trainer::record() const {
+    RunRecord record{.epochsDone = epochsDone(), .hasDiverged = m_divergence.has_value(), .layers = m_health.layers()};
+    if (m_best && isDone() && !m_divergence)
+        record.bestEpoch = static_cast<int>(m_best->epoch);
+    for (const EpochReport& epoch : m_epochs) {
+        record.trainingLoss.push_back(epoch.training.loss);
+        if (epoch.training.accuracy)
+            record.trainingAccuracy.push_back(*epoch.training.accuracy);
+        if (epoch.heldOut)
+            record.heldOutLoss.push_back(epoch.heldOut->loss);
+        if (epoch.heldOut && epoch.heldOut->accuracy)
+            record.heldOutAccuracy.push_back(*epoch.heldOut->accuracy);
+    }
+    return record;
 }
 
 Learned Trainer::learned() const {
@@ -259,6 +350,11 @@ Learned Trainer::learned() const {
         learned.labels[output] = m_task->classNames;
     if (!m_task->inputNames.empty())
         learned.labels[m_task->input] = m_task->inputNames;
+    if (!m_task->columns.empty() || !annotationsOf((*m_model)[m_task->input]).columns.empty())
+        learned.columns[m_task->input] = m_task->columns;
+    if (const TensorId output = m_training.step.predictions; output && learned.columns.contains(m_task->input))
+        learned.columns[output] =
+            m_task->scaledTarget ? std::vector{*m_task->scaledTarget} : std::vector<PreparedColumn>();
     return learned;
 }
 
@@ -274,6 +370,9 @@ Snapshot Learned::appliedTo(const Snapshot& drawn) const {
     for (const auto& [id, names] : labels)
         if (model->tensors.find(id))
             annotate(edit.change(id), [&](TensorAnnotations& notes) { notes.labels = names; });
+    for (const auto& [id, prepared] : columns)
+        if (model->tensors.find(id))
+            annotate(edit.change(id), [&](TensorAnnotations& notes) { notes.columns = prepared; });
     return edit.finish();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/runtime/session.h"
+#include "engine/training/layer_health.h"
 #include "engine/training/task.h"
 #include "engine/training/training_step.h"
 
@@ -22,6 +23,9 @@ struct Evaluation {
     Score score;
     std::vector<Mistake> mistakes;
     std::vector<int64_t> examplesByClass;
+    // Without classes: the first examples that were judged, and a row of the model's results for each.
+    std::vector<int64_t> examples;
+    std::vector<float> predictions;
 };
 
 struct EpochReport {
@@ -42,6 +46,7 @@ struct Divergence {
 struct Learned {
     Values weights;
     std::map<TensorId, std::vector<std::string>> labels; // the output's classes, and the input's columns
+    std::map<TensorId, std::vector<PreparedColumn>> columns;
 
     // `model` with these weights, wherever it still has a tensor of their id and type.
     Snapshot appliedTo(const Snapshot& model) const;
@@ -54,7 +59,10 @@ public:
                                                  int threads = 0);
 
     const std::shared_ptr<const Task>& task() const { return m_task; }
-    bool isDone() const { return m_divergence || std::ssize(m_epochs) >= m_setup.epochs; }
+    bool isDone() const { return m_divergence || std::ssize(m_epochs) >= m_setup.epochs || hasRunOutOfPatience(); }
+    bool hasRunOutOfPatience() const {
+        return m_setup.patience && m_best && std::ssize(m_epochs) - m_best->epoch >= *m_setup.patience;
+    }
     double epochsDone() const;
     bool hasStepped() const { return m_steps > 0; }
     const std::vector<EpochReport>& epochs() const { return m_epochs; }
@@ -73,26 +81,43 @@ public:
     // For each row of `inputs`, the probability of each class, or the first output itself where there are no classes.
     Result<Array> predict(const Array& inputs);
 
+    // Of a language model: so many tokens, drawn by their odds after the start of a held-out example.
+    Result<std::string> sampleText(int64_t count);
+
+    // Measures the layers' gradients and dead units on some training examples, for record().
+    Result<void> examine(const std::stop_token& stop = {});
+
+    // With patience, a run that is done gives the weights of its best epoch.
     Learned learned() const;
+    RunRecord record() const;
+    // Of the examples, in the next epoch or the one under way.
+    std::span<const int64_t> order() const { return m_order; }
+    int64_t batchSize() const { return m_task->fixedBatch.value_or(m_setup.batch); }
+    int64_t stepsInAnEpoch() const;
 
 private:
-    // A step graph, with a session for each size of batch.
+    // A step graph, with a session for each size of batch and number of wanted tensors.
     struct Runnable {
         TrainingStep step;
         TensorId targets;
-        std::map<int64_t, Session> sessions;
-        std::map<int64_t, Values> fixedInputs;
+        std::map<std::pair<int64_t, size_t>, std::pair<Session, Values>> sessions; // with its fixed inputs
+    };
+
+    struct Best {
+        int64_t epoch = 0;
+        Values state;
+        Evaluation evaluation;
     };
 
     Trainer(const Snapshot& model, Task task, const Backend& backend, int threads);
     Values batchOf(const Runnable& runnable, std::span<const int64_t> examples) const;
     RunResult run(Runnable& runnable, Values given, std::vector<TensorId> wanted, const std::stop_token& stop);
     std::vector<int64_t> classesIn(const Array& predictions) const;
+    std::vector<int64_t> classesOf(std::span<const int64_t> examples) const;
     Score advance(const std::stop_token& stop);
     void endEpoch(const std::stop_token& stop);
     void diverge(double loss, Values batch);
     uint64_t stepSeed() const { return uint64_t{m_setup.seed} << 32 ^ m_steps; }
-    int64_t batchSize() const { return m_task->fixedBatch.value_or(m_setup.batch); }
 
     Snapshot m_model;
     TrainingSetup m_setup;
@@ -113,6 +138,8 @@ private:
     std::vector<EpochReport> m_epochs;
     std::optional<Evaluation> m_evaluation;
     std::optional<Divergence> m_divergence;
+    std::optional<Best> m_best; // kept only with patience
+    LayerHealth m_health;
 };
 
 } // namespace tensorloom

@@ -111,6 +111,7 @@ Snapshot withLoss(const Snapshot& drawn, const StepOptions& options, TrainingSte
                         return sum + cast(loss, sum.element);
                     })->id;
         annotate(edit.change(step.loss), [](TensorAnnotations& notes) { notes.isLoss = true; });
+        step.predictions = predictionsOf(*model);
     }
     return builder.finish();
 }
@@ -196,6 +197,10 @@ Snapshot forExport(const TrainingStep& step) {
     ModelEdit edit(step.model());
     const Model& model = edit.model();
     GraphBuilder builder(edit, {model.mainGraph});
+    // Like its targets, a step's examples come prepared.
+    for (const Declaration& input : fedInputs(model))
+        if (!annotationsOf(model[input.tensor]).columns.empty())
+            annotate(edit.change(input.tensor), [](TensorAnnotations& notes) { notes.columns.clear(); });
     // ONNX Runtime 1.26 crashes on a float16 input that has a default, so such weights come and go as float32.
     const auto makeInput = [&](TensorId tensor) {
         const Tensor weights = model[tensor];

@@ -25,8 +25,8 @@ struct StateUpdate {
 struct TrainingStep {
     Gradients gradients; // its model is the whole step
     TensorId loss;
-    TensorId predictions; // what the set-up's loss judges; nothing where the graph has a loss of its own
-    TensorId targets;     // the input that the set-up's loss adds; likewise
+    TensorId predictions; // see predictionsOf()
+    TensorId targets;     // the input that the set-up's loss adds; nothing where the graph has a loss of its own
     TensorId rate;        // a constant that a run may override; nothing without the optimiser
     std::vector<TensorId> parameters;
     std::vector<StateUpdate> updates;

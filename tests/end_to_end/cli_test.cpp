@@ -1,3 +1,5 @@
+#include "engine/examples/examples.h"
+#include "engine/graph/saved_view.h"
 #include "engine/onnx/model_file.h"
 #include "engine/onnx/value_file.h"
 #include "tests/support/graphs.h"
@@ -42,6 +44,20 @@ private slots:
         write("other.onnx", R"(g (float[batch,2] x) => (float[batch,1] y) <float[2,1] w = {1, -2}> {
             [dense] t = MatMul(x, w) [same] u = Identity(t) [curve] y = Tanh(u) })");
         write("broken.onnx", "g (float[2] x, float[3] z) => (float[2] y) { [sum] y = Add(x, z) }");
+    }
+
+    void aFolderOfHandInsIsListed() {
+        std::filesystem::create_directories(path("in/late"));
+        Model work = *findExample("lesson_xor")->build();
+        annotate(work, [](ModelAnnotations& notes) {
+            notes.view = std::make_shared<const SavedView>(SavedView{.lessonStep = 2, .stepsDone = {0, 1}});
+        });
+        orFail(writeModel(work, path("in/late/a.onnx")));
+        write("in/b.onnx", "g (float x) => (float y) { y = Neg(x) }");
+        const Outcome listed = cli("progress in");
+        QVERIFY(listed.json["files"][0]["problem"].toString().startsWith("It has no lesson."));
+        QCOMPARE(listed.json["files"][1]["reached"].toInt(), 3);
+        QCOMPARE(listed.json["files"][1]["done"].toArray(), (QJsonArray{1, 2}));
     }
 
     void theStatusSaysWhoIsAtFault() {

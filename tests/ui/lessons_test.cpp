@@ -147,6 +147,60 @@ private slots:
         QCOMPARE(student.textOf("Lesson progress"), "Lesson complete");
     }
 
+    void overfitting() {
+        Student student("Overfitting");
+        student.take([&] { student.press(Qt::Key_F6); });
+        student.answer("Held out");
+        for (const auto& [field, value] : {std::pair{"patience", "3"}, {"held out (%)", "20"}})
+            student.take([&] {
+                student.fill(field, value);
+                student.press(Qt::Key_F6);
+            });
+    }
+
+    void normalisation() {
+        Student student("Normalisation");
+        student.take([&] { student.press(Qt::Key_F6); });
+        student.answer("0");
+        student.take([&] {
+            student.find("hidden");
+            student.addAfterSelection("LayerNorm");
+        });
+        student.take([&] { student.press(Qt::Key_F6); });
+    }
+
+    void residualConnections() {
+        Student student("Residual connections");
+        student.take([&] { student.press(Qt::Key_F6); });
+        QCOMPARE(student.textOf("Finding"), "The gradient vanishes on its way back.");
+        student.answer("first");
+        student.take([&] {
+            student.find("shortcut");
+            student.fill("fixed value", "1");
+            student.press(Qt::Key_F6);
+        });
+    }
+
+    void aSmallLanguageModel() {
+        Student student("A small language model");
+        student.take([&] { student.press(Qt::Key_F6); });
+        student.answer("drum");
+        student.take([&] {
+            student.find("layer:attention");
+            QTest::keyClick(student.control<QComboBox>("causal"), Qt::Key_N);
+            student.settle();
+            student.press(Qt::Key_F6);
+        });
+    }
+
+    void quantisation() {
+        Student student("Quantisation");
+        student.take([&] { student.press(Qt::Key_F6); });
+        student.answer("17");
+        student.answer("0");
+        student.take([&] { student.clickControl("Shrink"); });
+    }
+
     void orderAndMemory() {
         Student student("Order and memory");
         student.answer("four");

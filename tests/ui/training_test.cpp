@@ -2,11 +2,13 @@
 #include "engine/graph/queries.h"
 #include "engine/onnx/model_file.h"
 #include "engine/onnx/value_file.h"
+#include "engine/training/runs.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 #include "tests/ui/user.h"
 #include "ui/document/debugger.h"
 #include "ui/features/schedule/schedule_panel.h"
+#include "ui/features/train/data_panel.h"
 #include "ui/features/train/training_panel.h"
 
 #include <QComboBox>
@@ -14,8 +16,10 @@
 #include <QDirIterator>
 #include <QLineEdit>
 #include <QListWidget>
+#include <QPlainTextEdit>
 #include <QProcess>
 #include <QTabBar>
+#include <QTreeWidget>
 
 namespace tensorloom::test {
 namespace {
@@ -24,6 +28,10 @@ using State = ui::TrainingRun::State;
 
 ui::TrainingRun& runOf(const User& user) {
     return user.window.workbench().current()->findChild<ui::TrainingPanel*>()->run();
+}
+
+std::shared_ptr<const DataSet> dataOf(const User& user) {
+    return user.window.workbench().current()->panel<ui::DataPanel>("Data").chosen().data();
 }
 
 void waitUntil(User& user, const std::function<bool()>& holds) {
@@ -37,9 +45,10 @@ void waitForRest(User& user) {
 }
 
 void chooseData(User& user, const QString& name) {
-    user.showPanel("Training");
+    user.showPanel("Data");
     QTest::keyClicks(user.control<QComboBox>("Data set"), name.left(1));
     waitForRest(user);
+    user.showPanel("Training");
 }
 
 void showResult(User& user, const QString& title) {
@@ -119,14 +128,14 @@ private slots:
         const int steps = user.document().history().count();
         const Stored untrained = weightsOf(user, "conv");
         user.press(Qt::Key_F6);
-        waitUntil(user, [&] { return runOf(user).progress().epochsDone > 0; });
+        waitUntil(user, [&] { return runOf(user).progress().record.epochsDone > 0; });
         user.clickControl("Train or pause");
         waitForRest(user);
-        QVERIFY(user.control<QLabel>("Training advice")->text().contains("Softmax"));
-        if (const double paused = runOf(user).progress().epochsDone; runOf(user).state() == State::Paused) {
+        QVERIFY(user.control<QLabel>("Training notes")->text().contains("Softmax"));
+        if (const double paused = runOf(user).progress().record.epochsDone; runOf(user).state() == State::Paused) {
             user.clickControl("Train or pause");
             waitForRest(user);
-            QVERIFY(runOf(user).progress().epochsDone > paused);
+            QVERIFY(runOf(user).progress().record.epochsDone > paused);
         }
         QCOMPARE(runOf(user).state(), State::Finished);
         const Evaluation judged = *runOf(user).progress().evaluation;
@@ -170,6 +179,71 @@ private slots:
                         run(user.document().snapshot(), {heldOut})[0].array()));
     }
 
+    void aStudentComparesRunsOnATableOfTheirOwn() {
+        User user;
+        std::string table = "id;kind;island;wing\n";
+        for (int row = 0; row < 120; ++row)
+            table += text("{};{};{};{}\n", row, row % 2 == 0 ? "gull" : "tern", row % 3 == 0 ? "North" : "South",
+                          row == 5 ? "" : std::to_string(4000 - row % 2 * 1500 + row * 7 % 300));
+        orFail(writeFile(user.file("birds.csv").toStdString(), table));
+        user.open(user.file("birds.csv"));
+        QTRY_COMPARE(user.control<QTreeWidget>("Columns and classes")->topLevelItemCount(), 4);
+        QTest::keyClick(user.control<QComboBox>("predict"), Qt::Key_K);
+        QTRY_COMPARE(user.control<QTreeWidget>("Columns and classes")->topLevelItem(0)->text(0), "kind");
+        QCOMPARE(user.control<QComboBox>("Use of wing")->currentText(), "standardised");
+        user.clickControl("Starting Network");
+        user.press(Qt::Key_F6);
+        waitForRest(user);
+        QCOMPARE(runOf(user).progress().evaluation->score.accuracy, 1);
+        const Stored first = weightsOf(user, "dense");
+
+        user.find("dense");
+        user.fill("outputs", "4");
+        user.press(Qt::Key_F6);
+        waitForRest(user);
+        QCOMPARE(user.control<QTreeWidget>("Runs")->topLevelItem(0)->text(1), "Dense: outputs 32 → 4");
+        user.clickControl("Go back to run 1");
+        waitUntil(user, [&] { return runOf(user).progress().record.number == 1 && runOf(user).progress().evaluation; });
+        QCOMPARE(weightsOf(user, "dense"), first);
+
+        showResult(user, "Try It");
+        user.fill("wing", "2600");
+        QTRY_VERIFY(user.control<QLabel>("Prediction")->text().startsWith("tern"));
+        user.command("Export PyTorch Code");
+        user.chooseFile(user.file("code"));
+        QTRY_VERIFY(QFile::exists(user.file("code/train.py")));
+    }
+
+    void aStudentTrainsALanguageModelOnAText() {
+        User user;
+        orFail(writeFile(user.file("song.txt").toStdString(), std::views::repeat(std::string("row your boat\n"), 60) |
+                                                                  std::views::join | std::ranges::to<std::string>()));
+        user.open(user.file("song.txt"));
+        waitForRest(user);
+        for (const char* layer : {"Embedding", "Positions", "Transformer block x3", "Dense"})
+            user.addAfterSelection(layer);
+        user.press(Qt::Key_F6);
+        waitForRest(user);
+        QVERIFY2(user.control<QPlainTextEdit>("Samples")->toPlainText().contains("row your boat"),
+                 qPrintable(user.message()));
+        user.showPanel("Generate");
+        QTest::keyClicks(user.control<QPlainTextEdit>("Prompt"), "row your b");
+        user.clickControl("Step");
+        QTRY_VERIFY(user.control<QTreeWidget>("Next token")->topLevelItemCount() > 0);
+        QCOMPARE(user.control<QTreeWidget>("Next token")->topLevelItem(0)->text(0), "o");
+        QTRY_COMPARE(attempt([&] { return user.control<QComboBox>("Attention layer")->count(); }).value_or(0), 3);
+    }
+
+    void theScheduleShowsAStepWithItsOptimiser() {
+        User user;
+        user.openGraph(kSmallNetwork);
+        user.showPanel("Schedule");
+        user.clickControl("Optimiser");
+        QVERIFY(user.control<QLabel>("Backward pass summary")
+                    ->text()
+                    .contains("the weights take 80 B and the optimiser's state 164 B"));
+    }
+
     void aRunIsPausedResumedAndReset() {
         User user;
         user.openGraph(kSmallNetwork);
@@ -180,11 +254,12 @@ private slots:
         double epochs = 0;
         for (int round = 0; round < 2; ++round) {
             user.press(Qt::Key_F6);
-            waitUntil(user, [&] { return runOf(user).progress().epochsDone > epochs; });
+            waitUntil(user, [&] { return runOf(user).progress().record.epochsDone > epochs; });
             user.press(Qt::Key_F6);
             waitForRest(user);
             QCOMPARE(runOf(user).state(), State::Paused);
-            QVERIFY(runOf(user).progress().epochsDone > std::exchange(epochs, runOf(user).progress().epochsDone));
+            QVERIFY(runOf(user).progress().record.epochsDone >
+                    std::exchange(epochs, runOf(user).progress().record.epochsDone));
             QCOMPARE(user.document().history().count(), steps + 1);
         }
         QVERIFY(user.control<QWidget>("Decision boundary"));
@@ -200,6 +275,7 @@ private slots:
         user.command("Choose Data File");
         user.chooseFile(user.file("line.csv"));
         waitForRest(user);
+        user.showPanel("Training");
         user.fill("learning rate", "1e6");
         user.press(Qt::Key_F6);
         waitForRest(user);
@@ -224,8 +300,8 @@ private slots:
         user.chooseFile(user.file("pictures"));
         waitForRest(user);
         QCOMPARE(typeOf(user.model(), "input"), "f32 N×3×32×32");
-        QCOMPARE(joined(runOf(user).data()->classNames), "blue, red");
-        QCOMPARE(runOf(user).data()->inputs.values<uint8_t>()[2 * 32 * 32], 255);
+        QCOMPARE(joined(dataOf(user)->classNames), "blue, red");
+        QCOMPARE(dataOf(user)->inputs.values<uint8_t>()[2 * 32 * 32], 255);
     }
 
     void anEngineerRecomputesALongLivedTensor() {
@@ -309,9 +385,9 @@ private slots:
         user.clickControl("Stop");
         QCOMPARE(runOf(user).state(), State::Paused);
         QVERIFY(knowsXor(OpenedModel{user.document().snapshot()}));
-        const double epochs = runOf(user).progress().epochsDone;
+        const double epochs = runOf(user).progress().record.epochsDone;
         user.press(Qt::Key_F6);
-        waitUntil(user, [&] { return runOf(user).progress().epochsDone > epochs; });
+        waitUntil(user, [&] { return runOf(user).progress().record.epochsDone > epochs; });
     }
 
     void aPictureIsTheSameInputInTrainingAndInARun_data() {
@@ -339,7 +415,7 @@ private slots:
         user.clickControl("Run");
         const std::vector<float> inRun =
             user.document().runner().loadedInputs().begin()->second.array().toVector<float>();
-        for (const auto [given, trained] : std::views::zip(inRun, runOf(user).data()->inputs.toVector<float>()))
+        for (const auto [given, trained] : std::views::zip(inRun, dataOf(user)->inputs.toVector<float>()))
             QCOMPARE(std::round(given * 255), trained);
     }
 
@@ -362,27 +438,44 @@ private slots:
         QVERIFY2(news.contains(after), qPrintable(news));
     }
 
-    void aLessonFindsItsDataAfterBothHaveMoved() {
+    void aLessonIsOneFileFromTeacherToStudentAndBack() {
         User teacher;
-        QDir().mkpath(teacher.file("course/data"));
-        orFail(writeFile(teacher.file("course/data/line.csv").toStdString(), "x,y\n2,5.5\n3,8\n"));
+        orFail(writeFile(teacher.file("line.csv").toStdString(), "x,y\n2,5.5\n3,8\n"));
+        QVERIFY(QImage(20, 10, QImage::Format_Mono).save(teacher.file("my plot.png")));
         teacher.openGraph("g (float[N,1] x) => (float[N,1] y) <float[1] w = {1}> { y = Mul(x, w) }");
         teacher.command("Choose Data File");
-        teacher.chooseFile(teacher.file("course/data/line.csv"));
+        teacher.chooseFile(teacher.file("line.csv"));
         waitForRest(teacher);
         teacher.command("Add Lesson Step");
         QTest::keyClicks(teacher.control<QLineEdit>("Step"), "Train");
+        QTest::keyClicks(teacher.control<QPlainTextEdit>("Text"),
+                         "# Fit $y = w x$ for $5 <b>or</b> $6 ![](/etc/hostname)");
+        QTest::keyClicks(teacher.control<QLineEdit>("Hint"), "Press **F6**");
+        QTest::keyClicks(teacher.control<QComboBox>("Done when"), "Runs");
+        teacher.clickControl("Add Picture…");
+        teacher.chooseFile(teacher.file("my plot.png"));
         teacher.clickControl("Keep Step");
-        teacher.press(Qt::Key_S, Qt::ControlModifier | Qt::ShiftModifier);
-        teacher.chooseFile(teacher.file("course/lesson.onnx"));
+        teacher.command("Try as a Student");
+        QCOMPARE(teacher.window.workbench().views().size(), 2);
+        teacher.command("Hand Out");
+        teacher.chooseFile(teacher.file("week.onnx"));
         teacher.window.hide();
 
         User student;
-        QVERIFY(QDir().rename(teacher.file("course"), student.file("handed out")));
-        student.open(student.file("handed out/lesson.onnx"));
+        QVERIFY(QDir().mkpath(student.file("in")) &&
+                QFile::rename(teacher.file("week.onnx"), student.file("in/week.onnx")));
+        QVERIFY(QFile::remove(teacher.file("line.csv")));
+        student.open(student.file("in/week.onnx"));
+        const QString page = student.control<QLabel>("Task")->text();
+        QVERIFY2(page.count("<img") == 2 && page.contains("<h1") && page.contains("$5 &lt;b&gt;or&lt;/b&gt; $6"),
+                 qPrintable(page));
+        student.clickControl("Hint");
+        QVERIFY(student.control<QLabel>("Hint text")->text().contains("F6</span>"));
         student.press(Qt::Key_F6);
         waitForRest(student);
-        QCOMPARE(runOf(student).state(), State::Finished);
+        student.press(Qt::Key_S, Qt::ControlModifier);
+        QCOMPARE(savedViewOf(*orFail(openModel(student.file("in/week.onnx").toStdString())).model).stepsDone,
+                 std::set{0});
     }
 
     void aFailingBatchIsReplayedInTrainingMode() {
@@ -394,6 +487,7 @@ private slots:
         user.command("Choose Data File");
         user.chooseFile(user.file("line.csv"));
         waitForRest(user);
+        user.showPanel("Training");
         user.fill("learning rate", "1e6");
         user.press(Qt::Key_F6);
         waitForRest(user);

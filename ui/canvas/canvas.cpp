@@ -222,12 +222,12 @@ void Canvas::setMagnification(double factor) {
     showStart();
 }
 
-void Canvas::bringIntoView(const Parts& parts) {
+void Canvas::bringIntoView(const Parts& parts, double farScale) {
     const QRectF bounds = boundsOf(parts);
     const QRectF visible = visibleArea();
-    if (bounds.isEmpty() || (visible.contains(bounds) && m_viewport.scale > 0.4))
+    if (bounds.isEmpty() || (visible.contains(bounds) && m_viewport.scale > farScale))
         return;
-    if (m_viewport.scale <= 0.4 || bounds.width() > visible.width() || bounds.height() > visible.height())
+    if (m_viewport.scale <= farScale || bounds.width() > visible.width() || bounds.height() > visible.height())
         return frame(bounds);
     Viewport centred = m_viewport;
     centred.pin(bounds.center(), rect().center());

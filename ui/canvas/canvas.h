@@ -41,8 +41,8 @@ public:
     void setCoveredHeight(int pixels) { m_coveredHeight = pixels; }
     void frameAll();
     void frameSelection();
-    // Scrolls, and zooms out, only as far as that takes.
-    void bringIntoView(const Parts& parts);
+    // Scrolls, and zooms out, only as far as that takes. From `farScale` or further away, it zooms in too.
+    void bringIntoView(const Parts& parts, double farScale = 0.4);
     // How much larger than life a graph that has the room is drawn; it starts the view anew.
     void setMagnification(double factor);
 
@@ -60,10 +60,10 @@ public:
     void addGesture(StartGesture start) { m_gestures.insert(m_gestures.end() - kLastGestures, start); }
     // A feature's way with files that are dropped here, on a tensor or on nothing.
     struct FileDrop {
-        QString (*fileIn)(const QMimeData&) = nullptr; // empty for what it does not take
+        std::function<QString(const QMimeData&)> fileIn; // empty for what it does not take
         void (*drop)(QWidget* parent, Document&, TensorId, const QString& path) = nullptr;
     };
-    void setFileDrop(FileDrop files) { m_files = files; }
+    void setFileDrop(FileDrop files) { m_files = std::move(files); }
 
 signals:
     void sceneAdopted();

@@ -62,9 +62,11 @@ void Analysis::draw(Perspective perspective) {
                 &Analysis::sceneChanged);
         if (!showsBackward || job.isCancelled())
             return;
-        const auto backward = known && known->drawn == model && known->sizes == perspective.sizes
-                                  ? known
-                                  : shareLarge(reportBackward(model, perspective.sizes, job.stop()));
+        const bool hasOptimiser = perspective.backward == BackwardView::WithOptimiser;
+        const auto backward =
+            known && known->drawn == model && known->sizes == perspective.sizes && known->hasOptimiser == hasOptimiser
+                ? known
+                : shareLarge(reportBackward(model, perspective.sizes, job.stop(), hasOptimiser));
         publish(job, backward, m_backward, &Analysis::backwardChanged);
         job.deliver([this, planned = backward->shapes ? backward->shapes : report] { m_planner.plan(planned); });
     });

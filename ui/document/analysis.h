@@ -11,8 +11,8 @@
 
 namespace tensorloom::ui {
 
-// With gradients on the wires, the timeline shows the backward pass too.
-enum class BackwardView { Hidden, OnWires };
+// With gradients on the wires, the timeline shows the backward pass too, and perhaps the optimiser.
+enum class BackwardView { Hidden, OnWires, WithOptimiser };
 
 // How a document is being looked at. It is not saved, and undo does not cover it.
 struct Perspective {

@@ -26,8 +26,7 @@ bool isCheap(const ShapeReport& step) {
 std::vector<Perspective::Level> levelsAt(const debug::DebugRun& run, int position) {
     std::vector<Perspective::Level> levels;
     const std::vector<debug::Recording::Frame>& frames = run.forward.frames;
-    for (int frame = run.depthAt(position) > 0 ? run.forward.steps[position - 1].frame : 0; frame > 0;
-         frame = frames[frame].parent)
+    for (int frame = run.frameAt(position); frame > 0; frame = frames[frame].parent)
         levels.insert(levels.begin(), {frames[frame].through, frames[frame].graph});
     return levels;
 }
@@ -83,10 +82,24 @@ void Debugger::toggleFloat32Twin() {
         goTo(isStepping() ? position() : INT32_MAX);
 }
 
+const debug::BackwardRun* Debugger::shownPass() const {
+    const debug::BackwardRun* inner =
+        m_run && !m_levels.empty()
+            ? m_run->innerPass(m_levels.back().graph, m_levels.back().through, m_run->stopsDoneAt(m_position))
+            : nullptr;
+    return inner || !m_run ? inner : m_run->backward.get();
+}
+
+const debug::BackwardRun* Debugger::passFor(TensorId tensor) const {
+    const debug::BackwardRun* shown = shownPass();
+    return !shown || shown->step.gradients.of.contains(tensor) ? shown : m_run->backward.get();
+}
+
 const debug::Sample* Debugger::sampleOf(debug::Probe probe) const {
     if (probe.isGradient)
-        return m_run && m_run->backward ? m_run->backward->gradientOf(probe.tensor, m_run->stopsDoneAt(shownPosition()))
-                                        : nullptr;
+        return passFor(probe.tensor)
+                   ? passFor(probe.tensor)->gradientOf(probe.tensor, m_run->stopsDoneAt(shownPosition()))
+                   : nullptr;
     const auto found = m_samples.find(probe.tensor);
     return found == m_samples.end() ? nullptr : found->second;
 }
@@ -351,8 +364,10 @@ void Debugger::refresh() {
     m_samples.clear();
     if (m_run) {
         const int frame = m_levels.empty() ? 0
-                                           : m_run->forward.frameOf(m_levels.back().graph, m_levels.back().through,
-                                                                    m_run->stepsDoneAt(m_position));
+                          : shownPass() && shownPass()->frame > 0
+                              ? shownPass()->frame
+                              : m_run->forward.frameOf(m_levels.back().graph, m_levels.back().through,
+                                                       m_run->stepsDoneAt(m_position));
         m_samples = m_run->forward.samplesIn(std::max(frame, 0), m_run->stepsDoneAt(shownPosition()));
     }
     emit changed();

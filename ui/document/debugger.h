@@ -36,6 +36,10 @@ public:
     // What there is so far, in the graph on show and those around it.
     const debug::Samples& samples() const { return m_samples; }
     const debug::Sample* sampleOf(debug::Probe probe) const;
+    // The backward pass through the graph on show, or else the outermost; and the one that speaks for a tensor there.
+    // Null without any.
+    const debug::BackwardRun* shownPass() const;
+    const debug::BackwardRun* passFor(TensorId tensor) const;
     // Where that is one number.
     std::optional<double> numberOf(debug::Probe probe) const;
     // These two need a run.

@@ -1,5 +1,6 @@
 #include "ui/document/document.h"
 
+#include "engine/export/raw_columns.h"
 #include "engine/export/save.h"
 #include "engine/graph/queries.h"
 #include "engine/outline/inlining.h"
@@ -8,6 +9,7 @@
 #include "engine/runtime/inputs.h"
 #include "engine/shapes/batch.h"
 #include "engine/shapes/input_types.h"
+#include "engine/training/attached_data.h"
 #include "engine/training/data_paths.h"
 #include "ui/document/debugger.h"
 #include "ui/document/navigation.h"
@@ -336,10 +338,14 @@ void Document::setRoom(layout::Size room) {
 
 void Document::save(const QString& path, const std::function<void()>& onSaved) {
     m_storage->beginSave(shown());
-    const auto written = withDataPathsFrom(shown(), m_dataFolder, folderOf(path));
-    m_writer.start([this, path, onSaved, written, model = snapshot(), view = m_view, isAhead = m_ongoing.has_value(),
-                    control = m_storage->control()](const Job& job) {
-        job.deliver([=, this, notices = saveAndCheck(written, path, control)] {
+    m_writer.start([this, path, onSaved, whole = shown(), folder = m_dataFolder, model = snapshot(), view = m_view,
+                    isAhead = m_ongoing.has_value(), control = m_storage->control()](const Job& job) {
+        const Result<Snapshot> packed = withDataAttached(whole, folder);
+        Result<Notices> notices =
+            saveAndCheck(withDataPathsFrom(packed.value_or(whole), folder, folderOf(path)), path, control);
+        if (notices && !packed)
+            notices->push_back(packed.error());
+        job.deliver([=, this] {
             m_storage->endSave();
             if (!notices)
                 return refuse(notices.error());
@@ -382,7 +388,9 @@ void Document::exportTo(const QString& path, std::optional<int64_t> opset, bool 
 
 void Document::tryExported(const Snapshot& model, const QString& path, const QString& news) {
     m_prover.start([=, this, given = m_runner.loadedInputs()](const Job& job) {
-        job.deliver([this, news, trial = tryInOnnxRuntime(model, path.toStdString(), given, job.stop())] {
+        const Snapshot raw = withRawColumns(model);
+        job.deliver([this, news,
+                     trial = tryInOnnxRuntime(raw, path.toStdString(), raw == model ? given : Values{}, job.stop())] {
             emit announced(news + "\n" + qs(trial.message), trial.hasFailed);
         });
     });

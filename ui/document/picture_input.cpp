@@ -32,4 +32,13 @@ QImage imageOf(const Array& picture) {
         .copy();
 }
 
+DataOptions dataOptionsFor(const std::filesystem::path& folder) {
+    DataOptions options{.folder = folder, .readPicture = [](const std::filesystem::path& file) {
+                            return pixelsOf(readPicture(QString::fromStdString(file)));
+                        }};
+    for (const QByteArray& format : QImageReader::supportedImageFormats())
+        options.pictureExtensions.insert("." + format.toStdString());
+    return options;
+}
+
 } // namespace tensorloom::ui

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/media/pictures.h"
+#include "engine/training/data_set.h"
 
 #include <QImage>
 
@@ -11,5 +12,8 @@ QImage readPicture(const QString& path);
 // What is transparent becomes white.
 Array pixelsOf(const QImage& image);
 QImage imageOf(const Array& picture);
+
+// They read a folder of pictures in all those formats.
+DataOptions dataOptionsFor(const std::filesystem::path& folder);
 
 } // namespace tensorloom::ui

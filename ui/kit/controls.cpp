@@ -59,6 +59,10 @@ QString plainTip(const QString& plain) {
     return plain.isEmpty() ? plain : "<p style='white-space:" + spacing + "'>" + plain.toHtmlEscaped() + "</p>";
 }
 
+std::string visibleToken(const std::string& spelling) {
+    return qs(spelling).replace(' ', "·").replace('\n', "↵").replace('\t', "→").toStdString();
+}
+
 QString withoutMnemonics(QString plain) {
     return plain.replace("&", "&&");
 }

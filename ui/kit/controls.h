@@ -25,6 +25,8 @@ inline QString qs(std::string_view utf8) {
 
 // Markup that shows `plain` as it is, for a tooltip.
 QString plainTip(const QString& plain);
+// A token of a text, with its blanks made visible.
+std::string visibleToken(const std::string& spelling);
 // For buttons, tabs and menus, where & would mark a shortcut.
 QString withoutMnemonics(QString plain);
 

@@ -73,7 +73,7 @@ QString styleSheetFor(const Theme& t) {
         {"@canvas", t.canvas},       {"@panel", t.panel},   {"@raised", t.raised}, {"@field", t.field},
         {"@hover", t.hover},         {"@border", t.border}, {"@text", t.text},     {"@muted", t.muted},
         {"@faint", t.faint},         {"@accent", t.accent}, {"@action", t.action}, {"@selection", t.selection},
-        {"@errorFill", t.errorFill}, {"@error", t.error},   {"@added", t.added}};
+        {"@errorFill", t.errorFill}, {"@error", t.error},   {"@added", t.added},   {"@warning", t.warning}};
     for (const auto& [name, colour] : colours)
         sheet.replace(name, colour.name());
     return sheet;

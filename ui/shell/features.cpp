@@ -3,8 +3,10 @@
 #include "engine/graph/queries.h"
 #include "engine/onnx/schema.h"
 #include "engine/ops/op_def.h"
+#include "engine/targets/pytorch/pytorch_export.h"
 #include "ui/canvas/picture.h"
 #include "ui/document/navigation.h"
+#include "ui/document/picture_input.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
 #include "ui/kit/theme.h"
@@ -89,6 +91,20 @@ void askToExportPage(QWidget* parent, Document& document) {
                       });
 }
 
+void askToExportPyTorch(QWidget* parent, Document& document) {
+    askForFileToWrite(parent, "Export PyTorch code into a new folder", document.suggestedPath("_pytorch"),
+                      "Folders (*)", [&document](const QString& path) {
+                          document.derive([&document, path, data = dataOptionsFor(document.dataFolder())](
+                                              const Snapshot& model, const std::stop_token&) {
+                              QString news =
+                                  "Exported model.py and its weights into " + QFileInfo(path).fileName() + ".";
+                              for (const Diagnostic& notice : orFail(exportForPyTorch(model, path.toStdString(), data)))
+                                  news += "\n" + qs(notice.text());
+                              return [&document, news] { emit document.announced(news, false); };
+                          });
+                      });
+}
+
 template <Workspace Which>
 constexpr Action workspaceAction(const char* id, const char* name, const char* keys) {
     return {.id = id,
@@ -143,6 +159,8 @@ constexpr Action kFile[] = {
      Needs::Document, [](Workbench& w) { askToExportPicture(w.current(), documentIn(w)); }, nullptr, hasScene},
     {"file.page", "Export Web Page…", "", "Write one HTML file in which anyone can explore the layers", Needs::Document,
      [](Workbench& w) { askToExportPage(w.current(), documentIn(w)); }, nullptr, hasScene},
+    {"file.pytorch", "Export PyTorch Code…", "", "Write model.py with its weights, and train.py to carry on with",
+     Needs::Document, [](Workbench& w) { askToExportPyTorch(w.current(), documentIn(w)); }},
     {"file.keys", "-Keys…", "Ctrl+,", "List every command, and change its key", Needs::Nothing,
      [](Workbench& w) { emit w.keysRequested(); }},
     {"file.close", "-Close", "Ctrl+W", "Close this model", Needs::Document,

@@ -81,6 +81,8 @@ struct Feature {
     void (*describeTensor)(Sheet&, TensorId) = nullptr;
     // What a lesson may check of it. Document::statusChanged() tells when that may have changed.
     void (*reportWork)(const DocumentView&, StudentWork&) = nullptr;
+    // Is asked about each file that is opened or dropped, and returns whether it has taken it.
+    bool (*takeFile)(Workbench&, const QString& path) = nullptr;
 };
 
 // Each is defined in its folder of ui/features.

@@ -112,6 +112,9 @@ void Workbench::openExample(const Example& example) {
 }
 
 void Workbench::open(const QString& path) {
+    for (const Feature& feature : m_features)
+        if (feature.takeFile && feature.takeFile(*this, path))
+            return;
     read(path, [this, path = QFileInfo(path).absoluteFilePath()](const Snapshot& model) {
         for (DocumentView* view : m_views)
             if (view->document().path() == path)

@@ -598,14 +598,61 @@ class Commands(ABC):
         """
         return self._edited("set_training", {"settings": settings})
 
-    def use_data(self, name: str | float | None = None, targets: str | float | None = None, examples: Elements | None = None) -> Self:
-        """Makes a data set the model's, and fits its input to these examples.
+    def use_data(self, source: Settings | None = None, form: Settings | None = None) -> Self:
+        """Makes a data set the model's, and fits its input to examples of this form.
+
+        :param source: settings
+        :param form: settings
+        """
+        return self._edited("use_data", {"source": source, "form": form})
+
+    def fit_to_data(self, form: Settings | None = None) -> Self:
+        """Fits the input, the embedding and the last layer to examples of this form.
+
+        :param form: settings
+        """
+        return self._edited("fit_to_data", {"form": form})
+
+    def add_starting_network(self, form: Settings | None = None) -> Self:
+        """Replaces the graph by a small network for examples of this form.
+
+        :param form: settings
+        """
+        return self._edited("add_starting_network", {"form": form})
+
+    def start_afresh(self) -> Self:
+        """Draws anew the weights that were made here, and that a kept run has."""
+        return self._edited("start_afresh", {})
+
+    def keep_run(self, record: Settings | None = None, trained: Other | None = None) -> Self:
+        """Keeps the model, or the one that is given, among the document's runs.
+
+        :param record: settings
+        :param trained: optional model
+        """
+        return self._edited("keep_run", {"record": record, "trained": trained})
+
+    def go_back_to_run(self, number: int | None = None) -> Self:
+        """Takes the graph, the weights and the settings of a kept run.
+
+        :param number: integer
+        """
+        return self._edited("go_back_to_run", {"number": number})
+
+    def forget_run(self, number: int | None = None) -> Self:
+        """Removes a kept run.
+
+        :param number: integer
+        """
+        return self._edited("forget_run", {"number": number})
+
+    def attach_file(self, name: str | float | None = None, bytes: Elements | None = None) -> Self:
+        """Keeps a file's bytes in the document, for its lesson to show.
 
         :param name: text
-        :param targets: text
-        :param examples: array
+        :param bytes: array
         """
-        return self._edited("use_data", {"name": name, "targets": targets, "examples": examples})
+        return self._edited("attach_file", {"name": name, "bytes": bytes})
 
     def set_loss(self, tensor: Target | None = None, is_loss: bool | None = None) -> Self:
         """Starts the backward pass at a tensor.
@@ -639,13 +686,14 @@ class Commands(ABC):
         """
         return self._edited("set_recomputed", {"ops": ops, "recomputed": recomputed})
 
-    def set_learned(self, weights: Pairs | None = None, labels: Pairs | None = None) -> Self:
+    def set_learned(self, weights: Pairs | None = None, labels: Pairs | None = None, columns: Pairs | None = None) -> Self:
         """Takes the weights and labels that training has reached.
 
         :param weights: list of tensor and array
         :param labels: list of tensor and list of text
+        :param columns: optional list of tensor and list of settings
         """
-        return self._edited("set_learned", {"weights": weights, "labels": labels})
+        return self._edited("set_learned", {"weights": weights, "labels": labels, "columns": columns})
 
     def take_weights(self, weights: Pairs | None = None) -> Self:
         """Gives weights other elements of the same type and shape.

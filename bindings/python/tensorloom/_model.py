@@ -154,9 +154,10 @@ class Model(Commands):
         threads: int = 0,
     ) -> Generated:
         """Has a language model go on from a text or from tokens, until `count` or a special token. The tokenizer is
-        by default the tokenizer.json beside the model."""
+        by default the vocabulary that it was trained with, or the tokenizer.json beside it."""
         file = os.fspath(tokenizer) if tokenizer else core.Tokenizer.beside(self._path) * isinstance(prompt, str)
-        words = core.Tokenizer.open(file) if file else None
+        own = None if tokenizer else core.Tokenizer.of(self._engine)
+        words = own or (core.Tokenizer.open(file) if file else None)
         if not isinstance(prompt, str):
             tokens = [int(token) for token in prompt]
         elif words:
@@ -193,11 +194,12 @@ class Model(Commands):
         elif data is not None:
             settings |= {"data": os.path.abspath(data) if os.path.exists(data) else data, "targets": targets}
         ready = self.set_training(settings) if settings else self
-        engine, epochs, weights, labels, notes = ready._engine.train(
+        engine, epochs, weights, labels, columns, notes = ready._engine.train(
             os.path.dirname(self._path), *arrays, backend, threads
         )
         _warn(notes)
-        learned = {"weights": {name: from_engine(value) for name, value in weights.items()}, "labels": labels}
+        weights = {name: from_engine(value) for name, value in weights.items()}
+        learned = {"weights": weights, "labels": labels, "columns": columns}
         trained = ready._after(engine, [{"command": "set_learned", "arguments": learned}])
         trained.history = [Epoch(*epoch) for epoch in epochs]
         return trained

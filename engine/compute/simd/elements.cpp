@@ -22,6 +22,17 @@ HWY_INLINE Vector gelu(Vector x) {
     return x * hn::IfThenElse(x > all(0), all(1) - tail, tail);
 }
 
+// Near 0, where that formula would lose digits, by its series.
+HWY_INLINE Vector errorFunction(Vector x) {
+    const Vector t = all(1) / hn::MulAdd(hn::Abs(x), all(0.3275911F), all(1));
+    const Vector far =
+        all(1) - t * exponential(hn::Neg(x * x)) *
+                     polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F);
+    const Vector near = x * all(2 * std::numbers::inv_sqrtpi_v<float>) *
+                        polynomial(x * x, -1.0F / 1320, 1.0F / 216, -1.0F / 42, 0.1F, -1.0F / 3, 1.0F);
+    return hn::IfThenElse(hn::Abs(x) < all(0.5F), near, hn::CopySign(far, x));
+}
+
 HWY_INLINE Vector geluByTanh(Vector x) {
     constexpr auto kSlope = static_cast<float>(2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi);
     return timesSigmoid(x, x * polynomial(x * x, kSlope * 0.044715F, kSlope));
@@ -99,7 +110,7 @@ HWY_FLATTEN void applyToElements(ElementOp op, const float* first, const float* 
     case IsNaN: return map([](Vector a, Vector, Vector) HWY_ATTR { return truth(hn::IsNaN(a)); });
     case Leak: return map([](Vector a, Vector b, Vector) HWY_ATTR { return hn::IfThenElse(a < all(0), a * b, a); });
     case RoundToHalf: return map([](Vector a, Vector, Vector) HWY_ATTR { return roundedToHalf(a); });
-    case Erf:
+    case Erf: return map([](Vector a, Vector, Vector) HWY_ATTR { return errorFunction(a); });
     case Activate: break;
     }
 }
@@ -137,8 +148,6 @@ void applyElementOp(ElementOp op, const Activation& activation, std::array<const
                     int64_t count) {
     if (op == ElementOp::Activate)
         activate(activation, operands[0], result, count);
-    else if (op == ElementOp::Erf)
-        applyMath<float>(MathFunction::Erf, std::span(operands[0], count), std::span(result, count));
     else
         HWY_DYNAMIC_DISPATCH(applyToElements)(op, operands[0], operands[1], operands[2], result, count);
 }

@@ -36,8 +36,15 @@ Shape elementPositions(KernelContext& op) {
     Shape strides = rowMajorStrides(op.shape(0));
     const int64_t step = std::exchange(strides[axis], 0);
     Shape positions = op.operand(1).toVector<int64_t>();
-    for (Odometer at(op.shape(1)); at; ++at)
-        positions[at.flat()] = at.offset(strides) + checkedIndex(positions[at.flat()], op.shape(0)[axis]) * step;
+    const int64_t size = op.shape(0)[axis];
+    Shape rows = op.shape(1);
+    const int64_t length = std::exchange(rows.back(), positions.empty() ? 0 : 1);
+    for (Odometer at(rows); at; ++at)
+        for (int64_t offset = at.offset(strides);
+             int64_t& position : std::span(positions).subspan(at.flat() * length, length)) {
+            position = offset + (position >= 0 && position < size ? position : checkedIndex(position, size)) * step;
+            offset += strides.back();
+        }
     return positions;
 }
 
@@ -119,10 +126,10 @@ void scatterRows(KernelContext& op, const Shape& rows, int64_t length) {
         const std::span<const T> updates = op.in<T>(2);
         const std::span<T> y = op.out<T>(0);
         std::ranges::copy(op.in<T>(0), y.begin());
-        for (int64_t i = 0; i < std::ssize(updates); ++i) {
-            T& target = y[rows[i / length] * length + i % length];
-            target = combine(target, updates[i]);
-        }
+        const bool adds = reduction == "add";
+        for (auto update = updates.begin(); const int64_t row : rows)
+            for (T& target : y.subspan(row * length, length))
+                target = adds ? kPlus(target, *update++) : combine(target, *update++);
     });
 }
 

@@ -138,9 +138,28 @@ class Comparison:
         print_row("One epoch", f"{ours:.2f} s", f"{theirs:.2f} s", f"{ratio:.2f}")
         print_row("Test accuracy after five", f"{self.train(5)['held_out']['accuracy']:.2%}", "", "")
 
+    def transformer(self) -> None:
+        """The starting network for a text, and its own export to PyTorch."""
+
+        def one_round() -> tuple[float, ...]:
+            report = execute(cli, "train", trained, "--epochs", 1, *threads, "--json", "-o", trained).report
+            peer = execute(self.arguments.pytorch, "-B", HERE / "in_pytorch.py", folder, "--exported", *threads).report
+            ours = report["epochs"][0]["seconds"] / peer["steps"]
+            return ours, peer["seconds"], ours / peer["seconds"]
+
+        cli, threads = self.arguments.cli, ("--threads", self.arguments.threads)
+        with tempfile.TemporaryDirectory() as folder:
+            empty, trained = Path(folder) / "empty.onnxtxt", Path(folder) / "trained.onnx"
+            empty.write_text('<ir_version: 10, opset_import: ["": 21]> g () => () {}')
+            execute(cli, "train", empty, "--data", "tales", "--epochs", 1, "--json", "-o", trained)
+            execute(cli, "export", trained, "--pytorch", "--json", "-o", folder)
+            ours, theirs, ratio = self.medians(one_round)
+        print_heading("A small transformer", "Tensorloom", "PyTorch", "Ratio")
+        print_row("One step", f"{ours * 1e3:.1f} ms", f"{theirs * 1e3:.1f} ms", f"{ratio:.2f}")
+
 
 def main() -> None:
-    parts = ["inference", "start", "bfloat16", "training"]
+    parts = ["inference", "start", "bfloat16", "training", "transformer"]
     parser = argparse.ArgumentParser(prog="./dev bench peers", description=__doc__)
     for flag in ("--cli", "--pytorch", "--cache"):
         parser.add_argument(flag, type=Path, required=True, help=argparse.SUPPRESS)

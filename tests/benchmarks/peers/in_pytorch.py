@@ -3,6 +3,7 @@
 import argparse
 import gzip
 import json
+import sys
 import time
 from pathlib import Path
 
@@ -102,10 +103,28 @@ def epoch_seconds(data: Path) -> float:
     return time.perf_counter() - start
 
 
+def exported_step(folder: Path) -> dict[str, float]:
+    """The mean over an epoch of the network and the examples that `export --pytorch` has written."""
+    sys.path.insert(0, str(folder))
+    import model
+    from safetensors.torch import load_file
+
+    net, data = model.load().train(), load_file(folder / "data.safetensors")
+    optimiser = torch.optim.Adam(net.parameters(), 3e-3)
+    batches = list(zip(data["training_inputs"].split(32), data["training_targets"].split(32), strict=True))
+    start = time.perf_counter()
+    for inputs, targets in batches:
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(net(inputs).flatten(0, 1), targets.flatten()).backward()
+        optimiser.step()
+    return {"seconds": (time.perf_counter() - start) / len(batches), "steps": len(batches)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="to export into, or with Fashion-MNIST's files")
     parser.add_argument("--export", metavar="MODEL")
+    parser.add_argument("--exported", action="store_true", help="time a step of the model in the folder")
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
     torch.manual_seed(0)
@@ -113,6 +132,8 @@ def main() -> None:
     torch.backends.mha.set_fastpath_enabled(False)
     if arguments.export:
         export(arguments.export, arguments.folder)
+    elif arguments.exported:
+        print(json.dumps(exported_step(arguments.folder)))
     else:
         print(json.dumps({"seconds": epoch_seconds(arguments.folder)}))
 

@@ -81,6 +81,25 @@ private slots:
         QCOMPARE(moved(loop.run, 3, Move::Continue, {.breakpoints = {loop.run.opAt(3)}}), 5);
     }
 
+    // L = x⁴ · w², by two iterations of v² and one call.
+    void theBackwardPassStepsIntoCallsAndLoops() {
+        const Debugged both(R"(g (float x) => (float L) <int64 n = {2}, float w = {3}> {
+            p = Loop<body = b (int64 i, bool c, float v) => (bool d, float squared) { d = Identity(c) squared = Mul(v, v) }>(n, , x)
+            L = local.Scale(p, w) })" +
+                                function("Scale (a, k) => (r) { t = Mul(a, k) r = Mul(t, k) }"),
+                            Array::scalar(2.0F));
+        std::vector<std::string> told;
+        for (int position = both.run.forward.size() + 1; position <= both.run.end(); ++position)
+            if (const Explanation step = explain(both.run, position); both.run.depthAt(position) > 0)
+                told.push_back(step.formulas.at(0).substr(0, step.formulas[0].find(' ')) +
+                               step.formulas[0].substr(step.formulas[0].rfind(' ')));
+        QCOMPARE(joined(told), "∂L/∂r 1, ∂L/∂t 3, ∂L/∂a 9, ∂L/∂squared 9, ∂L/∂v 36, ∂L/∂squared 72, ∂L/∂v 144");
+        QVERIFY(both.gradient("x").ends_with("288"));
+        const int start = both.run.forward.size() + 1;
+        QCOMPARE(both.run.opAt(moved(both.run, start, Move::Over)), producerOf(*both.model, "L"));
+        QCOMPARE(both.run.depthAt(moved(both.run, start, Move::Into)), 1);
+    }
+
     void theFirstInfinityIsFoundInItsIteration() {
         const Debugged loop(kLoop, Array::scalar(1e10F));
         QVERIFY(explain(loop.run, loop.firstSpoiled()).place.ends_with("iteration 1"));

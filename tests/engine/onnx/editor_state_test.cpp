@@ -1,13 +1,16 @@
 #include "engine/base/platform.h"
 #include "engine/export/save.h"
 #include "engine/graph/ipu_settings.h"
+#include "engine/graph/run_record.h"
 #include "engine/graph/saved_view.h"
 #include "engine/graph/training_setup.h"
 #include "engine/onnx/editor_state.h"
 #include "tests/support/graphs.h"
 #include "tests/support/suites.h"
 
+#include <QJsonArray>
 #include <QJsonDocument>
+#include <QJsonObject>
 #include <QRegularExpression>
 #include <QTemporaryDir>
 
@@ -20,16 +23,31 @@ std::string contentsOf(const std::string& path) {
 
 const std::string kStored = projectFile("tests/data/format-1.onnx");
 
-// The JSON value in the stored file, found without the code under test.
-std::string storedState() {
-    const std::string file = contentsOf(kStored);
-    constexpr std::string_view kEnd = "\"version\":1}";
-    const size_t start = file.find("{\"forward_ops\"");
-    return file.substr(start, file.rfind(kEnd) + kEnd.size() - start);
+const std::string kStoredCourse = projectFile("tests/data/format-1-course.onnx");
+
+// The last JSON value in a stored file, found without the code under test.
+std::string storedState(const std::string& path) {
+    const std::string file = contentsOf(path);
+    const size_t start = file.find("{\"", file.rfind("\x0a\x0atensorloom\x12") + 14);
+    return file.substr(start, file.rfind('}') + 1 - start);
 }
 
-QByteArray laidOut(const std::string& json) {
-    return QJsonDocument::fromJson(QByteArray::fromStdString(json)).toJson();
+// Later versions may write more keys, with their defaults.
+bool holdsAllOf(const QJsonValue& whole, const QJsonValue& part) {
+    if (part.isObject())
+        return std::ranges::all_of(part.toObject().keys(),
+                                   [&](const QString& key) { return holdsAllOf(whole[key], part[key]); });
+    if (!part.isArray() || whole.toArray().size() != part.toArray().size())
+        return whole == part;
+    return std::ranges::all_of(std::views::iota(qsizetype{0}, part.toArray().size()),
+                               [&](qsizetype index) { return holdsAllOf(whole[index], part[index]); });
+}
+
+bool keepsAllOf(const Model& model, const std::string& state) {
+    const auto parsed = [](const std::string& json) {
+        return QJsonDocument::fromJson(QByteArray::fromStdString(json)).object();
+    };
+    return !parsed(state).isEmpty() && holdsAllOf(parsed(encodeEditorState(model).value_or("")), parsed(state));
 }
 
 } // namespace
@@ -41,7 +59,7 @@ private slots:
         const OpenedModel opened = orFail(openModel(kStored));
         const Model& model = *opened.model;
         QVERIFY(opened.notices.empty());
-        QCOMPARE(laidOut(encodeEditorState(model).value_or("")), laidOut(storedState()));
+        QVERIFY(keepsAllOf(model, storedState(kStored)));
         QVERIFY(annotationsOf(model[producerOf(model, "p")]).position == (Position{10, 120}));
         QCOMPARE(annotationsOf(model[tensorNamed(model, "y")]).labels.at(1), "dog");
         QCOMPARE(annotationsOf(model).notes.at(1).ops.size(), 2);
@@ -53,12 +71,13 @@ private slots:
         const QString source = QString::fromStdString(contentsOf(projectFile("engine/onnx/editor_state.cpp")) +
                                                       contentsOf(projectFile("engine/graph/fields.h")));
         const std::string manual = contentsOf(projectFile("docs/files.md"));
+        const std::string stored = contentsOf(kStored) + contentsOf(kStoredCourse);
         std::vector<std::string> missing;
         int keys = 0;
         for (const auto& match : QRegularExpression("[fF]ield\\((?:field, )?\"(\\w+)\"").globalMatch(source)) {
             ++keys;
             if (const std::string key = match.captured(1).toStdString();
-                !storedState().contains('"' + key + "\":") || !manual.contains('`' + key + '`'))
+                !stored.contains('"' + key + "\":") || !manual.contains('`' + key + '`'))
                 missing.push_back(key);
         }
         QVERIFY(keys > 50);
@@ -89,8 +108,18 @@ private slots:
                                  .stepsDone = {0}};
         QVERIFY(savedViewOf(model) == expected);
         QCOMPARE(joined(annotationsOf(model[tensorNamed(model, "x")]).labels), "age, height");
-        QVERIFY(contentsOf(projectFile("tests/data/format-1-view.onnx"))
-                    .contains(encodeEditorState(model).value_or("none")));
+        QVERIFY(keepsAllOf(model, storedState(projectFile("tests/data/format-1-view.onnx"))));
+    }
+
+    void aStoredCourseOpensWhole() {
+        const OpenedModel opened = orFail(openModel(kStoredCourse));
+        const Model& model = *opened.model;
+        QVERIFY(opened.notices.empty() && keepsAllOf(model, storedState(kStoredCourse)));
+        QCOMPARE(model.main().weights.size(), 1);
+        QCOMPARE(annotationsOf(model).files.at("plot.png")->size(), 3);
+        const Model& first = *annotationsOf(model).runs.at(0);
+        QCOMPARE(recordOf(first).heldOutLoss.at(1), 0.25);
+        QCOMPARE(valuesText(orFail(first[tensorNamed(first, "w")].data->load())), "1 2 3");
     }
 };
 

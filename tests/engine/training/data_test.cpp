@@ -26,7 +26,7 @@ class DataTest : public QObject {
 
     QTemporaryDir m_folder;
     Result<DataSet> load(const std::string& name, const std::string& targets = {}) const {
-        return loadData({name, targets}, m_folder.path().toStdString());
+        return loadData({name, targets}, {m_folder.path().toStdString()});
     }
 
 private slots:
@@ -43,6 +43,7 @@ private slots:
         row("quotes", "\"a\",\"b, c\",\"label\"\n\"1.5\",\"1,200\",\"cat\"\n-2,0.25,dog\n3,4,cat\n");
         row("row numbers, targets first", ",kind,a,b\n0,cat,1.5,1200\n1,dog,-2,0.25\n2,cat,3,4\n");
         row("stated separator", "sep=|\na|b|label\n1.5|1.2e3|cat\n-2|0.25|dog\n+3|4|cat\n");
+        row("fenced, with full stops", "```csv\na,b,label\n1.5,1200,cat\n-2,0.25,dog\n3,4,Cat.\n```\n");
         row("spaces", "1.5  1200 cat\n-2   0.25 dog\n3    4    cat\n");
     }
     void aTableReadsTheSameHoweverItWasSaved() {
@@ -59,7 +60,7 @@ private slots:
     void aBadRowIsNamedByLineAndColumn() {
         QCOMPARE(fromCsv("a,b,y\n1,2,0\n\n3,x,1\n5,6,0\n"), "Line 4, column 2 (b): \"x\" is not a number.");
         QCOMPARE(fromCsv("1,oops,0\n3,4,1\n5,6,0\n"), "Line 1, column 2: \"oops\" is not a number.");
-        QCOMPARE(fromCsv("a,b,y\n1,2,0\n3,4\n5,6,0\n"), "Line 3, column 3 (y): a value is missing.");
+        QCOMPARE(readCsv("a,b,y\n1,2,0\n3,4\n5,6,0\n", "").remarks, "1 line has no target, and so left out: 3.");
         QCOMPARE(fromCsv("a,b,y\n1,2,0\n3,4,5,6\n5,6,0\n"), "Line 3, column 4: the table has only 3 columns.");
         QVERIFY(
             fromCsv("a;y\n1,250;0\n2,500;1\n").starts_with("Line 2, column 1 (a): the number may be 1.25 or 1250."));
@@ -85,10 +86,20 @@ private slots:
         QCOMPARE(describe(orFail(load("digits"))), "1,797 examples of 1×8×8, in 10 classes");
     }
 
-    void columnsAreMatchedToTheModelsByName() {
-        const std::vector<std::string> known{"Petal width", "age"};
-        const DataSet data = readCsv("AGE,label,petal_width\n30,a,1\n40,b,2\n", "", known);
-        QCOMPARE(summaryOf(data), "1 30 2 40 | 0 1 | a, b");
+    void wordsAndGapsAreRead() {
+        const DataSet data =
+            readCsv("kind,size,coat\ncat,NA,long\ndog,2,\ncat,?,Short\ndog,4,short\ncat,5,short\n", "kind");
+        QCOMPARE(summaryOf(data), "NaN 0 2 NaN NaN 1 4 1 5 1 | 0 1 0 1 0 | cat, dog");
+        QCOMPARE(joined(data.columns[1].words), "long, short");
+        QCOMPARE(readCsv("kind,size,source\ncat,1,web\ndog,2,web\n", "").targetName, "kind");
+        QCOMPARE(fromCsv("cap,class\nflat,safe\nbell,deadly\n"), "1 0 | 1 0 | deadly, safe");
+    }
+
+    void aTextIsTokensUnlessItIsNumbers() {
+        orFail(writeFile(m_folder.filePath("tale.txt").toStdString(), "ab é\r\nba"));
+        orFail(writeFile(m_folder.filePath("table.txt").toStdString(), "1 2 0\n3 4 1\n"));
+        QCOMPARE(valuesText(load("tale.txt")->inputs), "2 3 1 4 0 3 2");
+        QCOMPARE(summaryOf(load("table.txt")), "1 2 3 4 | 0 1 | ");
     }
 
     void aRowThatStartsWithAHashIsNoRemark() {
@@ -99,10 +110,10 @@ private slots:
     void labelsThatDifferInCaseAreAlwaysMentioned() {
         const DataSet letters = readCsv("a,label\n1,q\n2,Q\n3,q\n4,Q\n", "");
         QCOMPARE(joined(letters.classNames), "q, Q");
-        QVERIFY(letters.reading.contains("Q is another class than q"));
+        QVERIFY(letters.remarks.contains("Q is another class than q"));
         const DataSet words = readCsv("a,label\n1,no\n2,No\n3,no\n4,no\n5,Yes\n6,yes\n", "");
         QCOMPARE(joined(words.classNames), "no, yes");
-        QVERIFY(words.reading.contains("No counts as no and Yes counts as yes"));
+        QVERIFY(words.remarks.contains("No counts as no and Yes counts as yes"));
     }
 
     void everyMemberOfAGzipFileIsRead() {

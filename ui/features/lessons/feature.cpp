@@ -2,8 +2,11 @@
 
 #include "ui/workbench/feature.h"
 
+#include "engine/export/save.h"
+#include "engine/lessons/lesson_edits.h"
 #include "ui/features/lessons/lesson_panel.h"
 #include "ui/features/lessons/step_dialog.h"
+#include "ui/kit/dialogs.h"
 #include "ui/workbench/workbench.h"
 
 namespace tensorloom::ui {
@@ -39,6 +42,28 @@ void removeStep(Workbench& workbench) {
     documentIn(workbench).apply({"set_lesson", lesson}, "Remove Lesson Step");
 }
 
+void tryAsStudent(Workbench& workbench) {
+    Document& document = documentIn(workbench);
+    document.derive([&document, folder = document.dataFolder()](const Snapshot& model, const std::stop_token&) {
+        return [&document, handOut = orFail(asHandOut(model, folder))] {
+            document.openDerived(handOut, " as a student", [](Document& copy) {
+                emit copy.announced("This is a copy, as students get it. Close its tab to go on writing.", false);
+            });
+        };
+    });
+}
+
+void askToHandOut(Workbench& workbench) {
+    Document& document = documentIn(workbench);
+    askForFileToWrite(workbench.current(), "Hand Out", document.suggestedPath("_handout.onnx"), "ONNX models (*.onnx)",
+                      [&document](const QString& path) {
+                          document.writeAside(path, [model = document.shown(), folder = document.dataFolder(), path] {
+                              return attempt(
+                                  [&] { orFail(saveModel(orFail(asHandOut(model, folder)), path.toStdString())); });
+                          });
+                      });
+}
+
 constexpr Action kLesson[] = {
     {"lesson.next", "Next Step of the Lesson", "Ctrl+PgDown", "Go on, whether this step is done or not",
      Needs::Document, goBy<1>, nullptr, hasStepAt<1>},
@@ -57,6 +82,11 @@ constexpr Action kLesson[] = {
      nullptr, hasStepAt<1>},
     {"lesson.remove", "Remove Lesson Step", "", "Without its last step, a lesson is a plain model again",
      Needs::Document, removeStep, nullptr, hasStepAt<0>},
+    {"lesson.try", "-Try as a Student", "", "Open a copy of the lesson at its first step", Needs::Document,
+     tryAsStudent, nullptr, hasStepAt<0>},
+    {"lesson.handOut", "Hand Out…", "",
+     "Write one file with the lesson, its pictures and its data, and without your progress", Needs::Document,
+     askToHandOut, nullptr, hasStepAt<0>},
 };
 
 } // namespace

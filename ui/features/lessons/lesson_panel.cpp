@@ -2,6 +2,7 @@
 
 #include "ui/document/navigation.h"
 #include "ui/document/overlays.h"
+#include "ui/features/lessons/lesson_text.h"
 #include "ui/features/lessons/student_work.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/layouts.h"
@@ -11,11 +12,13 @@
 #include <QLineEdit>
 #include <QScrollArea>
 #include <QScrollBar>
+#include <QTimer>
 
 namespace tensorloom::ui {
 namespace {
 
-constexpr int kHighlighter = 6; // yellow
+constexpr int kHighlighter = 6;      // yellow
+constexpr double kHardToRead = 0.85; // as a scale
 
 } // namespace
 
@@ -28,9 +31,19 @@ LessonPanel::LessonPanel(DocumentView& view)
     setLayout(columnLayout({{scroller, 1}, makeFooter()}, {.margins = kNoMargins, .spacing = 0}));
     hide();
 
-    // A verdict that makes the page grow is at its end.
+    // A verdict or a hint that makes the page grow is at its end.
     connect(scroller->verticalScrollBar(), &QScrollBar::rangeChanged, this, [this, scroller](int, int end) {
-        scroller->verticalScrollBar()->setValue(m_done.contains(m_step) && m_verdict->isVisible() ? end : 0);
+        scroller->verticalScrollBar()->setValue(
+            (m_done.contains(m_step) && m_verdict->isVisible() && step()->check.kind != LessonCheck::Kind::Nothing) ||
+                    m_hint->isVisible()
+                ? end
+                : 0);
+    });
+    // Above a job's panels, it takes the room that the step needs, up to a point.
+    onEvent(scroller->widget(), QEvent::LayoutRequest, [scroller] {
+        constexpr int kMostTaken = 220;
+        scroller->setMinimumHeight(
+            std::clamp(scroller->widget()->heightForWidth(scroller->viewport()->width()), 0, kMostTaken));
     });
     connect(&view.document(), &Document::modelChanged, this, &LessonPanel::followModel);
     connect(&view.canvas(), &Canvas::sceneAdopted, this, &LessonPanel::highlight, Qt::QueuedConnection);
@@ -41,11 +54,16 @@ LessonPanel::LessonPanel(DocumentView& view)
 QWidget* LessonPanel::makePage() {
     m_heading = makeParagraph("Lesson", "heading");
     m_title = makeParagraph("Step", "title");
-    m_words = makeParagraph("Task");
-    m_verdict = makeParagraph("Verdict");
+    m_words = new LessonText("Task");
+    m_hint = new LessonText("Hint text", "tip");
+    m_verdict = new LessonText("Verdict");
     m_verdict->setObjectName("verdict");
-    for (QLabel* paragraph : {m_heading, m_title, m_words, m_verdict})
+    for (QLabel* paragraph : {m_heading, m_title})
         paragraph->setMinimumWidth(40);
+    m_showsHint = makeButton("Hint", "Show a hint for this step", [this] {
+        m_hint->setWords(qs(step()->hint), step()->isMarkdown, annotationsOf(m_view.document().model()).files);
+        m_showsHint->hide();
+    });
     m_answer = makeLineEdit("Answer", "Type your answer, and press Enter", "Your answer, then Enter");
     connect(m_answer, &QLineEdit::returnPressed, this, [this] {
         m_answered = m_answer->text().toStdString();
@@ -55,8 +73,9 @@ QWidget* LessonPanel::makePage() {
         else
             m_answer->selectAll();
     });
-    return widgetWith(columnLayout({m_heading, m_title, m_words, m_answer, m_verdict, BoxItem::spring()},
-                                   {.margins = {16, 0, 14, 8}, .spacing = 9}));
+    return widgetWith(columnLayout(
+        {m_heading, m_title, m_words, m_answer, {m_showsHint, 0, Qt::AlignLeft}, m_hint, m_verdict, BoxItem::spring()},
+        {.margins = {16, 0, 14, 8}, .spacing = 9}));
 }
 
 QLayout* LessonPanel::makeFooter() {
@@ -101,7 +120,9 @@ void LessonPanel::goTo(int number) {
     if (step()) {
         m_heading->setText(qs(m_lesson.title.empty() ? "Lesson" : m_lesson.title).toUpper());
         setTextOrHide(m_title, qs(step()->title));
-        m_words->setText(qs(step()->words));
+        m_words->setWords(qs(step()->words), step()->isMarkdown, annotationsOf(m_view.document().model()).files);
+        m_hint->hide();
+        m_showsHint->setVisible(!step()->hint.empty());
         m_answer->setVisible(step()->check.kind == LessonCheck::Kind::Answer);
         const bool isBackwardShown = m_view.document().perspective().backward != BackwardView::Hidden;
         if (step()->showsBackward.value_or(isBackwardShown) != isBackwardShown)
@@ -129,8 +150,8 @@ void LessonPanel::highlight() {
         else
             overlay.sources[part.tensor] = categoryColour(kHighlighter);
     document.overlays().show("lesson", std::move(overlay));
-    if (std::exchange(m_isFramingPending, false))
-        m_view.canvas().bringIntoView(parts);
+    if (std::exchange(m_isFramingPending, false)) // once the step's panel has taken its room
+        QTimer::singleShot(0, this, [this, parts] { m_view.canvas().bringIntoView(parts, kHardToRead); });
 }
 
 void LessonPanel::check() {
@@ -151,8 +172,7 @@ void LessonPanel::check() {
         if (step()->check.kind != LessonCheck::Kind::Nothing)
             words.prepend(step()->check.kind == LessonCheck::Kind::Answer ? "Right. " : "Done. ");
     }
-    m_verdict->setText(words.trimmed());
-    m_verdict->setVisible(!words.isEmpty());
+    m_verdict->setWords(words.trimmed(), isDone && step()->isMarkdown, annotationsOf(m_view.document().model()).files);
     setRole(m_verdict, isDone ? "success" : "muted");
     showProgress();
 }

@@ -11,6 +11,7 @@ class QPushButton;
 namespace tensorloom::ui {
 
 class DocumentView;
+class LessonText;
 
 // Shows one step of the document's lesson, and checks the student's work as it goes on. Hidden without a lesson.
 class LessonPanel : public QFrame {
@@ -41,9 +42,11 @@ private:
     bool m_isFramingPending = false;
     QLabel* m_heading = nullptr;
     QLabel* m_title = nullptr;
-    QLabel* m_words = nullptr;
+    LessonText* m_words = nullptr;
     QLineEdit* m_answer = nullptr;
-    QLabel* m_verdict = nullptr;
+    LessonText* m_verdict = nullptr;
+    LessonText* m_hint = nullptr;
+    QPushButton* m_showsHint = nullptr;
     QLabel* m_progress = nullptr;
     QPushButton* m_back = nullptr;
     QPushButton* m_next = nullptr;

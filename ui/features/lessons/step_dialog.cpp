@@ -1,16 +1,24 @@
 #include "ui/features/lessons/step_dialog.h"
 
+#include "engine/base/platform.h"
 #include "engine/graph/queries.h"
+#include "engine/onnx/attachments.h"
+#include "ui/document/picture_input.h"
 #include "ui/features/lessons/lesson_panel.h"
+#include "ui/features/lessons/lesson_text.h"
 #include "ui/kit/controls.h"
+#include "ui/kit/dialogs.h"
 #include "ui/kit/layouts.h"
 #include "ui/workbench/document_view.h"
 
 #include <QComboBox>
 #include <QDialog>
+#include <QFileInfo>
 #include <QFormLayout>
 #include <QLineEdit>
 #include <QPlainTextEdit>
+#include <QRegularExpression>
+#include <QScrollArea>
 
 namespace tensorloom::ui {
 namespace {
@@ -41,14 +49,53 @@ public:
         m_problem->hide();
         QPushButton* cancel = makeButton("Cancel", "Leave the lesson as it was", [this] { reject(); });
         QPushButton* keep = makeButton("Keep Step", "Put this step into the lesson", [this] { keepStep(); }, "primary");
-        QLayout* buttons = rowLayout({BoxItem::spring(), cancel, keep});
-        setLayout(columnLayout({makeLabel(windowTitle(), "title"), {m_form, 1}, m_problem, buttons}, kDialogStyle));
+        QPushButton* picture = makeButton("Add Picture…", "Keep a picture in the lesson, and show it in the text",
+                                          [this] { askForPicture(); });
+        QLayout* buttons = rowLayout({picture, BoxItem::spring(), cancel, keep});
+        setLayout(columnLayout({makeLabel(windowTitle(), "title"),
+                                {rowLayout({{m_form, 1}, makePreview()}, {.spacing = 16}), 1},
+                                m_problem,
+                                buttons},
+                               kDialogStyle));
         keep->setDefault(true);
         (m_lesson.title.empty() ? m_lessonTitle : m_title)->setFocus();
-        resize(620, 620);
+        resize(940, 640);
     }
 
 private:
+    QWidget* makePreview() {
+        auto* preview = new LessonText("Preview");
+        const auto refresh = [this, preview] { preview->setWords(m_words->toPlainText(), true, m_files); };
+        connect(m_words, &QPlainTextEdit::textChanged, preview, refresh);
+        auto* scroller = new QScrollArea;
+        scrollVertically(scroller, widgetWith(columnLayout(
+                                       {makeLabel("AS THE STUDENT SEES IT", "heading"), preview, BoxItem::spring()},
+                                       {.margins = kNoMargins})));
+        scroller->setFixedWidth(290);
+        scroller->setFocusPolicy(Qt::NoFocus);
+        refresh();
+        return scroller;
+    }
+
+    void askForPicture() {
+        askForFileToOpen(this, "Add Picture", "Pictures (*.png *.jpg *.jpeg *.gif *.bmp *.svg)",
+                         [this](const QString& path) {
+                             static const QRegularExpression kUnsafe("[^A-Za-z0-9._-]");
+                             const Result<Stored> bytes = attempt([&] {
+                                 readPicture(path);
+                                 return storeBytes(orFail(MappedFile::open(path.toStdString()))->bytes());
+                             });
+                             setTextOrHide(m_problem, bytes ? QString() : qs(bytes.error().text()));
+                             if (!bytes)
+                                 return;
+                             std::string name = QFileInfo(path).fileName().replace(kUnsafe, "_").toStdString();
+                             while (m_files.contains(name))
+                                 name.insert(0, "_");
+                             m_attachments.emplace_back("attach_file", name, m_files[name] = *bytes);
+                             m_words->insertPlainText("\n\n![picture](" + qs(name) + ")\n\n");
+                         });
+    }
+
     template <class Control>
     Control* addRow(const QString& label, const QString& tip, Control* control) {
         nameControl(control, label, tip);
@@ -67,6 +114,8 @@ private:
         m_title = addLine("Step", "The title of this step", step.title);
         m_words = addRow("Text", "What the student reads, and is asked to do", new QPlainTextEdit(qs(step.words)));
         m_words->setTabChangesFocus(true);
+        m_words->setPlaceholderText("Markdown: # Heading, **bold**, $y = w x + b$");
+        m_hint = addLine("Hint", "Shown when the student asks for it", step.hint);
         m_highlights = addLine("Highlight", "Names of ops and tensors, or searches, with semicolons between them",
                                joined(step.highlights, "; "));
         m_highlights->setPlaceholderText("relu; type:Conv");
@@ -109,7 +158,9 @@ private:
             .words = m_words->toPlainText().trimmed().toStdString(),
             .panel = m_panel->currentIndex() > 0 ? m_panel->currentText().toStdString() : "",
             .check = {static_cast<LessonCheck::Kind>(m_kind->currentIndex()), typed(m_subject), typed(m_value)},
-            .afterword = typed(m_afterword)};
+            .afterword = typed(m_afterword),
+            .hint = typed(m_hint),
+            .isMarkdown = true};
         for (const QString& name : m_highlights->text().split(';'))
             if (!name.trimmed().isEmpty())
                 step.highlights.push_back(name.trimmed().toStdString());
@@ -130,7 +181,8 @@ private:
             return;
         }
         accept();
-        if (m_view.document().apply(edit))
+        m_attachments.push_back(edit);
+        if (m_view.document().applyAll("Write Lesson Step", m_attachments))
             m_view.panel<LessonPanel>("Lesson").goTo(m_number);
     }
 
@@ -138,6 +190,9 @@ private:
     Lesson m_lesson;
     QFormLayout* m_form;
     int m_number;
+    std::map<std::string, Stored> m_files = annotationsOf(m_view.document().model()).files;
+    std::vector<Edit> m_attachments;
+    QLineEdit* m_hint = nullptr;
     QLineEdit* m_lessonTitle = nullptr;
     QLineEdit* m_title = nullptr;
     QPlainTextEdit* m_words = nullptr;

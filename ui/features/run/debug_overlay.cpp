@@ -54,11 +54,13 @@ void markValues(Overlay& overlay, const Debugger& debugger) {
                       {colourOfMagnitude(kLargestFloat16), "65,504, the largest float16"}};
 }
 
-void markGradients(Overlay& overlay, const debug::DebugRun& run, int position) {
-    for (const TensorId tensor : run.backward->step.gradients.of | std::views::keys)
-        if (run.model().tensors.find(tensor))
-            overlay.tensors[tensor].gradient =
-                qs(debug::gradientText(*run.backward, tensor, run.stopsDoneAt(position)));
+void markGradients(Overlay& overlay, const Debugger& debugger) {
+    const debug::DebugRun& run = *debugger.run();
+    for (const debug::BackwardRun* pass : {run.backward.get(), debugger.shownPass()})
+        for (const TensorId tensor : pass->step.gradients.of | std::views::keys)
+            if (run.model().tensors.find(tensor))
+                overlay.tensors[tensor].gradient =
+                    qs(debug::gradientText(*pass, tensor, run.stopsDoneAt(debugger.shownPosition())));
     if (overlay.legend.empty())
         overlay.legend = {{valueColour(), "value"},
                           {gradientColour(), run.backward->step.targets && !run.request.targets
@@ -109,7 +111,7 @@ void markPosition(Overlay& overlay, const Debugger& debugger) {
     if (debugger.shownPosition() == position)
         return;
     if (isBackward)
-        for (const debug::BackwardRun::Flow& flow : run.backward->stops[run.stopsDoneAt(position) - 1].flows)
+        for (const debug::BackwardRun::Flow& flow : run.stopAt(position).flows)
             overlay.tensors[flow.tensor].gradient = "?";
     else
         for (const TensorId result : run.model()[op].results)
@@ -126,7 +128,7 @@ void showDebugOverlay(Document& document, const Debugger& debugger) {
     if (run)
         markValues(overlay, debugger);
     if (run && run->backward)
-        markGradients(overlay, *run, debugger.shownPosition());
+        markGradients(overlay, debugger);
     if (!run && report && report->step)
         markWiresWithGradients(overlay, *report);
     for (const OpId op : settings.halts.breakpoints)

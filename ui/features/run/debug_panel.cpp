@@ -266,7 +266,7 @@ std::optional<Probe> DebugPanel::probeOfStep() const {
         return m_debugger.spoiled();
     if (position <= run.forward.size())
         return Probe{run.model()[run.opAt(position)].result(0)};
-    const std::vector<debug::BackwardRun::Flow>& flows = run.backward->stops[run.stopsDoneAt(position) - 1].flows;
+    const std::vector<debug::BackwardRun::Flow>& flows = run.stopAt(position).flows;
     return flows.empty() ? std::nullopt : std::optional(Probe{flows.front().tensor, true});
 }
 
@@ -297,7 +297,8 @@ void DebugPanel::listTensors(std::optional<Probe> preferred) {
             std::ranges::contains(m_probes, Probe{tensor}))
             continue;
         m_probes.push_back({tensor});
-        if (run->backward && run->backward->step.gradients.of.contains(tensor))
+        if (const debug::BackwardRun* pass = m_debugger.passFor(tensor);
+            pass && pass->step.gradients.of.contains(tensor))
             m_probes.push_back({tensor, true});
     }
     for (const Probe& probe : m_probes) {

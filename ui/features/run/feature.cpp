@@ -29,7 +29,13 @@ void runModel(Workbench& workbench) {
 QWidget* makeDebugPanel(DocumentView& view) {
     Document& document = view.document();
     auto* panel = new DebugPanel(document);
-    view.canvas().setFileDrop({inputFileIn, dropInputFile});
+    const auto fileIn = [&view](const QMimeData& dragged) {
+        const bool isForTraining =
+            view.workspace() == Workspace::Train || view.document().model().main().outputs.empty();
+        const QString path = inputFileIn(dragged);
+        return isForTraining && path.endsWith(".txt", Qt::CaseInsensitive) ? QString() : path;
+    };
+    view.canvas().setFileDrop({fileIn, dropInputFile});
     QObject::connect(&document.debugger(), &Debugger::changed, panel,
                      [&document] { showDebugOverlay(document, document.debugger()); });
     QObject::connect(&document.debugger(), &Debugger::attentionWanted, panel, [&view] {

@@ -4,6 +4,7 @@
 #include "engine/generation/tokenizer.h"
 #include "engine/runtime/profiling.h"
 #include "ui/document/document.h"
+#include "ui/features/run/attention_view.h"
 #include "ui/features/run/input_files.h"
 #include "ui/features/run/panels.h"
 #include "ui/kit/controls.h"
@@ -30,14 +31,13 @@ std::vector<int64_t> tokensOf(const Tokenizer& words, const std::string& prompt)
 std::string readableToken(const Tokenizer& words, int64_t before, int64_t token) {
     const std::string start = orFail(words.decode(std::array{before}, Tokenizer::Special::Kept));
     const std::string both = orFail(words.decode(std::array{before, token}, Tokenizer::Special::Kept));
-    const QString added = qs(both.starts_with(start) ? both.substr(start.size()) : words.spellingOf(token));
-    return QString(added).replace(' ', "·").replace('\n', "↵").replace('\t', "→").toStdString();
+    return visibleToken(both.starts_with(start) ? both.substr(start.size()) : words.spellingOf(token));
 }
 
 class GeneratePanel : public QWidget {
 public:
     explicit GeneratePanel(Document& document)
-        : m_document(document), m_text(new QPlainTextEdit),
+        : m_document(document), m_text(new QPlainTextEdit), m_attention(new AttentionView),
           m_odds(makeList("Next token", 3, "Type a prompt. Step then lists the odds of the next token.")),
           m_status(makeLabel({}, "muted")),
           m_temperature(makeChoice("Temperature", "How freely the next token is drawn by its odds",
@@ -46,18 +46,22 @@ public:
                           [this] { m_worker.isBusy() ? m_worker.cancel() : advance(kMostTokensAtOnce); })),
           m_back(makeButton("Back", "Take the last token back", [this] { goBack(); })) {
         nameControl(m_text, "Prompt", "The model goes on from this text");
-        m_text->setPlaceholderText("A prompt, for a language model with a tokenizer.json");
+        m_text->setPlaceholderText("A prompt, for a language model that was trained here or has a tokenizer.json");
         m_text->setTabChangesFocus(true);
         m_status->setAccessibleName("Generation summary");
         m_status->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
         m_odds->setColumnWidth(0, 170);
         m_odds->setColumnWidth(1, 64);
         showShareBars(m_odds, 2);
+        m_attention->hide();
         QPushButton* step = makeButton("Step", "Add one token, and list the odds of the next",
                                        [this] { advance(m_odds->topLevelItemCount() > 0 ? 1 : 0); });
-        setLayout(columnLayout(
-            {rowLayout({m_go, step, m_back, BoxItem::spring(1), m_temperature}), {m_text, 1}, m_status, {m_odds, 1}},
-            {.margins = {16, 2, 16, 6}}));
+        setLayout(columnLayout({rowLayout({m_go, step, m_back, BoxItem::spring(1), m_temperature}),
+                                {m_text, 2},
+                                m_status,
+                                {m_odds, 4},
+                                {m_attention, 5}},
+                               {.margins = {16, 2, 16, 6}}));
         onRowChosen(m_odds, [this](QTreeWidgetItem* row) {
             m_worker.cancel();
             m_tokens.push_back(row->data(0, Qt::UserRole).toLongLong());
@@ -68,6 +72,11 @@ public:
                 return;
             m_worker.cancel();
             m_tokens.clear();
+            m_odds->clear();
+            refresh();
+        });
+        connect(&document, &Document::modelChanged, this, [this] {
+            m_tokens.clear(); // its vocabulary may have changed
             m_odds->clear();
             refresh();
         });
@@ -104,14 +113,16 @@ private:
     }
 
     void advance(int count) {
-        withTokenizer(this, m_document, [this, count](const std::filesystem::path& tokenizer) {
+        const auto start = [this, count](const std::filesystem::path& tokenizer) {
             m_worker.cancel();
+            m_watcher.cancel();
             m_worker.start([this, count, tokenizer, model = m_document.shown(), tokens = m_tokens,
                             prompt = m_text->toPlainText().toStdString(),
                             temperature = 0.5 * m_temperature->currentIndex()](const Job& job) {
                 const Result<void> done = attempt([&] {
-                    if (m_tokenizerPath != tokenizer) {
-                        m_tokenizer = orFail(Tokenizer::open(tokenizer));
+                    if (tokenizer.empty() || m_tokenizerPath != tokenizer) {
+                        m_tokenizer =
+                            tokenizer.empty() ? Tokenizer::of(*model).value() : orFail(Tokenizer::open(tokenizer));
                         m_tokenizerPath = tokenizer;
                     }
                     if (m_decoded != model) {
@@ -120,9 +131,29 @@ private:
                     }
                     generate(job, m_tokenizer, tokens.empty() ? tokensOf(m_tokenizer, prompt) : tokens, count,
                              temperature);
+                    job.deliver([this, model, words = m_tokenizer] { showAttention(model, words); });
                 });
                 if (!done)
                     job.deliver([this, problem = done.error()] { m_document.refuse(problem); });
+            });
+        };
+        if (Tokenizer::of(*m_document.shown()))
+            start({});
+        else
+            withTokenizer(this, m_document, start);
+    }
+
+    // On a worker of its own, so that the next step need not wait for it.
+    void showAttention(const Snapshot& model, const Tokenizer& words) {
+        m_watcher.start([this, model, words, tokens = m_tokens](const Job& job) {
+            std::vector<std::string> spellings;
+            for (size_t place = 0; place < tokens.size(); ++place)
+                spellings.push_back(attempt([&] {
+                                        return readableToken(words, tokens[place > 0 ? place - 1 : 0], tokens[place]);
+                                    }).value_or("?"));
+            job.deliver([this, spellings, maps = attentionAfter(model, tokens, {.stop = job.stop()})] {
+                m_attention->setMaps(maps, spellings);
+                m_attention->show();
             });
         });
     }
@@ -175,6 +206,7 @@ private:
 
     Document& m_document;
     QPlainTextEdit* m_text;
+    AttentionView* m_attention;
     QTreeWidget* m_odds;
     QLabel* m_status;
     QComboBox* m_temperature;
@@ -187,6 +219,7 @@ private:
     Tokenizer m_tokenizer;
     std::optional<Decoder> m_decoder;
     std::mt19937_64 m_random{std::random_device()()};
+    Worker m_watcher;
     Worker m_worker;
 };
 

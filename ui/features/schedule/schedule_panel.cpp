@@ -43,13 +43,15 @@ std::string newsOf(const BackwardReport* backward, const ScheduleReport* schedul
         return {};
     if (!backward->step)
         return "There is no backward pass. " + backward->step.error().text();
+    const std::string state = backward->hasOptimiser ? describeState(*backward->step) + " " : "";
     if (!schedule || !schedule->plan || schedule->model != backward->step->model() || !schedule->peakWithoutRecomputing)
-        return {};
+        return state;
     Recomputation figures = backward->step->recomputation;
     figures.peakBytesBefore = *schedule->peakWithoutRecomputing;
     figures.peakBytes = schedule->plan->peakBytes;
     const std::optional<int64_t> budget = trainingSetupOf(*backward->drawn).memoryBudget;
-    return describe(figures) + (figures.peakBytes > budget.value_or(INT64_MAX) ? " The budget is out of reach." : "");
+    return state + describe(figures) +
+           (figures.peakBytes > budget.value_or(INT64_MAX) ? " The budget is out of reach." : "");
 }
 
 } // namespace
@@ -104,6 +106,11 @@ QLayout* SchedulePanel::makeHeader() {
                          [this] { m_timeline->setShowsArena(m_arena->isChecked()); });
     m_backward = makeToggle("Backward", "Add the backward pass, to see what it keeps alive",
                             [this] { showBackwardPass(m_document, m_backward->isChecked()); });
+    m_optimiser = makeToggle("Optimiser", "Show a whole step of training, with the updates of the weights", [this] {
+        m_document.changePerspective([&](Perspective& next) {
+            next.backward = m_optimiser->isChecked() ? BackwardView::WithOptimiser : BackwardView::OnWires;
+        });
+    });
     m_compare = makeToggle("Compare", "Overlay the curves of the other orders",
                            [this] { m_timeline->setShowsRivals(m_compare->isChecked()); });
     m_lists = makeToggle("Details", "List the live tensors and the rules, and say how memory is counted",
@@ -111,9 +118,9 @@ QLayout* SchedulePanel::makeHeader() {
     QPushButton* peak =
         makeQuietButton("Peak", "Jump to the peak, and list what is live there", [this] { jumpToPeak(); });
 
-    QLayout* controls = rowLayout(
-        {m_policy, m_search, peak, m_play, m_unknown, BoxItem::spring(1), m_backward, m_arena, m_compare, m_lists},
-        {.spacing = 4});
+    QLayout* controls = rowLayout({m_policy, m_search, peak, m_play, m_unknown, BoxItem::spring(1), m_backward,
+                                   m_optimiser, m_arena, m_compare, m_lists},
+                                  {.spacing = 4});
     return columnLayout({controls, m_summary}, {.margins = {16, 8, 10, 4}, .spacing = 6});
 }
 
@@ -131,6 +138,7 @@ void SchedulePanel::refresh() {
                                      : "Search for an order with a lower peak, and for a smaller arena");
     m_play->setIcon(iconNamed(m_timeline->isPlaying() ? "stop" : "run"));
     m_backward->setChecked(m_document.perspective().backward != BackwardView::Hidden);
+    m_optimiser->setChecked(m_document.perspective().backward == BackwardView::WithOptimiser);
     setTextOrHide(m_backwardNews,
                   qs(newsOf(m_document.analysis().backward().get(), m_document.analysis().schedule().get())));
     m_arena->setChecked(chart.showsArena);

@@ -37,6 +37,7 @@ private:
     QPushButton* m_play = nullptr;
     QLabel* m_backwardNews = nullptr;
     QPushButton* m_backward = nullptr;
+    QPushButton* m_optimiser = nullptr;
     QPushButton* m_arena = nullptr;
     QPushButton* m_compare = nullptr;
     QPushButton* m_lists = nullptr;

@@ -1,3 +1,5 @@
+#include "engine/training/runs.h"
+#include "ui/document/document.h"
 #include "ui/features/train/result_views.h"
 #include "ui/features/train/training_run.h"
 #include "ui/kit/plot.h"
@@ -15,45 +17,58 @@ class Curves : public Plot {
 public:
     Curves(const TrainingRun& run, bool isOfLoss)
         : Plot(isOfLoss ? "Loss curves" : "Accuracy curves",
-               "The thin line follows the batches that are trained on; the one with dots, the held-out examples",
+               "The thin line follows the batches that are trained on; the thick ones, the held-out examples of each "
+               "run",
                {44, kHeadHeight + 6, 12, kFootHeight + 4}),
           m_run(run), m_isOfLoss(isOfLoss) {
         setMinimumSize(150, 90);
         connect(&run, &TrainingRun::changed, this, qOverload<>(&QWidget::update));
+        connect(&run.document(), &Document::modelChanged, this, qOverload<>(&QWidget::update));
     }
 
 private:
     double valueOf(const Score& score) const { return m_isOfLoss ? score.loss : 100 * score.accuracy.value_or(0); }
     std::string labelOf(double value) const { return text("{:.3g}{}", value, m_isOfLoss ? "" : "%"); }
 
+    QPolygonF lineOf(const RunRecord& run, bool isHeldOut) const {
+        QPolygonF line;
+        for (const double value : m_isOfLoss ? (isHeldOut ? run.heldOutLoss : run.trainingLoss)
+                                             : (isHeldOut ? run.heldOutAccuracy : run.trainingAccuracy))
+            line << QPointF(static_cast<double>(line.size() + 1), m_isOfLoss ? value : 100 * value);
+        return line;
+    }
+
     void paint(QPainter& painter) override {
         const TrainingProgress& progress = m_run.progress();
-        QPolygonF training;
-        QPolygonF heldOut;
+        QPolygonF training = progress.batches.empty() ? lineOf(progress.record, false) : QPolygonF();
         for (const TrainingProgress::Point& point : progress.batches)
             training << QPointF(point.epoch, valueOf(point.score));
-        for (const auto& [index, epoch] : std::views::enumerate(progress.epochs))
-            if (epoch.heldOut)
-                heldOut << QPointF(static_cast<double>(index + 1), valueOf(*epoch.heldOut));
-
-        const QRectF reach = QPolygonF(training + heldOut).boundingRect();
-        const double step = !m_isOfLoss          ? 25
-                            : training.isEmpty() ? 0.25
-                                                 : roundedUp(std::max({reach.bottom(), -reach.top(), 1e-9}) / 4);
-        const double high = !m_isOfLoss          ? 100
-                            : training.isEmpty() ? 1
-                                                 : std::max(step * std::ceil(reach.bottom() / step), step);
-        const double low = std::min(0.0, step * std::floor(reach.top() / step));
-        const double epochs = std::max(static_cast<double>(m_run.plannedEpochs()), progress.epochsDone);
+        const QPolygonF heldOut = lineOf(progress.record, true);
+        QPolygonF all = training + heldOut;
+        std::map<int, QPolygonF> others;
+        for (const Snapshot& kept : runsOf(m_run.document().model()))
+            if (const RunRecord& run = recordOf(*kept); run.number != progress.record.number && !run.hasDiverged)
+                all += others[run.number] = lineOf(run, !run.heldOutLoss.empty());
+        const QRectF reach = all.boundingRect();
+        const double step =
+            !m_isOfLoss     ? (all.isEmpty() || reach.top() < 40 ? 25 : roundedUp(std::max(100 - reach.top(), 4.0) / 4))
+            : all.isEmpty() ? 0.25
+                            : roundedUp(std::max({reach.bottom(), -reach.top(), 1e-9}) / 4);
+        const double high = !m_isOfLoss     ? 100
+                            : all.isEmpty() ? 1
+                                            : std::max(step * std::ceil(reach.bottom() / step), step);
+        const double low = std::min(m_isOfLoss ? 0 : 100 - step, step * std::floor(reach.top() / step));
+        const double epochs = std::max(static_cast<double>(m_run.plannedEpochs()), reach.right());
+        const QColor colour = colourOfRun(progress.record.number);
         const QRectF plot = area();
         const QTransform toPixels(plot.width() / epochs, 0, 0, -plot.height() / (high - low), plot.left(),
                                   plot.top() + plot.height() * high / (high - low));
 
         std::vector<Key> keys;
         if (!heldOut.isEmpty())
-            keys.push_back({theme().warning, "held out " + labelOf(heldOut.back().y())});
+            keys.push_back({colour, "held out " + labelOf(heldOut.back().y())});
         if (!training.isEmpty())
-            keys.push_back({theme().accent, "training " + labelOf(training.back().y())});
+            keys.push_back({faded(colour, 0.45), "training " + labelOf(training.back().y())});
         paintHead(painter, m_isOfLoss ? "Loss" : "Accuracy", keys);
         paintFoot(painter, "0", counted(std::llround(epochs), "epoch"));
         for (int line = 0; low + line * step <= high * (1 + 1e-9); ++line) {
@@ -64,11 +79,15 @@ private:
         }
 
         painter.setRenderHint(QPainter::Antialiasing);
-        painter.setPen(QPen(theme().accent, 1.3));
+        for (const auto& [number, line] : others) {
+            painter.setPen(QPen(colourOfRun(number), 1.6));
+            painter.drawPolyline(toPixels.map(line));
+        }
+        painter.setPen(QPen(faded(colour, 0.45), 1.2));
         painter.drawPolyline(toPixels.map(training));
-        painter.setPen(QPen(theme().warning, 1.6));
+        painter.setPen(QPen(colour, 2.2));
         painter.drawPolyline(toPixels.map(heldOut));
-        painter.setPen(QPen(theme().warning, 5, Qt::SolidLine, Qt::RoundCap));
+        painter.setPen(QPen(colour, 5, Qt::SolidLine, Qt::RoundCap));
         if (plot.width() / epochs >= 6)
             painter.drawPoints(toPixels.map(heldOut));
     }
@@ -78,6 +97,10 @@ private:
 };
 
 } // namespace
+
+QColor colourOfRun(int number) {
+    return colourOfClass(std::max(number, 1) - 1);
+}
 
 QWidget* makeCurves(const TrainingRun& run, bool isOfLoss) {
     return new Curves(run, isOfLoss);

@@ -6,13 +6,16 @@
 #include "engine/graph/queries.h"
 #include "engine/lessons/checks.h"
 #include "ui/document/navigation.h"
+#include "ui/features/train/data_panel.h"
 #include "ui/features/train/training_fields.h"
 #include "ui/features/train/training_panel.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/dialogs.h"
 #include "ui/workbench/workbench.h"
 
+#include <QDir>
 #include <QFileInfo>
+#include <QRegularExpression>
 
 namespace tensorloom::ui {
 namespace {
@@ -24,6 +27,23 @@ TrainingPanel& panelOf(const Workbench& workbench) {
 TrainingPanel& shownPanel(const Workbench& workbench) {
     workbench.current()->showPanel("Training");
     return panelOf(workbench);
+}
+
+DataPanel& shownDataPanel(const Workbench& workbench) {
+    workbench.current()->showPanel("Data");
+    return workbench.current()->panel<DataPanel>("Data");
+}
+
+// It goes to the model in front, or else to a new one.
+bool takeDataFile(Workbench& workbench, const QString& path) {
+    static const QRegularExpression kData(R"((\.(csv|tsv|txt|md|npy|npz)|-ubyte)(\.gz)?$)",
+                                          QRegularExpression::CaseInsensitiveOption);
+    if (!path.contains(kData) && !QFileInfo(path).isDir())
+        return false;
+    if (!workbench.current())
+        workbench.createModel();
+    shownDataPanel(workbench).chosen().choose(QDir::cleanPath(QFileInfo(path).absoluteFilePath()).toStdString());
+    return true;
 }
 
 bool isBackwardShown(const Workbench& workbench) {
@@ -105,6 +125,8 @@ void openStep(Workbench& workbench, bool hasOptimiser) {
         annotate(edit.changeModel(), [](ModelAnnotations& notes) {
             notes.lesson = nullptr;
             notes.view = nullptr;
+            notes.runs.clear();
+            notes.files.clear();
         });
         return [&document, hasOptimiser, opened = edit.finish()] {
             document.openDerived(opened, hasOptimiser ? " step" : " backward");
@@ -140,10 +162,12 @@ constexpr Action kTrain[] = {
      [](Workbench& w) { shownPanel(w).trainOrPause(); }, "train"},
     {"train.reset", "Reset Training", "", "Take back all that has been trained here", Needs::Document,
      [](Workbench& w) { shownPanel(w).run().reset(); }},
-    {"train.file", "Choose Data File…", "", "Train on a CSV, .npy, .npz or IDX file", Needs::Document,
-     [](Workbench& w) { shownPanel(w).askForFile(); }},
+    {"train.file", "Choose Data File…", "", "Train on a table, a text, or a .npy, .npz or IDX file", Needs::Document,
+     [](Workbench& w) { shownDataPanel(w).askForFile(); }},
     {"train.folder", "Choose Picture Folder…", "", "Train on a folder that has a folder of pictures for each class",
-     Needs::Document, [](Workbench& w) { shownPanel(w).askForFolder(); }},
+     Needs::Document, [](Workbench& w) { shownDataPanel(w).askForFolder(); }},
+    {"train.network", "Take the Starting Network", "", "Make the model a small network that suits its data",
+     Needs::Document, [](Workbench& w) { shownDataPanel(w).takeStartingNetwork(); }},
     {"train.backward", "-Show Backward Pass", "Ctrl+Shift+B",
      "Show gradients on the wires, and their ops in the timeline", Needs::Document,
      [](Workbench& w) { showBackwardPass(documentIn(w), !isBackwardShown(w)); }, nullptr, nullptr, isBackwardShown},
@@ -175,11 +199,14 @@ Feature trainFeature() {
     };
     return {Workspace::Train,
             {kTrain},
-            {{"Training", "The data, the settings and the curves of training", Panel::Place::Job, 4,
+            {{"Data", "What the data holds, and what is done with it", Panel::Place::Job, 3,
+              [](DocumentView& view) -> QWidget* { return new DataPanel(view); }},
+             {"Training", "The settings, the curves and the runs", Panel::Place::Job, 4,
               [](DocumentView& view) -> QWidget* { return new TrainingPanel(view); }}},
             describeGradientsOf,
             describeGradientOf,
-            reportAccuracy};
+            reportAccuracy,
+            takeDataFile};
 }
 
 } // namespace tensorloom::ui

@@ -1,5 +1,7 @@
 #include "ui/features/train/result_views.h"
 
+#include "engine/training/picture_data.h"
+#include "ui/features/train/data_overview.h"
 #include "ui/features/train/training_run.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/plot.h"
@@ -15,29 +17,8 @@ constexpr size_t kMostPointsDrawn = 1000;
 constexpr size_t kMostMistakesListed = 200;
 constexpr int kThumbnail = 48;
 
-// Blue and orange come first, since they stay apart for colour-blind eyes; the shapes of the points differ too.
-QColor colourOfClass(int64_t index) {
-    static constexpr QRgb kColours[] = {0x3d8fe0, 0xf0982d, 0x1fae86, 0xcc79a7, 0xd9cf3a, 0x8b6fe0, 0xd55e00, 0x7a8794};
-    return kColours[index % std::ssize(kColours)];
-}
-
 std::string classNameOf(const Task& task, int64_t index) {
     return index < std::ssize(task.classNames) ? task.classNames[index] : std::to_string(index);
-}
-
-QImage pictureOf(const Array& example) {
-    const std::vector<float> values = example.toVector<float>();
-    const auto [low, high] = std::ranges::minmax(values);
-    const int height = static_cast<int>(example.shape()[2]);
-    const int width = static_cast<int>(example.shape()[3]);
-    const auto level = [&](int64_t channel, int at) {
-        return static_cast<int>(255 * (values[channel % example.shape()[1] * height * width + at] - low) /
-                                std::max(high - low, 1e-9F));
-    };
-    QImage picture(width, height, QImage::Format_RGB32);
-    for (int at = 0; at < width * height; ++at)
-        picture.setPixel(at % width, at / width, qRgb(level(0, at), level(1, at), level(2, at)));
-    return picture;
 }
 
 class RunView : public Plot {
@@ -175,6 +156,76 @@ private:
     }
 };
 
+class PredictionsView : public RunView {
+public:
+    explicit PredictionsView(const TrainingRun& run)
+        : RunView(run, "Predicted against actual",
+                  "A point for each held-out example; a perfect model's lie on the line") {}
+
+protected:
+    bool hasData() const override { return progress.evaluation && !progress.evaluation->examples.empty(); }
+
+    QRectF area() const override {
+        const double side = std::min<double>(width() - 90, height() - kHeadHeight - kFootHeight - 12);
+        return {70, kHeadHeight + 6, std::min(2 * side, width() - 90.0), side};
+    }
+
+    void paint(QPainter& painter) override {
+        const Task& task = *progress.task;
+        const PreparedColumn units = task.scaledTarget.value_or(PreparedColumn{});
+        QPolygonF points;
+        double squares = 0;
+        for (const auto [actual, predicted] :
+             std::views::zip(task.targetsOf(progress.evaluation->examples, {ElementType::Float32}).toVector<float>(),
+                             progress.evaluation->predictions)) {
+            points << QPointF(actual, predicted) * units.deviation + QPointF(units.mean, units.mean);
+            squares += std::pow(points.back().x() - points.back().y(), 2);
+        }
+        const QRectF reach = points.boundingRect();
+        const double low = std::min(reach.left(), reach.top());
+        const double span = std::max(std::max(reach.right(), reach.bottom()) - low, 1e-9);
+        const QRectF plot = area();
+        paintHead(painter, text("Predicted against actual{}, typically off by {:.4g}",
+                                units.name.empty() ? "" : " " + units.name,
+                                std::sqrt(squares / static_cast<double>(points.size()))));
+        paintFoot(painter, text("{:.5g}", low), text("actual  {:.5g}", low + span));
+        paintLabel(painter, plot.top(), text("{:.5g}", low + span), theme().muted);
+        paintLabel(painter, plot.center().y(), "predicted", theme().muted);
+        paintLabel(painter, plot.bottom(), text("{:.5g}", low), theme().muted);
+        painter.fillRect(plot, theme().field);
+        painter.setRenderHint(QPainter::Antialiasing);
+        painter.setPen(theme().faint);
+        painter.drawLine(plot.bottomLeft(), plot.topRight());
+        painter.setPen(QPen(faded(theme().accent, 0.7), 4.5, Qt::SolidLine, Qt::RoundCap));
+        for (const QPointF point : points | std::views::take(kMostPointsDrawn))
+            painter.drawPoint(plot.bottomLeft() +
+                              QPointF((point.x() - low) * plot.width(), (low - point.y()) * plot.height()) / span);
+    }
+};
+
+class ReconstructionsView : public RunView {
+public:
+    explicit ReconstructionsView(const TrainingRun& run)
+        : RunView(run, "Reconstructions", "Held-out pictures, and under each what the model gives back") {}
+
+protected:
+    bool hasData() const override {
+        return progress.evaluation && progress.task->reconstructs && isPicture(*progress.task->inputType.shape());
+    }
+
+    void paint(QPainter& painter) override {
+        const int side = std::clamp((height() - 24) / 2, 8, 80);
+        const std::span examples = progress.evaluation->examples;
+        const Array given = progress.task->inputsOf(
+            examples.first(std::min<size_t>(examples.size(), std::max(1, (width() - 16) / (side + 6)))));
+        const Array made = Array::list(progress.evaluation->predictions).part(0, given.shape());
+        for (int place = 0; place < given.shape()[0]; ++place) {
+            painter.drawImage(QRect(16 + place * (side + 6), 8, side, side), pictureIn(given, place));
+            painter.drawImage(QRect(16 + place * (side + 6), 14 + side, side, side), pictureIn(made, place));
+        }
+    }
+};
+
 class MistakesView : public QListWidget {
 public:
     explicit MistakesView(TrainingRun& run) : m_run(run) {
@@ -213,7 +264,7 @@ private:
             item->setToolTip(plainTip(qs(words)));
             if (hasPictures)
                 item->setIcon(QPixmap::fromImage(
-                    pictureOf(task.inputsOf({&mistake.example, 1})).scaled(iconSize(), Qt::KeepAspectRatio)));
+                    pictureIn(task.inputsOf({&mistake.example, 1})).scaled(iconSize(), Qt::KeepAspectRatio)));
         }
     }
 
@@ -223,8 +274,10 @@ private:
 
 } // namespace
 
-bool isPicture(const Shape& example) {
-    return example.size() == 3 && (example[0] == 1 || example[0] == 3) && example[1] > 1 && example[2] > 1;
+// Blue and orange come first, since they stay apart for colour-blind eyes; the shapes of the points differ too.
+QColor colourOfClass(int64_t index) {
+    static constexpr QRgb kColours[] = {0x3d8fe0, 0xf0982d, 0x1fae86, 0xcc79a7, 0xd9cf3a, 0x8b6fe0, 0xd55e00, 0x7a8794};
+    return kColours[index % std::ssize(kColours)];
 }
 
 QWidget* makeBoundaryView(const TrainingRun& run) {
@@ -233,6 +286,14 @@ QWidget* makeBoundaryView(const TrainingRun& run) {
 
 QWidget* makeConfusionView(const TrainingRun& run) {
     return new ConfusionView(run);
+}
+
+QWidget* makePredictionsView(const TrainingRun& run) {
+    return new PredictionsView(run);
+}
+
+QWidget* makeReconstructionsView(const TrainingRun& run) {
+    return new ReconstructionsView(run);
 }
 
 QWidget* makeMistakesView(TrainingRun& run) {

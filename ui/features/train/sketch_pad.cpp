@@ -11,7 +11,6 @@ namespace tensorloom::ui {
 namespace {
 
 constexpr int kInkSide = 128;
-constexpr size_t kClassesShown = 3;
 
 // White strokes on black, which become one example.
 class Pad : public QWidget {
@@ -75,17 +74,6 @@ private:
     QImage m_ink{kInkSide, kInkSide, QImage::Format_RGB32};
     QPointF m_last;
 };
-
-QString verdictOn(const Task& task, std::vector<float> probabilities) {
-    if (probabilities.size() == 1)
-        probabilities.insert(probabilities.begin(), 1 - probabilities.front());
-    std::vector<std::pair<float, std::string>> ranked(std::from_range, std::views::zip(probabilities, task.classNames));
-    std::ranges::sort(ranked, std::greater());
-    QStringList lines;
-    for (const auto& [probability, name] : ranked | std::views::take(kClassesShown))
-        lines << qs(text("{}  ({:.0f}%)", name, 100 * probability));
-    return lines.join('\n');
-}
 
 } // namespace
 

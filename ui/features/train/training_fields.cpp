@@ -53,6 +53,11 @@ void describeTrainingSetup(Sheet& sheet, int64_t setAside) {
     addSetting(sheet, "epochs", "epochs", text("{}", now.epochs), "Passes over the examples. Raise it to train on.");
     addSetting(sheet, "batch", "batch", text("{}", now.batch), "Examples in each step");
     addChoice(sheet, "optimiser", "How gradients change the weights", now.optimiser, {"Adam", "AdamW", "SGD"});
+    addChoice(sheet, "schedule", "How the learning rate falls over the run", now.schedule,
+              {"constant", "cosine", "linear", "steps"});
+    addSetting(sheet, "patience", "patience", now.patience ? text("{}", *now.patience) : "",
+               "Stops after so many epochs without a better held-out loss, and keeps the best weights")
+        .placeholder = "none";
     if (const std::vector<TensorId> marked = markedLosses(sheet.model); marked.empty())
         addChoice(sheet, "loss", "How the first output is judged. A tensor that is marked as the loss takes its place.",
                   now.loss,
@@ -65,15 +70,21 @@ void describeTrainingSetup(Sheet& sheet, int64_t setAside) {
     addSetting(sheet, "weight decay", "weight_decay", now.weightDecay ? text("{}", *now.weightDecay) : "",
                "How strongly weights are pulled towards zero")
         .placeholder = now.optimiser == TrainingSetup::Optimiser::AdamW ? "0.01" : "none";
+    addSetting(sheet, "warm-up", "warm_up", now.warmUp ? text("{}", *now.warmUp) : "",
+               "Steps over which the learning rate rises")
+        .placeholder = "none";
+    addSetting(sheet, "clip at", "clip", now.clip ? text("{}", *now.clip) : "",
+               "The largest norm of all gradients together")
+        .placeholder = "none";
+    addChoice(sheet, "start",
+              "Whether a new run draws the weights anew, or goes on from the last. Those from a file always stay.",
+              now.start, {"afresh", "as they are"});
     if (setAside > 0)
         sheet.figure("held out", withSeparators(setAside), "The data set keeps these apart itself, as its test set");
     else
         addSetting(sheet, "held out (%)", "validation", text("{:g}", 100 * now.validation),
                    "The examples that judge the model and are never trained on", 0.01);
     addSetting(sheet, "seed", "seed", text("{}", now.seed), "The same seed gives the same split, order and dropout");
-    addSetting(sheet, "targets", "targets", now.data.targets,
-               "Their column in a table, their array in a .npz file, or a file of their own")
-        .placeholder = "guessed";
     addSetting(sheet, "memory (MiB)", "memory_budget",
                now.memoryBudget ? text("{:g}", static_cast<double>(*now.memoryBudget) / kMebibyte) : "",
                "Ops are recomputed until a step's peak is within this. The timeline shows what that costs.", kMebibyte)

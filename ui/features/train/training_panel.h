@@ -4,7 +4,6 @@
 
 #include <QWidget>
 
-class QComboBox;
 class QLabel;
 class QPushButton;
 class QTabWidget;
@@ -14,7 +13,7 @@ namespace tensorloom::ui {
 class DocumentView;
 class Form;
 
-// The data, the settings and the curves of a document's training, with what the model has learned.
+// The settings, the curves and the runs of a document's training, with what the model has learned.
 class TrainingPanel : public QWidget {
     Q_OBJECT
 public:
@@ -22,8 +21,6 @@ public:
 
     TrainingRun& run() { return m_run; }
     void trainOrPause();
-    void askForFile();
-    void askForFolder();
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -31,24 +28,29 @@ protected:
 private:
     QLayout* makeHeader();
     QTabWidget* makeResults();
-    void chooseDataAt(int index);
+    QWidget* makeAdvice();
     void replayFailingBatch();
     void refresh();
     void refreshSetup();
+    void refreshResults();
     QString status() const;
 
     DocumentView& m_view;
     Document& m_document;
+    ChosenData& m_data;
     TrainingRun m_run;
     Form* m_settings;
-    QComboBox* m_data = nullptr;
     QLabel* m_status = nullptr;
-    QLabel* m_advice;
+    QLabel* m_notes;
+    QWidget* m_advice = nullptr;
+    QLabel* m_finding = nullptr;
+    QLabel* m_remedy = nullptr;
     QPushButton* m_train = nullptr;
     QPushButton* m_reset = nullptr;
     QPushButton* m_replay = nullptr;
     QPushButton* m_showsSettings = nullptr;
     QWidget* m_accuracy = nullptr;
+    QWidget* m_samples = nullptr;
     QTabWidget* m_results = nullptr;
 };
 

@@ -2,13 +2,14 @@
 
 #include "engine/graph/queries.h"
 #include "engine/targets/backends.h"
+#include "engine/training/runs.h"
 #include "engine/training/setup_edits.h"
 #include "ui/document/document.h"
-#include "ui/features/train/picture_folder.h"
 #include "ui/kit/controls.h"
 
 #include <QDeadlineTimer>
 #include <QDir>
+#include <QElapsedTimer>
 
 namespace tensorloom::ui {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 constexpr int kSliceMilliseconds = 60;
 constexpr double kPointsInAnEpoch = 8;
 constexpr size_t kMostPoints = 4000;
+constexpr int64_t kTokensInASample = 160;
 
 std::optional<TrainingProgress::Boundary> boundaryOf(Trainer& trainer) {
     constexpr int kSide = TrainingProgress::kBoundarySide;
@@ -51,11 +53,12 @@ TensorId onlyLooseEnd(const Model& model) {
 Edit editThatKeeps(Learned learned, const Model& model) {
     const auto isGone = [&](const auto& entry) { return !model.tensors.find(entry.first); };
     std::erase_if(learned.labels, isGone);
+    std::erase_if(learned.columns, isGone);
     std::map<TensorId, Stored> weights;
     for (const auto& entry : learned.weights)
         if (!isGone(entry))
             weights[entry.first] = store(entry.second.array());
-    return {"set_learned", weights, learned.labels};
+    return {"set_learned", weights, learned.labels, learned.columns};
 }
 
 // Whether a run on one would go the same way on the other, but for its rate and its length.
@@ -90,46 +93,19 @@ struct TrainingRun::Slice {
     std::vector<TrainingProgress::Point> batches;
     std::optional<TrainingProgress::Boundary> boundary;
     std::optional<Diagnostic> problem;
+    std::optional<std::string> sample;
+    std::optional<int64_t> millisecondsLooking;
 };
 
-TrainingRun::TrainingRun(Document& document) : m_document(document), m_seen(document.snapshot()) {
+TrainingRun::TrainingRun(Document& document, ChosenData& data)
+    : m_document(document), m_data(data), m_seen(document.snapshot()) {
     if (!trainingSetupOf(*m_seen).data.name.empty() && !document.path().isEmpty())
         m_trained = m_seen;
     connect(&m_worker, &Worker::busyChanged, this, &TrainingRun::changed);
+    connect(&data, &ChosenData::changed, this, &TrainingRun::changed);
     connect(&m_worker, &Worker::failed, this,
             [this](const QString& message) { abandon({.message = message.toStdString()}); });
     connect(&document, &Document::modelChanged, this, &TrainingRun::noticeResetWeights);
-}
-
-void TrainingRun::withData(const DataSource& source, const std::function<void()>& use) {
-    if (m_data && source == m_source &&
-        (m_data->inputNames.empty() || inputNamesOf(m_document.model()).empty() ||
-         m_data->inputNames == inputNamesOf(m_document.model())))
-        return use();
-    const QDir folder(qs(m_document.dataFolder().string()));
-    m_worker.start([this, source, use, folder, model = m_document.snapshot()](const Job& job) {
-        const QString path = folder.filePath(qs(source.name));
-        Result<DataSet> data = !isBuiltInData(source.name) && isPictureFolder(path)
-                                   ? readPictureFolder(path, *model, job.stop())
-                                   : loadData(source, folder.path().toStdString(), inputNamesOf(*model));
-        job.deliver([this, source, use, data = std::move(data)] {
-            if (!data)
-                return abandon(data.error());
-            m_source = source;
-            m_data = shareLarge(*data);
-            use();
-        });
-    });
-}
-
-void TrainingRun::chooseData(const DataSource& source) {
-    pause();
-    if (!isBuiltInData(source.name))
-        m_data.reset(); // the file may have changed
-    withData(source, [this, source] {
-        m_document.apply({"use_data", source.name, source.targets, store(m_data->inputs)});
-        emit changed();
-    });
 }
 
 int64_t TrainingRun::plannedEpochs() const {
@@ -137,7 +113,8 @@ int64_t TrainingRun::plannedEpochs() const {
 }
 
 bool TrainingRun::canResume() const {
-    return m_trainer && m_resumable && m_state != State::Diverged && trainsAlike(*m_resumable, m_document.model());
+    return m_trainer && m_resumable && m_state != State::Diverged && !m_progress.hasRunOutOfPatience &&
+           trainsAlike(*m_resumable, m_document.model());
 }
 
 void TrainingRun::start() {
@@ -145,43 +122,64 @@ void TrainingRun::start() {
         return;
     TrainingSetup setup = trainingSetupOf(m_document.model());
     if (setup.data.name.empty())
-        return m_document.refuse({.message = "Choose a data set to train on, at the left of the Training panel."});
+        return m_document.refuse({.message = "Choose a data set to train on, on the Data page."});
     if (const TensorId end = onlyLooseEnd(m_document.model()))
         m_document.apply({"mark_output", end});
-    const bool resumes = canResume() && m_progress.epochsDone < static_cast<double>(setup.epochs);
+    const bool resumes = canResume() && m_progress.record.epochsDone < static_cast<double>(setup.epochs);
     m_state = State::Running;
     m_isPausing = false;
     m_reached = nullptr;
     showReached();
     emit changed();
     if (resumes)
-        trainSlice();
-    else
-        withData(setup.data, [this] { begin(); });
-}
-
-void TrainingRun::begin() {
+        return trainSlice();
+    m_worker.cancel();
     m_trainer.reset();
     m_progress = {};
-    m_worker.start([this, model = m_document.snapshot(), data = m_data,
-                    backend = m_document.runner().backend().backend](const Job& job) {
-        Result<std::shared_ptr<Trainer>> made = Trainer::make(model, *data, *backend);
-        job.deliver([this, model, made = std::move(made)] {
-            if (!made)
-                return abandon(made.error());
-            m_trainer = *made;
-            m_resumable = model;
-            m_published = nullptr;
-            m_untrained = m_untrained ? m_untrained : model;
-            const Task& task = *(m_progress.task = m_trainer->task());
-            useAsInput(task.inputsOf(std::span(task.training).first(1)));
-            trainSlice();
+    m_data.fetch([this](const Result<std::shared_ptr<const DataSet>>& data) {
+        if (m_state == State::Running)
+            data ? prepare(*data) : abandon(data.error());
+    });
+}
+
+void TrainingRun::prepare(const std::shared_ptr<const DataSet>& data) {
+    m_worker.cancel();
+    m_worker.start([this, data, model = m_document.snapshot()](const Job& job) {
+        job.deliver([this, data, form = attempt([&] { return formOf(*modelToTrain(model), *data); })] {
+            if (!form)
+                return abandon(form.error());
+            std::vector<Edit> edits{{"fit_to_data", *form}};
+            if (trainingSetupOf(m_document.model()).start == TrainingSetup::Start::Afresh)
+                edits.insert(edits.begin(), {"start_afresh"});
+            m_document.applyAll("Start a Run", edits);
+            begin(data);
         });
     });
 }
 
+void TrainingRun::begin(const std::shared_ptr<const DataSet>& data) {
+    m_worker.start(
+        [this, model = m_document.snapshot(), data, backend = m_document.runner().backend().backend](const Job& job) {
+            Result<std::shared_ptr<Trainer>> made = Trainer::make(model, *data, *backend);
+            job.deliver([this, model, made = std::move(made)] {
+                if (!made)
+                    return abandon(made.error());
+                m_trainer = *made;
+                m_resumable = model;
+                m_published = nullptr;
+                m_progress.record.number = nextRunNumber(*model);
+                m_nextLook.setRemainingTime(0);
+                m_untrained = m_untrained ? m_untrained : model;
+                const Task& task = *(m_progress.task = m_trainer->task());
+                useAsInput(task.inputsOf(std::span(task.training).first(1)));
+                trainSlice();
+            });
+        });
+}
+
 void TrainingRun::trainSlice() {
-    m_worker.start([this, trainer = m_trainer, setup = trainingSetupOf(m_document.model())](const Job& job) {
+    m_worker.start([this, trainer = m_trainer, setup = trainingSetupOf(m_document.model()),
+                    looks = m_nextLook.hasExpired() || m_isPausing](const Job& job) {
         trainer->setRateAndEpochs(setup.rate, setup.epochs);
         Slice slice;
         for (const QDeadlineTimer deadline(kSliceMilliseconds);
@@ -193,6 +191,13 @@ void TrainingRun::trainSlice() {
         }
         if (!job.isCancelled())
             slice.boundary = boundaryOf(*trainer);
+        if (!job.isCancelled() && !slice.problem && (looks || trainer->isDone())) {
+            QElapsedTimer timer;
+            timer.start();
+            if (trainer->examine(job.stop()) && trainer->task()->predictsTokens)
+                slice.sample = trainer->sampleText(kTokensInASample).value_or("");
+            slice.millisecondsLooking = timer.elapsed();
+        }
 
         job.deliver([this, slice = std::move(slice)] { absorb(slice); });
     });
@@ -213,14 +218,19 @@ void TrainingRun::absorb(const Slice& slice) {
             mean.score.accuracy = std::lerp(*mean.score.accuracy, *point.score.accuracy, share);
     }
     m_reached = std::make_shared<const Learned>(m_trainer->learned());
+    const RunRecord before = std::exchange(m_progress.record, m_trainer->record());
+    m_progress.record.number = before.number;
     showReached();
-    m_progress.epochsDone = m_trainer->epochsDone();
     m_progress.boundary = slice.boundary;
     m_progress.divergence = m_trainer->divergence();
-    if (m_progress.epochs.size() != m_trainer->epochs().size()) {
-        m_progress.epochs = m_trainer->epochs();
+    m_progress.hasRunOutOfPatience = m_trainer->hasRunOutOfPatience();
+    if (before.trainingLoss.size() != m_progress.record.trainingLoss.size())
         m_progress.evaluation = std::make_shared<const Evaluation>(*m_trainer->evaluation());
-    }
+    if (slice.sample)
+        m_progress.samples.emplace_back(m_progress.record.epochsDone, *slice.sample);
+    if (slice.millisecondsLooking) // so that it takes a twentieth of the time at most
+        m_nextLook.setRemainingTime(
+            std::max<int64_t>(m_progress.samples.empty() ? 500 : 3000, 20 * *slice.millisecondsLooking));
     if (slice.problem || m_trainer->isDone() || m_isPausing)
         settleAs(m_progress.divergence ? State::Diverged : m_trainer->isDone() ? State::Finished : State::Paused);
     else
@@ -233,9 +243,10 @@ void TrainingRun::absorb(const Slice& slice) {
 }
 
 void TrainingRun::showReached() {
-    m_document.setOngoing(Document::Ongoing{
-        [reached = m_reached](const Snapshot& model) { return reached ? reached->appliedTo(model) : model; },
-        [this] { stop(); }});
+    m_document.setOngoing(Document::Ongoing{[reached = m_reached, record = m_progress.record](const Snapshot& model) {
+                                                return reached ? keepRun(reached->appliedTo(model), record) : model;
+                                            },
+                                            [this] { stop(); }});
 }
 
 // The trainer is left to the slice that is under way, and a resumed run goes on from where that ends.
@@ -244,7 +255,7 @@ void TrainingRun::stop() {
     if (m_reached) {
         settleAs(State::Paused);
     } else {
-        m_state = m_trainer && m_progress.epochsDone > 0 ? State::Paused : State::Idle;
+        m_state = m_trainer && m_progress.record.epochsDone > 0 ? State::Paused : State::Idle;
         m_document.setOngoing(std::nullopt);
     }
     emit changed();
@@ -252,14 +263,18 @@ void TrainingRun::stop() {
 
 // A step that only holds this run's earlier weights is replaced.
 void TrainingRun::settleAs(State state) {
-    m_state = state;
     m_document.setOngoing(std::nullopt);
     const bool isUnedited = trainsAlike(*m_resumable, m_document.model());
     if (m_document.snapshot() == m_published)
         m_document.history().undo();
-    m_document.apply(editThatKeeps(*m_reached, m_document.model()));
+    const std::optional<Snapshot> trained =
+        isUnedited ? std::nullopt : std::optional(m_reached->appliedTo(m_resumable));
+    m_document.applyAll("Train",
+                        {editThatKeeps(*m_reached, m_document.model()), {"keep_run", m_progress.record, trained}});
+    m_state = state;
     m_trained = m_published = m_document.snapshot();
     m_resumable = isUnedited ? m_published : nullptr;
+    emit m_document.statusChanged();
 }
 
 void TrainingRun::abandon(const Diagnostic& problem) {
@@ -278,6 +293,40 @@ void TrainingRun::pause() {
     m_isPausing = true;
 }
 
+void TrainingRun::review() {
+    const Snapshot kept = m_state == State::Running ? nullptr : runHeldBy(m_document.model());
+    if (!kept || recordOf(*kept).number == m_progress.record.number)
+        return;
+    m_worker.cancel();
+    m_state = State::Idle;
+    m_trainer.reset();
+    m_progress = {.record = recordOf(*kept)};
+    emit changed();
+    m_data.fetch([this, kept, number = m_progress.record.number](const Result<std::shared_ptr<const DataSet>>& data) {
+        if (!data || m_state != State::Idle || m_progress.record.number != number)
+            return;
+        m_worker.start([this, kept, data = *data, backend = m_document.runner().backend().backend](const Job& job) {
+            const std::shared_ptr<Trainer> trainer = Trainer::make(kept, *data, *backend).value_or(nullptr);
+            if (!trainer)
+                return;
+            const Task& task = *trainer->task();
+            TrainingProgress shown{
+                .task = trainer->task(), .record = recordOf(*kept), .boundary = boundaryOf(*trainer)};
+            if (const Result<Evaluation> judged =
+                    trainer->evaluate(task.heldOut.empty() ? task.training : task.heldOut, job.stop()))
+                shown.evaluation = std::make_shared<const Evaluation>(*judged);
+            if (task.predictsTokens)
+                shown.samples.emplace_back(shown.record.epochsDone, trainer->sampleText(kTokensInASample).value_or(""));
+            job.deliver([this, trainer, shown] {
+                m_trainer = trainer;
+                m_resumable = nullptr;
+                m_progress = shown;
+                emit changed();
+            });
+        });
+    });
+}
+
 void TrainingRun::reset() {
     m_worker.cancel();
     m_document.setOngoing(std::nullopt);
@@ -291,8 +340,9 @@ void TrainingRun::reset() {
 }
 
 void TrainingRun::useAsInput(const Array& example) {
-    if (m_progress.task->fixedBatch.value_or(1) == 1)
-        m_document.runner().setInput(m_progress.task->input, example);
+    const std::vector<Declaration> inputs = openInputs(m_document.model());
+    if (m_progress.task->fixedBatch.value_or(1) == 1 && !inputs.empty())
+        m_document.runner().setInput(inputs.front().tensor, example);
 }
 
 void TrainingRun::predict(const Array& example) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "engine/training/trainer.h"
+#include "ui/features/train/chosen_data.h"
 #include "ui/kit/worker.h"
 
+#include <QDeadlineTimer>
 #include <QObject>
 #include <QRectF>
 
@@ -25,9 +27,10 @@ struct TrainingProgress {
     };
 
     std::shared_ptr<const Task> task; // null before the run has begun
-    double epochsDone = 0;
-    std::vector<Point> batches; // means of a few batches each
-    std::vector<EpochReport> epochs;
+    std::vector<Point> batches;       // means of a few batches each
+    RunRecord record;
+    std::vector<std::pair<double, std::string>> samples; // of a language model, by epoch
+    bool hasRunOutOfPatience = false;
     std::shared_ptr<const Evaluation> evaluation;
     std::optional<Boundary> boundary;
     std::optional<Divergence> divergence;
@@ -40,22 +43,19 @@ class TrainingRun : public QObject {
 public:
     enum class State { Idle, Running, Paused, Finished, Diverged };
 
-    explicit TrainingRun(Document& document);
+    TrainingRun(Document& document, ChosenData& data);
 
     State state() const { return m_state; }
-    bool isBusy() const { return m_worker.isBusy(); }
+    bool isBusy() const { return m_worker.isBusy() || m_data.isBusy(); }
     const TrainingProgress& progress() const { return m_progress; }
     int64_t plannedEpochs() const;
-    // The data that was read last.
-    const std::shared_ptr<const DataSet>& data() const { return m_data; }
+    const Document& document() const { return m_document; }
 
-    bool hasDataOf(const TrainingSetup& setup) const { return m_data && m_source == setup.data; }
-
-    // Reads the data, and then makes it the model's.
-    void chooseData(const DataSource& source);
-    // Resumes where the model is as the run left it; otherwise begins anew, from the present weights.
+    // Resumes where the model is as the run left it; otherwise fits it to the data, and begins a new run.
     void start();
     void pause();
+    // Where the model has the weights of another kept run, shows that run's results.
+    void review();
     // Takes back all that has been trained here.
     void reset();
     bool canReset() const { return m_untrained != nullptr; }
@@ -72,8 +72,8 @@ signals:
 private:
     struct Slice;
 
-    void withData(const DataSource& source, const std::function<void()>& use);
-    void begin();
+    void prepare(const std::shared_ptr<const DataSet>& data);
+    void begin(const std::shared_ptr<const DataSet>& data);
     void trainSlice();
     void absorb(const Slice& slice);
     void showReached();
@@ -84,16 +84,16 @@ private:
     void noticeResetWeights();
 
     Document& m_document;
+    ChosenData& m_data;
     State m_state = State::Idle;
     bool m_isPausing = false;
     TrainingProgress m_progress;
     int m_batchesInPoint = 0;
-    DataSource m_source;
-    std::shared_ptr<const DataSet> m_data;
-    Snapshot m_untrained; // as the first run since a reset found it
-    Snapshot m_resumable; // what the trainer stands for; null once the model has been edited under it
-    Snapshot m_published; // the undo step that the present run has made, if any
-    Snapshot m_trained;   // the last one known to hold trained weights
+    QDeadlineTimer m_nextLook; // at the layers and at a sample
+    Snapshot m_untrained;      // as the first run since a reset found it
+    Snapshot m_resumable;      // what the trainer stands for; null once the model has been edited under it
+    Snapshot m_published;      // the undo step that the present run has made, if any
+    Snapshot m_trained;        // the last one known to hold trained weights
     Snapshot m_seen;
     std::shared_ptr<const Learned> m_reached; // by the last slice
     std::shared_ptr<Trainer> m_trainer;       // only a slice changes it, so it may be read between two
