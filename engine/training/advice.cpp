@@ -11,6 +11,10 @@ namespace {
 
 constexpr size_t kFewestEpochs = 3;
 
+bool isMeasured(const RunRecord::Layer& layer) {
+    return layer.gradient.has_value();
+}
+
 std::optional<Advice> overfitting(const RunRecord& run) {
     const std::vector<double>& held = run.heldOutLoss;
     if (held.size() < kFewestEpochs || held.size() != run.trainingLoss.size())
@@ -31,7 +35,8 @@ std::optional<Advice> deadUnits(const RunRecord& run) {
     const auto worst = std::ranges::max_element(run.layers, {}, &RunRecord::Layer::deadShare);
     if (worst == run.layers.end() || worst->deadShare < 0.5)
         return std::nullopt;
-    return Advice{text("{:.0f}% of the units of {} are dead.", 100 * worst->deadShare, worst->title),
+    return Advice{text("{:.0f}% of the units of layer {} ({}) are dead.", 100 * worst->deadShare,
+                       std::max<int64_t>(1, std::count_if(run.layers.begin(), worst + 1, isMeasured)), worst->title),
                   "They gave 0 for every example tried, so no gradient reaches them. Try a lower learning rate, "
                   "standardised inputs, or LeakyRelu.",
                   true};
@@ -39,8 +44,7 @@ std::optional<Advice> deadUnits(const RunRecord& run) {
 
 std::optional<Advice> vanishingGradients(const RunRecord& run) {
     constexpr double kFar = 1000;
-    auto measured =
-        run.layers | std::views::filter([](const RunRecord::Layer& layer) { return layer.gradient.has_value(); });
+    auto measured = run.layers | std::views::filter(isMeasured);
     if (measured.empty() || !(kFar * measured.front().gradient.value_or(0) < measured.back().gradient.value_or(0)))
         return std::nullopt;
     return Advice{

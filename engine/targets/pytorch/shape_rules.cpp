@@ -279,6 +279,14 @@ Rules shapeRules() {
                  fail("PyTorch's indexing has no batch axes.");
              w.give(text("{}[{}.unbind(-1)]", w.subject(), w.operand(1, Binding::Atom)));
          }},
+        {"ScatterND",
+         [](OpWriter& w) {
+             const std::string reduction = w.word("reduction", "none");
+             if (reduction != "none" && reduction != "add")
+                 fail("PyTorch can only replace or add there.");
+             w.give(text("{}.index_put({}.unbind(-1), {}{})", w.subject(), w.operand(1, Binding::Atom), w.operand(2),
+                         reduction == "add" ? ", accumulate=True" : ""));
+         }},
         {"Concat", concatenate},
         {"Split", split},
         {"Expand", expand},

@@ -173,7 +173,7 @@ private slots:
                                           "= {0, -9}> { h = Gemm(x, w, b) y = Relu(h) }"),
                                     {.epochs = 1}));
         QCOMPARE(adviceOn(finishedRun(model, orFail(loadData({"xor"})))->record()).value().finding,
-                 "50% of the units of Dense are dead.");
+                 "50% of the units of layer 1 (Dense) are dead.");
     }
 
     void aDrawnCrossEntropyStillHasClasses() {
