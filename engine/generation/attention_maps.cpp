@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kMostTokensMapped = 512;
 
 Snapshot withSoftmaxesBare(const Snapshot& drawn) {
-    const Snapshot model = drawn->functions.empty() ? drawn : orFail(inlineAll(drawn));
+    Snapshot model = drawn->functions.empty() ? drawn : orFail(inlineAll(drawn));
     std::vector<OpId> fused = model->main().ops;
     std::erase_if(fused, [&](OpId op) { return !match({*model}, "Attention"_pattern, op); });
     if (fused.empty())

@@ -127,56 +127,59 @@ bool writeRecurrentOutput(OpWriter& w) {
 
 class AttentionIdiom {
 public:
-    explicit AttentionIdiom(OpWriter& writer) : w(writer) {}
+    explicit AttentionIdiom(OpWriter& writer) : m_writer(writer) {}
 
     bool write() {
-        auto mixed = w.match("MatMul(Where(IsNaN(p), 0, p), v)"_pattern);
-        mixed = mixed ? mixed : w.match("MatMul(p, v)"_pattern);
-        const auto shares = mixed ? w.match("Softmax(s)"_pattern, (*mixed)["p"]) : std::nullopt;
+        auto mixed = m_writer.match("MatMul(Where(IsNaN(p), 0, p), v)"_pattern);
+        mixed = mixed ? mixed : m_writer.match("MatMul(p, v)"_pattern);
+        const auto shares = mixed ? m_writer.match("Softmax(s)"_pattern, (*mixed)["p"]) : std::nullopt;
         if (!shares)
             return false;
-        const Dims& dims = w.dimsOf((*shares)["s"]);
-        const int64_t axis = w.model[makerOf(w, (*mixed)["p"])].integer("axis", -1);
+        const Dims& dims = m_writer.dimsOf((*shares)["s"]);
+        const int64_t axis = m_writer.model[makerOf(m_writer, (*mixed)["p"])].integer("axis", -1);
         const TensorId scores = withoutMask((*shares)["s"]);
-        const auto product = w.match("MatMul(q, k)"_pattern, unscaled(scores));
-        if (!product || dims.size() < 3 || (axis != -1 && axis != std::ssize(dims) - 1) || w.dimsOf(scores) != dims ||
+        const auto product = m_writer.match("MatMul(q, k)"_pattern, unscaled(scores));
+        if (!product || dims.size() < 3 || (axis != -1 && axis != std::ssize(dims) - 1) ||
+            m_writer.dimsOf(scores) != dims ||
             std::ranges::any_of(std::array{(*product)["q"], (*product)["k"], (*mixed)["v"]},
-                                [&](TensorId part) { return w.dimsOf(part).size() != dims.size(); }))
+                                [&](TensorId part) { return m_writer.dimsOf(part).size() != dims.size(); }))
             return false;
         const TensorId queries = unscaled((*product)["q"]);
         const std::string keys = keysOf(unscaled((*product)["k"]));
-        const std::optional<int64_t> width = w.dimsOf(queries).back().number();
-        w.give(text("F.scaled_dot_product_attention({}, {}, {}{}{})", w.tensor(queries), keys, w.tensor((*mixed)["v"]),
-                    m_mask(),
-                    width && isAbout(m_scale, 1 / std::sqrt(*width)) ? "" : ", scale=" + numberText(m_scale)));
+        const std::optional<int64_t> width = m_writer.dimsOf(queries).back().number();
+        m_writer.give(text("F.scaled_dot_product_attention({}, {}, {}{}{})", m_writer.tensor(queries), keys,
+                           m_writer.tensor((*mixed)["v"]), m_mask(),
+                           width && isAbout(m_scale, 1 / std::sqrt(*width)) ? "" : ", scale=" + numberText(m_scale)));
         return true;
     }
 
 private:
     TensorId unscaled(TensorId x) {
-        const auto times = w.match("Mul(x, #c)"_pattern, x);
-        const auto over = w.match("Div(x, #c)"_pattern, x);
+        const auto times = m_writer.match("Mul(x, #c)"_pattern, x);
+        const auto over = m_writer.match("Div(x, #c)"_pattern, x);
         m_scale *= times ? times->number("c") : over ? 1 / over->number("c") : 1;
         return times ? (*times)["x"] : over ? (*over)["x"] : x;
     }
 
     TensorId withoutMask(TensorId scores) {
         const auto isOfScores = [&](const Found& found) {
-            return w.match("MatMul|Mul|Div"_pattern, found["s"]) && w.dimsOf(found["s"]) == w.dimsOf(scores);
+            return m_writer.match("MatMul|Mul|Div"_pattern, found["s"]) &&
+                   m_writer.dimsOf(found["s"]) == m_writer.dimsOf(scores);
         };
-        if (const auto added = w.match("Add(s, m)"_pattern, scores, isOfScores);
-            added && w.dimsOf((*added)["m"]).size() > 1) {
-            m_mask = [this, mask = (*added)["m"]] { return ", " + w.tensor(mask); };
+        if (const auto added = m_writer.match("Add(s, m)"_pattern, scores, isOfScores);
+            added && m_writer.dimsOf((*added)["m"]).size() > 1) {
+            m_mask = [this, mask = (*added)["m"]] { return ", " + m_writer.tensor(mask); };
             return (*added)["s"];
         }
         for (const Pattern* form : {&"Where(m, s, #c)"_pattern, &"Where(m, #c, s)"_pattern})
-            if (const auto hidden = w.match(*form, scores, isOfScores);
-                hidden && hidden->number("c") == -INFINITY && w.dimsOf((*hidden)["m"]).size() > 1) {
-                const bool shows = w.behind(w.model[makerOf(w, scores)].operand(1)) == (*hidden)["s"];
+            if (const auto hidden = m_writer.match(*form, scores, isOfScores);
+                hidden && hidden->number("c") == -INFINITY && m_writer.dimsOf((*hidden)["m"]).size() > 1) {
+                const bool shows =
+                    m_writer.behind(m_writer.model[makerOf(m_writer, scores)].operand(1)) == (*hidden)["s"];
                 m_mask = [this, shows, mask = (*hidden)["m"]] {
                     return !shows && hidesWhatFollows(mask) ? ", is_causal=True"
-                           : shows                          ? ", " + w.tensor(mask)
-                                                            : ", ~" + w.tensor(mask, Binding::Atom);
+                           : shows                          ? ", " + m_writer.tensor(mask)
+                                                            : ", ~" + m_writer.tensor(mask, Binding::Atom);
                 };
                 return (*hidden)["s"];
             }
@@ -184,30 +187,31 @@ private:
     }
 
     bool hidesWhatFollows(TensorId mask) const {
-        const auto found = w.match("Greater(Range(0, _, 1), r=Reshape(Range(0, _, 1), _))"_pattern, mask);
-        return found && w.dimsOf((*found)["r"]).size() == 2 && w.dimsOf((*found)["r"])[1] == 1;
+        const auto found = m_writer.match("Greater(Range(0, _, 1), r=Reshape(Range(0, _, 1), _))"_pattern, mask);
+        return found && m_writer.dimsOf((*found)["r"]).size() == 2 && m_writer.dimsOf((*found)["r"])[1] == 1;
     }
 
     // From their transpose, which one exporter makes between two reshapes.
     std::string keysOf(TensorId turned) {
-        Dims dims = w.dimsOf(turned);
+        Dims dims = m_writer.dimsOf(turned);
         std::swap(dims.back(), dims[dims.size() - 2]);
-        if (const auto flat = w.match("Reshape(t=Transpose(f=Reshape(k, _)), _)"_pattern, turned);
-            flat && w.dimsOf((*flat)["k"]) == dims && w.dimsOf((*flat)["f"]).size() == 3 &&
-            w.dimsOf((*flat)["f"])[2] == dims.back() && w.dimsOf((*flat)["f"])[1] == dims[dims.size() - 2] &&
-            w.model[makerOf(w, (*flat)["t"])].attribute<Shape>("perm") &&
-            *w.model[makerOf(w, (*flat)["t"])].attribute<Shape>("perm") == Shape{0, 2, 1})
-            return w.tensor((*flat)["k"]);
+        if (const auto flat = m_writer.match("Reshape(t=Transpose(f=Reshape(k, _)), _)"_pattern, turned);
+            flat && m_writer.dimsOf((*flat)["k"]) == dims && m_writer.dimsOf((*flat)["f"]).size() == 3 &&
+            m_writer.dimsOf((*flat)["f"])[2] == dims.back() &&
+            m_writer.dimsOf((*flat)["f"])[1] == dims[dims.size() - 2] &&
+            m_writer.model[makerOf(m_writer, (*flat)["t"])].attribute<Shape>("perm") &&
+            *m_writer.model[makerOf(m_writer, (*flat)["t"])].attribute<Shape>("perm") == Shape{0, 2, 1})
+            return m_writer.tensor((*flat)["k"]);
         Shape order(std::from_range, std::views::iota(int64_t{0}, std::ssize(dims)));
         std::swap(order.back(), order[order.size() - 2]);
-        const TensorId keys = w.rawOf(w.op.result(0));
-        w.hint = "k";
-        w.giveTo({keys}, permuted(w, turned, order));
-        w.hint.clear();
+        const TensorId keys = m_writer.rawOf(m_writer.op.result(0));
+        m_writer.hint = "k";
+        m_writer.giveTo({keys}, permuted(m_writer, turned, order));
+        m_writer.hint.clear();
         return markOf(keys);
     }
 
-    OpWriter& w;
+    OpWriter& m_writer;
     double m_scale = 1;
     std::function<std::string()> m_mask = [] { return ""; };
 };

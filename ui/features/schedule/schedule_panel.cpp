@@ -43,7 +43,7 @@ std::string newsOf(const BackwardReport* backward, const ScheduleReport* schedul
         return {};
     if (!backward->step)
         return "There is no backward pass. " + backward->step.error().text();
-    const std::string state = backward->hasOptimiser ? describeState(*backward->step) + " " : "";
+    std::string state = backward->hasOptimiser ? describeState(*backward->step) + " " : "";
     if (!schedule || !schedule->plan || schedule->model != backward->step->model() || !schedule->peakWithoutRecomputing)
         return state;
     Recomputation figures = backward->step->recomputation;
