@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/analysis/shape_report.h"
-#include "engine/schedule/loss_relation.h"
+#include "engine/graph/loss_relation.h"
 #include "engine/training/training_step.h"
 
 namespace tensorloom {

@@ -25,6 +25,22 @@ void assignLanes(ScheduleReport& report) {
     }
 }
 
+void findSteps(ScheduleReport& report) {
+    const Plan& plan = *report.plan;
+    report.stepsByOp.assign(std::max(report.model->ops.capacity(), report.modelOfSteps().ops.capacity()), {-1, -1});
+    const bool isNested = !isFlat(*report.model);
+    for (int step = 0; step < report.stepCount(); ++step) {
+        const auto reach = [&](OpId op) {
+            auto& [first, last] = report.stepsByOp[op.index];
+            first = first < 0 ? step : first;
+            last = last < 0 || last == step - 1 ? step : last;
+        };
+        reach(plan.steps[step]);
+        if (isNested)
+            std::ranges::for_each(plan.pathTo(*report.model, step), reach);
+    }
+}
+
 } // namespace
 
 const Lifetime* ScheduleReport::lifetimeOf(TensorId tensor) const {
@@ -36,10 +52,8 @@ ScheduleReport ScheduleReport::with(Result<Plan> other) const {
     ScheduleReport report{model, shapes, sizes, footprints, std::move(other), rivals, peakWithoutRecomputing};
     if (!report.plan)
         return report;
-    report.stepByOp.assign(model->ops.capacity(), -1);
-    for (int step = 0; const OpId op : report.plan->order)
-        report.stepByOp[op.index] = step++;
-    report.lifetimeByTensor.assign(model->tensors.capacity(), -1);
+    findSteps(report);
+    report.lifetimeByTensor.assign(report.modelOfSteps().tensors.capacity(), -1);
     for (int index = 0; const Lifetime& lifetime : report.plan->lifetimes)
         report.lifetimeByTensor[lifetime.tensor.index] = index++;
     assignLanes(report);
@@ -58,7 +72,7 @@ ScheduleReport draftSchedule(const ShapeReport& shapes, bool sharesBuffers, cons
     ScheduleReport draft{now.model, now.shapes, shapes.sizes};
     if (const Diagnostic* error = now.shapes->firstError(); error && !shapes.shapes.firstError())
         return draft.with(failure("The sizes under Symbols do not fit this model. {}", error->text()));
-    if (stop.stop_requested() || !model.main().isSorted)
+    if (stop.stop_requested() || !model.main().isSorted || !isFlat(model))
         return draft;
 
     Result<std::optional<Plan>> patched = attempt([&]() -> std::optional<Plan> {

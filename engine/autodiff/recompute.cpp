@@ -208,11 +208,12 @@ private:
         const Plan plan =
             orFail(planSchedule(*trial.model, shapes, {.policy = Policy::File, .stop = noSearch.get_token()}));
         trial.peak = plan.peakBytes;
+        const std::vector<int64_t> liveBytes = plan.bytesByPlace();
         int64_t highest = 0;
         for (size_t step = 0; step < plan.order.size(); ++step) {
             trial.work += shapes.multiplyAdds[plan.order[step].index].number().value_or(0);
             // Repeated ops count with the step that they prepare, so that adding steps costs nothing by itself.
-            highest = std::max(highest, plan.liveBytes[step]);
+            highest = std::max(highest, liveBytes[step]);
             if (roleOf(*trial.model, plan.order[step]) != OpRole::Recomputed)
                 trial.excess += std::pow(
                     std::max<int64_t>(std::exchange(highest, 0) - m_options.budgetBytes.value_or(INT64_MAX), 0), 2);

@@ -37,7 +37,7 @@ public:
                 {"sizes", m_sizes.values},
                 {"inputs", endsOf(tree, fedInputs(m_model))},
                 {"outputs", endsOf(tree, m_model.main().outputs)},
-                {"memory", m_plan ? m_plan->liveBytes : std::vector<int64_t>()},
+                {"memory", m_plan ? m_plan->bytesByPlace() : std::vector<int64_t>()},
                 {"unknown", m_plan ? m_plan->unknownSizes.size() : 0},
                 {"boxes", boxesOf(tree, tree.top)}};
     }

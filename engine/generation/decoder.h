@@ -16,6 +16,10 @@ public:
 
     // The score of each token to come after these. Only those are run that the last call did not have.
     Result<std::vector<float>> scoresAfter(std::span<const int64_t> tokens, const RunControl& control = {});
+    // In kCachedTokens and kFedTokens.
+    const std::map<TensorId, ValueType>& inputTypes() const { return m_types; }
+    // The output that succeeds each input of the cache.
+    const std::map<TensorId, TensorId>& successors() const { return m_successors; }
     bool keepsCacheInPlace() const { return m_inPlace.has_value(); }
 
 private:
@@ -31,8 +35,8 @@ private:
     TensorId m_mask;
     TensorId m_positions;
     TensorId m_scores;
-    std::map<TensorId, ValueType> m_types;     // of all inputs, in kCachedTokens and kFedTokens
-    std::map<TensorId, TensorId> m_successors; // of the caches
+    std::map<TensorId, ValueType> m_types;
+    std::map<TensorId, TensorId> m_successors;
     std::optional<InPlaceDecoder> m_inPlace;
     std::optional<Session> m_firstSession; // with nothing cached
     std::optional<Session> m_stepSession;  // for one token

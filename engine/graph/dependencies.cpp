@@ -102,6 +102,24 @@ std::vector<OpId> sortedOps(const Model& model, GraphId graph, std::span<const T
     return order;
 }
 
+OpRanks ranksIn(std::span<const OpId> ops) {
+    OpRanks ranks;
+    for (const OpId op : ops)
+        ranks.emplace(op, static_cast<uint32_t>(ranks.size()));
+    return ranks;
+}
+
+std::vector<OpId> sortedLike(const Model& model, GraphId graph, const OpRanks& ranks) {
+    const Dependencies dependencies(model, graph);
+    std::vector<uint32_t> own;
+    for (const OpId op : dependencies.ops())
+        own.push_back(ranks.contains(op) ? ranks.at(op) : static_cast<uint32_t>(ranks.size() + own.size()));
+    std::vector<OpId> order;
+    for (const int index : dependencies.sorted(own))
+        order.push_back(dependencies.ops()[index]);
+    return std::ssize(order) == dependencies.size() ? order : sortedOps(model, graph);
+}
+
 std::vector<OpId> opsBetween(const Model& model, GraphId graph, std::span<const TensorId> given,
                              std::span<const TensorId> wanted) {
     const std::vector<OpId>& ops = model[graph].ops;

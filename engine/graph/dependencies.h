@@ -4,6 +4,7 @@
 #include "engine/graph/model.h"
 
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 namespace tensorloom {
@@ -41,6 +42,12 @@ bool isInOrder(const Model& model, GraphId graph);
 
 // All of the graph's ops, producers first and otherwise in file order. Ops on or after a cycle come last.
 std::vector<OpId> sortedOps(const Model& model, GraphId graph, std::span<const TensorId> cut = {});
+
+// The first place of each op in a list.
+using OpRanks = std::unordered_map<OpId, uint32_t>;
+OpRanks ranksIn(std::span<const OpId> ops);
+// All of the graph's ops, as near to `ranks` as wires allow. Those without one follow in file order.
+std::vector<OpId> sortedLike(const Model& model, GraphId graph, const OpRanks& ranks);
 
 // The ops of `graph` that computing `wanted` needs, in file order. Nothing upstream of a `given` tensor is.
 std::vector<OpId> opsBetween(const Model& model, GraphId graph, std::span<const TensorId> given,

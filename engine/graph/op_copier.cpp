@@ -34,7 +34,7 @@ OpId OpCopier::copyOp(OpId id, GraphId into, TensorMap& tensors, OpId beside) {
     for (Attribute& attribute : op.attributes)
         if (const GraphId* body = std::get_if<GraphId>(&attribute.value); body && *body)
             attribute.value = copyWhole(*body, tensors);
-    return m_edit.addOp(into, std::move(op), beside);
+    return m_copies.emplace_back(m_edit.addOp(into, std::move(op), beside), id).first;
 }
 
 std::vector<OpId> OpCopier::copyContents(GraphId from, GraphId into, TensorMap& tensors, OpId beside) {

@@ -22,10 +22,14 @@ public:
     std::vector<OpId> copyContents(GraphId from, GraphId into, TensorMap& tensors, OpId beside = {});
     GraphId copyWhole(GraphId graph, TensorMap& tensors);
 
+    // Each op that it has made, with the source's.
+    const std::vector<std::pair<OpId, OpId>>& copies() const { return m_copies; }
+
 private:
     ModelEdit& m_edit;
     const Model& m_source;
     std::function<void(Op&, OpId)> m_adjust;
+    std::vector<std::pair<OpId, OpId>> m_copies;
 };
 
 } // namespace tensorloom

@@ -3,8 +3,8 @@
 #include "engine/graph/dependencies.h"
 #include "engine/graph/ipu_settings.h"
 #include "engine/graph/literals.h"
+#include "engine/graph/precedence.h"
 #include "engine/graph/queries.h"
-#include "engine/schedule/precedence.h"
 
 namespace tensorloom {
 namespace {

@@ -42,7 +42,7 @@ public:
         : m_edit(edit), m_before(before), m_id(call), m_call(before[call]), m_notes(annotationsOf(m_call)),
           m_function(*calledFunction(before, m_call)), m_names(names) {}
 
-    std::vector<OpId> run() {
+    std::vector<OpId> run(Unfolded* trail) {
         const Graph& graph = m_before[m_function.graph];
         if (m_call.operands.size() > graph.inputs.size() || m_call.results.size() > graph.outputs.size())
             throw Error(problemAt(m_before, m_id, "It has more operands or results than its function."));
@@ -83,6 +83,14 @@ public:
         for (const auto& [inner, result] : handedOn)
             addIdentity(tensors.at(inner), result);
         m_edit.removeOp(m_id);
+        if (trail) {
+            const int call = static_cast<int>(trail->calls.size());
+            trail->calls.push_back(trail->originOf(m_id));
+            for (const OpId op : ops)
+                trail->origins[op] = {.call = call};
+            for (const auto& [copy, original] : copier.copies())
+                trail->origins[copy] = {original, call};
+        }
         return ops;
     }
 
@@ -196,7 +204,8 @@ Snapshot atOneOpset(const Snapshot& model) {
     return differs ? orFail(changeOpset(model, opset)) : model;
 }
 
-std::vector<OpId> inlineInto(ModelEdit& edit, const Model& before, std::span<const OpId> calls) {
+std::vector<OpId> inlineInto(ModelEdit& edit, const Model& before, std::span<const OpId> calls,
+                             Unfolded* trail = nullptr) {
     std::map<GraphId, FormerNames> names;
     std::map<OpId, std::vector<OpId>> inMainGraph;
     std::vector<OpId> all;
@@ -205,7 +214,7 @@ std::vector<OpId> inlineInto(ModelEdit& edit, const Model& before, std::span<con
         while (const OpId owner = before[scope].owner)
             scope = before[owner].graph;
         const std::vector<OpId> ops =
-            CallInliner(edit, before, call, names.try_emplace(scope, before, scope).first->second).run();
+            CallInliner(edit, before, call, names.try_emplace(scope, before, scope).first->second).run(trail);
         all.insert(all.end(), ops.begin(), ops.end());
         if (before[call].graph == before.mainGraph)
             inMainGraph[call] = ops;
@@ -257,17 +266,23 @@ Result<Snapshot> changeOpsetInliningIfNeeded(const Snapshot& model, int64_t opse
     return flat ? flat : changed;
 }
 
-Result<Snapshot> inlineAll(const Snapshot& original) {
+Result<Unfolded> unfold(const Snapshot& original) {
     return attempt([&] {
-        if (original->functions.empty())
-            return original;
         Snapshot model = atOneOpset(original);
+        Unfolded unfolded{model};
         ModelEdit edit(model);
         for (std::vector<OpId> calls; !(calls = callsWithin(*model, model->mainGraph)).empty(); model = edit.finish())
-            inlineInto(edit, *model, calls);
+            inlineInto(edit, *model, calls, &unfolded);
         removeFunctions(edit, model->functions | std::views::transform(&Function::graph) | std::ranges::to<std::set>());
-        return edit.finish();
+        unfolded.model = edit.finish();
+        return unfolded;
     });
+}
+
+Result<Snapshot> inlineAll(const Snapshot& model) {
+    if (model->functions.empty())
+        return model;
+    return unfold(model).transform([](const Unfolded& unfolded) { return unfolded.model; });
 }
 
 } // namespace tensorloom

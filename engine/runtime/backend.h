@@ -29,7 +29,8 @@ struct RunControl {
     std::function<void(int step, int steps)> onStep; // before each step, on the thread that runs
     int threads = 0;                                 // all cores where 0
     uint64_t seed = 0;                               // for random ops that have none of their own
-    // After each step, the most bytes that results and kernels' working arrays held during it.
+    // After each step of the plan, the most bytes that results and kernels' working arrays held during it. The steps of
+    // a body are reported as often as they run.
     std::function<void(int step, int64_t bytes)> onMemory;
     RunObserver* observer = nullptr; // sees every op as it runs, so none is fused
     Profile* profile = nullptr;      // is filled with the time of each step

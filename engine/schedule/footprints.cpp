@@ -1,14 +1,15 @@
 #include "engine/schedule/footprints.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/dependencies.h"
 #include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/ops/op_def.h"
+#include "engine/shapes/branches.h"
 
 #include <algorithm>
 #include <numeric>
 #include <ranges>
-#include <unordered_set>
 
 namespace tensorloom {
 namespace {
@@ -33,21 +34,60 @@ int64_t alignmentFor(int64_t peakBytes, int64_t widestElement) {
 }
 
 void addUpLiveBytes(Plan& plan) {
-    plan.liveBytes.assign(plan.order.size() + 1, 0);
+    plan.liveBytes.assign(plan.steps.size() + 1, 0);
     for (const Buffer& buffer : plan.buffers) {
         plan.liveBytes[buffer.first] += buffer.bytes;
         plan.liveBytes[buffer.last + 1] -= buffer.bytes;
     }
     plan.liveBytes.pop_back();
-    for (int64_t held = 0; const int step : std::views::iota(0, static_cast<int>(plan.order.size()))) {
-        held += plan.liveBytes[step];
-        plan.liveBytes[step] = held + plan.innerBytes[step];
-        if (plan.liveBytes[step] > plan.peakBytes) {
-            plan.peakBytes = plan.liveBytes[step];
-            plan.peakStep = step;
-        }
+    std::partial_sum(plan.liveBytes.begin(), plan.liveBytes.end(), plan.liveBytes.begin());
+    if (const auto peak = std::ranges::max_element(plan.liveBytes); peak != plan.liveBytes.end()) {
+        plan.peakBytes = *peak;
+        plan.peakStep = static_cast<int>(peak - plan.liveBytes.begin());
     }
 }
+
+// Lays ops out as steps, and notes when each tensor is last needed. Step s is the moment 2s; what has to outlast it,
+// and so may not be overwritten in it, is needed at 2s + 1.
+class StepLister {
+public:
+    struct LastUse {
+        int ofTensor = 0;
+        int ofStorage = 0;
+    };
+
+    StepLister(const Footprints& footprints, size_t tensors, std::vector<OpId>& steps)
+        : m_footprints(footprints), m_steps(steps), m_lastUses(tensors) {}
+
+    // Recurses into bodies, whose nesting is limited.
+    void add(OpId id) {
+        const Footprints::OfOp& op = m_footprints[id];
+        use(op.ports, 2 * static_cast<int>(m_steps.size()));
+        m_steps.push_back(id);
+        for (const Footprints::Body& body : op.bodies) {
+            for (const OpId inner : body.order)
+                add(inner);
+            hold(body.outputs);
+        }
+        hold(std::span(op.ports).first(op.heldCount));
+    }
+
+    void hold(std::span<const TensorId> tensors) { use(tensors, 2 * static_cast<int>(m_steps.size()) - 1); }
+    LastUse operator[](TensorId tensor) const { return m_lastUses[tensor.index]; }
+
+private:
+    void use(std::span<const TensorId> tensors, int moment) {
+        for (const TensorId tensor : tensors) {
+            m_lastUses[tensor.index].ofTensor = moment;
+            if (const TensorId storage = m_footprints[tensor].storage)
+                m_lastUses[storage.index].ofStorage = moment;
+        }
+    }
+
+    const Footprints& m_footprints;
+    std::vector<OpId>& m_steps;
+    std::vector<LastUse> m_lastUses; // by tensor index
+};
 
 } // namespace
 
@@ -95,27 +135,22 @@ void Footprints::describe(const Model& model, const Shapes& shapes, OpId id) {
     const Op& op = model[id];
     const OpTraits traits = m_sharesBuffers ? traitsOf(op) : OpTraits{};
     OfOp made{.isSteered = isSteeredOp(model, op)};
-    const auto addBytes = [&](int64_t bytes, bool isInner) {
-        if (bytes > kMostBytes - m_totalBytes - made.stepBytes)
+    const auto addBytes = [&](int64_t bytes) {
+        if (bytes > kMostBytes - m_totalBytes - made.resultBytes)
             throw Error(problemAt(model, id,
                                   text("With its results the tensors come to more than {}, which is too much to plan.",
                                        bytesText(kMostBytes))));
-        made.stepBytes += bytes;
-        made.innerBytes += isInner ? bytes : 0;
+        made.resultBytes += bytes;
     };
 
     made.ports.reserve(op.results.size() + op.operands.size());
     for (const auto [index, tensor] : std::views::enumerate(op.results)) {
-        if (!tensor)
+        if (!tensor || (*this)[tensor].state == TensorState::Given)
             continue;
-        if ((*this)[tensor].state == TensorState::Given) { // the op runs for its other results, and this one is dropped
-            addBytes(shapes.type(tensor).bytes().number().value_or(0), true);
-            continue;
-        }
         OfTensor result = describeResult(op, shapes.type(tensor), index == 0 && traits.has(Trait::View));
         if (result.state == TensorState::Planned && !result.viewOf && !(m_sharesBuffers && isConstantOp(op))) {
             result.storage = tensor;
-            addBytes(result.bytes, false);
+            addBytes(result.bytes);
         }
         m_tensors.change(tensor.index) = result;
         made.ports.push_back(tensor);
@@ -123,15 +158,27 @@ void Footprints::describe(const Model& model, const Shapes& shapes, OpId id) {
     made.resultCount = static_cast<int>(made.ports.size());
     std::ranges::copy_if(op.operands, std::back_inserter(made.ports), [](TensorId operand) { return bool(operand); });
     if (!op.attributes.empty())
-        made.ports.append_range(capturedBy(model, id));
+        describeBodies(model, shapes, id, made);
 
     if (traits.has(Trait::InPlace) && (*this)[op.result(0)].storage)
-        made.overwrites = findOverwrites(op, shapes);
-    if (const auto inner = shapes.innerMemory.find(id); inner != shapes.innerMemory.end()) {
-        addBytes(inner->second.peakBytes, true);
-        made.unknownInside = inner->second.unknownSizes;
-    }
+        made.overwrites = findOverwrites(model, op, shapes);
     replace(id, std::move(made));
+}
+
+// A branch lets go of what it reads from outside at its last reader. Any other body may run again.
+void Footprints::describeBodies(const Model& model, const Shapes& shapes, OpId id, OfOp& made) {
+    const GraphId taken = takenBranchOf(model[id], shapes);
+    for (const GraphId graph : taken ? std::vector{taken} : bodiesOf(model[id])) {
+        Body& body = made.bodies.emplace_back(sortedOps(model, graph));
+        body.outputs.assign_range(model[graph].outputs | std::views::transform(&Declaration::tensor));
+        for (const OpId inner : body.order)
+            describe(model, shapes, inner);
+    }
+    if (made.bodies.empty())
+        return;
+    const size_t own = made.ports.size();
+    made.ports.append_range(capturedBy(model, id));
+    made.heldCount = static_cast<int>(model[id].is(Trait::Branches) ? own : made.ports.size());
 }
 
 Footprints::OfTensor Footprints::describeResult(const Op& op, const ValueType& type, bool mayBeView) const {
@@ -149,12 +196,13 @@ Footprints::OfTensor Footprints::describeResult(const Op& op, const ValueType& t
 }
 
 // Kernels read their third and later operands after they have begun to write.
-std::array<TensorId, 2> Footprints::findOverwrites(const Op& op, const Shapes& shapes) const {
+std::array<TensorId, 2> Footprints::findOverwrites(const Model& model, const Op& op, const Shapes& shapes) const {
     const auto readLate = std::span(op.operands).subspan(std::min<size_t>(2, op.operands.size()));
     std::array<TensorId, 2> operands;
     for (int index = 0; index < 2; ++index) {
         const TensorId storage = (*this)[op.operand(index)].storage;
-        if (storage && shapes.type(op.operand(index)) == shapes.type(op.result(0)) &&
+        if (storage && model[storage].graph == op.graph &&
+            shapes.type(op.operand(index)) == shapes.type(op.result(0)) &&
             (*this)[storage].bytes == (*this)[op.result(0)].bytes &&
             std::ranges::none_of(readLate, [&](TensorId other) { return (*this)[other].storage == storage; }))
             operands[index] = op.operand(index);
@@ -164,41 +212,31 @@ std::array<TensorId, 2> Footprints::findOverwrites(const Op& op, const Shapes& s
 
 void Footprints::replace(OpId id, OfOp next) {
     OfOp& entry = m_ops.change(id.index);
-    m_totalBytes += next.stepBytes - entry.stepBytes;
+    m_totalBytes += next.resultBytes - entry.resultBytes;
     m_steeredOps += int{next.isSteered} - int{entry.isSteered};
     entry = std::move(next);
 }
 
 Plan Footprints::planFor(std::vector<OpId> order, std::span<const TensorId> wanted) const {
     Plan plan{.sharesBuffers = m_sharesBuffers, .order = std::move(order)};
-    const int steps = static_cast<int>(plan.order.size());
-    // By tensor: the last step that reads it, and the last that uses its storage. Past the end for what is wanted.
-    std::vector<std::pair<int, int>> lastUses(m_tensors.size());
-    const auto use = [&](TensorId tensor, int step) {
-        lastUses[tensor.index].first = step;
-        if (const TensorId storage = m_tensors[tensor.index].storage)
-            lastUses[storage.index].second = step;
-    };
-    size_t results = 0;
-    for (int step = 0; step < steps; ++step) {
-        const OfOp& op = (*this)[plan.order[step]];
-        results += op.resultCount;
-        for (const TensorId tensor : op.ports)
-            use(tensor, step);
+    plan.steps.reserve(plan.order.size());
+    plan.firstSteps.reserve(plan.order.size() + 1);
+    plan.firstSteps.push_back(0);
+    StepLister uses(*this, m_tensors.size(), plan.steps);
+    for (const OpId op : plan.order) {
+        uses.add(op);
+        plan.firstSteps.push_back(static_cast<int>(plan.steps.size()));
     }
-    for (const TensorId tensor : wanted)
-        use(tensor, steps);
+    uses.hold(wanted);
 
-    plan.lifetimes.reserve(results);
-    plan.buffers.reserve(results);
-    plan.innerBytes.reserve(steps);
+    plan.lifetimes.reserve(plan.steps.size());
+    plan.buffers.reserve(plan.steps.size());
     std::vector<int> bufferOf(m_tensors.size()); // by storage
-    std::unordered_set<TensorId> unknownInside;
     int64_t widestElement = 1;
-    for (int step = 0; step < steps; ++step) {
-        const OfOp& op = (*this)[plan.order[step]];
+    for (int step = 0; step < std::ssize(plan.steps); ++step) {
+        const OfOp& op = (*this)[plan.steps[step]];
         const auto* overwritten = std::ranges::find_if(op.overwrites, [&](TensorId operand) {
-            return operand && lastUses[m_tensors[operand.index].storage.index].second == step;
+            return operand && uses[m_tensors[operand.index].storage].ofStorage == 2 * step;
         });
         for (const TensorId tensor : op.results()) {
             const OfTensor& result = m_tensors[tensor.index];
@@ -206,8 +244,7 @@ Plan Footprints::planFor(std::vector<OpId> order, std::span<const TensorId> want
                 plan.unknownSizes.push_back(tensor);
                 continue;
             }
-            const auto [lastRead, lastUse] = lastUses[tensor.index];
-            Lifetime life{tensor, step, std::min(lastRead, steps - 1), result.bytes};
+            Lifetime life{tensor, step, uses[tensor].ofTensor / 2, result.bytes};
             life.sharesWith = result.viewOf;
             if (result.storage == tensor) {
                 if (overwritten != op.overwrites.end()) {
@@ -217,15 +254,12 @@ Plan Footprints::planFor(std::vector<OpId> order, std::span<const TensorId> want
                     bufferOf[tensor.index] = static_cast<int>(plan.buffers.size());
                     plan.buffers.push_back({step, step, result.bytes, 0, tensor});
                 }
-                plan.buffers[bufferOf[tensor.index]].last = std::min(lastUse, steps - 1);
+                plan.buffers[bufferOf[tensor.index]].last = uses[tensor].ofStorage / 2;
                 widestElement = std::max<int64_t>(widestElement, result.elementBytes);
             }
             life.buffer = result.storage ? bufferOf[result.storage.index] : -1;
             plan.lifetimes.push_back(life);
         }
-        std::ranges::copy_if(op.unknownInside, std::back_inserter(plan.unknownSizes),
-                             [&](TensorId tensor) { return unknownInside.insert(tensor).second; });
-        plan.innerBytes.push_back(op.innerBytes);
     }
     addUpLiveBytes(plan);
     plan.alignment = alignmentFor(plan.peakBytes, widestElement);

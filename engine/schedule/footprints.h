@@ -5,8 +5,8 @@
 
 namespace tensorloom {
 
-// The bytes that the ops of the main graph take, and which of them they may share: all that the memory of an order
-// depends on. Copies share what neither has changed.
+// The bytes that the ops of a graph and its bodies take, and which of them they may share: all that the memory of an
+// order depends on. Copies share what neither has changed.
 class Footprints {
 public:
     struct OfTensor {
@@ -21,15 +21,20 @@ public:
         bool operator==(const OfTensor&) const = default;
     };
 
+    struct Body {
+        std::vector<OpId> order;
+        std::vector<TensorId> outputs;
+    };
+
     struct OfOp {
-        std::vector<TensorId> ports; // its results, then all that it reads
+        std::vector<TensorId> ports; // its results, then its operands, then what its bodies read
         int resultCount = 0;
+        int heldCount = 0;      // so many ports stay until its bodies have ended
         bool isSteered = false; // the user, or a loss, has a say in its step
         // Its first result takes the place of one of these operands, if it is the last to use that storage.
         std::array<TensorId, 2> overwrites;
-        int64_t innerBytes = 0;
-        int64_t stepBytes = 0;               // what it adds while it runs: its results, and what it needs inside
-        std::vector<TensorId> unknownInside; // what `innerBytes` leaves out
+        int64_t resultBytes = 0;
+        std::vector<Body> bodies; // that may run
 
         std::span<const TensorId> results() const { return std::span(ports).first(resultCount); }
         std::span<const TensorId> reads() const { return std::span(ports).subspan(resultCount); }
@@ -37,8 +42,12 @@ public:
 
     // Of `ops`, in which producers come first. Both throw Error where sizes are too large to add up.
     Footprints(const Model& model, const Shapes& shapes, std::span<const OpId> ops, const PlanOptions& options);
-    // For a later snapshot, given opsReached(). Its main graph must be sorted.
+    // For a later snapshot, given opsReached(). Both must be flat, and its main graph sorted.
     void follow(const Model& model, const Shapes& shapes, const ChangeSet& changes, std::span<const OpId> reached);
+
+    void reorderBody(OpId op, size_t body, std::vector<OpId> order) {
+        m_ops.change(op.index).bodies[body].order = std::move(order);
+    }
 
     const OfOp& operator[](OpId op) const { return m_ops[op.index]; }
     const OfTensor& operator[](TensorId tensor) const { return m_tensors.orBlank(tensor.index); }
@@ -51,7 +60,8 @@ public:
 private:
     void describe(const Model& model, const Shapes& shapes, OpId id);
     OfTensor describeResult(const Op& op, const ValueType& type, bool mayBeView) const;
-    std::array<TensorId, 2> findOverwrites(const Op& op, const Shapes& shapes) const;
+    std::array<TensorId, 2> findOverwrites(const Model& model, const Op& op, const Shapes& shapes) const;
+    void describeBodies(const Model& model, const Shapes& shapes, OpId id, OfOp& made);
     void replace(OpId id, OfOp next);
 
     SharedVector<OfOp> m_ops;

@@ -1,7 +1,9 @@
 #include "engine/schedule/op_move.h"
 
 #include "engine/graph/annotations.h"
+#include "engine/graph/dependencies.h"
 #include "engine/graph/queries.h"
+#include "engine/schedule/whole_calls.h"
 
 #include <algorithm>
 
@@ -38,35 +40,36 @@ std::string reasonFor(const Model& model, OpId earlier, OpId later) {
 
 } // namespace
 
-Result<OpMove> OpMove::begin(const Model& model, const Shapes& shapes, const Plan& plan, int step, bool sharesBuffers) {
+Result<OpMove> OpMove::begin(const Model& model, const Shapes& shapes, const Plan& plan, int step) {
     return attempt([&] {
-        OpMove move(model, orFail(workloadOf(model, shapes, {.policy = Policy::File, .sharesBuffers = sharesBuffers})));
-        const GraphWorkload& graph = move.m_graph;
-        std::vector<int> steps(graph.ops.size());
-        for (const int task : graph.orderLike(plan.order)) {
-            steps[task] = static_cast<int>(move.m_order.size());
-            if (graph.ops[task])
-                move.m_order.push_back(task);
-        }
-        if (step < 0 || step >= std::ssize(move.m_order))
+        if (step < 0 || step >= std::ssize(plan.steps))
             fail("There is no step {}.", step + 1);
-        move.m_step = step;
-        move.m_latest = static_cast<int>(move.m_order.size()) - 1;
-        for (const int task : opsBeside(graph, graph.workload.before, move.m_order[step]))
-            move.m_earliest = std::max(move.m_earliest, steps[task] + 1);
-        for (const int task : opsBeside(graph, graph.workload.after, move.m_order[step]))
-            move.m_latest = std::min(move.m_latest, steps[task] - 1);
+        const PlanOptions options{
+            .policy = Policy::File, .sharesBuffers = plan.sharesBuffers, .startingOrder = plan.steps};
+        const GraphWorkload graph = orFail(workloadOf(model, shapes, options));
+        OpMove move(model, plan,
+                    plan.unfolded ? orFail(workloadOf(*plan.unfolded->model, *plan.unfoldedShapes, options)).footprints
+                                  : graph.footprints);
+        const OpRanks places = ranksIn(plan.order);
+        const auto placeOf = [&](int task) { return static_cast<int>(places.at(graph.ops[task])); };
+        move.m_place = plan.placeOf(step);
+        move.m_latest = static_cast<int>(plan.order.size()) - 1;
+        const auto moved = static_cast<int>(std::ranges::find(graph.ops, plan.order[move.m_place]) - graph.ops.begin());
+        for (const int task : opsBeside(graph, graph.workload.before, moved))
+            move.m_earliest = std::max(move.m_earliest, placeOf(task) + 1);
+        for (const int task : opsBeside(graph, graph.workload.after, moved))
+            move.m_latest = std::min(move.m_latest, placeOf(task) - 1);
         return move;
     });
 }
 
 std::optional<Diagnostic> OpMove::obstacleAt(int step) const {
-    step = std::clamp(step, 0, static_cast<int>(m_order.size()) - 1);
-    if (m_earliest <= step && step <= m_latest)
+    step = std::clamp(step, 0, static_cast<int>(m_plan->steps.size()) - 1);
+    if (earliest() <= step && step <= latest())
         return std::nullopt;
-    const bool isTooEarly = step < m_earliest;
-    const OpId moved = m_graph.ops[m_order[m_step]];
-    const OpId other = m_graph.ops[m_order[isTooEarly ? m_earliest - 1 : m_latest + 1]];
+    const bool isTooEarly = step < earliest();
+    const OpId moved = m_plan->order[m_place];
+    const OpId other = m_plan->order[isTooEarly ? m_earliest - 1 : m_latest + 1];
     return Diagnostic{.message =
                           text("{} must run {} {}: {}.", describe(*m_model, moved), isTooEarly ? "after" : "before",
                                describe(*m_model, other),
@@ -75,10 +78,25 @@ std::optional<Diagnostic> OpMove::obstacleAt(int step) const {
 }
 
 Plan OpMove::planAt(int step) const {
-    Order order = m_order;
-    order.erase(order.begin() + m_step);
-    order.insert(order.begin() + std::clamp(step, m_earliest, m_latest), m_order[m_step]);
-    Plan plan = m_graph.planFor(order);
+    std::vector<int> places(std::from_range, std::views::iota(0, static_cast<int>(m_plan->order.size())));
+    places.erase(places.begin() + m_place);
+    places.insert(places.begin() + placeNear(step), m_place);
+    const Model& ofSteps = m_plan->modelOfSteps(*m_model);
+    std::vector<OpId> drawn;
+    std::vector<OpId> ops;
+    std::vector<int> lengths;
+    for (const int place : places) {
+        const size_t before = ops.size();
+        for (int inner = m_plan->firstSteps[place]; inner < m_plan->firstSteps[place + 1]; ++inner)
+            if (ofSteps[m_plan->steps[inner]].graph == ofSteps.mainGraph)
+                ops.push_back(m_plan->steps[inner]);
+        drawn.push_back(m_plan->order[place]);
+        lengths.push_back(static_cast<int>(ops.size() - before));
+    }
+    Plan plan = m_footprints.planFor(std::move(ops), wantedBy(ofSteps, {}));
+    regroup(plan, std::move(drawn), lengths);
+    plan.unfolded = m_plan->unfolded;
+    plan.unfoldedShapes = m_plan->unfoldedShapes;
     plan.policy = Policy::File;
     return plan;
 }

@@ -34,16 +34,25 @@ struct Buffer {
     TensorId tensor; // the first that it holds
 };
 
-// An order of execution, one op a step, with the memory that it takes.
+struct Unfolded;
+
+// An order of execution, one op a step, with the memory that it takes. A call is the steps of its function's ops. An op
+// with bodies is a step that sets its results aside, and then the steps of each body once.
 struct Plan {
     Policy policy = Policy::Memory;
     bool sharesBuffers = true;
-    std::vector<OpId> order;
+    std::vector<OpId> order;     // of the main graph
+    std::vector<int> firstSteps; // by place in `order`; and last, the number of steps
+
+    // Where there are calls, the steps and all tensors below are those of this model.
+    std::shared_ptr<const Unfolded> unfolded;
+    std::shared_ptr<const Shapes> unfoldedShapes;
+
+    std::vector<OpId> steps;
     std::vector<Lifetime> lifetimes;    // by first step
     std::vector<Buffer> buffers;        // by first step
     std::vector<TensorId> unknownSizes; // results that no figure here includes
     std::vector<int64_t> liveBytes;     // by step; a shared buffer counts once
-    std::vector<int64_t> innerBytes;    // the part of that which a call or a body takes, outside the arena
     int64_t peakBytes = 0;
     int peakStep = 0;
     int64_t lowerBoundBytes = 0; // no order that obeys the rules has a lower peak
@@ -53,6 +62,15 @@ struct Plan {
     bool isOptimal() const { return unknownSizes.empty() && peakBytes == lowerBoundBytes; }
     int64_t unitsOf(const Buffer& buffer) const { return (buffer.bytes + alignment - 1) / alignment; }
     std::vector<Lifetime> liveAt(int step) const;
+
+    const Model& modelOfSteps(const Model& drawn) const;
+    int placeOf(int step) const; // in `order`
+    // By place in `order`: the most that is live during that op.
+    std::vector<int64_t> bytesByPlace() const;
+    // The drawn ops that lead to the step: calls and ops with bodies, outermost first, and then its own.
+    std::vector<OpId> pathTo(const Model& drawn, int step) const;
+    // `order`, and then the ops of those functions and bodies that run in another order than the file's.
+    std::vector<OpId> wholeOrder(const Model& drawn) const;
     // Brings the lifetimes and the arena in line with the buffers' offsets.
     void adoptOffsets();
 };
@@ -74,10 +92,14 @@ struct PlanOptions {
     std::function<void(const Plan&)> onBetterPlan; // during the search, on its thread
 
     // An order to start from, such as that of an earlier plan: the memory policy returns no higher peak, and the
-    // others this very order. Ops that it lacks or misplaces run where wires and rules allow.
+    // others this very order. Ops that it lacks or misplaces run where wires and rules allow. It may name the ops of
+    // functions and bodies too.
     std::vector<OpId> startingOrder;
-    const Footprints* footprints = nullptr; // for this model and these options, where they are at hand
+    const Footprints* footprints = nullptr; // for these options and a model that isFlat(), where they are at hand
 };
+
+// Whether it has neither functions nor bodies, so that the steps of its plans are the ops of its main graph.
+bool isFlat(const Model& model);
 
 // `shapes` should have the symbols bound: a size that is still a formula is unknown. Fails on a cycle.
 // checkPlan() has passed whatever is returned.

@@ -21,15 +21,16 @@ std::string cellOf(int64_t number) {
 
 } // namespace
 
-std::string planAsCsv(const Model& model, const Plan& plan, std::span<const int64_t> measuredBytes) {
+std::string planAsCsv(const Model& drawn, const Plan& plan, std::span<const int64_t> measuredBytes) {
+    const Model& model = plan.modelOfSteps(drawn);
     std::unordered_map<TensorId, const Lifetime*> lifetimes;
     for (const Lifetime& lifetime : plan.lifetimes)
         lifetimes.emplace(lifetime.tensor, &lifetime);
     std::string csv = "step,op,type,live_bytes,measured_bytes,tensor,bytes,last_step,offset,shares_with\r\n";
-    for (int step = 0; step < std::ssize(plan.order); ++step) {
-        const Op& op = model[plan.order[step]];
+    for (int step = 0; step < std::ssize(plan.steps); ++step) {
+        const Op& op = model[plan.steps[step]];
         const std::string start =
-            text("{},{},{},{},{}", step + 1, cellOf(displayName(model, plan.order[step])), cellOf(op.type),
+            text("{},{},{},{},{}", step + 1, cellOf(displayName(model, plan.steps[step])), cellOf(op.type),
                  plan.liveBytes[step], cellOf(step < std::ssize(measuredBytes) ? measuredBytes[step] : -1));
         const size_t formerSize = csv.size();
         for (const TensorId result : op.results) {

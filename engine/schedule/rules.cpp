@@ -3,8 +3,8 @@
 #include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
 #include "engine/graph/model_edit.h"
+#include "engine/graph/precedence.h"
 #include "engine/graph/queries.h"
-#include "engine/schedule/precedence.h"
 
 #include <cmath>
 #include <set>
@@ -147,16 +147,27 @@ Snapshot setPolicy(const Snapshot& model, Policy policy) {
 }
 
 Result<Snapshot> withOrder(const Snapshot& model, std::span<const OpId> order) {
-    std::vector<OpId> given(order.begin(), order.end());
+    std::vector<OpId> outermost;
+    std::set<GraphId> inner;
+    for (const OpId op : order) {
+        if (model->ops.find(op) && (*model)[op].graph != model->mainGraph)
+            inner.insert((*model)[op].graph);
+        else
+            outermost.push_back(op);
+    }
+    std::vector<OpId> given = outermost;
     std::vector<OpId> present = model->main().ops;
     std::ranges::sort(given);
     std::ranges::sort(present);
     if (given != present)
         return failure("The order must name each op of the main graph once.");
     ModelEdit edit(model);
-    edit.change(model->mainGraph).ops.assign(order.begin(), order.end());
+    edit.change(model->mainGraph).ops = std::move(outermost);
     if (!isInOrder(edit.model(), model->mainGraph))
         return failure("The order puts an op before one whose result it reads.");
+    const OpRanks ranks = inner.empty() ? OpRanks() : ranksIn(order);
+    for (const GraphId graph : inner)
+        edit.change(graph).ops = sortedLike(*model, graph, ranks);
     return edit.finish();
 }
 

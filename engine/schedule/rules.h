@@ -32,7 +32,8 @@ Result<Snapshot> setPinned(const Snapshot& model, std::span<const OpId> ops, boo
 Policy policyOf(const Model& model);
 Snapshot setPolicy(const Snapshot& model, Policy policy);
 
-// Makes `order` that of the file. It must name each op of the main graph once, after its producers.
+// Makes `order` that of the file. It must name each op of the main graph once, after its producers. It may
+// name ops of functions and bodies, which then follow it as far as their wires allow.
 Result<Snapshot> withOrder(const Snapshot& model, std::span<const OpId> order);
 
 // To say wherever an order is exported.

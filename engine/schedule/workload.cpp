@@ -54,4 +54,11 @@ int64_t peakOf(const Workload& workload, const Order& order) {
     return order.empty() ? 0 : std::ranges::max(bytesByStep(workload, order));
 }
 
+const Order& lowestOf(const Workload& workload, const std::vector<Order>& orders) {
+    std::vector<int64_t> peaks;
+    for (const Order& order : orders)
+        peaks.push_back(peakOf(workload, order));
+    return orders[std::ranges::min_element(peaks) - peaks.begin()];
+}
+
 } // namespace tensorloom::scheduling

@@ -64,5 +64,7 @@ private:
 
 std::vector<int64_t> bytesByStep(const Workload& workload, const Order& order);
 int64_t peakOf(const Workload& workload, const Order& order);
+// The first of those with the lowest peak.
+const Order& lowestOf(const Workload& workload, const std::vector<Order>& orders);
 
 } // namespace tensorloom::scheduling

@@ -8,7 +8,6 @@
 #include "engine/graph/structure_check.h"
 #include "engine/ops/expansion.h"
 #include "engine/shapes/batch.h"
-#include "engine/shapes/inner_memory.h"
 #include "engine/shapes/input_types.h"
 #include "engine/shapes/small_values.h"
 #include "engine/shapes/stored_types.h"
@@ -36,7 +35,6 @@ struct Site {
     Site* outer = nullptr;
     Dim work = 0;
     bool isComputed = false; // from constants, so it needs no symbols
-    std::optional<InnerMemory> memory;
 };
 
 class Inference final : public ShapeEnvironment {
@@ -129,7 +127,6 @@ Shapes Inference::run() {
 std::optional<Shapes> Inference::runOver(Revisits& revisits) {
     const InferenceTrace& earlier = *m_options.earlier.shapes->trace;
     m_shapes = {earlier.facts, earlier.multiplyAdds};
-    m_shapes.innerMemory = m_options.earlier.shapes->innerMemory;
     m_trace.trialVisits = earlier.trialVisits;
     forgetChanges(revisits);
     if (earlier.hasFaultyStructure || mayAddStructureProblems(m_model, revisits.changes()))
@@ -152,11 +149,9 @@ std::optional<Shapes> Inference::runOver(Revisits& revisits) {
 // Blanks what has changed, and gives the inputs and weights their new facts.
 void Inference::forgetChanges(Revisits& revisits) {
     const Model& before = *m_options.earlier.model;
-    for (const OpId op : revisits.changes().ops) {
-        m_shapes.innerMemory.erase(op);
+    for (const OpId op : revisits.changes().ops)
         if (op.index < m_shapes.multiplyAdds.size())
             m_shapes.multiplyAdds.change(op.index) = {};
-    }
     for (const TensorId tensor : revisits.changes().tensors)
         if (tensor.index < m_shapes.facts.size() && !m_model.tensors.find(tensor))
             m_shapes.facts.change(tensor.index) = {};
@@ -185,10 +180,8 @@ void Inference::forgetInside(GraphId body) {
         for (const TensorId tensor : tensorsOf(m_model, graph))
             if (!m_options.given.contains(tensor))
                 m_shapes.facts.change(tensor.index) = {};
-        for (const OpId op : m_model[graph].ops) {
+        for (const OpId op : m_model[graph].ops)
             m_shapes.multiplyAdds.change(op.index) = {};
-            m_shapes.innerMemory.erase(op);
-        }
     }
 }
 
@@ -202,7 +195,6 @@ Facts Inference::factsOfInput(size_t index) const {
 void Inference::visitInMainGraph(Scope& scope, OpId op) {
     const auto state = [&] { return 2 * m_symbols.fingerprint() + m_trace.hasUnknownOps; };
     const uint64_t before = state();
-    m_shapes.innerMemory.erase(op);
     visit(scope, op);
     if (state() != before)
         m_trace.states.emplace_back(op, state());
@@ -263,9 +255,6 @@ std::vector<Facts> Inference::walkInner(Scope& scope, GraphId id, std::span<cons
         visit(scope, op);
         work = work + scope.shapes.multiplyAdds[op.index];
     }
-    if (&scope.model == &m_model && m_trialDepth == 0)
-        m_site->memory =
-            either(m_site->memory.value_or(InnerMemory{}), innerMemoryOf(m_model, id, orderOf(m_model, id), m_shapes));
     std::vector<Facts> outputs;
     for (const Declaration& output : graph.outputs) {
         outputs.push_back(scope.shapes[output.tensor]);
@@ -302,8 +291,6 @@ void Inference::visit(Scope& scope, OpId id) {
     for (size_t index = 0; index < results->size(); ++index)
         setFacts(scope, op.op->results[index], std::move((*results)[index]));
     scope.shapes.multiplyAdds.change(id.index) = std::move(site.work);
-    if (site.memory)
-        scope.shapes.innerMemory[id] = std::move(*site.memory);
     m_site = site.outer;
 }
 

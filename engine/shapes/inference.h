@@ -28,14 +28,6 @@ struct Equality {
     bool unlessOne = false; // `op` broadcasts them, so either may be 1 instead
 };
 
-// What a call or an op with bodies takes while it runs, beyond its operands and results.
-struct InnerMemory {
-    int64_t peakBytes = 0;
-    std::vector<TensorId> unknownSizes; // tensors inside it that the peak leaves out
-
-    bool operator==(const InnerMemory&) const = default;
-};
-
 struct InferenceTrace;
 
 // What inference finds in one snapshot. Inside a function, the facts are those of one call site.
@@ -45,7 +37,6 @@ struct Shapes {
     std::vector<Diagnostic> problems;
     std::vector<SymbolInfo> symbols;
     std::vector<Equality> equalities;
-    std::map<OpId, InnerMemory> innerMemory;
     std::shared_ptr<const InferenceTrace> trace; // what a later inference needs to go on from this one
 
     // Unknown for a tensor that this snapshot does not have.

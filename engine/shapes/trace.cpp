@@ -95,12 +95,6 @@ std::vector<OpId> opsReached(const Inferred& before, const Inferred& after) {
             add(reader.op);
     }
     std::ranges::for_each(after.shapes->multiplyAdds.differencesFrom<OpId>(before.shapes->multiplyAdds), add);
-    for (const auto& [one, other] :
-         {std::pair{before.shapes.get(), after.shapes.get()}, {after.shapes.get(), before.shapes.get()}})
-        for (const auto& [op, memory] : one->innerMemory)
-            if (const auto found = other->innerMemory.find(op);
-                found == other->innerMemory.end() || found->second != memory)
-                add(op);
     std::ranges::sort(ops);
     ops.erase(std::ranges::unique(ops).begin(), ops.end());
     return ops;

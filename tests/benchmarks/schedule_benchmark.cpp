@@ -40,7 +40,8 @@ Measure timelineFrame(double extent) {
 // What each step of dragging an op recomputes.
 void movePreview(benchmark::State& state, const Snapshot& model) {
     const Shapes shapes = boundShapes(*model);
-    const OpMove move = orFail(OpMove::begin(*model, shapes, orFail(planSchedule(*model, shapes)), 0, true));
+    const Plan plan = orFail(planSchedule(*model, shapes));
+    const OpMove move = orFail(OpMove::begin(*model, shapes, plan, 0));
     while (state.KeepRunning())
         benchmark::DoNotOptimize(ScheduleReport{model}.with(move.planAt(move.latest())));
 }

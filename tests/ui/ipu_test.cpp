@@ -108,6 +108,24 @@ int64_t overfillingBatch(const Snapshot& model) {
 class IpuTest : public QObject {
     Q_OBJECT
 private slots:
+    void oneButtonFindsTheFit() {
+        IpuEngineer user;
+        user.clickControl("Fitting an IPU");
+        user.command("IPU Layers");
+        QTRY_VERIFY(user.list("Estimate by layer").topLevelItemCount() > 2);
+        QVERIFY(!user.report().verdict.fits());
+        user.choose("IPUs", "2 IPUs");
+        const Snapshot before = user.document().snapshot();
+        user.showPage("Fit");
+        user.clickControl("Find the Fit");
+        QTRY_VERIFY2(user.label("Search for a fit").startsWith("The best"), qPrintable(user.label("Search for a fit")));
+        user.clickControl("Apply choice 1");
+        QVERIFY(user.report().verdict.fits() && user.list("Settings that fit").topLevelItemCount() > 0);
+        QVERIFY(user.document().snapshot() != before);
+        user.press(Qt::Key_Z, Qt::ControlModifier);
+        QCOMPARE(user.document().snapshot(), before);
+    }
+
     void fitsAModelOnTheTiles() {
         IpuEngineer user;
         user.openGraph(kLayers);
@@ -133,7 +151,7 @@ private slots:
         const ipu::Verdict failing = user.report().verdict;
         const QString worst = ui::qs(text("tile {}", failing.fullest.tile));
         QVERIFY(failing.totalBytes < failing.capacityBytes);
-        QCOMPARE(user.verdict(), "Does not fit (estimate)");
+        QCOMPARE(user.verdict(), "Does not fit (marginal estimate)");
         QVERIFY(user.label("Verdict in detail")
                     .startsWith(worst + " is " + ui::qs(bytesText(failing.excessBytes())) + " over"));
         QVERIFY(user.shows("Tile histogram", ui::theme().error));
@@ -185,7 +203,7 @@ private slots:
         QCOMPARE(user.selectedOps(), "m3 s3 t3 l3 m4 s4 t4 y");
         user.press(Qt::Key_I, Qt::ControlModifier | Qt::ShiftModifier);
         user.type("1");
-        QCOMPARE(user.verdict(), "Fits (estimate)");
+        QVERIFY(user.verdict().startsWith("Fits"));
         QCOMPARE(user.control<QComboBox>("IPUs")->currentText(), "2 IPUs");
         QCOMPARE(user.overlay().ops.at(producerOf(user.model(), "m2")).label, "IPU 0");
         QCOMPARE(user.overlay().ops.at(producerOf(user.model(), "m3")).label, "IPU 1");

@@ -3,6 +3,7 @@
 #include "engine/schedule/rules.h"
 #include "tests/support/graphs.h"
 #include "tests/ui/user.h"
+#include "ui/features/schedule/length_plot.h"
 #include "ui/features/schedule/schedule_panel.h"
 
 #include <QComboBox>
@@ -115,21 +116,54 @@ class ScheduleTest : public QObject {
     Q_OBJECT
 
 private slots:
-    void outliningShowsWhatKeepingBlocksTogetherCosts() {
+    void theTimelineSeesThroughCalls() {
         Engineer user;
         user.openGraph(R"(g (float[512,512] x) => (float[512,512] y) {
-            a1 = Tanh(x)  b1 = Neg(a1)  c1 = Sin(b1)  d1 = Add(c1, x)
-            a2 = Tanh(d1) b2 = Neg(a2)  c2 = Sin(b2)  y = Add(c2, d1) })");
+            a1 = Tanh(x)  b1 = Neg(a1)  c1 = Abs(b1)  d1 = Add(c1, x)
+            a2 = Tanh(d1) b2 = Neg(a2)  c2 = Abs(b2)  y = Add(c2, d1) })");
         user.waitForSearch();
         QCOMPARE(user.chart().repeats.size(), 2);
         QVERIFY(user.summary().startsWith("Peak 2 MiB") && user.summary().contains("arena 2 MiB"));
         user.command("Outline All Repeats");
         user.waitForSearch();
         QCOMPARE(user.plan().order.size(), 2);
-        QVERIFY(user.plan().peakBytes > 2 * kMiB); // inside a call, no op overwrites its operand
+        QCOMPARE(user.plan().steps.size(), 8);
+        QCOMPARE(user.plan().peakBytes, 2 * kMiB);
+        QCOMPARE(user.chart().groups->calls.size(), 2);
+        user.command("Measure Memory");
+        QCOMPARE(user.chart().measuredBytes, user.plan().liveBytes);
+        const QPoint onCall(user.opAt(5).x(), static_cast<int>(user.chart().callArea().center().y()));
+        QTest::mouseClick(&user.timeline(), Qt::LeftButton, {}, onCall);
+        QCOMPARE(user.chart().selection, std::vector{user.plan().order[1]});
+        QTest::mouseDClick(&user.timeline(), Qt::LeftButton, {}, onCall);
+        QVERIFY(user.chart().steps.start > 0.4 && user.chart().steps.extent < 0.6);
         user.press(Qt::Key_Z, Qt::ControlModifier);
         user.waitForSearch();
         QCOMPARE(user.plan().peakBytes, 2 * kMiB);
+    }
+
+    void aCallIsDraggedWhole() {
+        Engineer user;
+        user.openGraph("g (float[64] x) => (float[1] y) { a = local.F(x) b = Neg(x) c = ReduceMax(b) y = Add(a, c) }" +
+                       function("F (i) => (o) { w = Concat<axis = 0>(i, i) v = Neg(w) o = ReduceMax(v) }"));
+        user.chooseOrder(Policy::File);
+        QCOMPARE(user.plan().peakBytes, 512 + 4);
+        user.holdOpAt(1, 3);
+        QCOMPARE(user.chart().legalSteps, std::pair(0, 4));
+        QCOMPARE(user.plan().peakBytes, 256 + 512 + 4);
+        user.dropAt(3);
+        QCOMPARE(user.order(), "b a c y");
+        QCOMPARE(user.plan().peakBytes, 256 + 512 + 4);
+    }
+
+    void plotsALanguageModelsPeakAgainstItsLength() {
+        Engineer user;
+        user.openGraph(R"(g (int64[1, n] input_ids) => (float[1, n, 2] logits) <float[2, 2] table = {1, 2, 3, 4}> {
+            logits = Gather(table, input_ids) })");
+        user.command("Peak Against Length");
+        const auto* plot = static_cast<ui::LengthPlot*>(user.control<QWidget>("Peak against length"));
+        QTRY_COMPARE(plot->lengths().size(), 10);
+        QCOMPARE(plot->lengths().back().promptBytes, 8192 * 2 * 4);
     }
 
     void aCompilerEngineerLowersThePeak() {

@@ -77,7 +77,7 @@ void Planner::planFrom(const std::shared_ptr<const ScheduleReport>& draft) {
     PlanOptions options{
         .policy = policyOf(*draft->model), .sharesBuffers = m_sharesBuffers, .footprints = draft->footprints.get()};
     if (m_hasSearchedLong && options.policy == Policy::Memory && m_schedule->plan)
-        options.startingOrder = m_schedule->plan->order;
+        options.startingOrder = m_schedule->plan->wholeOrder(*m_schedule->model);
     m_finish = {};
     m_worker.start([this, draft, shapes = m_shapes, options, finish = m_finish](const Job& job) mutable {
         options.stop = job.stop();
@@ -136,7 +136,7 @@ void Planner::search(const Job& job, const ScheduleReport& start, double effort,
                                             .stop = finish.get_token(),
                                             .effort = effort,
                                             .onBetterPlan = offer,
-                                            .startingOrder = best.order,
+                                            .startingOrder = best.wholeOrder(*start.model),
                                             .footprints = start.footprints.get()});
     offer(orFail(last));
 }

@@ -90,7 +90,10 @@ RunOutcome Runner::execute(const Backend& backend, const Snapshot& model, const 
     const RunRequest request{outcome.inputs, wanted};
     RunControl control{.stop = job.stop(), .onStep = onStep};
     if (purpose == Purpose::MeasureMemory)
-        control.onMemory = [&](int, int64_t bytes) { outcome.measuredBytes.push_back(bytes); };
+        control.onMemory = [&measured = outcome.measuredBytes](int step, int64_t bytes) {
+            measured.resize(std::max<size_t>(measured.size(), step + 1), -1);
+            measured[step] = std::max(measured[step], bytes);
+        };
     QElapsedTimer timer;
     timer.start();
     const RunResult result = orFail(m_session->run(request, control));

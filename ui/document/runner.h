@@ -21,7 +21,8 @@ struct RunOutcome {
     bool isPreview = false; // then nothing else was computed
     double seconds = 0;     // with planning, on a snapshot's first run
     std::shared_ptr<const Plan> plan;
-    std::vector<int64_t> measuredBytes;  // by step of that plan, where the run measured memory
+    std::vector<int64_t>
+        measuredBytes; // by step of that plan, where the run measured memory; -1 for one that did not run
     std::optional<double> roundingError; // in bfloat16
 };
 

@@ -8,8 +8,10 @@ class Schedule(dict[str, Any]):
     """The keys of `tensorloom-cli schedule`. A notebook draws it as a timeline."""
 
     def _repr_svg_(self) -> str:
-        bars = [(bar["tensor"], bar["first"], bar["last"], bar["offset"], bar["bytes"]) for bar in self["buffers"]]
-        return core.timeline(bars, self["live_bytes"])
+        bars = [
+            (bar["tensor"], bar["first_step"], bar["last_step"], bar["offset"], bar["bytes"]) for bar in self["buffers"]
+        ]
+        return core.timeline(bars, [step["live_bytes"] for step in self["steps"]])
 
 
 @dataclass(frozen=True)

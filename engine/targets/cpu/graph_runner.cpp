@@ -52,10 +52,11 @@ void stopIfAsked(const RunControl& control) {
 
 // A function, a body or an op's definition, as one op runs it.
 struct GraphRunner::Inner {
-    Inner(const Model& model, GraphId id, Slots* shared, OpResolver resolver)
+    Inner(const Model& model, GraphId id, Slots* shared, OpResolver resolver, const PlannedMemory* memory = nullptr)
         : id(id), graph(model[id]), ownSlots(shared ? nullptr : std::make_unique<Slots>(model)),
           slots(shared ? *shared : *ownSlots), outputs(outputsOf(graph)),
-          runner(model, slots, std::move(resolver), sortedOps(model, id), outputs) {}
+          runner(model, slots, std::move(resolver), memory ? *memory->orderOf(id) : sortedOps(model, id), outputs,
+                 memory) {}
 
     std::vector<Value> run(std::vector<Value> inputs, const std::vector<bool>& areConstant, const RunControl& control,
                            uint64_t seed) {
@@ -96,6 +97,7 @@ struct GraphRunner::Step {
     std::vector<TensorId> released;
     std::vector<bool> areConstant; // by operand
     std::any cache;
+    int measuredAt = 0; // the plan's step; for an op with bodies, the last of them that ran
     std::map<GraphId, std::unique_ptr<Inner>> inners; // a definition has no id
 };
 
@@ -119,7 +121,16 @@ public:
     std::vector<Value> runBody(GraphId body, std::vector<Value> inputs) override {
         if (auto results = m_runner.m_bodyRunner ? m_runner.m_bodyRunner(body, inputs, m_control) : std::nullopt)
             return std::move(*results);
-        return m_runner.innerFor(m_step, body).run(std::move(inputs), {}, m_control, nextSeed());
+        Inner& inner = m_runner.innerFor(m_step, body);
+        m_runner.measure(m_step, m_control);
+        std::vector<Value> results = inner.run(std::move(inputs), {}, m_control, nextSeed());
+        if (!inner.runner.m_memory)
+            return results;
+        m_step.measuredAt = inner.runner.m_steps.back().measuredAt;
+        if (!m_step.op.op->is(Trait::Branches)) // the next iteration uses the same places
+            for (Value& result : results)
+                result = m_runner.m_memory->detached(std::move(result));
+        return results;
     }
 
 private:
@@ -148,6 +159,19 @@ GraphRunner::GraphRunner(const Model& model, Slots& slots, OpResolver resolver, 
 
 GraphRunner::~GraphRunner() = default;
 
+void GraphRunner::releaseEarly(std::span<const TensorId> captured) {
+    const auto stepOf = [&](const Step& step) { return m_memory->stepOf(step.op.id); };
+    for (const TensorId tensor : captured)
+        if (const auto after = std::ranges::upper_bound(m_steps, m_memory->lastStepOf(tensor), {}, stepOf);
+            after != m_steps.end())
+            (after == m_steps.begin() ? after : after - 1)->released.push_back(tensor);
+}
+
+void GraphRunner::measure(const Step& step, const RunControl& control) const {
+    if (m_memory && control.onMemory)
+        control.onMemory(step.measuredAt, MemoryMeter::current()->takePeak());
+}
+
 const Value& GraphRunner::valueOf(TensorId tensor) {
     Value& value = m_slots.values[tensor.index];
     const Tensor& record = m_model[tensor];
@@ -166,7 +190,8 @@ const Value& GraphRunner::valueOf(TensorId tensor) {
 void GraphRunner::run(const RunControl& control, uint64_t seed) {
     for (size_t index = 0; index < m_steps.size(); ++index) {
         Step& step = m_steps[index];
-        if (m_memory && control.onStep)
+        step.measuredAt = m_memory ? m_memory->stepOf(step.op.id) : 0;
+        if (m_memory && control.onStep && step.op.op->graph == m_model.mainGraph)
             control.onStep(static_cast<int>(index), static_cast<int>(m_steps.size()));
         stopIfAsked(control);
         const Result<void> done = attempt([&] { runStep(step, control, mixed(seed, step.op.id.index)); });
@@ -177,8 +202,7 @@ void GraphRunner::run(const RunControl& control, uint64_t seed) {
             throw Error(problemAt(m_model, step.op.id,
                                   namesInnerOp ? "Inside it, " + done.error().text() : done.error().message));
         }
-        if (m_memory && control.onMemory)
-            control.onMemory(static_cast<int>(index), MemoryMeter::current()->takePeak());
+        measure(step, control);
     }
 }
 
@@ -240,8 +264,13 @@ std::vector<Value> GraphRunner::evaluate(Step& step, std::vector<Value> operands
 
 GraphRunner::Inner& GraphRunner::innerFor(Step& step, GraphId graph) {
     std::unique_ptr<Inner>& inner = step.inners[graph];
-    if (!inner)
-        inner = std::make_unique<Inner>(m_model, graph, &m_slots, step.op.function ? OpResolver(step.op) : m_resolver);
+    if (inner)
+        return *inner;
+    const PlannedMemory* memory = m_memory && m_memory->orderOf(graph) ? m_memory : nullptr;
+    inner =
+        std::make_unique<Inner>(m_model, graph, &m_slots, step.op.function ? OpResolver(step.op) : m_resolver, memory);
+    if (memory)
+        inner->runner.releaseEarly(capturedBy(m_model, step.op.id));
     return *inner;
 }
 

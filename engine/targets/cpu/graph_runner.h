@@ -45,6 +45,8 @@ private:
     struct Inner;
     class Environment;
 
+    void releaseEarly(std::span<const TensorId> captured);
+    void measure(const Step& step, const RunControl& control) const;
     void runStep(Step& step, const RunControl& control, uint64_t seed);
     std::vector<Value> evaluate(Step& step, std::vector<Value> operands, const RunControl& control, uint64_t seed);
     Inner& innerFor(Step& step, GraphId graph);

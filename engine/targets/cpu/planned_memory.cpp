@@ -8,7 +8,8 @@
 
 namespace tensorloom::cpu {
 
-PlannedMemory::PlannedMemory(const Model& model, const Plan& plan) : m_places(model.tensors.capacity()) {
+PlannedMemory::PlannedMemory(const Model& model, const Plan& plan)
+    : m_places(model.tensors.capacity()), m_steps(model.ops.capacity()) {
     if (plan.arenaBytes > machineMemoryBytes()) {
         const Lifetime largest = std::ranges::max(plan.liveAt(plan.peakStep), {}, &Lifetime::bytes);
         throw Error(
@@ -18,7 +19,17 @@ PlannedMemory::PlannedMemory(const Model& model, const Plan& plan) : m_places(mo
     }
     m_arena = std::make_shared<const Array>(ElementType::UInt8, Shape{plan.arenaBytes});
     for (const Lifetime& lifetime : plan.lifetimes)
-        m_places[lifetime.tensor.index] = {lifetime.offset, lifetime.bytes};
+        m_places[lifetime.tensor.index] = {lifetime.offset, lifetime.bytes, lifetime.last};
+    for (int step = 0; const OpId op : plan.steps) {
+        m_steps[op.index] = step++;
+        if (model[op].graph != model.mainGraph)
+            m_bodies[model[op].graph].push_back(op);
+    }
+}
+
+const std::vector<OpId>* PlannedMemory::orderOf(GraphId body) const {
+    const auto found = m_bodies.find(body);
+    return found == m_bodies.end() ? nullptr : &found->second;
 }
 
 Array PlannedMemory::allocate(TensorId tensor, ElementType type, Shape shape) const {

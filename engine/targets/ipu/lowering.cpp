@@ -216,10 +216,9 @@ private:
 
         hold(MemoryKind::ExchangeBuffers, "Operands of " + m_report.steps.back().name, kernel.buffers);
         hold(MemoryKind::PartialSums, "Partial sums of " + m_report.steps.back().name, kernel.scratch);
-        if (const auto inner = m_program.shapes.innerMemory.find(task().op);
-            inner != m_program.shapes.innerMemory.end())
+        if (const auto inner = m_program.bytesInside.find(task().op); inner != m_program.bytesInside.end())
             hold(MemoryKind::Activations, "Inside " + m_report.steps.back().name,
-                 TileShares::linear(freshTiles(), inner->second.peakBytes, 1));
+                 TileShares::linear(freshTiles(), inner->second, 1));
         for (const TensorId result : m_model[task().op].results)
             if (result && m_program[result].kind == Variable::Kind::Result)
                 placeResult(result, kernel, reads);

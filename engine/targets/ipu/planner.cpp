@@ -15,7 +15,7 @@
 namespace tensorloom::ipu {
 namespace {
 
-using Kernel = ProductPlan::Kernel;
+using Method = ProductPlan::Method;
 
 constexpr int64_t kAmpCallCycles = 50;
 // To load a block of the held operand, and to fill and drain the unit.
@@ -34,22 +34,22 @@ int64_t unitsOf(const Chip& chip, const Product& product) {
 }
 
 // The matrix unit slides over an image only with a whole pass of channels. Otherwise each window is written out.
-bool isExpanded(const Product& product, Kernel kernel) {
-    return product.taps > 1 && kernel != Kernel::Vector &&
+bool isExpanded(const Product& product, Method method) {
+    return product.taps > 1 && method != Method::Vector &&
            (product.sumsPositions || product.depth / product.taps < passDepth(product.elementBytes));
 }
 
 // The unit is made to hold a convolution's filters, and a matrix product's left operand. To swap the two, both are
 // transposed.
-bool isSwapped(const Product& product, Kernel kernel) {
-    return kernel == (product.isConvolution ? Kernel::HoldsLeft : Kernel::HoldsRight);
+bool isSwapped(const Product& product, Method method) {
+    return method == (product.isConvolution ? Method::HoldsLeft : Method::HoldsRight);
 }
 
 // A tile that has all taps of enough channels receives a patch of the image, with its halo, and slides over it.
-int64_t leftElements(const Product& product, Kernel kernel, const Piece& piece) {
+int64_t leftElements(const Product& product, Method method, const Piece& piece) {
     const int64_t elements = piece.groups * piece.rows * piece.depth;
     const int64_t channels = (product.sumsPositions ? piece.rows : piece.depth) / product.taps;
-    if (product.taps == 1 || channels == 0 || elements == 0 || isExpanded(product, kernel))
+    if (product.taps == 1 || channels == 0 || elements == 0 || isExpanded(product, method))
         return ceilDiv(elements, product.spreading);
     const auto side = [&](int64_t area) {
         return product.isPlanar ? std::sqrt(static_cast<double>(area)) : static_cast<double>(area);
@@ -61,12 +61,12 @@ int64_t leftElements(const Product& product, Kernel kernel, const Piece& piece) 
     return ceilDiv(std::llround(share * static_cast<double>(elements)), product.spreading);
 }
 
-int64_t multiplyCycles(const Chip& chip, const Product& product, Kernel kernel, const Piece& piece) {
-    if (kernel == Kernel::Vector)
+int64_t multiplyCycles(const Chip& chip, const Product& product, Method method, const Piece& piece) {
+    if (method == Method::Vector)
         return kVertexCycles + piece.results() * ceilDiv(piece.depth, product.spreading) * product.elementBytes *
                                    kVectorKernelCycles / kVectorBytes;
-    const int64_t held = kernel == Kernel::HoldsRight ? piece.columns : piece.rows;
-    const int64_t streamed = kernel == Kernel::HoldsRight ? piece.rows : piece.columns;
+    const int64_t held = method == Method::HoldsRight ? piece.columns : piece.rows;
+    const int64_t streamed = method == Method::HoldsRight ? piece.rows : piece.columns;
     const int64_t passes = piece.groups * ceilDiv(piece.depth, passDepth(product.elementBytes) * product.spreading) *
                            ceilDiv(held, unitsOf(chip, product));
     const int64_t passCycles = product.elementBytes == 2 ? kHalfPassCycles : kFloatPassCycles;
@@ -86,14 +86,14 @@ public:
     const std::optional<ProductPlan>& best() const { return m_best; }
     int64_t leastBytes() const { return m_leastBytes; }
 
-    void tryKernel(Kernel kernel) {
-        ProductPlan plan{.kernel = kernel};
-        const bool holdsLeft = kernel == Kernel::HoldsLeft;
+    void tryMethod(Method method) {
+        ProductPlan plan{.method = method};
+        const bool holdsLeft = method == Method::HoldsLeft;
         Split& held = holdsLeft ? plan.rows : plan.columns;
         Split& streamed = holdsLeft ? plan.columns : plan.rows;
         const int64_t heldSize = holdsLeft ? m_product.rows : m_product.columns;
         const int64_t streamedSize = holdsLeft ? m_product.columns : m_product.rows;
-        held.grain = kernel == Kernel::Vector ? 1 : unitsOf(m_chip, m_product);
+        held.grain = method == Method::Vector ? 1 : unitsOf(m_chip, m_product);
         plan.depth.grain = passDepth(m_product.elementBytes);
 
         const std::vector<int64_t> heldSplits = splitsOf(ceilDiv(heldSize, held.grain));
@@ -178,23 +178,23 @@ Piece ProductPlan::largestPiece(const Product& product) const {
 
 PieceCost costOf(const Chip& chip, const Product& product, const ProductPlan& plan, const Piece& piece) {
     PieceCost cost;
-    const bool swaps = isSwapped(product, plan.kernel);
-    const bool isRearranged = swaps || isExpanded(product, plan.kernel);
+    const bool swaps = isSwapped(product, plan.method);
+    const bool isRearranged = swaps || isExpanded(product, plan.method);
     if (!product.laysOutLeft || plan.columns.tiles > 1 || product.taps > 1 || swaps)
-        cost.leftBytes = leftElements(product, plan.kernel, piece) * product.elementBytes;
+        cost.leftBytes = leftElements(product, plan.method, piece) * product.elementBytes;
     if (!product.laysOutRight || plan.rows.tiles > 1 || swaps)
         cost.rightBytes = piece.groups * piece.depth * piece.columns * product.elementBytes;
     cost.rearrangedBytes =
         (isRearranged ? cost.leftBytes / plan.columns.tiles : 0) + (swaps ? cost.rightBytes / plan.rows.tiles : 0);
 
     // Neighbouring tiles differ in the held operand, and so receive the same piece of the streamed one.
-    const bool holdsLeft = plan.kernel == Kernel::HoldsLeft;
+    const bool holdsLeft = plan.method == Method::HoldsLeft;
     const bool isShared = chip.sharesBus && (holdsLeft ? plan.rows : plan.columns).tiles % 2 == 0;
     const int64_t streamed = holdsLeft ? cost.rightBytes : cost.leftBytes;
     const int64_t held = holdsLeft ? cost.leftBytes : cost.rightBytes;
     cost.exchangeCycles = (held + (isShared ? streamed / kBusSharingGain : streamed)) / kExchangeBytesPerCycle;
 
-    cost.multiplyCycles = multiplyCycles(chip, product, plan.kernel, piece);
+    cost.multiplyCycles = multiplyCycles(chip, product, plan.method, piece);
     if (isRearranged)
         cost.multiplyCycles += kVertexCycles + cyclesFor(cost.rearrangedBytes, kRearrangeCycles);
     cost.partialBytes = piece.results() * product.partialBytes;
@@ -214,8 +214,8 @@ ProductPlan planProduct(const Chip& chip, const Product& product) {
     auto limit = static_cast<int64_t>(product.memoryProportion * static_cast<double>(chip.tileBytes));
     while (true) {
         Search search(chip, product, limit);
-        for (const Kernel kernel : {Kernel::HoldsRight, Kernel::HoldsLeft, Kernel::Vector})
-            search.tryKernel(kernel);
+        for (const Method method : {Method::HoldsRight, Method::HoldsLeft, Method::Vector})
+            search.tryMethod(method);
         if (search.best())
             return *search.best();
         while (limit > 0 && limit < search.leastBytes() && limit < chip.tileBytes)

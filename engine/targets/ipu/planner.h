@@ -73,9 +73,9 @@ struct PieceCost {
 
 struct ProductPlan {
     // The matrix unit holds a block of one operand while the other streams past it; vector kernels need no blocks.
-    enum class Kernel { HoldsRight, HoldsLeft, Vector };
+    enum class Method { HoldsRight, HoldsLeft, Vector };
 
-    Kernel kernel = Kernel::HoldsRight;
+    Method method = Method::HoldsRight;
     Split groups;
     Split rows;
     Split depth;

@@ -285,6 +285,10 @@ void listTasks(DeviceProgram& program) {
                               .wanted = program.wanted,
                               .stop = noSearch.get_token()};
     const Plan plan = orFail(planSchedule(*program.model, program.shapes, options));
+    program.bytesInside.clear();
+    for (const auto [place, bytes] : std::views::enumerate(plan.bytesByPlace()))
+        if (const int first = plan.firstSteps[place]; plan.firstSteps[place + 1] > first + 1)
+            program.bytesInside[plan.order[place]] = bytes - plan.liveBytes[first];
     program.variables.clear();
     program.unsupported.clear();
     Lister(program).list(plan.order);

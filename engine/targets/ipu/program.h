@@ -72,8 +72,9 @@ struct Source {
 // Its model's main graph has no calls.
 struct DeviceProgram : Source {
     Shapes shapes;
-    std::map<OpId, OpId> callOf;        // for the ops that came out of a call, inner calls too
-    std::map<OpId, GraphId> functionOf; // by call
+    std::map<OpId, OpId> callOf;         // for the ops that came out of a call, inner calls too
+    std::map<OpId, GraphId> functionOf;  // by call
+    std::map<OpId, int64_t> bytesInside; // of the ops with bodies
     std::vector<Task> tasks;
     std::vector<Variable> variables; // by tensor index
     std::vector<Diagnostic> unsupported;

@@ -143,6 +143,9 @@ struct Verdict {
     double seconds = 0;
 
     bool fits() const { return overfullTiles == 0; }
+    // Within a tenth of the limit, either way, which is about the model's error there.
+    bool isMarginal() const { return 10 * std::abs(excessBytes()) < tileBytes; }
+    double examplesPerSecond() const { return seconds > 0 ? static_cast<double>(examples) / seconds : 0; }
     int64_t excessBytes() const { return fullestBytes - tileBytes; } // negative where there is room
 };
 
@@ -199,6 +202,8 @@ std::vector<int64_t> bytesOverTime(const Report& report, TileId tile);
 
 // "Fits: ..." or "Does not fit: tile 7 of IPU 0 needs ..., which is ... too much."
 std::string describe(const Verdict& verdict);
+// "1.2 k examples a second, 5.7 ms for each run". A fixed batch counts as one.
+std::string describeSpeed(const Report& report);
 // The verdict, the cycles, the fullest tiles and what the fullest holds, as lines of plain text.
 std::string reportText(const Report& report);
 

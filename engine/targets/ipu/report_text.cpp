@@ -1,3 +1,4 @@
+#include "engine/targets/ipu/layer_figures.h"
 #include "engine/targets/ipu/report.h"
 
 namespace tensorloom::ipu {
@@ -39,12 +40,20 @@ void addPipeline(std::vector<std::string>& lines, const Pipeline& pipeline) {
 } // namespace
 
 std::string describe(const Verdict& verdict) {
+    const char* doubt = verdict.isMarginal() ? " (marginal)" : "";
     if (verdict.fits())
-        return text("Fits: {}, the fullest, needs an estimated {} of {}.", nameOf(verdict.fullest),
+        return text("Fits{}: {}, the fullest, needs an estimated {} of {}.", doubt, nameOf(verdict.fullest),
                     bytesText(verdict.fullestBytes), bytesText(verdict.tileBytes));
-    return text("Does not fit: {} needs an estimated {}, which is {} too much.{}", nameOf(verdict.fullest),
+    return text("Does not fit{}: {} needs an estimated {}, which is {} too much.{}", doubt, nameOf(verdict.fullest),
                 bytesText(verdict.fullestBytes), bytesText(verdict.excessBytes()),
                 verdict.overfullTiles > 1 ? text(" {} tiles are over.", withSeparators(verdict.overfullTiles)) : "");
+}
+
+std::string describeSpeed(const Report& report) {
+    const double seconds = report.verdict.seconds;
+    return text("{} {} a second, {} for each run", countText(report.verdict.examplesPerSecond()),
+                report.batchSymbol.empty() ? "batches" : "examples",
+                seconds < 1 ? text("{:.3g} ms", 1e3 * seconds) : text("{:.1f} s", seconds));
 }
 
 std::string reportText(const Report& report) {
@@ -54,13 +63,11 @@ std::string reportText(const Report& report) {
         text("{} on {} × {}{}. All figures are estimates from a model of the chip.",
              report.settings.isTraining ? "A training step" : "Inference", report.settings.ipus, report.chip().label,
              report.settings.replicas > 1 ? text(", as {} replicas", report.settings.replicas) : ""),
-        describe(verdict), text("Memory: {} of {}", bytesText(verdict.totalBytes), bytesText(verdict.capacityBytes)),
+        describe(verdict), "Speed: " + describeSpeed(report),
+        text("Memory: {} of {}", bytesText(verdict.totalBytes), bytesText(verdict.capacityBytes)),
         text("Cycles: {} = {} compute + {} exchange + {} sync + {} host", withSeparators(cycles.total()),
              withSeparators(cycles.compute), withSeparators(cycles.exchange), withSeparators(cycles.sync),
-             withSeparators(cycles.host)),
-        text("Time: {:.3f} ms for {}", verdict.seconds * 1e3,
-             report.batchSymbol.empty() ? counted(verdict.examples, "batch", "batches")
-                                        : counted(verdict.examples, "example"))};
+             withSeparators(cycles.host))};
     if (const Outlining& outlining = report.outlining; outlining.blocks > 0)
         lines.push_back(text("Outlining: {} in {} save {} of code, and copy {} in {}",
                              counted(outlining.blocks, "block"), counted(outlining.calls, "call"),
@@ -76,6 +83,10 @@ std::string reportText(const Report& report) {
         lines.push_back("Left out: " + problem.text());
     for (const Diagnostic& problem : report.mixing)
         lines.push_back("Whole batches: " + problem.text());
+    lines.emplace_back("\nBy layer: cycles of one slice, lasting bytes, and bytes on the fullest tile");
+    for (const LayerFigures& layer : figuresByLayer(report))
+        lines.push_back(text("  {:>10}  {:>10}  {:>10}  {}", countText(static_cast<double>(layer.cycles)),
+                             bytesText(layer.lastingBytes), bytesText(layer.bytesOnFullest), layer.title));
     addTiles(lines, report);
     if (!report.pipeline.stages.empty())
         addPipeline(lines, report.pipeline);

@@ -47,8 +47,7 @@ std::string printout(const ShapeReport& report) {
                  facts.elements ? dimsText(facts.elements->numerators) : "");
     });
     report.model->ops.forEach([&](OpId id, const Op& op) {
-        all += text("{} {}: {} {}\n", op.type, id.index, shapes.multiplyAdds[id.index].text(),
-                    shapes.innerMemory.contains(id) ? shapes.innerMemory.at(id).peakBytes : -1);
+        all += text("{} {}: {}\n", op.type, id.index, shapes.multiplyAdds[id.index].text());
     });
     for (const Diagnostic& problem : shapes.problems)
         all += problem.text() + "\n";

@@ -179,7 +179,7 @@ private slots:
     void movesAnOpWithinItsRangeAndNamesWhatStopsIt() {
         const Snapshot model = withRule(branches(), "pr");
         const Plan plan = planOf(model, Policy::File);
-        const OpMove move = orFail(OpMove::begin(*model, inferShapes(*model), plan, 3, true));
+        const OpMove move = orFail(OpMove::begin(*model, inferShapes(*model), plan, 3));
         QCOMPARE(std::pair(move.earliest(), move.latest()), std::pair(1, 4));
         QCOMPARE(namesOf(model, move.planAt(1).order), "a p b c q r y");
         QCOMPARE(move.planAt(1).peakBytes, 96 + 128 + 8);

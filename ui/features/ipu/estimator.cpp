@@ -1,5 +1,6 @@
 #include "ui/features/ipu/estimator.h"
 
+#include "engine/graph/training_setup.h"
 #include "ui/document/document.h"
 
 #include <ranges>
@@ -14,6 +15,9 @@ bool asksTheSame(const ipu::Report& a, const ipu::Report& b) {
 } // namespace
 
 Estimator::Estimator(Document& document) : m_document(document) {
+    document.track(m_fitter, "Finding the fit");
+    connect(&m_fitter, &Worker::busyChanged, this, &Estimator::fitChanged);
+    connect(&document, &Document::modelChanged, this, &Estimator::dropStaleFit);
     document.track(m_compiler, "Estimating");
     document.track(m_trier, "Trying remedies");
     connect(&m_compiler, &Worker::busyChanged, this, &Estimator::stateChanged);
@@ -71,6 +75,42 @@ void Estimator::adopt(const Snapshot& model, const Result<std::shared_ptr<const 
 void Estimator::resetBaseline() {
     m_baseline = m_report;
     emit stateChanged();
+}
+
+void Estimator::findFit() {
+    m_fitter.cancel();
+    m_fit = {};
+    m_fitted = m_document.snapshot();
+    m_fitter.start([this, model = m_fitted, sizes = m_document.perspective().sizes](const Job& job) {
+        const auto show = [&](const ipu::Fit& fit) {
+            job.deliver([this, fit] {
+                m_fit = fit;
+                emit fitChanged();
+            });
+        };
+        if (const Result<ipu::Fit> found = ipu::findFit(model, {.sizes = sizes, .stop = job.stop()}, show))
+            show(*found);
+        else
+            job.deliver([this, problem = found.error()] { m_document.refuse(problem); });
+    });
+}
+
+void Estimator::dropStaleFit() {
+    if (!m_fitted)
+        return;
+    const Model& now = m_document.model();
+    const auto question = [](const Model& model) {
+        const IpuSettings settings = ipuSettingsOf(model);
+        return std::tuple(settings.chip, settings.isTraining, settings.storesFloat16, annotationsOf(model).symbols,
+                          trainingSetupOf(model));
+    };
+    if (question(now) == question(*m_fitted) && now.ops.differencesFrom(m_fitted->ops).empty() &&
+        now.tensors.differencesFrom(m_fitted->tensors).empty() && now.graphs.differencesFrom(m_fitted->graphs).empty())
+        return;
+    m_fitter.cancel();
+    m_fitted = nullptr;
+    m_fit = {};
+    emit fitChanged();
 }
 
 void Estimator::tryRemedies() {

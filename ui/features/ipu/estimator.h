@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/targets/ipu/fit.h"
 #include "engine/targets/ipu/remedies.h"
 #include "ui/kit/worker.h"
 
@@ -40,6 +41,12 @@ public:
     // Compiles the remedies that lack an outcome, one after the other.
     void tryRemedies();
 
+    // What the search has found so far. It is dropped once anything but the searched settings changes.
+    const ipu::Fit& fit() const { return m_fit; }
+    bool isFitting() const { return m_fitter.isBusy(); }
+    void findFit();
+    void stopFitting() { m_fitter.cancel(); }
+
     // These need a report. The tile is the fullest until another is chosen, and the step is that tile's peak.
     ipu::TileId tile() const { return m_tile.value_or(m_report->verdict.fullest); }
     int step() const { return m_step.value_or(m_report->tile(tile()).peakStep); }
@@ -52,11 +59,13 @@ signals:
     // Whether it is busy, or current; or the baseline.
     void stateChanged();
     void trialsChanged();
+    void fitChanged();
     void choiceChanged();
 
 private:
     void adopt(const Snapshot& model, const Result<std::shared_ptr<const ipu::Report>>& made);
     void followSelection();
+    void dropStaleFit();
 
     Document& m_document;
     bool m_isActive = false;
@@ -67,6 +76,9 @@ private:
     std::vector<Trial> m_trials;
     std::optional<ipu::TileId> m_tile;
     std::optional<int> m_step;
+    ipu::Fit m_fit;
+    Snapshot m_fitted;
+    Worker m_fitter;
     Worker m_compiler;
     Worker m_trier;
 };

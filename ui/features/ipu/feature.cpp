@@ -48,6 +48,12 @@ constexpr Action kIpu[] = {
     pageAction<IpuPanel::Trace>("ipu.trace", "IPU Trace", "", "Show sync, exchange and compute at each step"),
     pageAction<IpuPanel::Pipeline>("ipu.pipeline", "IPU Pipeline", "", "Show how micro-batches fill the IPUs"),
     pageAction<IpuPanel::Remedies>("ipu.remedies", "IPU Remedies", "", "List what may make room, with its effect"),
+    pageAction<IpuPanel::Layers>("ipu.layers", "IPU Layers", "", "Break cycles and memory down by layer"),
+    {"ipu.fit", "Find the Fit", "", "Search for the fastest settings that fit on the IPUs", Needs::Document,
+     [](Workbench& w) {
+         shownPanel(w).showPage(IpuPanel::Fit);
+         panelOf(w).estimator().findFit();
+     }},
     pageAction<IpuPanel::Outputs>("ipu.outputs", "IPU Outputs", "", "Compare the outputs with the CPU's"),
     {"ipu.place", "-Place on IPU…", "Ctrl+Shift+I", "Choose the IPU of the selected ops", Needs::Ops,
      [](Workbench& w) { askForIpu(w.current()->canvas(), [&w] { shownPanel(w); }); }},

@@ -81,8 +81,8 @@ QLayout* IpuPanel::makePageBar() {
     m_showsColours->setChecked(true);
     m_showsSettings =
         makeToggle("Settings", "Show the settings for memory, many IPUs and training", [this] { refreshSettings(); });
-    return rowLayout({m_tabs, BoxItem::gap(8), {m_speed, 1}, m_showsColours, m_showsSettings},
-                     {.margins = {8, 0, 10, 4}, .spacing = 2});
+    QLayout* figures = rowLayout({BoxItem::gap(10), {m_speed, 1}, m_showsColours, m_showsSettings}, {.spacing = 2});
+    return columnLayout({figures, m_tabs}, {.margins = {8, 0, 10, 4}, .spacing = 0});
 }
 
 void IpuPanel::addPages() {
@@ -97,7 +97,9 @@ void IpuPanel::addPages() {
     add(makeMemoryPage, "Memory", "The chosen tile's memory over time");
     add(makeTracePage, "Trace", "Sync, exchange and compute, step by step");
     add(makePipelinePage, "Pipeline", "Micro-batches on their way through the IPUs, and the copies between them");
+    add(makeLayersPage, "Layers", "Cycles and memory, layer by layer");
     add(makeRemediesPage, "Remedies", "Changes that may make room, each with its effect");
+    add(makeFitPage, "Fit", "Search all settings together, for the fastest that fit");
     add(makeOutputsPage, "Outputs", "Compare the outputs with the CPU's");
     add(makeWarningsPage, "", "Warnings: assumed sizes, and ops that an IPU cannot run or that mix examples");
     connect(m_tabs, &QTabBar::currentChanged, m_pages, &QStackedWidget::setCurrentIndex);
@@ -138,7 +140,8 @@ void IpuPanel::refresh() {
     else if (!report)
         setVerdict("Estimating…", {}, "The model is being laid out on the tiles");
     else
-        setVerdict(report->verdict.fits() ? "Fits (estimate)" : "Does not fit (estimate)",
+        setVerdict(QString(report->verdict.fits() ? "Fits" : "Does not fit") +
+                       (report->verdict.isMarginal() ? " (marginal estimate)" : " (estimate)"),
                    report->verdict.fits() ? iconNamed("check", &Theme::added) : iconNamed("error", &Theme::error),
                    "By a model of the chip; nothing here is measured. Click for the fullest tile.");
 

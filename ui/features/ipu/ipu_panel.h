@@ -20,7 +20,7 @@ struct IpuSetting;
 class IpuPanel : public QWidget {
     Q_OBJECT
 public:
-    enum Page { Tiles, Memory, Trace, Pipeline, Remedies, Outputs, Warnings };
+    enum Page { Tiles, Memory, Trace, Pipeline, Layers, Remedies, Fit, Outputs, Warnings };
 
     explicit IpuPanel(DocumentView& view);
 

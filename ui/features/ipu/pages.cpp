@@ -1,7 +1,8 @@
-// The pages on time, and the warnings.
+// The pages on time and on layers, and the warnings.
 
 #include "ui/features/ipu/pages.h"
 
+#include "engine/targets/ipu/layer_figures.h"
 #include "ui/features/ipu/report_plot.h"
 #include "ui/features/ipu/tables.h"
 #include "ui/features/ipu/wording.h"
@@ -84,6 +85,26 @@ QWidget* makePipelinePage(Estimator& estimator) {
                       crossing.tensor ? (*report.model)[crossing.tensor].producer.op : OpId{});
     });
     return sideBySide(makePipelinePlot(estimator), 2, list, 1);
+}
+
+QWidget* makeLayersPage(Estimator& estimator) {
+    QTreeWidget* list = makeIpuTable(estimator, "Estimate by layer",
+                                     {"Layer", "Cycles of a slice", "Lasting bytes", "On the fullest tile"}, {});
+    const auto finder = std::make_shared<Worker>();
+    followReport(list, estimator, {&Estimator::reportChanged}, [list, finder, &estimator](const ipu::Report&) {
+        finder->cancel();
+        finder->start([list, report = estimator.report()](const Job& job) {
+            job.deliver([list, layers = ipu::figuresByLayer(*report)] {
+                list->clear();
+                for (const ipu::LayerFigures& layer : layers | std::views::take(kMostIpuRows))
+                    addIpuRow(list->invisibleRootItem(),
+                              {layer.title, countText(static_cast<double>(layer.cycles)), bytesText(layer.lastingBytes),
+                               bytesText(layer.bytesOnFullest)},
+                              layer.op);
+            });
+        });
+    });
+    return widgetWith(rowLayout({list}, {.margins = {9, 0, 10, 2}}));
 }
 
 QWidget* makeWarningsPage(Estimator& estimator) {

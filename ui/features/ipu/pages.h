@@ -13,6 +13,8 @@ QWidget* makeMemoryPage(Estimator& estimator);
 QWidget* makeTracePage(Estimator& estimator);
 QWidget* makePipelinePage(Estimator& estimator);
 QWidget* makeRemediesPage(Estimator& estimator);
+QWidget* makeFitPage(Estimator& estimator);
+QWidget* makeLayersPage(Estimator& estimator);
 QWidget* makeOutputsPage(Estimator& estimator);
 QWidget* makeWarningsPage(Estimator& estimator);
 

@@ -52,9 +52,8 @@ std::string verdictDetail(const ipu::Report& report) {
 
 std::string speedText(const ipu::Report& report) {
     const ipu::Verdict& verdict = report.verdict;
-    std::vector<std::string> parts{text("est. {} cycles", countText(static_cast<double>(verdict.cycles.total()))),
-                                   verdict.seconds < 1 ? text("{:.3g} ms", 1e3 * verdict.seconds)
-                                                       : text("{:.1f} s", verdict.seconds)};
+    std::vector<std::string> parts{"est. " + ipu::describeSpeed(report),
+                                   countText(static_cast<double>(verdict.cycles.total())) + " cycles"};
     for (const auto& [name, value] : report.sizes)
         parts.push_back(text("{} = {}", name, value));
     return joined(parts, "  ·  ");

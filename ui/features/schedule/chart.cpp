@@ -18,21 +18,33 @@ constexpr double kGutter = 76;
 constexpr double kRightMargin = 16;
 constexpr double kLegendHeight = 22;
 constexpr double kOpHeight = 20;
+constexpr double kCallHeight = 19;
 constexpr double kAxisHeight = 18;
 constexpr double kGapUnderCurve = 4;
 constexpr double kGapOverBars = 9;
 constexpr double kTallestLane = 16;
 
+double callHeightOf(const Chart& chart) {
+    return chart.schedule && (chart.plan().unfolded || chart.plan().steps.size() > chart.plan().order.size())
+               ? kCallHeight
+               : 0;
+}
+
 } // namespace
 
 QRectF Chart::curveArea() const {
-    const double room = size.height() - kLegendHeight - kGapUnderCurve - kOpHeight - kGapOverBars - kAxisHeight;
+    const double room =
+        size.height() - kLegendHeight - kGapUnderCurve - callHeightOf(*this) - kOpHeight - kGapOverBars - kAxisHeight;
     return {kGutter, kLegendHeight, std::max(1.0, size.width() - kGutter - kRightMargin),
             std::max(1.0, std::round(room * (showsArena ? 0.3 : 0.55)))};
 }
 
+QRectF Chart::callArea() const {
+    return {kGutter, curveArea().bottom() + kGapUnderCurve, curveArea().width(), callHeightOf(*this)};
+}
+
 QRectF Chart::opArea() const {
-    return {kGutter, curveArea().bottom() + kGapUnderCurve, curveArea().width(), kOpHeight};
+    return {kGutter, callArea().bottom(), curveArea().width(), kOpHeight};
 }
 
 QRectF Chart::barArea() const {

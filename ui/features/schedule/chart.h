@@ -1,7 +1,6 @@
 #pragma once
 
-#include "engine/analysis/schedule_report.h"
-#include "engine/layers/layer_tree.h"
+#include "ui/features/schedule/step_groups.h"
 #include "ui/kit/plot.h"
 
 #include <optional>
@@ -10,8 +9,8 @@ class QPainter;
 
 namespace tensorloom::ui {
 
-// One picture of a schedule. From top to bottom: a legend, the live bytes, the ops, a bar for each tensor or buffer,
-// and the steps' numbers. The screen and exported pictures paint the same thing.
+// One picture of a schedule. From top to bottom: a legend, the live bytes, any calls, the ops, a bar for each tensor or
+// buffer, and the steps' numbers. The screen and exported pictures paint the same thing.
 struct Chart {
     static constexpr double kNamesFromPitch = 30;
 
@@ -20,14 +19,6 @@ struct Chart {
         QRectF rect;
         TensorId tensor;
         bool isBorrowed = false; // it has no bytes of its own
-    };
-
-    // Steps in a row that belong to one layer.
-    struct LayerRun {
-        int first = 0;
-        int last = 0;
-        const LayerBox* layer = nullptr;
-        bool operator==(const LayerRun&) const = default;
     };
 
     std::shared_ptr<const ScheduleReport> schedule; // it has steps
@@ -39,8 +30,7 @@ struct Chart {
     std::optional<int> cursor;
     std::vector<OpId> selection;
     std::vector<std::pair<int, int>> repeats; // first and last steps
-    std::shared_ptr<const LayerTree> layers;  // null while the canvas shows ops
-    std::vector<LayerRun> layerRuns;          // all steps but those of no layer, in their order
+    std::shared_ptr<const StepGroups> groups; // null where they are not known
     std::vector<int64_t> measuredBytes;       // by step; -1 for one that did not run
     std::optional<int64_t> predictedForRun;   // where the run's own plan had another peak
 
@@ -51,6 +41,7 @@ struct Chart {
 
     const Plan& plan() const { return *schedule->plan; }
     QRectF curveArea() const;
+    QRectF callArea() const; // without height where the model is flat
     QRectF opArea() const;
     QRectF barArea() const;
 
@@ -59,8 +50,9 @@ struct Chart {
     int stepAt(double x) const; // the nearest
 
     // Whether steps are too narrow for their ops' names, so that layers are shown in their place.
-    bool showsLayers() const { return layers && pitch() < kNamesFromPitch; }
-    const LayerBox* layerAt(int step) const { return layers ? layers->boxOf(plan().order[step]) : nullptr; }
+    bool showsLayers() const { return groups && groups->tree && pitch() < kNamesFromPitch; }
+    const StepRun* layerAt(int step) const { return groups ? groups->layerAt(step) : nullptr; }
+    const StepRun* callAt(int step) const { return groups ? groups->callAt(step) : nullptr; }
     size_t barCount() const { return showsArena ? packed().buffers.size() : plan().lifetimes.size(); }
     // Calls back with each bar that is in view.
     void forEachBar(const std::function<void(const Bar&)>& visit) const;

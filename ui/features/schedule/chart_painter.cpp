@@ -21,7 +21,7 @@ QString legible(std::string name) {
 class ChartPainter {
 public:
     ChartPainter(QPainter& painter, const Chart& chart)
-        : m_painter(painter), m_chart(chart), m_plan(chart.plan()), m_model(*chart.schedule->model),
+        : m_painter(painter), m_chart(chart), m_plan(chart.plan()), m_model(chart.schedule->modelOfSteps()),
           m_curve(chart.curveArea()), m_pitch(chart.pitch()), m_left(chart.xOf(0)),
           m_stride(std::max(1, static_cast<int>(std::ceil(1 / m_pitch)))),
           m_first(chart.stepAt(m_curve.left()) / m_stride * m_stride), m_end(chart.stepAt(m_curve.right()) + 1) {
@@ -37,6 +37,7 @@ public:
         m_painter.setClipRect(QRectF(m_curve.left() - 1, 0, m_curve.width() + 2, m_chart.size.height()));
         paintLegalSteps();
         paintCurves();
+        paintCalls();
         paintOps();
         paintCursor();
         m_painter.setClipRect(m_chart.barArea());
@@ -75,7 +76,7 @@ private:
                                std::ranges::max(chart.measuredBytes)});
         if (!chart.beforeMove && !chart.schedule->isDraft && m_plan.lowerBoundBytes < m_plan.peakBytes)
             m_lines.push_back({"Lower bound", theme().muted, Qt::DashLine, {}, m_plan.lowerBoundBytes});
-        if (roleAt(static_cast<int>(m_plan.order.size()) - 1) != OpRole::Forward)
+        if (roleAt(static_cast<int>(m_plan.steps.size()) - 1) != OpRole::Forward)
             m_lines.push_back({"Backward pass, and what is kept for it", theme().warning, Qt::SolidLine, {}, -1});
         if (chart.showsRivals && !chart.beforeMove)
             gatherRivals();
@@ -123,6 +124,8 @@ private:
             label(m_curve.top(), bytesText(m_top));
         if (m_curve.bottom() - peak > 17)
             label(m_curve.bottom() - 4, "0");
+        if (m_chart.callArea().height() > 0)
+            label(m_chart.callArea().center().y() - 1, "calls");
         label(m_chart.opArea().center().y(), "ops");
         const QRectF bars = m_chart.barArea();
         label(bars.bottom() + 9, "step");
@@ -207,30 +210,39 @@ private:
                 m_chart.opArea().height()};
     }
 
-    void paintLayers() {
+    void paintRuns(std::span<const StepRun> runs, const QRectF& row,
+                   const std::function<QColor(const StepRun&)>& colourOfRun) {
         constexpr double kNamedFromWidth = 34;
         double paintedUpTo = 0;
-        for (const auto& [first, last, layer] : m_chart.layerRuns) {
-            QRectF rect = rectOfOps(std::max(first, m_first), std::min(last + 1, m_end) - std::max(first, m_first));
-            if (last < m_first || first >= m_end || rect.right() < paintedUpTo + 1)
+        for (const StepRun& run : runs) {
+            const int first = std::max(run.first, m_first);
+            QRectF rect = rectOfOps(first, std::min(run.last + 1, m_end) - first);
+            if (run.last < m_first || run.first >= m_end || rect.right() < paintedUpTo + 1)
                 continue;
             paintedUpTo = rect.right();
             const bool isNamed = rect.width() >= kNamedFromWidth;
-            rect.setWidth(std::max(1.0, rect.width() - (rect.width() > 4 ? 1 : 0)));
-            m_painter.fillRect(rect, faded(colourOf(layer->family), isNamed ? 0.3 : 0.65));
+            rect = {rect.left(), row.top(), std::max(1.0, rect.width() - (rect.width() > 4 ? 1 : 0)), row.height()};
+            m_painter.fillRect(rect, faded(colourOfRun(run), isNamed ? 0.3 : 0.65));
             if (isNamed)
                 paintName(rect,
-                          elided(QFontMetricsF(m_painter.font()), qs(layer->title), rect.width() - 3, Qt::ElideRight),
+                          elided(QFontMetricsF(m_painter.font()), legible(run.title), rect.width() - 3, Qt::ElideRight),
                           Qt::AlignCenter);
         }
+    }
+
+    void paintCalls() {
+        if (m_chart.groups)
+            paintRuns(m_chart.groups->calls, m_chart.callArea().adjusted(0, 0, 0, -2),
+                      [](const StepRun&) { return theme().repeat; });
     }
 
     void paintOps() {
         const bool hasNames = m_pitch >= Chart::kNamesFromPitch;
         if (m_chart.showsLayers())
-            paintLayers();
+            paintRuns(m_chart.groups->layers, m_chart.opArea(),
+                      [](const StepRun& run) { return colourOf(run.family); });
         for (int step = m_first; step < m_end && !m_chart.showsLayers(); step += m_stride) {
-            const Op& op = m_model[m_plan.order[step]];
+            const Op& op = m_model[m_plan.steps[step]];
             const QRectF rect = rectOfOps(step, m_stride);
             if (!hasNames) {
                 m_painter.fillRect(rect, faded(colourOf(familyOf(op)), 0.65));
@@ -264,20 +276,23 @@ private:
                               1.5));
         m_painter.setBrush(Qt::NoBrush);
         for (const OpId op : m_chart.selection) {
-            const int step = m_chart.schedule->stepOf(op);
-            if (step < m_first || step >= m_end || isMarked[(step - m_first) / m_stride])
+            const int step = std::max(m_chart.schedule->stepOf(op), m_first);
+            const int count = m_chart.schedule->lastStepOf(op) + 1 - step;
+            if (count <= 0 || step >= m_end || isMarked[(step - m_first) / m_stride])
                 continue;
             isMarked[(step - m_first) / m_stride] = true;
-            if (isDetailed())
+            if (count > 1)
+                m_painter.drawRoundedRect(rectOfOps(step, count).adjusted(0, -m_chart.callArea().height(), 0, 0), 4, 4);
+            else if (isDetailed())
                 m_painter.drawRoundedRect(rectOfOps(step, 1), 4, 4);
             else
                 m_painter.fillRect(rectOfOps(step, m_stride).adjusted(0, -2, 0, 2), m_painter.pen().color());
         }
         m_painter.setPen(QPen(theme().panel, 1));
         m_painter.setBrush(theme().warning);
-        for (int step = m_first; isDetailed() && step < m_end; ++step)
-            if (annotationsOf(m_model[m_plan.order[step]]).isPinned.value_or(false))
-                m_painter.drawEllipse(QPointF(xOf(step + 0.5), m_chart.opArea().top()), 4, 4);
+        for (int place = m_plan.placeOf(m_first); isDetailed() && place <= m_plan.placeOf(m_end - 1); ++place)
+            if (annotationsOf((*m_chart.schedule->model)[m_plan.order[place]]).isPinned.value_or(false))
+                m_painter.drawEllipse(QPointF(xOf(m_plan.firstSteps[place] + 0.5), m_chart.opArea().top()), 4, 4);
     }
 
     void paintName(const QRectF& rect, const QString& name, Qt::Alignment alignment) {
@@ -303,14 +318,14 @@ private:
         std::vector<bool> isSelected(m_chart.schedule->stepCount());
         for (const OpId op : m_chart.selection | std::views::take(kMostDrawnOneByOne))
             if (const int step = m_chart.schedule->stepOf(op); step >= 0)
-                isSelected[step] = true;
+                std::fill(isSelected.begin() + step, isSelected.begin() + m_chart.schedule->lastStepOf(op) + 1, true);
         for (const Chart::Bar& bar : bars)
             if (const bool isMarked = isSelected[m_chart.schedule->lifetimeOf(bar.tensor)->first]; isMarked || !isCrowd)
                 paintBar(bar, isMarked);
         m_painter.setOpacity(1);
     }
 
-    OpRole roleAt(int step) const { return annotationsOf(m_model[m_plan.order[step]]).role; }
+    OpRole roleAt(int step) const { return annotationsOf(m_model[m_plan.steps[step]]).role; }
     bool isKeptForBackward(const Lifetime& life) const {
         return roleAt(life.first) == OpRole::Forward && roleAt(life.last) != OpRole::Forward &&
                !m_model[life.tensor].readers.empty();
@@ -383,7 +398,7 @@ private:
     QPainter& m_painter;
     const Chart& m_chart;
     const Plan& m_plan;
-    const Model& m_model;
+    const Model& m_model; // of the steps
     QRectF m_curve;
     double m_pitch;
     double m_left;

@@ -44,7 +44,7 @@ protected:
         std::vector<bool> isSelected(steps);
         for (const Part& part : m_document.selection())
             if (const int step = part.kind == Part::Kind::Op ? schedule->stepOf(part.op) : -1; step >= 0)
-                isSelected[step] = true;
+                std::fill(isSelected.begin() + step, isSelected.begin() + schedule->lastStepOf(part.op) + 1, true);
         const auto xOf = [&](int64_t step) { return static_cast<int>(step * area.width() / steps); };
         for (int64_t first = 0, end = 0; first < steps; first = end) {
             int64_t highest = 0;

@@ -80,8 +80,9 @@ void paintLiveWires(QPainter& painter, const Scene& scene, const QRectF& visible
     for (const int index : scene.diagram->wireIndex.itemsIn(fromQt(visible))) {
         const layout::Wire& wire = scene.diagram->wires[index];
         const Lifetime* life = schedule.lifetimeOf(wire.tensor);
-        const int read = schedule.stepOf(wire.reader.op);
-        if (life && !wire.path.empty() && life->first <= step && step <= (read >= 0 ? read : life->last))
+        const int read = schedule.lastStepOf(wire.reader.op);
+        if (life && !wire.path.empty() && life->first <= step &&
+            step <= (read >= 0 ? std::min(read, life->last) : life->last))
             painter.strokePath(curveOf(wire.path), pen);
     }
 }
@@ -89,8 +90,10 @@ void paintLiveWires(QPainter& painter, const Scene& scene, const QRectF& visible
 const layout::Box* currentBox(const Canvas& canvas, const Chart& chart) {
     if (!canvas.scene() || !chart.schedule || !chart.cursor)
         return nullptr;
-    const int box = canvas.scene()->diagram->boxOf(chart.plan().order[*chart.cursor]);
-    return box < 0 ? nullptr : &canvas.scene()->diagram->boxes[box];
+    for (const OpId op : chart.plan().pathTo(*chart.schedule->model, *chart.cursor) | std::views::reverse)
+        if (const int box = canvas.scene()->diagram->boxOf(op); box >= 0)
+            return &canvas.scene()->diagram->boxes[box];
+    return nullptr;
 }
 
 void paintOverlay(QPainter& painter, const Canvas& canvas, const Chart& chart) {

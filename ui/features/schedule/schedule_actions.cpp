@@ -72,8 +72,8 @@ void exportOrdered(Workbench& workbench) {
                      [&document, schedule = document.analysis().schedule()](const QString& path) {
                          const auto write = [schedule, path] {
                              return attempt([&] {
-                                 const Snapshot ordered =
-                                     orFail(applyEdit(schedule->model, {"set_order", schedule->plan->order}));
+                                 const Snapshot ordered = orFail(applyEdit(
+                                     schedule->model, {"set_order", schedule->plan->wholeOrder(*schedule->model)}));
                                  orFail(exportModel(ordered, path.toStdString()));
                              });
                          };
@@ -110,6 +110,8 @@ constexpr Action kSchedule[] = {
      nullptr, hasSchedule},
     {"schedule.measure", "Measure Memory", "", "Run op by op, and overlay the bytes that each step held",
      Needs::Document, measureMemory, nullptr, hasSchedule},
+    {"schedule.lengths", "Peak Against Length", "", "Plot a language model's peak and cache by the length of its text",
+     Needs::Document, [](Workbench& w) { shownPanel(w).showLengths(); }},
     {"schedule.improve", "-Find a Better Order", "Ctrl+M", "Search for a lower peak until it is proved, or stopped",
      Needs::Document, [](Workbench& w) { shownPanel(w).findBetterOrder(); }, nullptr,
      [](const Workbench& w) { return hasSchedule(w) && !isSearching(w); }},

@@ -1,6 +1,7 @@
 #include "ui/features/schedule/schedule_details.h"
 
 #include "engine/graph/queries.h"
+#include "ui/features/schedule/length_plot.h"
 #include "ui/features/schedule/timeline.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/layouts.h"
@@ -70,7 +71,7 @@ ScheduleDetails::ScheduleDetails(Document& document, const Timeline& timeline)
                         "Hold D and drag from one op to another on the canvas, to run them in that order.")),
       m_unknown(
           makeTable(document, "Tensors of unknown size", {"Tensor", "Type"}, "The size of every tensor is known.")),
-      m_counting(makeParagraph("How memory is counted", "muted")) {
+      m_lengths(new LengthPlot(document)), m_counting(makeParagraph("How memory is counted", "muted")) {
     setAccessibleName("Schedule details");
     m_live->header()->setSectionResizeMode(1, QHeaderView::ResizeToContents);
     m_counting->setAlignment(Qt::AlignTop);
@@ -82,6 +83,7 @@ ScheduleDetails::ScheduleDetails(Document& document, const Timeline& timeline)
     setTabToolTip(addTab(m_live, "Live"), "What is in memory at the current step, largest first");
     setTabToolTip(addTab(makeRulesPage(), "Rules"), "What you have said about the order");
     setTabToolTip(addTab(m_unknown, "Unknown"), "Tensors that the figures leave out");
+    setTabToolTip(addTab(m_lengths, "Length"), "A language model's peak and cache, by the length of its text");
     setTabToolTip(addTab(counting, "Counting"), "What the figures include");
     connect(this, &QTabWidget::currentChanged, this, &ScheduleDetails::refresh);
     connect(&timeline, &Timeline::changed, this, &ScheduleDetails::refresh);
@@ -116,6 +118,7 @@ void ScheduleDetails::refresh() {
     case Live: listLive(); break;
     case Rules: listRules(); break;
     case Unknown: listUnknown(); break;
+    case Length: m_lengths->refresh(); break;
     default: explainCounting();
     }
     for (QTreeWidget* list : {m_live, m_rules, m_unknown})
@@ -128,12 +131,12 @@ void ScheduleDetails::listLive() {
     const Chart& chart = m_timeline.chart();
     if (!chart.schedule || !chart.cursor)
         return;
-    const Model& model = *chart.schedule->model;
+    const Model& model = chart.schedule->modelOfSteps();
     const Plan& plan = chart.plan();
     const int step = *chart.cursor;
     struct Entry {
         int64_t bytes = 0;
-        TensorId tensor; // nothing for what a call or a body takes
+        TensorId tensor;
         int first = 0;
         int last = 0;
     };
@@ -143,19 +146,17 @@ void ScheduleDetails::listLive() {
             byBuffer[life.buffer] = {life.bytes, life.tensor, life.first,
                                      std::max(life.last, byBuffer[life.buffer].last)};
     std::vector<Entry> entries(std::from_range, byBuffer | std::views::values);
-    if (plan.innerBytes[step] > 0)
-        entries.push_back({plan.innerBytes[step], {}, step, step});
     const auto nameAt = [&](int at) {
-        const Op& op = model[plan.order[at]];
+        const Op& op = model[plan.steps[at]];
         return op.name.empty() ? op.type : op.name;
     };
     std::ranges::stable_sort(entries, std::greater(), &Entry::bytes);
     for (const Entry& entry : entries | std::views::take(kMostRows)) {
-        const bool isKept = entry.tensor && entry.last + 1 == std::ssize(plan.order) && isOutput(model, entry.tensor);
+        const bool isKept = entry.last + 1 == std::ssize(plan.steps) && isOutput(model, entry.tensor);
         addRow(m_live,
-               {entry.tensor ? model[entry.tensor].name : "(inside the op)", bytesText(entry.bytes),
-                nameAt(entry.first), isKept ? "(output)" : nameAt(entry.last)},
-               plan.order[entry.first]);
+               {model[entry.tensor].name, bytesText(entry.bytes), nameAt(entry.first),
+                isKept ? "(output)" : nameAt(entry.last)},
+               plan.order[plan.placeOf(entry.first)]);
     }
     addCountOfRest(m_live, entries.size());
 }
@@ -188,16 +189,21 @@ void ScheduleDetails::listUnknown() {
     const ScheduleReport* schedule = m_timeline.chart().schedule.get();
     if (!schedule)
         return;
-    const Model& model = *schedule->model;
-    for (const TensorId tensor : schedule->plan->unknownSizes | std::views::take(kMostRows))
-        addRow(m_unknown, {model[tensor].name, schedule->shapes->type(tensor).text()}, model[tensor].producer.op);
+    const Model& model = schedule->modelOfSteps();
+    const Plan& plan = *schedule->plan;
+    for (const TensorId tensor : plan.unknownSizes | std::views::take(kMostRows)) {
+        const int step = schedule->stepOf(model[tensor].producer.op);
+        addRow(m_unknown, {model[tensor].name, schedule->shapesOfSteps().type(tensor).text()},
+               step < 0 ? OpId{} : plan.order[plan.placeOf(step)]);
+    }
     addCountOfRest(m_unknown, schedule->plan->unknownSizes.size());
 }
 
 void ScheduleDetails::explainCounting() {
     const Plan* plan = m_timeline.chart().schedule ? &m_timeline.chart().packed() : nullptr;
-    std::string words = "A result is live from its op's step through its last reader's, and an output to the end. "
-                        "Inputs and weights are not counted. A call or a body adds what it needs inside. ";
+    std::string words =
+        "A result is live from its op's step through its last reader's, and an output to the end. "
+        "Inputs and weights are not counted. A call is the steps of its function, and a body is counted once. ";
     if (plan) {
         words += plan->sharesBuffers ? "Constants count as weights. A view shares its operand's memory, and an "
                                        "element-wise op runs in place where nothing needs its operand any more. "

@@ -10,13 +10,14 @@ class QTreeWidget;
 namespace tensorloom::ui {
 
 class Document;
+class LengthPlot;
 class Timeline;
 
 // The lists beside the timeline: what is live at the current step, the ordering rules, the tensors of unknown size,
-// and how memory is counted. Only the page on show is filled.
+// a language model's peak by length, and how memory is counted. Only the page on show is filled.
 class ScheduleDetails : public QTabWidget {
 public:
-    enum Page { Live, Rules, Unknown, Counting };
+    enum Page { Live, Rules, Unknown, Length, Counting };
 
     ScheduleDetails(Document& document, const Timeline& timeline);
     void showPage(Page page);
@@ -38,6 +39,7 @@ private:
     QTreeWidget* m_live;
     QTreeWidget* m_rules;
     QTreeWidget* m_unknown;
+    LengthPlot* m_lengths;
     QLabel* m_counting;
     Snapshot m_listedModel; // whose rules are on show
 };

@@ -162,6 +162,11 @@ void SchedulePanel::jumpToPeak() {
     m_timeline->setFocus();
 }
 
+void SchedulePanel::showLengths() {
+    m_details->showPage(ScheduleDetails::Length);
+    refresh();
+}
+
 void SchedulePanel::findBetterOrder() {
     if (policyOf(m_document.model()) != Policy::Memory)
         m_document.apply({"set_policy", Policy::Memory});

@@ -19,6 +19,7 @@ public:
 
     Timeline& timeline() const { return *m_timeline; }
     void jumpToPeak();
+    void showLengths();
     // Under the memory policy, to which it switches.
     void findBetterOrder();
 

@@ -25,7 +25,8 @@ constexpr Qt::Key kOwnKeys[] = {Qt::Key_Left, Qt::Key_Right, Qt::Key_Up,   Qt::K
 Parts partsAt(const Document& document, const Chart& chart, int step) {
     const BackwardReport* backward = document.analysis().backward().get();
     const bool isOfStep = backward && backward->step && backward->step->model() == chart.schedule->model;
-    const OpId op = isOfStep ? backward->step->gradients.origins[chart.plan().order[step]] : chart.plan().order[step];
+    const OpId outermost = chart.plan().order[chart.plan().placeOf(step)];
+    const OpId op = isOfStep ? backward->step->gradients.origins[outermost] : outermost;
     return op ? Parts{Part::of(op)} : Parts{};
 }
 
@@ -44,7 +45,8 @@ std::string roleText(const Model& model, OpId op) {
 Timeline::Timeline(Document& document) : Plot("Timeline", {}), m_document(document) {
     setToolTip({});
     keepWindowIn(m_chart.steps);
-    setAccessibleDescription("Left and Right step, Space plays, plus and minus zoom, and Enter selects the step's op.");
+    setAccessibleDescription(
+        "Left and Right step, Space plays, plus and minus zoom, and Enter selects the step's op and opens its call.");
     setMinimumSize(240, 120);
     setFocusPolicy(Qt::StrongFocus);
     setMouseTracking(true);
@@ -89,32 +91,28 @@ void Timeline::adoptSelection() {
     update();
 }
 
-// The layers, and the outermost repeats, each from its first step to its last.
+// The calls, the layers, and the outermost repeats, each from its first step to its last.
 void Timeline::findRepeats() {
     m_chart.repeats.clear();
-    m_chart.layers.reset();
-    m_chart.layerRuns.clear();
+    m_chart.groups.reset();
     update();
+    if (!m_chart.schedule)
+        return;
     const Scene* scene = m_document.analysis().scene().get();
-    if (!scene || !m_chart.schedule || scene->report->model != m_chart.schedule->model)
+    const bool isDrawn = scene && scene->report->model == m_chart.schedule->model;
+    const bool hasLayers = isDrawn && scene->diagram->graph == scene->model().mainGraph;
+    m_chart.groups = std::make_shared<const StepGroups>(
+        groupSteps(*m_chart.schedule, hasLayers ? scene->diagram->groups.layers : nullptr));
+    if (!isDrawn)
         return;
     const auto stepOf = [&](OpId op) { return m_chart.schedule->stepOf(op); };
-    m_chart.layers = scene->diagram->graph == scene->model().mainGraph ? scene->diagram->groups.layers : nullptr;
-    for (int step = 0; m_chart.layers && step < m_chart.schedule->stepCount(); ++step) {
-        const LayerBox* layer = m_chart.layerAt(step);
-        if (layer && !m_chart.layerRuns.empty() && m_chart.layerRuns.back().layer == layer)
-            m_chart.layerRuns.back().last = step;
-        else if (layer)
-            m_chart.layerRuns.push_back({step, step, layer});
-    }
     for (int coveredUpTo = 0; const layout::Group& group : scene->diagram->groups.all) {
         if (group.kind != layout::GroupKind::Instance || group.begin < coveredUpTo)
             continue;
         coveredUpTo = group.end;
-        const auto [first, last] =
-            std::ranges::minmax(scene->diagram->groups.opsOf(group) | std::views::transform(stepOf));
-        if (first >= 0)
-            m_chart.repeats.emplace_back(first, last);
+        const auto [first, last] = std::ranges::minmax(scene->diagram->groups.opsOf(group), {}, stepOf);
+        if (stepOf(first) >= 0)
+            m_chart.repeats.emplace_back(stepOf(first), m_chart.schedule->lastStepOf(last));
     }
 }
 
@@ -127,12 +125,12 @@ void Timeline::findMeasurements() {
     if (!run || run->measuredBytes.empty() || !m_chart.schedule || run->model != m_chart.schedule->model)
         return;
     const auto stepOf = [&](OpId op) { return m_chart.schedule->stepOf(op); };
-    if (!std::ranges::is_sorted(run->plan->order, {}, stepOf) ||
+    if (!std::ranges::is_sorted(run->plan->steps, {}, stepOf) || stepOf(run->plan->steps.front()) < 0 ||
         run->plan->sharesBuffers != m_chart.plan().sharesBuffers)
         return;
     m_chart.measuredBytes.assign(m_chart.schedule->stepCount(), -1);
     for (size_t step = 0; step < run->measuredBytes.size(); ++step)
-        m_chart.measuredBytes[stepOf(run->plan->order[step])] = run->measuredBytes[step];
+        m_chart.measuredBytes[stepOf(run->plan->steps[step])] = run->measuredBytes[step];
     if (run->plan->peakBytes != m_chart.plan().peakBytes)
         m_chart.predictedForRun = run->plan->peakBytes;
 }
@@ -149,6 +147,18 @@ void Timeline::setCurrentStep(std::optional<int> step) {
 void Timeline::showStep(int step) {
     if (step >= 0)
         bringIntoView((step + 0.5) / m_chart.schedule->stepCount());
+}
+
+void Timeline::openCall(const StepRun& call) {
+    const double count = m_chart.schedule->stepCount();
+    m_chart.steps =
+        Window{call.first / count, (call.last + 1 - call.first) / count}.zoomed(0.9, 0.5, narrowestWindow());
+    update();
+}
+
+bool Timeline::isOnOps(QPointF pixel) const {
+    return m_chart.opArea().contains(pixel) ||
+           (m_chart.callArea().contains(pixel) && m_chart.callAt(m_chart.stepAt(pixel.x())));
 }
 
 // What is in view takes about ten seconds, within what the eye can follow.
@@ -190,24 +200,24 @@ bool Timeline::beginMove(int step) {
     const ScheduleReport& schedule = *m_chart.schedule;
     if (m_document.isReadOnly() || schedule.model != m_document.snapshot())
         return false;
-    Result<OpMove> move =
-        OpMove::begin(*schedule.model, *schedule.shapes, *schedule.plan, step, schedule.plan->sharesBuffers);
+    Result<OpMove> move = OpMove::begin(*schedule.model, *schedule.shapes, *schedule.plan, step);
     if (!move)
         return false;
     m_move = std::move(*move);
-    m_heldStep = m_previewedStep = step;
+    m_heldPlace = m_previewedPlace = m_move->placeNear(step);
     m_chart.beforeMove = m_chart.schedule;
     m_chart.legalSteps = {m_move->earliest(), m_move->latest()};
     m_chart.repeats.clear();
-    m_chart.layers.reset();
+    m_chart.groups = std::make_shared<const StepGroups>(groupSteps(schedule, nullptr));
     return true;
 }
 
 void Timeline::previewMove(int step) {
     m_chart.isMoveRefused = step < m_move->earliest() || step > m_move->latest();
-    step = std::clamp(step, m_move->earliest(), m_move->latest());
-    if (std::exchange(m_previewedStep, step) != step)
+    if (std::exchange(m_previewedPlace, m_move->placeNear(step)) != m_move->placeNear(step)) {
         m_chart.schedule = std::make_shared<const ScheduleReport>(m_chart.beforeMove->with(m_move->planAt(step)));
+        m_chart.groups = std::make_shared<const StepGroups>(groupSteps(*m_chart.schedule, nullptr));
+    }
     update();
 }
 
@@ -219,16 +229,18 @@ void Timeline::finishMove(int step) {
     m_gesture = Gesture::None;
     if (obstacle)
         m_document.refuse(*obstacle);
-    if (obstacle || m_previewedStep == m_heldStep ||
-        !m_document.applyAll("Move in Schedule", {{"set_policy", Policy::File}, {"set_order", m_chart.plan().order}}))
+    if (obstacle || m_previewedPlace == m_heldPlace ||
+        !m_document.applyAll("Move in Schedule", {{"set_policy", Policy::File},
+                                                  {"set_order", m_chart.plan().wholeOrder(*m_chart.schedule->model)}}))
         adoptSchedule();
 }
 
 void Timeline::nudgeSelection(int steps) {
     if (!m_chart.schedule || m_chart.selection.size() != 1 || m_gesture != Gesture::None)
         return;
+    const Plan& plan = m_chart.plan();
     if (const int step = m_chart.schedule->stepOf(m_chart.selection.front()); step >= 0 && beginMove(step))
-        finishMove(std::clamp(step + steps, 0, m_chart.schedule->stepCount() - 1));
+        finishMove(plan.firstSteps[std::clamp<int>(m_heldPlace + steps, 0, std::ssize(plan.order) - 1)]);
 }
 
 void Timeline::endGesture() {
@@ -240,23 +252,28 @@ void Timeline::endGesture() {
 std::string Timeline::tipAt(QPointF pixel) const {
     if (pixel.x() < m_chart.curveArea().left() || m_gesture != Gesture::None)
         return {};
-    const Model& model = *m_chart.schedule->model;
+    const Model& model = m_chart.schedule->modelOfSteps();
     const Plan& plan = m_chart.plan();
     if (const Lifetime* life = m_chart.schedule->lifetimeOf(m_chart.tensorAt(pixel))) {
         const int last = m_chart.showsArena ? plan.buffers[life->buffer].last : life->last;
         return text("{}\n{}, live from step {} to {}\nlast read by {}\n{}", model[life->tensor].name,
-                    bytesText(life->bytes), life->first + 1, last + 1, roleText(model, plan.order[last]),
+                    bytesText(life->bytes), life->first + 1, last + 1, roleText(model, plan.steps[last]),
                     life->sharesWith    ? "in the memory of " + model[life->sharesWith].name
                     : life->buffer >= 0 ? "at offset " + withSeparators(life->offset)
                                         : "kept with the weights");
     }
     const int step = m_chart.stepAt(pixel.x());
+    const StepRun* call = m_chart.callAt(step);
+    if (call && m_chart.callArea().contains(pixel))
+        return text(
+            "{}\nSteps {} to {}, with up to {} live\nDouble-click to open it, or drag it to another place.",
+            call->fullTitle, call->first + 1, call->last + 1,
+            bytesText(std::ranges::max(std::span(plan.liveBytes).subspan(call->first, call->last + 1 - call->first))));
     std::string words =
-        text("Step {}: {}\n{} live", step + 1, roleText(model, plan.order[step]), bytesText(plan.liveBytes[step]));
-    if (const LayerBox* layer = m_chart.layerAt(step))
-        words.insert(0, m_chart.layers->fullTitleOf(*layer) + "\n");
-    if (plan.innerBytes[step] > 0)
-        words += text(", {} of it inside this op", bytesText(plan.innerBytes[step]));
+        text("Step {}: {}\n{} live", step + 1, roleText(model, plan.steps[step]), bytesText(plan.liveBytes[step]));
+    for (const StepRun* around : {m_chart.layerAt(step), call})
+        if (around)
+            words.insert(0, around->fullTitle + "\n");
     if (!m_chart.measuredBytes.empty() && m_chart.measuredBytes[step] >= 0)
         words += text("\n{} measured", bytesText(m_chart.measuredBytes[step]));
     return words + (m_chart.opArea().contains(pixel) && !m_chart.showsLayers() ? "\nDrag it to another step." : "");
@@ -307,7 +324,7 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
     if (!m_chart.schedule || m_gesture != Gesture::None)
         return;
     if (event->button() == Qt::RightButton) {
-        if (m_chart.opArea().contains(event->position())) {
+        if (isOnOps(event->position())) {
             m_document.select(partsAt(m_document, m_chart, m_chart.stepAt(event->position().x())));
             emit menuRequested(event->globalPosition().toPoint());
         }
@@ -320,8 +337,8 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
         m_chart.barArea().contains(m_pressed)) {
         m_gesture = Gesture::Panning;
     } else if (m_chart.opArea().contains(m_pressed) && m_chart.showsLayers() && m_chart.layerAt(step)) {
-        m_document.reveal(partsOf(m_chart.layers->opsOf(*m_chart.layerAt(step))));
-    } else if (m_chart.opArea().contains(m_pressed)) {
+        m_document.reveal(partsOf(m_chart.groups->tree->opsOf(*m_chart.layerAt(step)->outermost)));
+    } else if (isOnOps(m_pressed)) {
         m_gesture = Gesture::HoldingOp;
         m_document.select(partsAt(m_document, m_chart, step));
     } else {
@@ -339,7 +356,7 @@ void Timeline::mouseMoveEvent(QMouseEvent* event) {
     if (!m_chart.schedule)
         return;
     switch (m_gesture) {
-    case Gesture::None: setCursor(m_chart.opArea().contains(pointer) ? Qt::OpenHandCursor : Qt::ArrowCursor); break;
+    case Gesture::None: setCursor(isOnOps(pointer) ? Qt::OpenHandCursor : Qt::ArrowCursor); break;
     case Gesture::Scrubbing:
         setCurrentStep(
             m_chart.stepAt(std::clamp(pointer.x(), m_chart.curveArea().left(), m_chart.curveArea().right() - 1)));
@@ -376,6 +393,8 @@ void Timeline::mouseReleaseEvent(QMouseEvent* event) {
 void Timeline::mouseDoubleClickEvent(QMouseEvent* event) {
     if (m_chart.schedule && m_chart.opArea().contains(event->position()))
         return mousePressEvent(event);
+    if (m_chart.schedule && isOnOps(event->position()))
+        return openCall(*m_chart.callAt(m_chart.stepAt(event->position().x())));
     m_chart.steps = m_chart.rows = {};
     update();
 }
@@ -405,8 +424,11 @@ void Timeline::keyPressEvent(QKeyEvent* event) {
     case Qt::Key_Down: m_chart.rows = m_chart.rows.shifted(event->key() == Qt::Key_Up ? -0.25 : 0.25); return update();
     case Qt::Key_Return:
     case Qt::Key_Enter:
-        if (m_chart.cursor)
-            m_document.reveal(partsAt(m_document, m_chart, *m_chart.cursor));
+        if (!m_chart.cursor)
+            return;
+        m_document.reveal(partsAt(m_document, m_chart, *m_chart.cursor));
+        if (const StepRun* call = m_chart.callAt(*m_chart.cursor))
+            openCall(*call);
         return;
     case Qt::Key_Escape:
         if (m_gesture != Gesture::None)

@@ -9,8 +9,8 @@
 
 namespace tensorloom::ui {
 
-// The chart of a document's schedule, under the mouse and the keys. Dragging scrubs over the curve, moves an op in
-// the row of ops, and pans over the bars. The wheel zooms in time, or with Ctrl across the bars.
+// The chart of a document's schedule, under the mouse and the keys. Dragging scrubs over the curve, moves an op or
+// a call in their rows, and pans over the bars. The wheel zooms in time, or with Ctrl across the bars.
 class Timeline : public Plot {
     Q_OBJECT
 public:
@@ -25,7 +25,7 @@ public:
     bool isPlaying() const { return m_player.isActive(); }
     void setShowsArena(bool shows);
     void setShowsRivals(bool shows);
-    // Moves the selected op by that many steps, or says what is in its way.
+    // Moves the selected op by that many places, or says what is in its way.
     void nudgeSelection(int steps);
 
 signals:
@@ -61,6 +61,8 @@ private:
     void findRepeats();
     void findMeasurements();
     void showStep(int step);
+    void openCall(const StepRun& call);
+    bool isOnOps(QPointF pixel) const;
     void advancePlayer();
 
     bool beginMove(int step);
@@ -76,8 +78,8 @@ private:
     QPointF m_lastPointer;
     bool m_hasDragged = false;
     std::optional<OpMove> m_move;
-    int m_heldStep = 0;
-    int m_previewedStep = 0;
+    int m_heldPlace = 0; // in the order
+    int m_previewedPlace = 0;
     Chart m_pictured;
     KeptPicture m_picture{*this};
 };

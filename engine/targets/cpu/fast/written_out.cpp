@@ -11,6 +11,7 @@
 #include "engine/outline/inlining.h"
 #include "engine/rewrite/folding.h"
 #include "engine/rewrite/write_out.h"
+#include "engine/shapes/branches.h"
 
 namespace tensorloom::cpu {
 namespace {
@@ -27,18 +28,8 @@ bool isWorthWritingOut(const Shapes& shapes, const ResolvedOp& op) {
 }
 
 GraphId decidedBranchOf(const Model& model, const Shapes& shapes, OpId id) {
-    const Op& op = model[id];
-    const auto* ifTrue = op.attribute<GraphId>("then_branch");
-    const auto* ifFalse = op.attribute<GraphId>("else_branch");
-    if (!ifTrue || !ifFalse || !isDeterministic(model, op))
-        return {};
-    const Facts& condition = shapes[op.operand(0)];
-    std::optional<int64_t> holds = condition.elements && condition.elements->numerators.size() == 1
-                                       ? condition.elements->numerators[0].number()
-                                       : std::nullopt;
-    if (condition.constant && condition.constant->size() == 1)
-        holds = orFail(condition.constant->load()).toVector<int64_t>().front();
-    return !holds ? GraphId{} : *holds != 0 ? *ifTrue : *ifFalse;
+    const GraphId taken = takenBranchOf(model[id], shapes);
+    return taken && isDeterministic(model, model[id]) ? taken : GraphId{};
 }
 
 void writeOutBranch(ModelEdit& edit, const Model& model, OpId id, GraphId branch) {

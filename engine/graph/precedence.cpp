@@ -1,9 +1,9 @@
-#include "engine/schedule/precedence.h"
+#include "engine/graph/precedence.h"
 
 #include "engine/graph/annotations.h"
 #include "engine/graph/dependencies.h"
+#include "engine/graph/loss_relation.h"
 #include "engine/graph/queries.h"
-#include "engine/schedule/loss_relation.h"
 
 #include <algorithm>
 #include <limits>
