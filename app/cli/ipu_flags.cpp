@@ -41,6 +41,7 @@ void IpuFlags::addTo(CLI::App& command) {
     add(command, "--stochastic-rounding", &Settings::roundsStochastically, "Round float16 results stochastically");
     add(command, "--outline", &Settings::outlines, "Let repeated runs of ops share their code");
     add(command, "--execution", &Settings::execution, "How a replica's IPUs share the work");
+    add(command, "--shares", &Settings::shares, "Of the model, for each of a replica's IPUs, such as 40,60");
     add(command, "--phases", &Settings::phases, "How many, in phased execution");
     add(command, "--replicas", &Settings::replicas, "Copies of the model, each with a share of the batch");
     add(command, "--micro-batches", &Settings::microBatches, "The parts of that share, whose gradients accumulate");

@@ -210,6 +210,7 @@ void eachField(IpuSettings& settings, auto&& field) {
     field("stochastic_rounding", settings.roundsStochastically);
     field("outlining", settings.outlines);
     field("sharding", settings.sharding);
+    field("shares", settings.shares);
     field("execution", settings.execution);
     field("phases", settings.phases);
     field("replicas", settings.replicas);

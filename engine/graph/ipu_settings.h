@@ -1,6 +1,6 @@
 #pragma once
 
-// How a model is laid on IPUs. Both records are saved with the document; backends/ipu/placement.h edits them.
+// How a model is laid on IPUs. Both records are saved with the document; targets/ipu/placement.h edits them.
 
 #include "engine/graph/annotations.h"
 
@@ -49,6 +49,7 @@ struct IpuSettings {
     bool outlines = false; // repeated runs of ops share their code
 
     Sharding sharding = Sharding::Automatic;
+    std::string shares; // "40 60": how automatic sharding deals the load to a replica's IPUs; see sharesOf()
     Execution execution = Execution::Sharded;
     int phases = 4; // of phased execution, where no op has a phase of its own
 

@@ -9,7 +9,8 @@ namespace {
 class MemoryCounter {
 public:
     MemoryCounter(const Report& report, int ipu)
-        : m_starting(report.steps.size()), m_ending(report.steps.size()), m_bytes(report.chip().tiles) {
+        : m_report(report), m_ipu(ipu), m_starting(report.steps.size()), m_ending(report.steps.size()),
+          m_bytes(report.chip().tiles) {
         m_bytesByKind.fill(m_bytes);
         for (const Allocation& allocation : report.allocations) {
             if (allocation.ipu == ipu && allocation.isAlwaysLive) {
@@ -21,7 +22,8 @@ public:
         }
     }
 
-    Ipu count(const DeviceProgram& program) {
+    // Adds the gaps that it allows for to `gaps`.
+    Ipu count(const DeviceProgram& program, std::vector<Allocation>& gaps) {
         Ipu ipu;
         for (const int64_t bytes : m_bytes)
             ipu.tiles.push_back({.alwaysLiveBytes = bytes});
@@ -30,9 +32,15 @@ public:
             program.stopIfAsked();
             for (const Allocation* allocation : m_starting[step])
                 change(*allocation, 1);
+            const bool works = m_report.steps[step].ipu == m_ipu;
+            const Allocation gap = works ? gapAt(step, ipu) : Allocation{};
+            if (works)
+                change(gap, 1);
             fullest = m_hasChanged ? notePeaks(ipu, step) : fullest;
             ipu.fullestTileBytes.push_back(fullest);
             ipu.liveBytes.push_back(m_total);
+            if (gap.bytes.total() > 0)
+                change(gaps.emplace_back(gap), -1);
             for (const Allocation* allocation : m_ending[step])
                 change(*allocation, -1);
         }
@@ -45,6 +53,20 @@ private:
         allocation.bytes.addTo(m_bytesByKind[std::to_underlying(allocation.kind)], sign);
         m_total += sign * allocation.bytes.total();
         m_hasChanged = true;
+    }
+
+    // Which tile has the largest gaps cannot be known, and any that is nearly the fullest would decide.
+    Allocation gapAt(int step, const Ipu& ipu) const {
+        const auto tile = static_cast<int>(std::ranges::max_element(m_bytes) - m_bytes.begin());
+        const int64_t ofLoop = m_report.steps[step].serialSteps - 1;
+        const int64_t bytes = std::min(kElementBytes + std::min(kElementBytes, ofLoop * kGapBytesForAStep),
+                                       (m_bytes[tile] - ipu.tiles[tile].alwaysLiveBytes) / kTemporaryBytesForAGapByte);
+        return {.kind = MemoryKind::Gaps,
+                .name = "Allowance for gaps",
+                .ipu = m_ipu,
+                .bytes = TileShares::each({tile, 1, m_report.chip().tiles}, bytes),
+                .firstStep = step,
+                .lastStep = step};
     }
 
     // Returns the bytes of the fullest tile.
@@ -62,6 +84,8 @@ private:
         return std::ranges::max(m_bytes);
     }
 
+    const Report& m_report;
+    int m_ipu;
     std::vector<std::vector<const Allocation*>> m_starting; // by step
     std::vector<std::vector<const Allocation*>> m_ending;
     std::vector<int64_t> m_bytes; // by tile
@@ -137,8 +161,10 @@ Report accountFor(const DeviceProgram& program) {
     Report& report = lowered.report;
     report.settings = program.settings;
     report.unsupported = program.unsupported;
+    std::vector<Allocation> gaps;
     for (int ipu = 0; ipu < program.settings.ipusPerReplica(); ++ipu)
-        report.ipus.push_back(MemoryCounter(report, ipu).count(program));
+        report.ipus.push_back(MemoryCounter(report, ipu).count(program, gaps));
+    report.allocations.append_range(gaps);
     judgeMemory(report);
     report.verdict.cycles = timeRun(report, program, lowered.hiddenHostCycles);
     report.verdict.seconds = static_cast<double>(report.verdict.cycles.total()) / program.chip().hertz;

@@ -38,10 +38,17 @@ inline constexpr double kHostLatencySeconds = 8.81e-6;
 // Bytes on each tile that takes part.
 inline constexpr int64_t kStackBytes = 192;
 inline constexpr int64_t kKernelCodeBytes = 256;   // once for each kind of op and type
-inline constexpr int64_t kProductCodeBytes = 2048; // likewise, for a matrix product
+inline constexpr int64_t kProductCodeBytes = 1536; // likewise, for a matrix product
+inline constexpr int64_t kSlidingCodeBytes = 4608; // and for each kind of convolution, with its lists of work
 inline constexpr int64_t kControlCodeBytes = 20;   // for a superstep, or for a call
 inline constexpr int64_t kVertexStateBytes = 24;   // for a superstep's vertex
 inline constexpr int64_t kMessageCodeBytes = 8;    // for each message that the tile sends or receives
+
+// What an allocator may leave unused on its unluckiest tile: one element of interleaved memory, and up to another
+// for the slices of a product in serial steps. But small temporaries fill gaps rather than leave them.
+inline constexpr int64_t kElementBytes = 32'768;
+inline constexpr int64_t kGapBytesForAStep = 8192;
+inline constexpr int64_t kTemporaryBytesForAGapByte = 3;
 
 constexpr int64_t ceilDiv(int64_t a, int64_t b) {
     return a / b + (a % b > 0 ? 1 : 0);

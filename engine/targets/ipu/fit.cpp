@@ -1,5 +1,6 @@
 // Each way to lay the model on the IPUs is tried bare, which is about its fastest. Those that could beat the best so
-// far are then tried with every remedy, and relaxed one setting at a time for as long as they fit.
+// far are then tried with every remedy, and relaxed one setting at a time for as long as they fit. Where one IPU is
+// over while others have room, or a pipeline waits for one stage, the cuts between the IPUs are moved.
 
 #include "engine/targets/ipu/fit.h"
 
@@ -14,13 +15,48 @@ using Layout = IpuSettings::Execution;
 using Remaking = IpuSettings::Recomputing;
 
 constexpr double kHopelesslyFull = 1.25; // with every remedy
-constexpr int kDeepestPipeline = 16;     // in micro-batches
+constexpr int kMovesOfTheCuts = 3;
+constexpr int kDeepestPipeline = 16; // in micro-batches
 
 // Anything that fits is better than anything that does not.
 bool isBetter(const Verdict& a, const Verdict& b) {
     return a.fits() != b.fits() ? a.fits()
            : a.fits()           ? a.examplesPerSecond() > b.examplesPerSecond()
                                 : a.fullestBytes < b.fullestBytes;
+}
+
+// What one report says, and by IPU of a replica.
+struct Estimate {
+    IpuSettings settings;
+    std::optional<Verdict> verdict;
+    std::vector<double> fullestBytes;
+    std::vector<double> stageCycles;
+};
+
+Estimate estimateOf(const IpuSettings& settings, const Report& report) {
+    Estimate estimate{settings, report.verdict, {}, std::vector<double>(report.ipus.size())};
+    for (const Ipu& ipu : report.ipus)
+        estimate.fullestBytes.push_back(static_cast<double>(std::ranges::max(ipu.tiles, {}, &Tile::bytes).bytes));
+    for (const Pipeline::Stage& stage : report.pipeline.stages)
+        estimate.stageCycles[stage.ipu] += static_cast<double>(stage.cycles);
+    return estimate;
+}
+
+double meanOf(const std::vector<double>& values) {
+    return std::ranges::fold_left(values, 0.0, std::plus()) / static_cast<double>(values.size());
+}
+
+// With the shares that would make `loads` even, in percent.
+IpuSettings evenedOut(IpuSettings settings, const std::vector<double>& loads) {
+    std::vector<double> shares = sharesOf(settings);
+    for (auto&& [share, load] : std::views::zip(shares, loads))
+        share /= std::max(load, meanOf(loads) / 2);
+    std::vector<std::string> percents;
+    for (const double share : shares)
+        percents.push_back(std::to_string(
+            std::max(1L, std::lround(100 * share / meanOf(shares) / static_cast<double>(shares.size())))));
+    settings.shares = joined(percents, " ");
+    return settings;
 }
 
 class FitSearch {
@@ -49,13 +85,12 @@ public:
 
 private:
     std::optional<Verdict> verdictOn(const IpuSettings& settings) {
-        if (const auto known = std::ranges::find(m_known, settings, [](const auto& entry) { return entry.first; });
-            known != m_known.end())
-            return known->second;
+        if (const auto known = std::ranges::find(m_known, settings, &Estimate::settings); known != m_known.end())
+            return known->verdict;
         if (m_options.stop.stop_requested() || !checkSettings(settings))
             return std::nullopt;
         const Result<Report> report = makeReport(m_model, {m_options.sizes, settings, m_options.stop});
-        m_known.emplace_back(settings, report ? std::optional(report->verdict) : std::nullopt);
+        m_known.push_back(report ? estimateOf(settings, *report) : Estimate{settings});
         if (!report) {
             m_problem = report.error();
             return std::nullopt;
@@ -67,6 +102,31 @@ private:
         if (m_onProgress)
             m_onProgress(m_fit);
         return report->verdict;
+    }
+
+    // The best of `settings` and of a few other cuts, which even out that member of each estimate.
+    std::optional<Candidate> withCutsMoved(IpuSettings settings, std::vector<double> Estimate::* loads) {
+        std::optional<Candidate> best;
+        for (int move = 0; move <= kMovesOfTheCuts; ++move) {
+            const std::optional<Verdict> verdict = verdictOn(settings);
+            if (!verdict)
+                break;
+            if (!best || isBetter(*verdict, best->verdict))
+                best = {settings, *verdict};
+            const std::vector<double> found = (*std::ranges::find(m_known, settings, &Estimate::settings)).*loads;
+            const bool mayGain = loads == &Estimate::fullestBytes
+                                     ? !verdict->fits() && meanOf(found) < static_cast<double>(verdict->tileBytes)
+                                     : meanOf(found) < 0.95 * std::ranges::max(found);
+            if (!mayGain || settings.execution == Layout::Phased ||
+                settings.sharding != IpuSettings::Sharding::Automatic)
+                break;
+            settings = evenedOut(settings, found);
+        }
+        return best;
+    }
+
+    std::optional<Candidate> estimated(const IpuSettings& settings) {
+        return withCutsMoved(settings, &Estimate::fullestBytes);
     }
 
     // A batch that is a symbol has to be dealt out evenly. One that mixes its examples is not cut at all.
@@ -120,21 +180,30 @@ private:
         for (const T value : values) {
             IpuSettings next = now.settings;
             next.*setting = value;
-            const std::optional<Verdict> verdict = verdictOn(next);
-            if (verdict && isBetter(*verdict, now.verdict))
-                now = {next, *verdict};
-            if (verdict && verdict->fits())
+            const std::optional<Candidate> tried = estimated(next);
+            if (tried && isBetter(tried->verdict, now.verdict))
+                now = *tried;
+            if (tried && tried->verdict.fits())
                 return;
         }
     }
 
+    // Fewer micro-batches leave larger bubbles, but are larger themselves, or need smaller stashes.
+    void tunePipeline(Candidate& now) {
+        if (now.settings.microBatches > 2)
+            vary(now, &IpuSettings::microBatches, {now.settings.microBatches / 2});
+        if (const std::optional<Candidate> even = withCutsMoved(now.settings, &Estimate::stageCycles);
+            even && isBetter(even->verdict, now.verdict))
+            now = *even;
+    }
+
     // What costs most time is relaxed first.
     void improve(const IpuSettings& start) {
-        const std::optional<Verdict> first = verdictOn(start);
-        if (!first ||
-            static_cast<double>(first->fullestBytes) > kHopelesslyFull * static_cast<double>(first->tileBytes))
+        const std::optional<Candidate> first = estimated(start);
+        if (!first || static_cast<double>(first->verdict.fullestBytes) >
+                          kHopelesslyFull * static_cast<double>(first->verdict.tileBytes))
             return;
-        Candidate now{start, *first};
+        Candidate now = *first;
         for (std::optional<IpuSettings> before; std::exchange(before, now.settings) != now.settings;) {
             if (start.isTraining && start.execution != Layout::Phased)
                 vary(now, &IpuSettings::offloadsOptimiser, {false, true});
@@ -149,6 +218,8 @@ private:
                 vary(now, &IpuSettings::phases, {2, 4, 8, 16, 32});
             if (start.storesFloat16)
                 vary(now, &IpuSettings::partials, {Partials::Half, Partials::Float});
+            if (start.execution == Layout::Pipelined)
+                tunePipeline(now);
         }
     }
 
@@ -157,10 +228,10 @@ private:
         const int end = m_fit.best()->verdict.fits() ? m_given.ipus : IpuSettings::kMostIpus + 1;
         for (int ipus = m_fit.best()->verdict.fits() ? 1 : 2 * m_given.ipus; ipus < end; ipus *= 2)
             for (const IpuSettings& layout : layoutsOn(ipus))
-                if (const std::optional<Verdict> verdict =
-                        layout.replicas == 1 ? verdictOn(withEveryRemedy(layout)) : std::nullopt;
-                    verdict && verdict->fits()) {
-                    m_fit.onFewest = {withEveryRemedy(layout), *verdict};
+                if (const std::optional<Candidate> tried =
+                        layout.replicas == 1 ? estimated(withEveryRemedy(layout)) : std::nullopt;
+                    tried && tried->verdict.fits()) {
+                    m_fit.onFewest = tried;
                     return;
                 }
     }
@@ -171,7 +242,7 @@ private:
     IpuSettings m_given;
     int64_t m_batch = 0; // where it is a symbol
     bool m_mayCut = true;
-    std::vector<std::pair<IpuSettings, std::optional<Verdict>>> m_known;
+    std::vector<Estimate> m_known;
     Diagnostic m_problem{.message = "The search was stopped before its first estimate."};
     Fit m_fit;
 };
@@ -206,6 +277,7 @@ std::string describeChoices(const IpuSettings& settings) {
         : settings.execution == Layout::Pipelined ? "pipelined"
         : settings.ipusPerReplica() > 1           ? "sharded"
                                                   : "",
+        settings.shares.empty() ? "" : "shares " + settings.shares,
         settings.microBatches > 1 ? counted(settings.microBatches, "micro-batch", "micro-batches") : "",
         settings.batchSerialisation > 1 ? counted(settings.batchSerialisation, "slice") : "",
         kRecomputed[std::to_underlying(settings.recomputing)],

@@ -136,6 +136,13 @@ void addReduction(Kernel& kernel, const Mapped& operand, int64_t sums, int64_t p
     }
 }
 
+// An operand that was laid out for another op is regrouped among its own tiles.
+Superstep rearranging(const TileShares& bytes) {
+    const TileShares pass = passOver(bytes, 2);
+    return makeSuperstep("rearrange", {bytes}, {bytes},
+                         {pass.run(), pass.total() + pass.run().count * (kRearrangeStartCycles - kVertexCycles)});
+}
+
 // Operands that do not lie as the result does are brought to it.
 void addMapping(Kernel& kernel, std::span<const Mapped> operands, const Variable& result, int64_t perVector,
                 int64_t statistics = 0) {
@@ -244,7 +251,8 @@ const KernelMaker::Pieces& KernelMaker::piecesOf(const PlannedProduct& planned) 
                             byTile(&PieceCost::multiplyCycles),
                             byTile(&PieceCost::reduceCycles),
                             byTile(buffers),
-                            byTile(&PieceCost::exchangeCycles).most()};
+                            byTile(&PieceCost::exchangeCycles).most(),
+                            byTile(&PieceCost::gatherCycles).most()};
 }
 
 Kernel KernelMaker::lowerProduct(const Task& task, std::span<const Mapped> operands, const Variable& result) {
@@ -255,7 +263,7 @@ Kernel KernelMaker::lowerProduct(const Task& task, std::span<const Mapped> opera
     const Mapped& right = operands[std::min<size_t>(1, operands.size() - 1)];
     for (const auto& [operand, isLaidOut] : {std::pair(left, product.laysOutLeft), {right, product.laysOutRight}})
         if (!isLaidOut && operand.bytes.total() > 0)
-            kernel.supersteps.push_back(makeSuperstep("rearrange", {}, {}, passOver(operand.bytes, kRearrangeCycles)));
+            kernel.supersteps.push_back(rearranging(operand.bytes));
 
     Gathering gathering{kernel};
     gathering.add(left.bytes, pieces.left);
@@ -266,9 +274,11 @@ Kernel KernelMaker::lowerProduct(const Task& task, std::span<const Mapped> opera
     if (pieces.reduceCycles.most() > 0) {
         // Each tile keeps one share of its partial sums, and gets that share from the others.
         const std::vector<TileShares> exchanged(plan.depth.tiles > 1 ? 1 : 0, pieces.reduced);
-        kernel.supersteps.push_back(makeSuperstep("reduce", exchanged, exchanged, pieces.reduceCycles));
+        kernel.supersteps.push_back(
+            makeSuperstep("reduce", exchanged, exchanged, pieces.reduceCycles, pieces.gatherCycles));
+        kernel.supersteps.back().cycles.sync = plan.reductionRounds() * kSyncCycles;
         kernel.supersteps.back().repeats = plan.steps() * task.repeats;
-        kernel.messages += 2 * (plan.depth.tiles - 1);
+        kernel.messages += 2 * (plan.partsInARound() - 1) * plan.reductionRounds();
     }
     const Op& op = (*m_program.model)[task.op];
     if (op.operand(2) && match({*m_program.model}, "Gemm|Conv|ConvTranspose"_pattern, task.op)) {

@@ -41,6 +41,7 @@ private:
     struct Pieces {
         TileShares left, right, partials, reduced, multiplyCycles, reduceCycles, buffers;
         int64_t exchangeCycles = 0;
+        int64_t gatherCycles = 0;
     };
 
     const Pieces& piecesOf(const PlannedProduct& planned);

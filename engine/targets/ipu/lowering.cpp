@@ -19,6 +19,18 @@ constexpr int kNone = -1;
 constexpr int64_t kMostAxes = 16;
 constexpr int64_t kAccumulatorBytes = 4;
 
+// The name and the size of the code that the task runs.
+std::pair<std::string, int64_t> kernelCodeOf(const Task& task, const Op& op) {
+    if (!task.product)
+        return {op.type, kKernelCodeBytes};
+    if (task.product->product.taps == 1)
+        return {"Matrix", kProductCodeBytes};
+    return {task.product->plan.usesMatrixUnit()   ? "Convolution"
+            : task.product->product.sumsPositions ? "Depthwise gradient"
+                                                  : "Depthwise",
+            kSlidingCodeBytes};
+}
+
 class Lowerer {
 public:
     explicit Lowerer(const DeviceProgram& program)
@@ -211,8 +223,10 @@ private:
         if (task().kind == Compute)
             kernel = m_kernels.lower(task(), operands, kernel.tiles);
         takeTiles(kernel.tiles);
-        if (task().product)
+        if (task().product) {
             m_report.steps.back().plan = describe(task().product->product, task().product->plan);
+            m_report.steps.back().serialSteps = task().product->plan.steps();
+        }
 
         hold(MemoryKind::ExchangeBuffers, "Operands of " + m_report.steps.back().name, kernel.buffers);
         hold(MemoryKind::PartialSums, "Partial sums of " + m_report.steps.back().name, kernel.scratch);
@@ -227,7 +241,9 @@ private:
         addCode(kernel.tiles, std::ssize(kernel.supersteps), kernel.messages);
         if (!kernel.supersteps.empty()) {
             const bool isHalf = op.result(0) && m_program[op.result(0)].isHalf;
-            std::vector<int64_t>& users = m_kernelUsers[{task().ipu, task().product ? "" : op.type, isHalf}];
+            const auto [name, bytes] = kernelCodeOf(task(), op);
+            std::vector<int64_t>& users =
+                m_kernelUsers[{task().ipu, name + (isHalf ? " kernel, float16" : " kernel"), bytes}];
             users.resize(m_chip.tiles);
             TileShares::each(kernel.tiles, 1).addTo(users);
         }
@@ -266,15 +282,10 @@ private:
 
     void addKernelCode() {
         for (auto& [kernel, users] : m_kernelUsers) {
-            const auto& [ipu, type, isHalf] = kernel;
+            const auto& [ipu, name, size] = kernel;
             for (int64_t& bytes : users)
-                bytes = bytes == 0 ? 0 : type.empty() ? kProductCodeBytes : kKernelCodeBytes;
-            keep({MemoryKind::Code,
-                  text("{} kernel{}", type.empty() ? "Matrix" : type, isHalf ? ", float16" : ""),
-                  {},
-                  {},
-                  ipu,
-                  TileShares(wholeChip(), std::move(users))});
+                bytes = bytes == 0 ? 0 : size;
+            keep({MemoryKind::Code, name, {}, {}, ipu, TileShares(wholeChip(), std::move(users))});
         }
     }
 
@@ -455,8 +466,8 @@ private:
     std::vector<std::pair<int, int>> m_stages;        // by allocation: the first and the last that use it
     std::vector<std::vector<Superstep>> m_supersteps; // by step
     std::map<int, std::vector<int>> m_overwritable;   // by step: allocations that its result may take over
-    std::map<std::tuple<int, std::string, bool>, std::vector<int64_t>>
-        m_kernelUsers;                            // by IPU, op type and float16; then by tile
+    std::map<std::tuple<int, std::string, int64_t>, std::vector<int64_t>>
+        m_kernelUsers;                            // by IPU, name and size; then by tile
     std::pair<int, int64_t> m_prefetch{kNone, 0}; // the phase, and the cycles that are still to go
 };
 

@@ -3,6 +3,9 @@
 #include "engine/graph/model_edit.h"
 #include "engine/graph/queries.h"
 
+#include <charconv>
+#include <sstream>
+
 namespace tensorloom::ipu {
 namespace {
 
@@ -40,6 +43,21 @@ void put(ModelEdit& edit, std::span<const OpId> ops, Field IpuPlacement::* field
 
 } // namespace
 
+std::vector<double> sharesOf(const IpuSettings& settings) {
+    std::string spaced = settings.shares;
+    std::ranges::replace_if(spaced, [](char letter) { return std::string_view(",;:/%").contains(letter); }, ' ');
+    std::istringstream words(spaced);
+    std::vector<double> shares;
+    for (std::string word; words >> word;) {
+        int share = 0;
+        const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), share);
+        if (error != std::errc() || end != word.data() + word.size() || share < 1)
+            fail("The shares must be whole numbers above 0, such as 40 60, and '{}' is none.", word);
+        shares.push_back(share);
+    }
+    return std::ssize(shares) == settings.ipusPerReplica() ? shares : std::vector<double>(settings.ipusPerReplica(), 1);
+}
+
 Result<void> checkSettings(const IpuSettings& settings) {
     return attempt([&] {
         requireWithin("The number of IPUs", settings.ipus, IpuSettings::kMostIpus);
@@ -49,6 +67,7 @@ Result<void> checkSettings(const IpuSettings& settings) {
         requireWithin("The number of micro-batches", settings.microBatches, IpuSettings::kMostMicroBatches);
         requireWithin("The batch serialisation", settings.batchSerialisation, IpuSettings::kMostMicroBatches);
         requireWithin("The number of weight groups", settings.weightGroups, IpuSettings::kMostIpus);
+        sharesOf(settings);
         if (settings.ipus % settings.replicas != 0)
             fail("{} cannot be dealt evenly to {}.", counted(settings.ipus, "IPU"),
                  counted(settings.replicas, "replica"));

@@ -9,6 +9,9 @@
 
 namespace tensorloom::ipu {
 
+// One for each IPU of a replica; even ones where the settings give another number of them. Throws Error.
+std::vector<double> sharesOf(const IpuSettings& settings);
+
 // Names the first setting that is out of range, or that does not go with the others.
 Result<void> checkSettings(const IpuSettings& settings);
 Result<Snapshot> setIpuSettings(const Snapshot& model, const IpuSettings& settings);

@@ -66,29 +66,35 @@ struct PieceCost {
     int64_t reducedBytes = 0; // the partial sums that it receives
     int64_t exchangeCycles = 0;
     int64_t multiplyCycles = 0;
-    int64_t reduceCycles = 0; // to add the partial sums, and to round them to the result's type
+    int64_t gatherCycles = 0; // to exchange the partial sums, in all rounds
+    int64_t reduceCycles = 0; // to add them, and to round them to the result's type
 
     int64_t operandBytes() const { return leftBytes + rightBytes + rearrangedBytes; }
 };
 
 struct ProductPlan {
-    // The matrix unit holds a block of one operand while the other streams past it; vector kernels need no blocks.
-    enum class Method { HoldsRight, HoldsLeft, Vector };
+    // The matrix unit holds a block of one operand while the other streams past it. Vector kernels need no blocks:
+    // their vectors run along the depth or, in a float16 convolution, across its groups.
+    enum class Method { HoldsRight, HoldsLeft, AlongDepth, AcrossGroups };
 
     Method method = Method::HoldsRight;
     Split groups;
     Split rows;
     Split depth;
     Split columns;
-    int64_t cycles = 0;
+    int64_t cost = 0;           // its cycles, and a price for its memory
     int64_t temporaryBytes = 0; // on the busiest tile
 
     int tiles() const { return static_cast<int>(groups.tiles * rows.tiles * depth.tiles * columns.tiles); }
     int64_t steps() const { return rows.steps * depth.steps * columns.steps; }
+    bool usesMatrixUnit() const { return method <= Method::HoldsLeft; }
+    // Many partial sums meet in several rounds, so that no tile hears from too many others.
+    int reductionRounds() const { return depth.tiles >= 125 ? 3 : depth.tiles >= 16 ? 2 : depth.tiles > 1 ? 1 : 0; }
+    int64_t partsInARound() const;
     Piece largestPiece(const Product& product) const;
 };
 
-inline constexpr int64_t kRearrangeCycles = 2; // for a vector
+inline constexpr int64_t kRearrangeStartCycles = 1035;
 
 // The depth that the matrix unit sums in one pass, before it rounds to the partials' type.
 constexpr int64_t passDepth(int64_t elementBytes) {
@@ -97,7 +103,7 @@ constexpr int64_t passDepth(int64_t elementBytes) {
 
 PieceCost costOf(const Chip& chip, const Product& product, const ProductPlan& plan, const Piece& piece);
 
-// The fewest cycles within the memory proportion, ties going to less memory. Where nothing is within it, the limit
+// The lowest cost within the memory proportion. Where nothing is within it, the limit
 // is doubled until something is. It takes about a millisecond.
 ProductPlan planProduct(const Chip& chip, const Product& product);
 

@@ -46,7 +46,8 @@ private:
     double largestProductShare() const {
         std::vector<int64_t> bytes(m_report.steps.size());
         for (const Allocation& allocation : m_report.allocations) {
-            const bool isTemporary = allocation.kind >= MemoryKind::PartialSums && !allocation.tensor &&
+            const bool isTemporary = allocation.kind >= MemoryKind::PartialSums &&
+                                     allocation.kind != MemoryKind::Gaps && !allocation.tensor &&
                                      allocation.firstStep == allocation.lastStep;
             if (isTemporary && !m_report.steps[allocation.firstStep].plan.empty())
                 bytes[allocation.firstStep] += allocation.bytes.most();

@@ -23,11 +23,13 @@ enum class MemoryKind {
     Activations,     // inputs, results and gradients
     PartialSums,     // with the other working memory of an op
     ExchangeBuffers, // operands on the tiles that use them, and the copies for calls
+    Gaps,            // an allowance for what an allocator leaves unused, on the tile that is fullest at each step
 };
-inline constexpr std::array<std::string_view, 8> kMemoryKindLabels = {
-    "Weights", "Optimiser state", "Stashes", "Code", "Vertex state", "Activations", "Partial sums", "Exchange buffers"};
+inline constexpr std::array<std::string_view, 9> kMemoryKindLabels = {"Weights",      "Optimiser state",  "Stashes",
+                                                                      "Code",         "Vertex state",     "Activations",
+                                                                      "Partial sums", "Exchange buffers", "Gaps"};
 
-// One tile at its fullest. Gaps between allocations are not modelled.
+// One tile at its fullest.
 struct Tile {
     int64_t bytes = 0;
     int64_t alwaysLiveBytes = 0; // the rest is temporary
@@ -77,9 +79,10 @@ struct Step {
     OpId op;          // of a gradient, the forward op; nothing where no drawn op stands behind it
     OpRole role = OpRole::Forward;
     int ipu = 0;
-    int stage = 0;    // of the pipeline, or the phase; 0 where there are neither
-    std::string plan; // of a product or a convolution: how it is split, in words
-    Cycles cycles;    // of all its supersteps, for one slice of the batch
+    int stage = 0;           // of the pipeline, or the phase; 0 where there are neither
+    std::string plan;        // of a product or a convolution: how it is split, in words
+    Cycles cycles;           // of all its supersteps, for one slice of the batch
+    int64_t serialSteps = 1; // of a product
 };
 
 // All tiles sync, exchange, and then compute. Each part lasts as long as its slowest tile.

@@ -1,6 +1,7 @@
 #include "engine/targets/ipu/sharding.h"
 
 #include "engine/graph/queries.h"
+#include "engine/targets/ipu/placement.h"
 
 namespace tensorloom::ipu {
 namespace {
@@ -38,8 +39,9 @@ std::vector<double> loadsOf(const DeviceProgram& program) {
     return loads;
 }
 
-// Cuts the order into parts of about equal load, each where the fewest bytes cross. By task.
-std::vector<int> balancedParts(const DeviceProgram& program, int parts) {
+// Cuts the order into parts with about these shares of the load, each where the fewest bytes cross. By task.
+std::vector<int> balancedParts(const DeviceProgram& program, std::span<const double> shares) {
+    const auto parts = static_cast<int>(shares.size());
     std::vector<int> partOf(program.tasks.size());
     if (parts == 1 || partOf.empty())
         return partOf;
@@ -48,7 +50,8 @@ std::vector<int> balancedParts(const DeviceProgram& program, int parts) {
     const std::vector<int64_t> crossing = forwardLiveBytes(program);
     double done = 0;
     for (int part = 1; part < parts; ++part) {
-        const double share = (upTo.back() - done) / (parts - part + 1);
+        const double share = (upTo.back() - done) * shares[part - 1] /
+                             std::ranges::fold_left(shares.subspan(part - 1), 0.0, std::plus());
         std::optional<std::tuple<double, int64_t, double, size_t>> best;
         for (size_t last = 0; last < upTo.size(); ++last) {
             const double miss = std::abs(upTo[last] - done - share);
@@ -78,9 +81,10 @@ public:
         const IpuSettings& settings = m_program.settings;
         const bool isPhased = settings.execution == Execution::Phased;
         const bool isAutomatic = settings.sharding == IpuSettings::Sharding::Automatic;
-        const std::vector<int> parts = balancedParts(m_program, isPhased      ? std::max(settings.phases, m_ipus)
-                                                                : isAutomatic ? m_ipus
-                                                                              : 1);
+        const std::vector<int> parts =
+            balancedParts(m_program, isPhased      ? std::vector<double>(std::max(settings.phases, m_ipus), 1)
+                                     : isAutomatic ? sharesOf(settings)
+                                                   : std::vector{1.0});
         for (const auto& [index, task] : std::views::enumerate(m_program.tasks))
             if (task.role == OpRole::Forward)
                 placeForward(task, parts[index]);

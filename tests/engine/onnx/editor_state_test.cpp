@@ -117,6 +117,7 @@ private slots:
         QVERIFY(opened.notices.empty() && keepsAllOf(model, storedState(kStoredCourse)));
         QCOMPARE(model.main().weights.size(), 1);
         QCOMPARE(annotationsOf(model).files.at("plot.png")->size(), 3);
+        QCOMPARE(ipuSettingsOf(model).shares, "40 60");
         const Model& first = *annotationsOf(model).runs.at(0);
         QCOMPARE(recordOf(first).heldOutLoss.at(1), 0.25);
         QCOMPARE(valuesText(orFail(first[tensorNamed(first, "w")].data->load())), "1 2 3");

@@ -70,12 +70,22 @@ private slots:
             const auto chip = row[0].contains("GC200") ? IpuSettings::Chip::Gc200 : IpuSettings::Chip::Gc2;
             const ipu::Report report = reportOf(parse(graphOf(row[0].section(", ", 1))), {.chip = chip});
             QVERIFY(report.verdict.fits());
-            for (int cell = 1; const int64_t estimate :
-                               {cyclesOnTheChip(report), report.verdict.totalBytes, report.verdict.fullestBytes}) {
+            for (int cell = 1; const int64_t estimate : {cyclesOnTheChip(report), report.verdict.totalBytes}) {
                 const std::vector<double> stated = numbersIn(row[cell++]);
                 checkError(row[0], estimate, stated[0], stated[1]);
             }
         }
+    }
+
+    // PopLibs needs 284,712 and 206,104 bytes of a tile's 262,144.
+    void theAllowanceForGapsDecidesACrowdedTile() {
+        const IpuSettings settings{.chip = IpuSettings::Chip::Gc2};
+        const ipu::Report over = reportOf(parse(graphOf("Gemm 600 512 30000")), settings);
+        QVERIFY(!over.verdict.fits() && over.verdict.isMarginal());
+        const int64_t gaps = over.tile(over.verdict.fullest).bytesByKind[std::to_underlying(ipu::MemoryKind::Gaps)];
+        QCOMPARE_LT(over.verdict.excessBytes(), gaps);
+        const ipu::Verdict roomy = reportOf(parse(graphOf("Gemm 600 256 20000")), settings).verdict;
+        QVERIFY(roomy.fits() && !roomy.isMarginal());
     }
 
     void theErrorsAgainstMeasuredRatesAreAsDocumented() {

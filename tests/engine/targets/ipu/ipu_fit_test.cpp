@@ -1,5 +1,6 @@
 #include "engine/targets/ipu/fit.h"
 #include "engine/targets/ipu/layer_figures.h"
+#include "engine/targets/ipu/placement.h"
 #include "tests/engine/targets/ipu/networks.h"
 #include "tests/support/suites.h"
 
@@ -33,6 +34,23 @@ private slots:
         const ipu::Fit fit = orFail(ipu::findFit(layeredNetwork(2, 64), {m_sizes, IpuSettings{.ipus = 4}}));
         QCOMPARE(fit.best()->settings.ipus, 4);
         QCOMPARE(fit.onFewest.value().settings.ipus, 1);
+    }
+
+    void sharesMoveTheCutBetweenIpus() {
+        const auto opsOnTheFirst = [&](const std::string& shares) {
+            return std::ranges::count(
+                reportOf(m_model, {.ipus = 2, .shares = shares}, m_sizes).ipuOf | std::views::values, 0);
+        };
+        QCOMPARE_LT(opsOnTheFirst("1, 5"), opsOnTheFirst(""));
+        QCOMPARE_GT(opsOnTheFirst("80%:20%"), opsOnTheFirst(""));
+        QVERIFY(ipu::checkSettings({.shares = "0.4 0.6"}).error().message.contains("'0.4' is none"));
+    }
+
+    void itMovesTheCutsOfAPipelineThatWaitsForOneStage() {
+        const Snapshot model = layeredNetwork(8, 4096);
+        const IpuSettings given{.chip = IpuSettings::Chip::Gc2, .ipus = 3};
+        const ipu::Fit fit = orFail(ipu::findFit(model, {{{"batch", 64}}, given}));
+        QVERIFY(fit.best()->verdict.fits() && !fit.best()->settings.shares.empty());
     }
 
     void aStoppedSearchKeepsItsBest() {
