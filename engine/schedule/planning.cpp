@@ -6,6 +6,7 @@
 #include "engine/schedule/order_search.h"
 #include "engine/schedule/plan_check.h"
 #include "engine/schedule/quick_order.h"
+#include "engine/schedule/rules.h"
 #include "engine/schedule/whole_calls.h"
 
 #include <algorithm>
@@ -59,12 +60,15 @@ Budget::Clock::time_point deadlineFor(const PlanOptions& options) {
     return Budget::Clock::now() + std::chrono::duration_cast<Budget::Clock::duration>(*options.timeLimit);
 }
 
-// Null where the calls cannot be written out. They then stay single steps.
+// Null where the calls cannot be written out. They then stay single steps. Only the drawn ops' rules count.
 std::shared_ptr<const Unfolded> unfoldedOf(const Model& model) {
     if (model.functions.empty())
         return nullptr;
     Result<Unfolded> unfolded = unfold(std::make_shared<const Model>(model));
-    return unfolded ? std::make_shared<const Unfolded>(std::move(*unfolded)) : nullptr;
+    if (!unfolded)
+        return nullptr;
+    unfolded->model = clearOrdering(unfolded->model);
+    return std::make_shared<const Unfolded>(std::move(*unfolded));
 }
 
 class Scheduler {
@@ -157,7 +161,7 @@ private:
         plan.unfoldedShapes = m_unfoldedShapes;
         plan.policy = m_options.policy;
         plan.lowerBoundBytes = std::max<int64_t>(found.lowerBound - graph().slackBytes, 0);
-        if (m_whole) // the search obeys rules that a call only remembers, and this order need not
+        if (m_whole) // the search puts ops on their side of a loss, which a whole call may span
             plan.lowerBoundBytes = std::min(plan.lowerBoundBytes, plan.peakBytes);
         packing = packGreedily(blocksOf(plan));
         place(plan, packing);

@@ -153,16 +153,27 @@ void showOrderOnCanvas(Canvas& canvas, const Timeline& timeline) {
     canvas.addGesture(startOrdering);
     QObject::connect(&canvas, &Canvas::painted, &timeline,
                      [&](QPainter* painter) { paintOverlay(*painter, canvas, timeline.chart()); });
-    QObject::connect(&timeline, &Timeline::changed, &canvas, [&, followed = std::optional<int>()] mutable {
-        canvas.update();
+    const auto showCurrentBox = [&] {
         const layout::Box* box = currentBox(canvas, timeline.chart());
-        if (std::exchange(followed, timeline.chart().cursor) == timeline.chart().cursor || !box)
-            return;
-        if (Viewport view = canvas.viewport(); !canvas.visibleArea().contains(toQt(box->rect))) {
+        if (Viewport view = canvas.viewport(); box && !canvas.visibleArea().contains(toQt(box->rect))) {
             view.pin(toQt(box->rect.centre()), canvas.rect().center());
             canvas.setViewport(view);
         }
-    });
+    };
+    QObject::connect(&timeline, &Timeline::changed, &canvas,
+                     [&, showCurrentBox, followed = std::optional<int>()] mutable {
+                         canvas.update();
+                         if (std::exchange(followed, timeline.chart().cursor) != timeline.chart().cursor)
+                             showCurrentBox();
+                     });
+    // A command that opens the workspace sets the step before the layout for the narrower canvas is there.
+    QObject::connect(
+        &canvas, &Canvas::sceneAdopted, &timeline,
+        [&timeline, showCurrentBox] {
+            if (timeline.hasFocus())
+                showCurrentBox();
+        },
+        Qt::QueuedConnection);
 }
 
 void askForRule(Document& document, const OrderRule& rule) {
