@@ -42,6 +42,7 @@ Json jsonOf(const ipu::Report& report, bool listsSteps) {
     json["mixing"] = report.mixing | std::views::transform(&Diagnostic::text) | std::ranges::to<std::vector>();
     for (const ipu::LayerFigures& layer : ipu::figuresByLayer(report))
         json["layers"].push_back({{"title", layer.title},
+                                  {"ipus", layer.ipus},
                                   {"cycles", layer.cycles},
                                   {"lasting_bytes", layer.lastingBytes},
                                   {"fullest_tile_bytes", layer.bytesOnFullest}});

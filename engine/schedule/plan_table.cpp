@@ -26,24 +26,30 @@ std::string planAsCsv(const Model& drawn, const Plan& plan, std::span<const int6
     std::unordered_map<TensorId, const Lifetime*> lifetimes;
     for (const Lifetime& lifetime : plan.lifetimes)
         lifetimes.emplace(lifetime.tensor, &lifetime);
-    std::string csv = "step,op,type,live_bytes,measured_bytes,tensor,bytes,last_step,offset,shares_with\r\n";
+    std::string csv = "step,op,type,live_bytes,measured_bytes,tensor,bytes,last_step,offset,shares_with";
+    const bool isNested = !isFlat(drawn);
+    csv += isNested ? ",within\r\n" : "\r\n";
     for (int step = 0; step < std::ssize(plan.steps); ++step) {
         const Op& op = model[plan.steps[step]];
         const std::string start =
             text("{},{},{},{},{}", step + 1, cellOf(displayName(model, plan.steps[step])), cellOf(op.type),
                  plan.liveBytes[step], cellOf(step < std::ssize(measuredBytes) ? measuredBytes[step] : -1));
+        const OpId outermost = plan.order[plan.placeOf(step)];
+        const std::string end =
+            !isNested ? "\r\n"
+                      : text(",{}\r\n", outermost == plan.steps[step] ? "" : cellOf(displayName(drawn, outermost)));
         const size_t formerSize = csv.size();
         for (const TensorId result : op.results) {
             if (const auto found = lifetimes.find(result); found != lifetimes.end()) {
                 const Lifetime& life = *found->second;
-                csv += text("{},{},{},{},{},{}\r\n", start, cellOf(model[result].name), life.bytes, life.last + 1,
-                            cellOf(life.offset), life.sharesWith ? cellOf(model[life.sharesWith].name) : "");
+                csv += text("{},{},{},{},{},{}{}", start, cellOf(model[result].name), life.bytes, life.last + 1,
+                            cellOf(life.offset), life.sharesWith ? cellOf(model[life.sharesWith].name) : "", end);
             } else if (result) {
-                csv += text("{},{},unknown,,,\r\n", start, cellOf(model[result].name));
+                csv += text("{},{},unknown,,,{}", start, cellOf(model[result].name), end);
             }
         }
         if (csv.size() == formerSize)
-            csv += start + ",,,,,\r\n";
+            csv += start + ",,,,," + end;
     }
     return csv;
 }

@@ -148,12 +148,29 @@ private slots:
                        function("F (i) => (o) { w = Concat<axis = 0>(i, i) v = Neg(w) o = ReduceMax(v) }"));
         user.chooseOrder(Policy::File);
         QCOMPARE(user.plan().peakBytes, 512 + 4);
-        user.holdOpAt(1, 3);
+        QTest::mousePress(&user.timeline(), Qt::LeftButton, {}, user.opAt(1) - QPoint(0, 20));
+        QTest::mouseMove(&user.timeline(), user.opAt(3));
         QCOMPARE(user.chart().legalSteps, std::pair(0, 4));
         QCOMPARE(user.plan().peakBytes, 256 + 512 + 4);
         user.dropAt(3);
         QCOMPARE(user.order(), "b a c y");
         QCOMPARE(user.plan().peakBytes, 256 + 512 + 4);
+    }
+
+    void anOpOfAFunctionMovesInAllItsCalls() {
+        Engineer user;
+        user.openGraph("g (float[64] x) => (float[64] y) { a = local.F(x) y = local.F(a) }" + function(R"(F (i) => (o) {
+            v = Concat<axis = 0>(i, i) w = Concat<axis = 0>(i, i, i) p = ReduceMax(v) q = ReduceMax(w) o = Sum(i, p, q) })"));
+        user.chooseOrder(Policy::File);
+        const std::vector<int64_t> before = user.plan().bytesByPlace();
+        user.holdOpAt(7, 6);
+        QCOMPARE(user.chart().legalSteps, std::pair(6, 8));
+        user.dropAt(6);
+        for (const int place : {0, 1})
+            QCOMPARE_LT(user.plan().bytesByPlace()[place], before[place] - 500);
+        QTest::mouseClick(&user.timeline(), Qt::LeftButton, {}, user.opAt(6));
+        QCOMPARE(user.selectedOps(), "p");
+        QCOMPARE(user.chart().selection.size(), 3);
     }
 
     void plotsALanguageModelsPeakAgainstItsLength() {

@@ -79,7 +79,11 @@ public:
             if (const Verdict best = m_fit.best()->verdict;
                 !best.fits() || layout.verdict.examplesPerSecond() >= best.examplesPerSecond())
                 improve(layout.verdict.fits() ? layout.settings : withEveryRemedy(layout.settings));
+        // A marginal best should not be the only choice.
+        for (const Candidate& layout : m_fit.best()->verdict.isMarginal() ? std::span(bare) : std::span<Candidate>())
+            estimated(withEveryRemedy(layout.settings));
         findFewestIpus();
+        m_fit.isComplete = !m_options.stop.stop_requested();
         return m_fit;
     }
 
@@ -258,9 +262,12 @@ std::vector<Candidate> Fit::front(size_t most) const {
     std::ranges::stable_sort(ranked, isBetter, &Candidate::verdict);
     std::vector<Candidate> kept;
     for (const Candidate& next : ranked)
-        if (next.verdict.fits() && kept.size() < most &&
-            (kept.empty() || next.verdict.fullestBytes < kept.back().verdict.fullestBytes))
+        if (next.verdict.fits() && (kept.empty() || next.verdict.fullestBytes < kept.back().verdict.fullestBytes))
             kept.push_back(next);
+    const auto safe = std::ranges::find_if(kept, [](const Candidate& each) { return !each.verdict.isMarginal(); });
+    if (safe != kept.end() && std::cmp_greater_equal(safe - kept.begin(), most))
+        kept[most - 1] = *safe;
+    kept.resize(std::min(kept.size(), most));
     return kept;
 }
 

@@ -14,10 +14,12 @@ struct Candidate {
 struct Fit {
     std::vector<Candidate> tried;      // on the given number of IPUs
     std::optional<Candidate> onFewest; // IPUs, where those are not the given number
+    bool isComplete = false;           // the search has come to its end
 
     // The fastest that fits, or else the one that comes closest. Null before the first.
     const Candidate* best() const;
-    // Those that fit and that no other beats in both speed and room, the fastest first.
+    // Those that fit and that no other beats in both speed and room, the fastest first. The fastest that is not
+    // marginal is among them.
     std::vector<Candidate> front(size_t most) const;
 };
 

@@ -15,8 +15,10 @@ std::vector<LayerFigures> figuresByLayer(const Report& report) {
                 rowOf[op] = rows.size();
             rows.push_back({tree.fullTitleOf(tree.boxes[index]), tree.opsOf(tree.boxes[index]).front()});
         }
-    rows.push_back({"Shared code, gaps, transfers and the loss"});
+    rows.push_back({"Kernels, gaps and the loss"});
     const auto rowFor = [&](OpId op) -> LayerFigures& { return rowOf.contains(op) ? rows[rowOf[op]] : rows.back(); };
+    for (const auto& [op, ipu] : report.ipuOf)
+        rowFor(op).ipus.insert(ipu);
     for (const Step& step : report.steps)
         rowFor(step.op).cycles += step.cycles.total();
     for (const Allocation& allocation : report.allocations)

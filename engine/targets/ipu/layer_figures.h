@@ -6,8 +6,9 @@ namespace tensorloom::ipu {
 
 struct LayerFigures {
     std::string title;
-    OpId op;                    // its first
-    int64_t cycles = 0;         // for one slice of the batch, forward and backward
+    OpId op; // its first
+    std::set<int> ipus;
+    int64_t cycles = 0;         // for one slice of the batch, with the gradients and the update
     int64_t lastingBytes = 0;   // over all tiles: weights, state and code
     int64_t bytesOnFullest = 0; // of that tile's peak
 };

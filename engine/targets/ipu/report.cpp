@@ -33,10 +33,32 @@ PreviewSizes sizesOf(const Model& model, bool isTraining, int64_t slices, const 
     return sizes;
 }
 
+// The ops of the optimiser go with the op whose gradient they apply.
+std::unordered_map<OpId, OpId> originsOfUpdates(const DeviceProgram& program,
+                                                const std::function<OpId(OpId)>& drawnOp) {
+    const Model& model = *program.model;
+    std::unordered_map<OpId, OpId> origins;
+    const auto originOf = [&](OpId op) { return origins.contains(op) ? origins[op] : drawnOp(op); };
+    auto updates =
+        program.tasks | std::views::filter([](const Task& task) { return task.isUpdate() && !task.isTransfer(); });
+    for (const Task& task : updates)
+        for (const TensorId read : task.reads)
+            if (const OpId origin = originOf(model[read].producer.op); origin && program[read].elements > 1)
+                origins.emplace(task.op, origin);
+    for (const Task& task : updates | std::views::reverse)
+        if (const TensorId result = model[task.op].result(0); result && program[result].elements > 1)
+            for (const Port reader : model[result].readers)
+                if (const OpId origin = originOf(reader.op))
+                    origins.emplace(task.op, origin);
+    return origins;
+}
+
 // `ofStep` leads on from a training step, where the program is of one.
 void referToDrawn(Report& report, const DeviceProgram& program, const Model& source, const Origins& ofStep) {
     const Origins ofProgram(source, *program.model);
-    const auto drawnOp = [&](OpId op) { return ofStep[ofProgram[op]]; };
+    const auto ownOrigin = [&](OpId op) { return ofStep[ofProgram[op]]; };
+    const std::unordered_map<OpId, OpId> ofUpdates = originsOfUpdates(program, ownOrigin);
+    const auto drawnOp = [&](OpId op) { return ofUpdates.contains(op) ? ofUpdates.at(op) : ownOrigin(op); };
     const auto drawnTensor = [&](TensorId tensor) { return report.model->tensors.find(tensor) ? tensor : TensorId{}; };
     for (Allocation& allocation : report.allocations) {
         allocation.tensor = drawnTensor(allocation.tensor);

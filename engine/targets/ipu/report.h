@@ -76,7 +76,7 @@ struct Cycles {
 // One op, or one transfer, in the order of the device's program. Views and what fixed sizes make constant take none.
 struct Step {
     std::string name; // "MatMul 'proj'", "Copy 'x' to IPU 1"
-    OpId op;          // of a gradient, the forward op; nothing where no drawn op stands behind it
+    OpId op;          // of a gradient or an update, the forward op; nothing where no drawn op stands behind it
     OpRole role = OpRole::Forward;
     int ipu = 0;
     int stage = 0;           // of the pipeline, or the phase; 0 where there are neither

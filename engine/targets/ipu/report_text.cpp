@@ -83,7 +83,7 @@ std::string reportText(const Report& report) {
         lines.push_back("Left out: " + problem.text());
     for (const Diagnostic& problem : report.mixing)
         lines.push_back("Whole batches: " + problem.text());
-    lines.emplace_back("\nBy layer: cycles of one slice, lasting bytes, and bytes on the fullest tile");
+    lines.emplace_back("\nBy layer: cycles of one slice, bytes always live, and bytes on the fullest tile");
     for (const LayerFigures& layer : figuresByLayer(report))
         lines.push_back(text("  {:>10}  {:>10}  {:>10}  {}", countText(static_cast<double>(layer.cycles)),
                              bytesText(layer.lastingBytes), bytesText(layer.bytesOnFullest), layer.title));

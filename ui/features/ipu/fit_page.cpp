@@ -16,6 +16,8 @@
 #include <QPushButton>
 #include <QTreeWidget>
 
+#include <cmath>
+
 namespace tensorloom::ui {
 namespace {
 
@@ -41,18 +43,28 @@ private:
 
     bool hasData() const override { return m_estimator.fit().best() != nullptr; }
 
-    double topSpeed() const {
-        return roundedUp(std::max(
-            1e-9, std::ranges::max(m_estimator.fit().tried | std::views::transform([](const ipu::Candidate& each) {
-                                       return each.verdict.examplesPerSecond();
-                                   }))));
+    // The powers of ten around all speeds.
+    std::pair<double, double> decades() const {
+        const auto [slowest, fastest] =
+            std::ranges::minmax(m_estimator.fit().tried | std::views::transform([](const ipu::Candidate& each) {
+                                    return decadeOf(each.verdict);
+                                }));
+        return {std::floor(slowest), std::floor(fastest) + 1};
+    }
+
+    static double decadeOf(const ipu::Verdict& verdict) {
+        return std::log10(std::max(1e-9, verdict.examplesPerSecond()));
+    }
+
+    double yOf(double decade) const {
+        const auto [lowest, highest] = decades();
+        return area().bottom() - area().height() * (decade - lowest) / (highest - lowest);
     }
 
     QPointF pointOf(const ipu::Verdict& verdict) const {
         const double fullness =
             std::min(kFullestShown, static_cast<double>(verdict.fullestBytes) / static_cast<double>(verdict.tileBytes));
-        return {area().left() + area().width() * fullness / kFullestShown,
-                area().bottom() - area().height() * verdict.examplesPerSecond() / topSpeed()};
+        return {area().left() + area().width() * fullness / kFullestShown, yOf(decadeOf(verdict))};
     }
 
     const ipu::Candidate* candidateAt(QPointF pixel) const {
@@ -82,9 +94,14 @@ private:
         paintHead(painter, "Estimated speed against the fullest tile",
                   {{theme().added, "fits"}, {theme().error, "does not"}, {faded(theme().warning, 0.3), "marginal"}});
         paintFoot(painter, "empty", "150% or more");
-        paintLabel(painter, plot.top(), countText(topSpeed()) + "/s", theme().muted);
-        paintLabel(painter, plot.bottom(), "0", theme().muted);
-        painter.fillRect(plot, theme().field);
+        const auto [lowest, highest] = decades();
+        for (int decade = static_cast<int>(lowest); decade <= highest; ++decade) {
+            paintLabel(painter, yOf(decade),
+                       (decade < 0 ? text("{:g}", std::pow(10, decade)) : countText(std::pow(10, decade))) + "/s",
+                       theme().muted);
+            painter.setPen(theme().border);
+            painter.drawLine(QLineF(plot.left(), yOf(decade), plot.right(), yOf(decade)));
+        }
         painter.fillRect(QRectF(plot.left() + 0.9 * tile, plot.top(), 0.2 * tile, plot.height()),
                          faded(theme().warning, 0.15));
         write(painter, {plot.left() + tile - 30, plot.bottom(), 60, kFootHeight + 6}, Qt::AlignHCenter, "full",
@@ -110,7 +127,8 @@ std::string newsOfFit(const Estimator& estimator) {
         return "Searching…  " + tried + " so far";
     if (!fit.best())
         return "Searches layouts and remedies together, for the fastest that fit.";
-    return text("{} of {} {}.{}", fit.best()->verdict.fits() ? "The best" : "None", tried,
+    return text("{}{} of {} for {} {}.{}", fit.isComplete ? "" : "Stopped. ",
+                fit.best()->verdict.fits() ? "The best" : "None", tried, counted(fit.best()->settings.ipus, "IPU"),
                 fit.best()->verdict.fits() ? "are listed" : "fits",
                 fit.onFewest ? text(" The fewest IPUs that will do: {}.", fit.onFewest->settings.ipus) : "");
 }
@@ -124,7 +142,8 @@ void listCandidates(QTreeWidget* list, Estimator& estimator) {
         const std::string choices = ipu::describeChoices(candidate.settings);
         QTreeWidgetItem* row = addIpuRow(
             list->invisibleRootItem(),
-            {choices, std::to_string(candidate.settings.ipus), countText(candidate.verdict.examplesPerSecond()),
+            {(candidate.settings == ipuSettingsOf(estimator.document().model()) ? "✓ " : "") + choices,
+             std::to_string(candidate.settings.ipus), countText(candidate.verdict.examplesPerSecond()) + "/s",
              bytesText(candidate.verdict.fullestBytes) + (candidate.verdict.isMarginal() ? ", marginal" : "")});
         row->setSizeHint(4, {70, 28});
         QPushButton* button = makeButton(
@@ -141,7 +160,8 @@ QWidget* makeFitPage(Estimator& estimator) {
     auto* plot = new FitPlot(estimator);
     auto* news = new ElidedLabel("Search for a fit");
     QTreeWidget* list =
-        makeIpuTable(estimator, "Settings that fit", {"Settings", "IPUs", "A second", "Fullest tile", ""}, {});
+        makeIpuTable(estimator, "Settings that fit", {"Settings", "IPUs", "Speed", "Fullest tile", ""}, {});
+    list->setSelectionMode(QAbstractItemView::NoSelection);
     QPushButton* search = makeButton(
         "Find the Fit", "Search for the fastest settings that fit, or stop and keep the best so far",
         [&estimator] { estimator.isFitting() ? estimator.stopFitting() : estimator.findFit(); }, "primary");
@@ -152,7 +172,7 @@ QWidget* makeFitPage(Estimator& estimator) {
         plot->update();
     };
     QObject::connect(&estimator, &Estimator::fitChanged, plot, refresh, Qt::QueuedConnection);
-    QObject::connect(&estimator, &Estimator::reportChanged, plot, qOverload<>(&QWidget::update));
+    QObject::connect(&estimator, &Estimator::reportChanged, plot, refresh, Qt::QueuedConnection);
     refresh();
     return widgetWith(
         columnLayout({rowLayout({search, {news, 1}}, {.margins = {7, 4, 0, 2}, .spacing = 10}), {plot, 3}, {list, 2}},

@@ -89,7 +89,7 @@ QWidget* makePipelinePage(Estimator& estimator) {
 
 QWidget* makeLayersPage(Estimator& estimator) {
     QTreeWidget* list = makeIpuTable(estimator, "Estimate by layer",
-                                     {"Layer", "Cycles of a slice", "Lasting bytes", "On the fullest tile"}, {});
+                                     {"Layer", "IPU", "Estimated cycles", "Always live", "On the fullest tile"}, {});
     const auto finder = std::make_shared<Worker>();
     followReport(list, estimator, {&Estimator::reportChanged}, [list, finder, &estimator](const ipu::Report&) {
         finder->cancel();
@@ -98,7 +98,10 @@ QWidget* makeLayersPage(Estimator& estimator) {
                 list->clear();
                 for (const ipu::LayerFigures& layer : layers | std::views::take(kMostIpuRows))
                     addIpuRow(list->invisibleRootItem(),
-                              {layer.title, countText(static_cast<double>(layer.cycles)), bytesText(layer.lastingBytes),
+                              {layer.title,
+                               joined(layer.ipus | std::views::transform([](int ipu) { return std::to_string(ipu); }) |
+                                      std::ranges::to<std::vector>()),
+                               countText(static_cast<double>(layer.cycles)), bytesText(layer.lastingBytes),
                                bytesText(layer.bytesOnFullest)},
                               layer.op);
             });

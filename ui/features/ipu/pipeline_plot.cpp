@@ -31,6 +31,10 @@ private:
     double pitch() const { return std::min(44.0, area().height() / static_cast<double>(report().ipus.size())); }
     int64_t length() const { return std::reduce(pipeline().slotCycles.begin(), pipeline().slotCycles.end()); }
 
+    bool turns(const Box& box) const {
+        return report().settings.isTraining && box.stage == std::ssize(pipeline().stages) / 2;
+    }
+
     // In a slot, an IPU goes through its stages in turn.
     std::vector<Box> boxes() const {
         const double scale = area().width() / static_cast<double>(std::max<int64_t>(1, length()));
@@ -64,7 +68,7 @@ private:
         const auto colourOf = [](bool isBackward) { return categoryColour(isBackward ? 1 : 0); };
         std::vector<Key> keys;
         if (report().settings.isTraining)
-            keys = {{colourOf(false), "forward"}, {colourOf(true), "← backward"}};
+            keys = {{colourOf(false), "forward"}, {colourOf(true), "← backward"}, {categoryColour(2), "both"}};
         paintHead(painter, text("Busy {:.0f}% of the time", 100 * pipeline().utilisation), keys);
         for (int chip = 0; chip < std::ssize(report().ipus); ++chip) {
             const QRectF lane(area().left(), area().top() + chip * pitch(), area().width(), pitch() * 0.88);
@@ -74,7 +78,8 @@ private:
         }
         for (const Box& box : boxes()) {
             const bool isBackward = pipeline().stages[box.stage].isBackward;
-            painter.fillRect(box.rect.adjusted(0, 0, box.rect.width() > 3 ? -1 : 0, 0), colourOf(isBackward));
+            painter.fillRect(box.rect.adjusted(0, 0, box.rect.width() > 3 ? -1 : 0, 0),
+                             turns(box) ? categoryColour(2) : colourOf(isBackward));
             if (box.rect.width() > (isBackward ? 28 : 15) && box.rect.height() > 11)
                 write(painter, box.rect, Qt::AlignHCenter, text("{}{}", isBackward ? "←" : "", box.microBatch + 1),
                       Qt::black);
@@ -82,7 +87,9 @@ private:
         const QRectF foot(area().left(), area().top() + pitch() * static_cast<double>(report().ipus.size()),
                           area().width(), kFootHeight - 2);
         write(painter, foot, Qt::AlignLeft, "0", theme().muted);
-        write(painter, foot, Qt::AlignRight, counted(length(), "cycle"), theme().muted);
+        write(painter, foot, Qt::AlignRight,
+              counted(length(), "cycle") + (report().settings.isTraining ? ", and then the update" : ""),
+              theme().muted);
     }
 
     std::string tipAt(QPointF pixel) const override {
@@ -90,9 +97,8 @@ private:
             if (!box.rect.contains(pixel))
                 continue;
             const ipu::Pipeline::Stage& stage = pipeline().stages[box.stage];
-            const bool turns = report().settings.isTraining && box.stage == std::ssize(pipeline().stages) / 2;
             return text("Stage {}{}, micro-batch {}: an estimated {}\n{}", box.stage,
-                        turns ? ", forward and backward" : "", box.microBatch + 1, counted(stage.cycles, "cycle"),
+                        turns(box) ? ", forward and backward" : "", box.microBatch + 1, counted(stage.cycles, "cycle"),
                         stage.stashDepth == 0 ? "No stash"
                                               : text("Its stash is {} deep, and takes {}", stage.stashDepth,
                                                      bytesText(stage.stashBytes)));

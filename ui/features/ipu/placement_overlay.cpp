@@ -21,7 +21,7 @@ Overlay::OpMark markOf(const std::set<int>& ipus) {
 Overlay placementOverlay(const std::shared_ptr<const ipu::Report>& report) {
     Overlay overlay;
     if (report->ipus.size() > 1) {
-        overlay.title = "By IPU, with estimated copies";
+        overlay.title = report->ipus.size() <= kMostKeys ? "By IPU, with estimated copies" : "";
         std::vector<Overlay::OpMark> marks;
         for (int index = 0; index < std::ssize(report->ipus); ++index)
             marks.push_back(markOf({index}));

@@ -156,7 +156,7 @@ void ScheduleDetails::listLive() {
         addRow(m_live,
                {model[entry.tensor].name, bytesText(entry.bytes), nameAt(entry.first),
                 isKept ? "(output)" : nameAt(entry.last)},
-               plan.order[plan.placeOf(entry.first)]);
+               plan.pathTo(*chart.schedule->model, entry.first).back());
     }
     addCountOfRest(m_live, entries.size());
 }
@@ -194,7 +194,7 @@ void ScheduleDetails::listUnknown() {
     for (const TensorId tensor : plan.unknownSizes | std::views::take(kMostRows)) {
         const int step = schedule->stepOf(model[tensor].producer.op);
         addRow(m_unknown, {model[tensor].name, schedule->shapesOfSteps().type(tensor).text()},
-               step < 0 ? OpId{} : plan.order[plan.placeOf(step)]);
+               step < 0 ? OpId{} : plan.pathTo(*schedule->model, step).back());
     }
     addCountOfRest(m_unknown, schedule->plan->unknownSizes.size());
 }

@@ -48,7 +48,8 @@ StepGroups groupSteps(const ScheduleReport& schedule, std::shared_ptr<const Laye
         const bool isCall = first < last || (first == last && plan.steps[first] != op);
         if (isCall) {
             const bool isNamed = outermost && outermost->size() == 1;
-            groups.calls.push_back({first, last, isNamed ? outermost->title : model[op].type, describe(model, op)});
+            groups.calls.push_back(
+                {first, last, isNamed ? groups.tree->fullTitleOf(*outermost) : model[op].type, describe(model, op)});
             previous = nullptr;
         }
         for (int step = first; step <= last && groups.tree; ++step) {
@@ -58,7 +59,7 @@ StepGroups groupSteps(const ScheduleReport& schedule, std::shared_ptr<const Laye
                 groups.layers.back().last = step;
             else if (layer)
                 groups.layers.push_back(
-                    {step, step, layer->title, within->fullTitleOf(*layer), layer->family, outermost});
+                    {step, step, layer->title, within->fullTitleOf(*layer), layer->family, within->opsOf(*layer)});
         }
     }
     return groups;

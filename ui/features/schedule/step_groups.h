@@ -12,7 +12,7 @@ struct StepRun {
     std::string title;
     std::string fullTitle;
     OpFamily family = OpFamily::Other;
-    const LayerBox* outermost = nullptr; // of a layer: the box of the main graph that it is, or lies in
+    std::span<const OpId> ops; // of a layer, in its tree
 };
 
 struct StepGroups {

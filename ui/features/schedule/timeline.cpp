@@ -2,6 +2,7 @@
 
 #include "engine/analysis/backward_report.h"
 #include "engine/graph/queries.h"
+#include "engine/outline/inlining.h"
 #include "ui/kit/controls.h"
 #include "ui/kit/theme.h"
 
@@ -11,6 +12,7 @@
 
 #include <cmath>
 #include <ranges>
+#include <unordered_set>
 
 namespace tensorloom::ui {
 namespace {
@@ -21,13 +23,27 @@ constexpr double kFewestStepsInView = 4;
 constexpr Qt::Key kOwnKeys[] = {Qt::Key_Left, Qt::Key_Right, Qt::Key_Up,   Qt::Key_Down,  Qt::Key_Home,
                                 Qt::Key_End,  Qt::Key_Space, Qt::Key_Plus, Qt::Key_Equal, Qt::Key_Minus};
 
-// An op of the backward pass selects the drawn op that it belongs to.
-Parts partsAt(const Document& document, const Chart& chart, int step) {
+constexpr size_t kInnermost = SIZE_MAX;
+
+// The op that is so deep on the way to the step. One of the backward pass selects the drawn op that it belongs to.
+Parts partsAt(const Document& document, const Chart& chart, int step, size_t depth) {
     const BackwardReport* backward = document.analysis().backward().get();
     const bool isOfStep = backward && backward->step && backward->step->model() == chart.schedule->model;
-    const OpId outermost = chart.plan().order[chart.plan().placeOf(step)];
-    const OpId op = isOfStep ? backward->step->gradients.origins[outermost] : outermost;
+    const std::vector<OpId> path = chart.plan().pathTo(*chart.schedule->model, step);
+    const OpId op = isOfStep ? backward->step->gradients.origins[path.front()] : path[std::min(depth, path.size() - 1)];
     return op ? Parts{Part::of(op)} : Parts{};
+}
+
+// With their copies in every call.
+std::vector<OpId> markedOps(const Document& document, const Chart& chart) {
+    std::vector<OpId> ops = opsAmong(document.selection());
+    if (!chart.schedule || !chart.plan().unfolded)
+        return ops;
+    const std::unordered_set<OpId> selected(ops.begin(), ops.end());
+    for (const auto& [copy, origin] : chart.plan().unfolded->origins)
+        if (selected.contains(origin.op))
+            ops.push_back(copy);
+    return ops;
 }
 
 // "the gradient of Conv 'stem'"
@@ -68,14 +84,18 @@ void Timeline::adoptSchedule() {
     if (m_gesture == Gesture::HoldingOp)
         return;
     const std::shared_ptr<const ScheduleReport>& newest = m_document.analysis().schedule();
+    const int formerCount = m_chart.schedule ? m_chart.schedule->stepCount() : 0;
     m_chart.schedule = newest && newest->stepCount() > 0 ? newest : nullptr;
+    m_chart.selection = markedOps(m_document, m_chart);
     m_chart.beforeMove = nullptr;
     m_chart.isMoveRefused = false;
     if (!m_chart.schedule) {
         m_chart.cursor.reset();
         m_player.stop();
     } else {
-        m_chart.steps = m_chart.steps.zoomed(1, 0, narrowestWindow());
+        const bool isAnotherRun =
+            std::max(formerCount, newest->stepCount()) >= 2 * std::min(formerCount, newest->stepCount());
+        m_chart.steps = isAnotherRun ? Window{} : m_chart.steps.zoomed(1, 0, narrowestWindow());
         if (m_chart.cursor)
             m_chart.cursor = std::min(*m_chart.cursor, newest->stepCount() - 1);
     }
@@ -85,7 +105,7 @@ void Timeline::adoptSchedule() {
 }
 
 void Timeline::adoptSelection() {
-    m_chart.selection = opsAmong(m_document.selection());
+    m_chart.selection = markedOps(m_document, m_chart);
     if (m_chart.schedule && m_chart.selection.size() == 1 && m_gesture == Gesture::None)
         showStep(m_chart.schedule->stepOf(m_chart.selection.front()));
     update();
@@ -100,9 +120,10 @@ void Timeline::findRepeats() {
         return;
     const Scene* scene = m_document.analysis().scene().get();
     const bool isDrawn = scene && scene->report->model == m_chart.schedule->model;
-    const bool hasLayers = isDrawn && scene->diagram->graph == scene->model().mainGraph;
+    if (isDrawn && scene->diagram->graph == scene->model().mainGraph)
+        m_layers = {scene->report->model, scene->diagram->groups.layers};
     m_chart.groups = std::make_shared<const StepGroups>(
-        groupSteps(*m_chart.schedule, hasLayers ? scene->diagram->groups.layers : nullptr));
+        groupSteps(*m_chart.schedule, m_layers.first == m_chart.schedule->model ? m_layers.second : nullptr));
     if (!isDrawn)
         return;
     const auto stepOf = [&](OpId op) { return m_chart.schedule->stepOf(op); };
@@ -161,6 +182,10 @@ bool Timeline::isOnOps(QPointF pixel) const {
            (m_chart.callArea().contains(pixel) && m_chart.callAt(m_chart.stepAt(pixel.x())));
 }
 
+size_t Timeline::depthAt(QPointF pixel) const {
+    return m_chart.callArea().contains(pixel) ? 0 : kInnermost;
+}
+
 // What is in view takes about ten seconds, within what the eye can follow.
 void Timeline::setPlaying(bool isPlaying) {
     m_player.stop();
@@ -196,13 +221,15 @@ double Timeline::narrowestWindow() const {
 }
 
 // A schedule that lags behind the document is not moved in, since its order would undo the newer edit.
-bool Timeline::beginMove(int step) {
+bool Timeline::beginMove(int step, size_t depth) {
     const ScheduleReport& schedule = *m_chart.schedule;
     if (m_document.isReadOnly() || schedule.model != m_document.snapshot())
         return false;
-    Result<OpMove> move = OpMove::begin(*schedule.model, *schedule.shapes, *schedule.plan, step);
-    if (!move)
+    Result<OpMove> move = OpMove::begin(*schedule.model, *schedule.shapes, *schedule.plan, step, depth);
+    if (!move) {
+        m_document.refuse(move.error());
         return false;
+    }
     m_move = std::move(*move);
     m_heldPlace = m_previewedPlace = m_move->placeNear(step);
     m_chart.beforeMove = m_chart.schedule;
@@ -236,11 +263,15 @@ void Timeline::finishMove(int step) {
 }
 
 void Timeline::nudgeSelection(int steps) {
-    if (!m_chart.schedule || m_chart.selection.size() != 1 || m_gesture != Gesture::None)
+    const std::vector<OpId> selected = opsAmong(m_document.selection());
+    if (!m_chart.schedule || selected.size() != 1 || m_gesture != Gesture::None)
         return;
-    const Plan& plan = m_chart.plan();
-    if (const int step = m_chart.schedule->stepOf(m_chart.selection.front()); step >= 0 && beginMove(step))
-        finishMove(plan.firstSteps[std::clamp<int>(m_heldPlace + steps, 0, std::ssize(plan.order) - 1)]);
+    const int step = m_chart.schedule->stepOf(selected.front());
+    if (step < 0)
+        return;
+    const std::vector<OpId> path = m_chart.plan().pathTo(*m_chart.schedule->model, step);
+    if (beginMove(step, std::ranges::find(path, selected.front()) - path.begin()))
+        finishMove(m_move->stepAfter(steps));
 }
 
 void Timeline::endGesture() {
@@ -325,7 +356,7 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
         return;
     if (event->button() == Qt::RightButton) {
         if (isOnOps(event->position())) {
-            m_document.select(partsAt(m_document, m_chart, m_chart.stepAt(event->position().x())));
+            m_document.select(partsAt(m_document, m_chart, m_chart.stepAt(event->position().x()), 0));
             emit menuRequested(event->globalPosition().toPoint());
         }
         return;
@@ -337,10 +368,10 @@ void Timeline::mousePressEvent(QMouseEvent* event) {
         m_chart.barArea().contains(m_pressed)) {
         m_gesture = Gesture::Panning;
     } else if (m_chart.opArea().contains(m_pressed) && m_chart.showsLayers() && m_chart.layerAt(step)) {
-        m_document.reveal(partsOf(m_chart.groups->tree->opsOf(*m_chart.layerAt(step)->outermost)));
+        m_document.reveal(partsOf(m_chart.layerAt(step)->ops));
     } else if (isOnOps(m_pressed)) {
         m_gesture = Gesture::HoldingOp;
-        m_document.select(partsAt(m_document, m_chart, step));
+        m_document.select(partsAt(m_document, m_chart, step, 0));
     } else {
         m_gesture = Gesture::Scrubbing;
         m_player.stop();
@@ -368,7 +399,7 @@ void Timeline::mouseMoveEvent(QMouseEvent* event) {
         break;
     case Gesture::HoldingOp:
         if (isStarting)
-            beginMove(m_chart.stepAt(m_pressed.x()));
+            beginMove(m_chart.stepAt(m_pressed.x()), depthAt(m_pressed));
         if (m_move) {
             previewMove(m_chart.stepAt(pointer.x()));
             setCursor(m_chart.isMoveRefused ? Qt::ForbiddenCursor : Qt::ClosedHandCursor);
@@ -384,8 +415,11 @@ void Timeline::mouseReleaseEvent(QMouseEvent* event) {
         return finishMove(m_chart.stepAt(event->position().x()));
     if (m_chart.schedule && !m_hasDragged && event->button() == Qt::LeftButton) {
         const Lifetime* life = m_chart.schedule->lifetimeOf(m_chart.tensorAt(m_pressed));
+        const int step = life ? life->first : m_chart.stepAt(m_pressed.x());
+        if (m_gesture == Gesture::HoldingOp && m_chart.callAt(step)) // which of a function's calls is meant
+            setCurrentStep(step);
         if (life || m_gesture == Gesture::HoldingOp)
-            m_document.reveal(partsAt(m_document, m_chart, life ? life->first : m_chart.stepAt(m_pressed.x())));
+            m_document.reveal(partsAt(m_document, m_chart, step, depthAt(m_pressed)));
     }
     endGesture();
 }
@@ -426,7 +460,7 @@ void Timeline::keyPressEvent(QKeyEvent* event) {
     case Qt::Key_Enter:
         if (!m_chart.cursor)
             return;
-        m_document.reveal(partsAt(m_document, m_chart, *m_chart.cursor));
+        m_document.reveal(partsAt(m_document, m_chart, *m_chart.cursor, 0));
         if (const StepRun* call = m_chart.callAt(*m_chart.cursor))
             openCall(*call);
         return;

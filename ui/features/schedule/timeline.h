@@ -63,22 +63,24 @@ private:
     void showStep(int step);
     void openCall(const StepRun& call);
     bool isOnOps(QPointF pixel) const;
+    size_t depthAt(QPointF pixel) const;
     void advancePlayer();
 
-    bool beginMove(int step);
+    bool beginMove(int step, size_t depth);
     void previewMove(int step);
     void finishMove(int step);
     void endGesture();
 
     Document& m_document;
     Chart m_chart;
+    std::pair<Snapshot, std::shared_ptr<const LayerTree>> m_layers; // of the main graph, when it was last on show
     QTimer m_player;
     Gesture m_gesture = Gesture::None;
     QPointF m_pressed;
     QPointF m_lastPointer;
     bool m_hasDragged = false;
     std::optional<OpMove> m_move;
-    int m_heldPlace = 0; // in the order
+    int m_heldPlace = 0; // among the ops of its graph
     int m_previewedPlace = 0;
     Chart m_pictured;
     KeptPicture m_picture{*this};

@@ -66,9 +66,10 @@ private slots:
     void theLayersAddUpToTheReport() {
         const ipu::Report report = reportOf(m_model, m_given, m_sizes);
         const std::vector<ipu::LayerFigures> layers = ipu::figuresByLayer(report);
-        QCOMPARE(std::ranges::count_if(
-                     layers,
-                     [](const ipu::LayerFigures& layer) { return layer.op && layer.lastingBytes >= 2048 * 2048 * 4; }),
+        QCOMPARE(std::ranges::count_if(layers,
+                                       [](const ipu::LayerFigures& layer) {
+                                           return layer.lastingBytes >= 3 * 2048 * 2048 * 4; /* with two moments */
+                                       }),
                  6);
         QCOMPARE(std::ranges::fold_left(layers | std::views::transform(&ipu::LayerFigures::bytesOnFullest), int64_t{0},
                                         std::plus()),
