@@ -26,6 +26,7 @@ std::vector<Lifetime> Plan::liveAt(int step) const {
 }
 
 const Model& Plan::modelOfSteps(const Model& drawn) const {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a model is never a temporary
     return unfolded ? *unfolded->model : drawn;
 }
 

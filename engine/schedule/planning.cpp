@@ -95,10 +95,10 @@ public:
         place(plan, searchPacking(blocksOf(plan), packing, m_budget, [&](const Packing& better) {
                   if (m_options.onBetterPlan) {
                       place(plan, better);
-                      m_options.onBetterPlan(checked(plan));
+                      report(plan);
                   }
               }));
-        checked(plan);
+        check(plan);
         return plan;
     }
 
@@ -143,7 +143,7 @@ private:
         }
         return searchOrder(graph().workload, order, share, [&](const BoundedOrder& better) {
             if (Packing packing; m_options.onBetterPlan)
-                m_options.onBetterPlan(checked(packedPlan(better, packing)));
+                report(packedPlan(better, packing));
         });
     }
 
@@ -168,10 +168,14 @@ private:
         return plan;
     }
 
-    const Plan& checked(const Plan& plan) const {
+    void check(const Plan& plan) const {
         if (const Result<void> sound = checkPlan(m_model, m_shapes, plan, m_options); !sound)
             fail("The scheduler made a faulty plan, which is a bug in Tensorloom. {}", sound.error().message);
-        return plan;
+    }
+
+    void report(const Plan& plan) const {
+        check(plan);
+        m_options.onBetterPlan(plan);
     }
 
     const Model& m_model;

@@ -148,7 +148,11 @@ void listCandidates(QTreeWidget* list, Estimator& estimator) {
         row->setSizeHint(4, {70, 28});
         QPushButton* button = makeButton(
             "Apply", "Take these settings, as one undo step",
-            [&estimator, candidate] { applyCandidate(estimator.document(), candidate); }, "row");
+            [list, &estimator, candidate] {
+                list->setFocus();
+                applyCandidate(estimator.document(), candidate);
+            },
+            "row");
         button->setAccessibleName(qs(text("Apply choice {}", list->topLevelItemCount())));
         list->setItemWidget(row, 4, button);
     }
