@@ -52,6 +52,8 @@ PICTURES = {
     "data": ("mlp", "dark", ["ctrl+4"]),
     "lesson": ("lesson_backpropagation", "light", ["F12", *["ctrl+Next"] * 3, *["F10"] * 8]),
 }
+# A second window opens in the screen's corner, and is smaller than the first.
+CROPS = {"compare": ["-crop", "1342x728+0+0", "+repage"]}
 
 
 def take_step(desktop: Desktop, step: str) -> None:
@@ -71,7 +73,7 @@ def make_picture(name: str) -> None:
             desktop.wait_until_still()
             for step in steps:
                 take_step(desktop, step)
-            desktop.run("import", "-window", "root", "-strip", IMAGES / f"{name}.png")
+            desktop.run("import", "-window", "root", *CROPS.get(name, []), "-strip", IMAGES / f"{name}.png")
         finally:
             editor.kill()
             editor.wait()

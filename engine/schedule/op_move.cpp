@@ -141,12 +141,13 @@ Plan OpMove::planAt(int step) const {
                                     .startingOrder = drawn}));
     }
     const Model& ofSteps = m_plan->modelOfSteps(*m_model);
+    const bool hasBodies = !isFlat(ofSteps);
     std::vector<OpId> ops;
     std::vector<int> lengths;
     for (const int place : places) {
         const size_t before = ops.size();
         for (int inner = m_plan->firstSteps[place]; inner < m_plan->firstSteps[place + 1]; ++inner)
-            if (ofSteps[m_plan->steps[inner]].graph == ofSteps.mainGraph)
+            if (!hasBodies || ofSteps[m_plan->steps[inner]].graph == ofSteps.mainGraph)
                 ops.push_back(m_plan->steps[inner]);
         lengths.push_back(static_cast<int>(ops.size() - before));
     }
