@@ -68,6 +68,8 @@ std::vector<Command> settingCommands() {
                 {"source", "form"}, useData),
         command("fit_to_data", "Fit to the Data",
                 "Fits the input, the embedding and the last layer to examples of this form.", {"form"}, fitToData),
+        command("fine_tune", "Fine-tune",
+                "Freezes all but the last dense layer, and fits that to examples of this form.", {"form"}, fineTune),
         command("add_starting_network", "Starting Network",
                 "Replaces the graph by a small network for examples of this form.", {"form"}, addStartingNetwork),
         command("start_afresh", "Start Afresh", "Draws anew the weights that were made here, and that a kept run has.",

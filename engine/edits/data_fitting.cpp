@@ -40,15 +40,26 @@ Snapshot withInputFor(const Snapshot& model, const DataForm& form) {
     return orFail(followInputs(edit.finish()));
 }
 
+// The op that makes the scores, before any Softmax or Sigmoid.
+OpId scoringOpOf(const Model& model) {
+    const TensorId scores = predictionsOf(model);
+    const OpId squashing = squashingOpOf(model);
+    return scores ? model[squashing ? model[squashing].operand(0) : scores].producer.op : OpId{};
+}
+
+enum class Renewal { OfOwnWeights, OfAnyWeights };
+
 // Gives the layer of that kind, which `op` belongs to, one of the `sizes`: the first, unless it has another.
-void fitLayer(Made& made, OpId op, std::string_view kind, const std::string& setting, const Shape& sizes) {
+void fitLayer(Made& made, OpId op, std::string_view kind, const std::string& setting, const Shape& sizes,
+              Renewal renewal = Renewal::OfOwnWeights) {
     const Snapshot model = made.model;
     const Shapes shapes = inferShapes(*model);
     const LayerTree tree = findLayers(*model, model->mainGraph, shapes);
     const LayerBox* layer = op ? tree.boxOf(op) : nullptr;
     if (!layer || layer->def->kind != kind || std::ranges::contains(sizes, layer->settings.integer(setting)) ||
-        !std::ranges::all_of(layer->weights,
-                             [&](const LayerWeights& weights) { return isMadeHere(*model, weights.tensor); }))
+        !std::ranges::all_of(layer->weights, [&](const LayerWeights& weights) {
+            return renewal == Renewal::OfAnyWeights || isMadeHere(*model, weights.tensor);
+        }))
         return;
     made.model =
         setLayerSetting(model, tree.opsOf(*layer), setting, std::to_string(sizes.front()), false, shapes, {}).model;
@@ -102,9 +113,30 @@ Made fitToData(const Snapshot& model, const DataForm& form) {
         widths.push_back(std::ssize(annotationsOf((*made.model)[scores]).labels));
     if (const std::vector<Port> readers = (*made.model)[inputs.front().tensor].readers; form.isText && !readers.empty())
         fitLayer(made, readers.front().op, "embedding", "rows", widths);
-    if (const OpId squashing = squashingOpOf(*made.model); scores)
-        fitLayer(made, (*made.model)[squashing ? (*made.model)[squashing].operand(0) : scores].producer.op, "dense",
-                 "outputs", widths);
+    fitLayer(made, scoringOpOf(*made.model), "dense", "outputs", widths);
+    return made;
+}
+
+Made fineTune(const Snapshot& given, const DataForm& form) {
+    Made made{given};
+    fitLayer(made, scoringOpOf(*given), "dense", "outputs", {form.outputs}, Renewal::OfAnyWeights);
+    const Snapshot model = made.model;
+    const LayerTree tree = findLayers(*model, model->mainGraph, inferShapes(*model));
+    const OpId scoring = scoringOpOf(*model);
+    const LayerBox* last = scoring ? tree.boxOf(scoring) : nullptr;
+    if (!last || last->def->kind != "dense")
+        fail("The model does not end in a dense layer. Add one, or select the layers to keep and freeze them.");
+    std::set<TensorId> learning;
+    for (const LayerWeights& weights : last->weights)
+        for (const TensorId tensor : {weights.tensor, weights.bias})
+            if (tensor)
+                learning.insert(beforeIdentities(*model, tensor));
+    ModelEdit edit(model);
+    for (const TensorId weights : model->main().weights)
+        if (const bool learns = learning.contains(weights); learns != isParameter(*model, weights))
+            annotate(edit.change(weights), [&](TensorAnnotations& notes) { notes.trainable = learns; });
+    made.model = edit.finish();
+    made.news += text("{}All layers but the last are frozen.", made.news.empty() ? "" : " ");
     return made;
 }
 

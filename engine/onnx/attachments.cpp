@@ -58,12 +58,13 @@ Model withAttachmentsAsWeights(const Model& model, const std::function<std::stri
     }
     for (const auto& [path, bytes] : notes.files)
         add(kFilePrefix + path, bytes);
+    int added = 0;
     for (const Snapshot& run : notes.runs) {
         Model hollow = *run;
         for (const TensorId id : run->main().weights) {
             const auto [name, isNew] = names.try_emplace((*run)[id].data);
             if (isNew)
-                name->second = add(kRunWeightsPrefix + std::to_string(names.size()), name->first);
+                name->second = add(kRunWeightsPrefix + std::to_string(++added), name->first);
             hollow.tensors.change(id).data =
                 store(Array::scalar(own[(*run)[id].name] == name->first ? (*run)[id].name : name->second));
         }

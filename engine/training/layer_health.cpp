@@ -55,7 +55,7 @@ LayerHealth::LayerHealth(const Snapshot& snapshot) {
 std::vector<TensorId> LayerHealth::wanted(const Gradients& gradients) const {
     std::set<TensorId> tensors;
     for (const TensorId result : m_rectified | std::views::values)
-        if (gradients.model->tensors.find(result))
+        if (gradients.of.contains(result))
             tensors.insert(result);
     for (const TensorId parameter : m_parameters | std::views::values | std::views::join)
         if (gradients.of.contains(parameter))
@@ -64,8 +64,9 @@ std::vector<TensorId> LayerHealth::wanted(const Gradients& gradients) const {
 }
 
 void LayerHealth::measure(const Gradients& gradients, const RunResult& result) {
+    // Units that nothing learns through, as in frozen layers, lose no gradient by being silent.
     for (const auto& [layer, rectified] : m_rectified)
-        if (gradients.model->tensors.find(rectified))
+        if (gradients.of.contains(rectified))
             m_layers[layer].deadShare = deadShareOf(orFail(result.value(rectified)).array());
     for (const auto& [layer, parameters] : m_parameters) {
         double squares = 0;

@@ -322,6 +322,13 @@ private slots:
         QCOMPARE(user.colourOnCanvas(user.wireAfter("a")), plainWire);
     }
 
+    void improvingTheBestOrderSaysSo() {
+        Engineer user;
+        user.openGraph("g (float[64] x) => (float[64] y) { a = Relu(x) b = Sin(a) y = Add(a, b) }");
+        user.clickControl("Improve");
+        QVERIFY2(user.message().startsWith("No order has a lower peak"), qPrintable(user.message()));
+    }
+
     void escapeEndsTheSearchAndKeepsTheBestOrder() {
         Engineer user;
         user.openGraph(tangle());

@@ -304,6 +304,25 @@ private slots:
         QCOMPARE(dataOf(user)->inputs.values<uint8_t>()[2 * 32 * 32], 255);
     }
 
+    void aPublishedModelIsFineTuned() {
+        User user;
+        user.openGraph("g (float[N,2] x) => (float[N,3] y) <float[2,2] w = {1, 0, 1, 0}, float[2] b = {0, -9},"
+                       "float[2,3] v = {1, 2, 3, 4, 5, 6}, float[3] c = {1, 2, 3}> {"
+                       "[first] h = Gemm(x, w, b) r = Relu(h) y = Gemm(r, v, c) }");
+        chooseData(user, "xor");
+        user.showPanel("Data");
+        user.clickControl("Fine-tune");
+        waitForRest(user);
+        QCOMPARE(user.message(), "Dense now has 2 outputs, to fit the data. All layers but the last are frozen.");
+        QCOMPARE(parametersOf(user.model()).size(), 2);
+
+        user.find("first");
+        QCOMPARE(user.control<QComboBox>("weights are")->currentText(), "frozen");
+        QTest::keyClick(user.control<QComboBox>("weights are"), Qt::Key_Up);
+        user.settle();
+        QCOMPARE(parametersOf(user.model()).size(), 4);
+    }
+
     void anEngineerRecomputesALongLivedTensor() {
         User user;
         user.openGraph(

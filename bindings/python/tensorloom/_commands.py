@@ -613,6 +613,13 @@ class Commands(ABC):
         """
         return self._edited("fit_to_data", {"form": form})
 
+    def fine_tune(self, form: Settings | None = None) -> Self:
+        """Freezes all but the last dense layer, and fits that to examples of this form.
+
+        :param form: settings
+        """
+        return self._edited("fine_tune", {"form": form})
+
     def add_starting_network(self, form: Settings | None = None) -> Self:
         """Replaces the graph by a small network for examples of this form.
 

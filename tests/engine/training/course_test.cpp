@@ -176,6 +176,21 @@ private slots:
                  "50% of the units of layer 1 (Dense) are dead.");
     }
 
+    void fineTuningTrainsTheLastLayerAlone() {
+        const DataSet data = orFail(loadData({"xor"}));
+        const Snapshot published = orFail(setTrainingSetup(
+            parse(
+                "g (float[N,2] x) => (float[N,3] y) <float[2,2] w = {1, 0, 1, 0}, float[2] b = {0, -9},"
+                "float[2,3] v = {1, 2, 3, 4, 5, 6}> { h = Gemm(x, w, b) r = Relu(h) s = MatMul(r, v) y = Softmax(s) }"),
+            {.epochs = 1}));
+        const DataForm form = formOf(*emptyModel(), data);
+        const Snapshot tuned = fineTune(published, form).model;
+        QCOMPARE(parametersOf(*tuned).size(), 1);
+        QCOMPARE(shapeText((*tuned)[parametersOf(*tuned).front()].data->shape()), "2×2");
+        QVERIFY2(!adviceOn(finishedRun(tuned, data)->record()), "a frozen layer's silent unit is no fault of the run");
+        QVERIFY(!attempt([&] { return fineTune(parse("g (float[N,2] x) => (float[N,2] y) { y = Sin(x) }"), form); }));
+    }
+
     void aDrawnCrossEntropyStillHasClasses() {
         const DataSet data = orFail(loadData({"circles"}));
         const Snapshot plain = startingNetworkFor(data, {.epochs = 10});

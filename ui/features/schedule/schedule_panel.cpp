@@ -170,10 +170,14 @@ void SchedulePanel::showLengths() {
 void SchedulePanel::findBetterOrder() {
     if (policyOf(m_document.model()) != Policy::Memory)
         m_document.apply({"set_policy", Policy::Memory});
-    if (isScheduleCurrent())
-        m_document.planner().searchLong();
-    else
+    if (!isScheduleCurrent()) {
         m_toSearch = m_document.snapshot();
+        return;
+    }
+    if (const Result<Plan>& plan = m_document.planner().schedule()->plan;
+        plan && plan->isOptimal() && plan->arenaBytes <= plan->peakBytes)
+        emit m_document.announced("No order has a lower peak, and the arena has no room to spare.", false);
+    m_document.planner().searchLong();
 }
 
 } // namespace tensorloom::ui

@@ -1,5 +1,6 @@
 #include "ui/features/train/data_panel.h"
 
+#include "engine/autodiff/gradients.h"
 #include "engine/edits/data_fitting.h"
 #include "engine/graph/typed_text.h"
 #include "engine/training/picture_data.h"
@@ -44,6 +45,11 @@ public:
     }
 };
 
+bool hasWeightsFromFile(const Model& model) {
+    return std::ranges::any_of(parametersOf(model),
+                               [&](TensorId weights) { return !annotationsOf(model[weights]).initialiser; });
+}
+
 } // namespace
 
 DataPanel::DataPanel(DocumentView& view)
@@ -75,7 +81,11 @@ QLayout* DataPanel::makeHeader() {
     m_summary = new ElidedLabel("Data summary");
     m_network = makeButton("Starting Network", {}, [this] { takeStartingNetwork(); });
     m_network->hide();
-    return rowLayout({m_source, BoxItem::gap(8), {m_summary, 1}, m_network}, {.margins = {12, 8, 6, 4}, .spacing = 4});
+    m_fineTune = makeButton("Fine-tune", "Keep what the model has learned, and train only a last layer for this data",
+                            [this] { fineTune(); });
+    m_fineTune->hide();
+    return rowLayout({m_source, BoxItem::gap(8), {m_summary, 1}, m_fineTune, m_network},
+                     {.margins = {12, 8, 6, 4}, .spacing = 4});
 }
 
 void DataPanel::askForFile() {
@@ -89,15 +99,23 @@ void DataPanel::askForFolder() {
 }
 
 void DataPanel::takeStartingNetwork() {
-    m_chosen.fetch([this](const Result<std::shared_ptr<const DataSet>>& data) {
+    adaptModel("add_starting_network");
+}
+
+void DataPanel::fineTune() {
+    adaptModel("fine_tune");
+}
+
+void DataPanel::adaptModel(std::string_view command) {
+    m_chosen.fetch([this, command](const Result<std::shared_ptr<const DataSet>>& data) {
         const Result<DataForm> form = attempt([&] {
             return formOf(*withTrainingSetup(emptyModel(), trainingSetupOf(m_document.model())), *orFail(data));
         });
         if (!form)
             return m_document.refuse(form.error());
         m_document.select({});
-        m_document.apply({"add_starting_network", *form});
-        m_view.showPanel("Training");
+        if (m_document.apply({std::string(command), *form}))
+            m_view.showPanel("Training");
     });
 }
 
@@ -158,6 +176,8 @@ void DataPanel::present(const Result<DataOverview>& overview) {
     setRole(m_notes, overview ? "hint" : "problem");
     setTextOrHide(m_notes, qs(overview ? overview->notes : overview.error().text()));
     m_network->setVisible(!m_overview.rows.empty());
+    m_fineTune->setVisible(!m_overview.rows.empty() && !m_overview.form.isText &&
+                           hasWeightsFromFile(m_document.model()));
     if (!m_overview.rows.empty())
         m_network->setToolTip(
             qs("Make the model " +

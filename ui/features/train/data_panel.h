@@ -24,12 +24,14 @@ public:
     void askForFile();
     void askForFolder();
     void takeStartingNetwork();
+    void fineTune();
 
 protected:
     void showEvent(QShowEvent* event) override;
 
 private:
     QLayout* makeHeader();
+    void adaptModel(std::string_view command);
     void chooseAt(int index);
     void follow();
     void listSources();
@@ -45,6 +47,7 @@ private:
     QComboBox* m_source = nullptr;
     QLabel* m_summary = nullptr;
     QPushButton* m_network = nullptr;
+    QPushButton* m_fineTune = nullptr;
     Form* m_options;
     QTreeWidget* m_rows;
     QLabel* m_notes;

@@ -168,6 +168,8 @@ constexpr Action kTrain[] = {
      Needs::Document, [](Workbench& w) { shownDataPanel(w).askForFolder(); }},
     {"train.network", "Take the Starting Network", "", "Make the model a small network that suits its data",
      Needs::Document, [](Workbench& w) { shownDataPanel(w).takeStartingNetwork(); }},
+    {"train.fineTune", "Fine-tune the Last Layer", "", "Freeze the other layers, and fit the last to the data",
+     Needs::Document, [](Workbench& w) { shownDataPanel(w).fineTune(); }},
     {"train.backward", "-Show Backward Pass", "Ctrl+Shift+B",
      "Show gradients on the wires, and their ops in the timeline", Needs::Document,
      [](Workbench& w) { showBackwardPass(documentIn(w), !isBackwardShown(w)); }, nullptr, nullptr, isBackwardShown},

@@ -1,6 +1,7 @@
 #include "ui/features/train/training_fields.h"
 
 #include "engine/analysis/backward_report.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
 #include "ui/document/navigation.h"
@@ -28,6 +29,25 @@ void addChoice(Sheet& sheet, const char* key, const QString& tip, Enum present, 
     for (const std::string_view name : kNamesOf<Enum>)
         values.push_back(oneField(key, name));
     sheet.choice(key, tip, titles, std::to_underlying(present), {"set_training"}, values);
+}
+
+void offerFreezing(Sheet& sheet, const std::vector<OpId>& ops) {
+    std::vector<TensorId> weights;
+    size_t frozen = 0;
+    for (const OpId op : ops)
+        for (const TensorId read : readsOf(sheet.model, op))
+            if (const TensorId source = beforeIdentities(sheet.model, read); isParameter(sheet.model, source)) {
+                weights.push_back(source);
+            } else if (annotationsOf(sheet.model[source]).trainable == false) {
+                weights.push_back(source);
+                ++frozen;
+            }
+    if (!weights.empty())
+        sheet.choice("weights are", "Training leaves frozen weights as they are", {"trained", "frozen"},
+                     frozen == 0                ? 0
+                     : frozen == weights.size() ? 1
+                                                : -1,
+                     Edit("set_frozen", weights), {toArgument(false), toArgument(true)});
 }
 
 std::string wordsFor(LossRelation relation) {
@@ -100,6 +120,7 @@ void describeGradientsOf(Sheet& sheet, const std::vector<OpId>& ops) {
         return kChoices[!mark ? 0 : *mark ? 1 : 2];
     };
     sheet.heading("Backward pass");
+    offerFreezing(sheet, ops);
     sheet.add({Field::Kind::Choice, "results are", sharedBy(ops, choiceOf).value_or(""),
                "Whether the backward pass reads results that were kept, or computes them again to save memory",
                [&document = sheet.document, ops](const std::string& choice) {
