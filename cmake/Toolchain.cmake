@@ -17,6 +17,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                       -Wno-free-nonheap-object)
 endif()
 
+string(FIND "${CMAKE_CXX_FLAGS_DEBUG}" -fsanitize found)
+string(COMPARE NOTEQUAL ${found} -1 TENSORLOOM_SANITIZES)
 string(FIND "${CMAKE_CXX_FLAGS_DEBUG}" -fsanitize=thread found)
 string(COMPARE NOTEQUAL ${found} -1 TENSORLOOM_SANITIZES_THREADS)
 

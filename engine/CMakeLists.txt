@@ -11,6 +11,10 @@ endif()
 tensorloom_sources(compute_sources compute)
 add_library(engine_compute OBJECT ${compute_sources})
 target_link_libraries(engine_compute PRIVATE DNNL::dnnl Eigen3::Eigen hwy::hwy OpenMP::OpenMP_CXX)
+if(TENSORLOOM_SANITIZES)
+  # Kernels that are both checked and unoptimised are too slow for the tests that train.
+  target_compile_options(engine_compute PRIVATE -O1)
+endif()
 
 tensorloom_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 list(REMOVE_ITEM sources ${onnx_sources} ${compute_sources})

@@ -11,6 +11,11 @@ execute_process(COMMAND ${Python3_EXECUTABLE} -c "import onnx; print(onnx.__path
 
 set(environment QT_QPA_PLATFORM=offscreen OMP_WAIT_POLICY=passive
                 TENSORLOOM_NODE_CASES=${onnx_package}/backend/test/data/node)
+set(timeout 600)
+if(TENSORLOOM_SANITIZES)
+  set(timeout 1800)
+  list(APPEND environment QTEST_FUNCTION_TIMEOUT=${timeout}000)
+endif()
 if(TENSORLOOM_SANITIZES_THREADS)
   # That sanitizer can follow neither OpenMP's threads nor those that Qt paints with.
   list(APPEND environment OMP_THREAD_LIMIT=1 QT_NO_GUI_THREADPOOL=1
@@ -33,7 +38,7 @@ function(tensorloom_test_program target)
   foreach(source IN LISTS sources)
     cmake_path(GET source STEM suite)
     add_test(NAME ${suite} COMMAND ${target} ${suite})
-    set_tests_properties(${suite} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+    set_tests_properties(${suite} PROPERTIES TIMEOUT ${timeout} ENVIRONMENT "${environment}")
   endforeach()
 endfunction()
 
@@ -53,12 +58,12 @@ target_link_libraries(tensorloom-worker PRIVATE engine nlohmann_json::nlohmann_j
 add_dependencies(tests tensorloom-worker)
 add_test(NAME generated_graphs COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/differential/fuzz.py
                                        $<TARGET_FILE:tensorloom-worker> --count 400 --jobs 1)
-set_tests_properties(generated_graphs PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+set_tests_properties(generated_graphs PROPERTIES TIMEOUT ${timeout} ENVIRONMENT "${environment}")
 
 # A sanitizer's runtime has to be in the program itself.
-if(NOT CMAKE_CXX_FLAGS_DEBUG MATCHES "-fsanitize")
+if(NOT TENSORLOOM_SANITIZES)
   add_test(NAME python_package COMMAND ${Python3_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  set_tests_properties(python_package PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  set_tests_properties(python_package PROPERTIES TIMEOUT ${timeout} ENVIRONMENT "${environment};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
 endif()
 
 add_subdirectory(fuzz)

@@ -231,6 +231,15 @@ private slots:
         QCOMPARE(readersOf("x"), 1);
     }
 
+    void connectsATensorToALayer() {
+        User user;
+        user.openGraph("g (float[4] x, float[4] z) => (float[4] y) { a = Neg(x) s = Sigmoid(a) y = Mul(a, s) }");
+        user.document().select({Part::of(producerOf(user.model(), "s")), Part::of(producerOf(user.model(), "y"))});
+        user.press(Qt::Key_C);
+        user.type("z");
+        QCOMPARE(user.model()[tensorNamed(user.model(), "z")].readers.size(), 2);
+    }
+
     void bypassesAnOpAndPreviewsAValue() {
         User user;
         user.openGraph("g (float[2] x) => (float[2] y) { a = Neg(x) b = Relu(a) y = Abs(b) }");

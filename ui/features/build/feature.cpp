@@ -71,7 +71,7 @@ constexpr Action kEdit[] = {
      }},
     {"edit.connect", "Connect…", "C", "Search for a tensor to wire into the selection", Needs::OneTensor,
      [](Workbench& w) { askToConnect(canvasIn(w)); }, nullptr,
-     [](const Workbench& w) { return documentIn(w).onlySelected()->kind != Part::Kind::Source; }},
+     [](const Workbench& w) { return documentIn(w).selection().begin()->kind != Part::Kind::Source; }},
     {"edit.replace", "-Replace Op…", "R", "Make it an op of another type, and keep its wires", Needs::Ops,
      [](Workbench& w) { askToReplaceOps(canvasIn(w)); }},
     {"edit.replaceAll", "Replace All Occurrences…", "Ctrl+H", "Replace the selected ops wherever they occur",

@@ -44,21 +44,40 @@ void askForModel(Workbench& workbench, const QString& title,
     });
 }
 
+// Of one op, wire or layer. Several of a layer's ops may read its input.
+std::vector<Socket> socketsOfSelection(const Document& document) {
+    const Model& model = document.model();
+    if (const std::optional<Part> part = document.onlySelected())
+        return {part->kind == Part::Kind::Op ? Socket{freeOperandOf(model, part->op)} : Socket::of(*part)};
+    const auto [tree, layer] = selectedLayer(document);
+    const TensorId input = inputOf(model, *tree, *layer);
+    if (!input)
+        return {{freeOperandOf(model, tree->opsOf(*layer).front())}};
+    std::vector<Socket> sockets = socketsOf(model, input);
+    std::erase_if(sockets,
+                  [&](const Socket& socket) { return !document.selection().contains(Part::of(socket.operand.op)); });
+    return sockets;
+}
+
 } // namespace
 
 void askToConnect(Canvas& canvas) {
     Document& document = canvas.document();
-    const Part part = *document.onlySelected();
-    const Socket socket =
-        part.kind == Part::Kind::Op ? Socket{freeOperandOf(document.model(), part.op)} : Socket::of(part);
-    const auto search = [&document, socket, graph = graphOf(document.model(), part)](const QString& typed) {
+    const auto connect = [&document, sockets = socketsOfSelection(document)](TensorId tensor) {
+        std::vector<Edit> edits;
+        for (const Socket& socket : sockets)
+            edits.emplace_back("wire", tensor, socket);
+        document.applyAll("Connect", edits);
+    };
+    const GraphId graph = graphOf(document.model(), *document.selection().begin());
+    const auto search = [&document, connect, graph](const QString& typed) {
         std::vector<Match> matches;
         const std::string query = lowerCase(typed.toStdString());
         for (const TensorId tensor : tensorsOf(document.model(), graph))
             if (const std::string& name = document.model()[tensor].name;
                 matches.size() < kMostReplacements && lowerCase(name).contains(query))
                 matches.push_back({qs(name), qs(document.knownType(tensor).text()), familyIcon(OpFamily::Other),
-                                   [&document, tensor, socket] { document.apply({"wire", tensor, socket}); }});
+                                   [connect, tensor] { connect(tensor); }});
         std::ranges::stable_partition(matches, [&](const Match& match) { return match.title == typed; });
         return matches;
     };
