@@ -186,12 +186,12 @@ private slots:
             QTest::mouseMove(&user.canvas(), user.operandPin("y", 1));
         };
         hover("z");
-        QTRY_COMPARE_WITH_TIMEOUT(user.canvas().accessibleDescription(), "Add gives f32 3×4", 60'000);
+        QTRY_COMPARE_WITH_TIMEOUT(user.canvas().accessibleDescription(), "Add gives f32 3×4", kPatience);
         user.press(Qt::Key_Escape);
         QTest::mouseRelease(&user.canvas(), Qt::LeftButton);
         QVERIFY(!user.document().isModified());
         hover("n");
-        QTRY_VERIFY_WITH_TIMEOUT(user.canvas().accessibleDescription().contains("Alt: Cast B to float32"), 60'000);
+        QTRY_VERIFY_WITH_TIMEOUT(user.canvas().accessibleDescription().contains("Alt: Cast B to float32"), kPatience);
         QTest::mouseRelease(&user.canvas(), Qt::LeftButton, Qt::AltModifier, user.operandPin("y", 1));
         user.settle();
         QCOMPARE(opTypes(user.model()), "Cast Add");

@@ -23,7 +23,7 @@ public:
         if (ui::Workbench& workbench = m_user.window.workbench(); !workbench.current()) {
             workbench.openExample(pick(allExamples()));
             // A slow build would otherwise spend all its gestures on asking again.
-            QVERIFY(QTest::qWaitFor([&] { return !workbench.isOpening(); }, 60'000));
+            QVERIFY(QTest::qWaitFor([&] { return !workbench.isOpening(); }, kPatience));
             return;
         }
         switch (below(12)) {

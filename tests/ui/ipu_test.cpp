@@ -342,7 +342,7 @@ private slots:
 
         user.press(Qt::Key_F5);
         const Value onCpu = user.document().runner().outcome()->outputs.begin()->second;
-        QTRY_VERIFY_WITH_TIMEOUT(user.control<QComboBox>("Device")->findText("PopART") >= 0, 120'000);
+        QTRY_VERIFY_WITH_TIMEOUT(user.control<QComboBox>("Device")->findText("PopART") >= 0, kPatience);
         user.choose("Device", "PopART");
         const auto former = user.document().runner().outcome();
         user.clickControl("Run");

@@ -32,7 +32,7 @@ public:
         if (isDone())
             fail("The step '{}' is done before any work.", title);
         work();
-        if (!QTest::qWaitFor([&] { return isDone(); }, 60'000))
+        if (!QTest::qWaitFor([&] { return isDone(); }, kPatience))
             fail("The step '{}' is not done. {} {}", title, message().toStdString(),
                  window.findChild<QLabel*>("verdict")->text().toStdString());
         if (!isLast())

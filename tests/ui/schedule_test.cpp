@@ -17,7 +17,6 @@ namespace tensorloom::test {
 namespace {
 
 constexpr int64_t kMiB = 1 << 20;
-constexpr int kPatience = 120'000;
 
 // Four branches widen the input and reduce it to a number, and the file has all the widening first. At batch 2 and
 // sequence 128 a widened tensor takes 1 MiB.

@@ -12,7 +12,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kGraph = "g (float[4] x) => (float[4] y) { y = Relu(x) }";
-constexpr int kPatience = 60'000;
 
 fs::path draftsFolder() {
     return fs::path(qEnvironmentVariable("XDG_STATE_HOME").toStdString()) / "tensorloom/drafts";

@@ -35,13 +35,17 @@ std::shared_ptr<const DataSet> dataOf(const User& user) {
 }
 
 void waitUntil(User& user, const std::function<bool()>& holds) {
-    if (!QTest::qWaitFor(holds, 120'000))
+    if (!QTest::qWaitFor(holds, kPatience))
         fail("Training did not get there. {}", user.message().toStdString());
     user.settle();
 }
 
 void waitForRest(User& user) {
     waitUntil(user, [&] { return !runOf(user).isBusy(); });
+}
+
+void waitForSearch(User& user) {
+    waitUntil(user, [&] { return user.document().planner().stage() == ui::Planner::Stage::Idle; });
 }
 
 void chooseData(User& user, const QString& name) {
@@ -336,6 +340,7 @@ private slots:
         QVERIFY(plan().order.size() > 2 * forwardSteps);
         const int64_t kept = plan().peakBytes;
         user.chooseFromMenu(user.wireAfter("widen"), "Recompute for the Backward Pass");
+        waitForSearch(user);
         const QString news = user.control<QLabel>("Backward pass summary")->text();
         QVERIFY2(news.startsWith("Recomputing 1 op saves 8 KiB") && news.contains("4.1 k more multiply-adds"),
                  qPrintable(news));
@@ -395,7 +400,7 @@ private slots:
                                 QDirIterator::Subdirectories);
             return drafts.hasNext() && knowsXor(openDraft(drafts.next().toStdString()));
         };
-        QVERIFY(QTest::qWaitFor(isDrafted, 60'000));
+        QVERIFY(QTest::qWaitFor(isDrafted, kPatience));
     }
 
     void stopEndsARunAndKeepsItsWeights() {
@@ -445,7 +450,7 @@ private slots:
             [scale] a = Mul(x, w) [bend] t = Tanh(a) e1 = Tile(x, wide) e2 = Tile(x, wide) e3 = Tile(x, wide)
             r1 = ReduceMax(e1, across) r2 = ReduceMin(e2, across) r3 = ReduceSum(e3, across) y = Sum(t, r1, r2, r3) })");
         const auto peak = [&] {
-            waitUntil(user, [&] { return user.document().planner().stage() == ui::Planner::Stage::Idle; });
+            waitForSearch(user);
             return ui::qs(bytesText(user.document().analysis().schedule()->plan->peakBytes));
         };
         user.showPanel("Schedule");

@@ -2,6 +2,7 @@
 #include "engine/onnx/model_file.h"
 #include "tests/support/meddler.h"
 #include "tests/support/suites.h"
+#include "tests/ui/user.h"
 #include "ui/document/document.h"
 
 #include <QObject>
@@ -27,7 +28,7 @@ private slots:
             Meddler meddler(seed);
             for (int edit = 0; edit < 25; ++edit)
                 document.apply(meddler.editFor(document.snapshot()));
-            RC_ASSERT(QTest::qWaitFor([&] { return document.analysis().scene() != nullptr; }, 120'000));
+            RC_ASSERT(QTest::qWaitFor([&] { return document.analysis().scene() != nullptr; }, kPatience));
             const std::string edited = orFail(encodeModel(document.model()));
             steps += document.history().count();
 

@@ -22,8 +22,6 @@
 namespace tensorloom::test {
 namespace {
 
-constexpr int kPatience = 120'000;
-
 QWidget* focused() {
     if (!QTest::qWaitFor([] { return QApplication::focusWidget() != nullptr; }, kPatience))
         fail("Nothing has the focus.");

@@ -16,6 +16,13 @@
 
 namespace tensorloom::test {
 
+// How long a test waits for the editor, in milliseconds.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr int kPatience = 900'000;
+#else
+constexpr int kPatience = 120'000;
+#endif
+
 // Someone at a fresh window, with a mouse, a keyboard and a folder of their own. Every action waits until the
 // editor has caught up. Boxes are named as their op or tensor is; what cannot be found throws, failing the test.
 class User {
