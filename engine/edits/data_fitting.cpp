@@ -4,6 +4,7 @@
 #include "engine/edits/building.h"
 #include "engine/edits/fitting.h"
 #include "engine/edits/layer_edits.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/weight_uses.h"
 #include "engine/layers/initialisers.h"
