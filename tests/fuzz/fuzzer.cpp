@@ -16,7 +16,7 @@ const test::Reader* chosen = nullptr;
 
 } // namespace
 
-// NOLINTBEGIN(readability-identifier-naming, clang-diagnostic-reserved-identifier, readability-non-const-parameter)
+// NOLINTBEGIN(readability-identifier-naming, bugprone-reserved-identifier, readability-non-const-parameter)
 extern "C" [[gnu::no_sanitize("address", "undefined")]] void __wrap___sanitizer_cov_trace_pc() {
     ++edgeCounts[reinterpret_cast<uintptr_t>(__builtin_return_address(0)) * 0x9E3779B97F4A7C15 >> 47];
 }
@@ -44,4 +44,4 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     std::ignore = chosen->read({data, size});
     return 0;
 }
-// NOLINTEND(readability-identifier-naming, clang-diagnostic-reserved-identifier, readability-non-const-parameter)
+// NOLINTEND(readability-identifier-naming, bugprone-reserved-identifier, readability-non-const-parameter)
