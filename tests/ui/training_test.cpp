@@ -327,6 +327,16 @@ private slots:
         QCOMPARE(parametersOf(user.model()).size(), 4);
     }
 
+    void freezingReachesWeightsBehindAnIdentity() {
+        User user;
+        user.openGraph(
+            "g (float[2] x) => (float[2] y) <float[2] w = {1, 2}> { v = Identity(w) [scale] y = Mul(x, v) }");
+        QCOMPARE(parametersOf(user.model()).size(), 1);
+        user.document().select({Part::of(producerOf(user.model(), "y"))});
+        user.command("Freeze or Unfreeze Weights");
+        QVERIFY(parametersOf(user.model()).empty());
+    }
+
     void anEngineerRecomputesALongLivedTensor() {
         User user;
         user.openGraph(

@@ -3,6 +3,7 @@
 #include "ui/workbench/feature.h"
 
 #include "engine/export/save.h"
+#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/lessons/checks.h"
 #include "ui/document/navigation.h"
@@ -78,6 +79,8 @@ void toggleFrozen(Workbench& workbench) {
     for (const Part& part : document.selection())
         tensors.append_range(part.kind == Part::Kind::Op ? readsOf(model, part.op) : std::vector{part.tensor});
     std::erase(tensors, TensorId{});
+    for (TensorId& tensor : tensors)
+        tensor = beforeIdentities(model, tensor);
     const bool freezes = std::ranges::any_of(tensors, [&](TensorId tensor) { return isParameter(model, tensor); });
     document.apply({"set_frozen", tensors, freezes}, freezes ? "Freeze" : "Unfreeze");
 }
