@@ -1,9 +1,9 @@
 #include "engine/training/layer_health.h"
 
-#include "engine/graph/literals.h"
 #include "engine/graph/pattern.h"
 #include "engine/graph/queries.h"
 #include "engine/layers/layer_tree.h"
+#include "engine/training/gathered_weights.h"
 
 #include <cmath>
 
@@ -39,15 +39,16 @@ LayerHealth::LayerHealth(const Snapshot& snapshot) {
         for (const LayerDef::Setting& setting : box.def->settings)
             if (setting.kind != LayerDef::Setting::Kind::Fixed && box.settings.has(setting.name))
                 layer.settings[std::string(setting.label)] = box.settings.text(setting.name);
+        GatheredWeights weights;
         for (const OpId op : tree.opsOf(box)) {
-            for (const TensorId read : readsOf(model, op))
-                if (const TensorId source = beforeIdentities(model, read); isParameter(model, source))
-                    m_parameters[m_layers.size()].insert(source);
-                else if (model[source].data && annotationsOf(model[source]).trainable == false)
-                    layer.settings["frozen"] = "yes";
+            weights.addReadBy(model, op);
             if (match({model}, "Relu"_pattern, op))
                 m_rectified[m_layers.size()] = model[op].result(0);
         }
+        if (!weights.trained.empty())
+            m_parameters[m_layers.size()].insert_range(weights.trained);
+        if (!weights.frozen.empty())
+            layer.settings["frozen"] = "yes";
         m_layers.push_back(std::move(layer));
     }
 }

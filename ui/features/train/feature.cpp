@@ -3,9 +3,9 @@
 #include "ui/workbench/feature.h"
 
 #include "engine/export/save.h"
-#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/lessons/checks.h"
+#include "engine/training/gathered_weights.h"
 #include "ui/document/navigation.h"
 #include "ui/features/train/data_panel.h"
 #include "ui/features/train/training_fields.h"
@@ -75,14 +75,15 @@ void toggleStop(Workbench& workbench) {
 void toggleFrozen(Workbench& workbench) {
     Document& document = documentIn(workbench);
     const Model& model = document.model();
-    std::vector<TensorId> tensors;
+    GatheredWeights weights;
     for (const Part& part : document.selection())
-        tensors.append_range(part.kind == Part::Kind::Op ? readsOf(model, part.op) : std::vector{part.tensor});
-    std::erase(tensors, TensorId{});
-    for (TensorId& tensor : tensors)
-        tensor = beforeIdentities(model, tensor);
-    const bool freezes = std::ranges::any_of(tensors, [&](TensorId tensor) { return isParameter(model, tensor); });
-    document.apply({"set_frozen", tensors, freezes}, freezes ? "Freeze" : "Unfreeze");
+        if (part.kind == Part::Kind::Op)
+            weights.addReadBy(model, part.op);
+        else if (part.tensor)
+            weights.add(model, part.tensor);
+    const bool freezes = !weights.trained.empty();
+    document.apply({"set_frozen", freezes ? weights.trained : weights.frozen, freezes},
+                   freezes ? "Freeze" : "Unfreeze");
 }
 
 // A selected wire stands for the op that makes its tensor.

@@ -1,9 +1,9 @@
 #include "ui/features/train/training_fields.h"
 
 #include "engine/analysis/backward_report.h"
-#include "engine/graph/literals.h"
 #include "engine/graph/queries.h"
 #include "engine/graph/typed_text.h"
+#include "engine/training/gathered_weights.h"
 #include "ui/document/navigation.h"
 #include "ui/workbench/sheet.h"
 
@@ -32,22 +32,15 @@ void addChoice(Sheet& sheet, const char* key, const QString& tip, Enum present, 
 }
 
 void offerFreezing(Sheet& sheet, const std::vector<OpId>& ops) {
-    std::vector<TensorId> weights;
-    size_t frozen = 0;
+    GatheredWeights weights;
     for (const OpId op : ops)
-        for (const TensorId read : readsOf(sheet.model, op))
-            if (const TensorId source = beforeIdentities(sheet.model, read); isParameter(sheet.model, source)) {
-                weights.push_back(source);
-            } else if (annotationsOf(sheet.model[source]).trainable == false) {
-                weights.push_back(source);
-                ++frozen;
-            }
-    if (!weights.empty())
-        sheet.choice("weights are", "Training leaves frozen weights as they are", {"trained", "frozen"},
-                     frozen == 0                ? 0
-                     : frozen == weights.size() ? 1
-                                                : -1,
-                     Edit("set_frozen", weights), {toArgument(false), toArgument(true)});
+        weights.addReadBy(sheet.model, op);
+    std::vector<TensorId> all = weights.trained;
+    all.append_range(weights.frozen);
+    const int shown = weights.frozen.empty() ? 0 : weights.trained.empty() ? 1 : -1;
+    if (!all.empty())
+        sheet.choice("weights are", "Training leaves frozen weights as they are", {"trained", "frozen"}, shown,
+                     Edit("set_frozen", all), {toArgument(false), toArgument(true)});
 }
 
 std::string wordsFor(LossRelation relation) {
