@@ -41,10 +41,8 @@ def fingerprint(source: Path, flags: list[str]) -> str:
     files = [ROOT / ".clang-tidy", ROOT / "packaging/environment.yml", source]
     for file in files:
         files.extend(header for header in includes_of(file) if header not in files)
-    digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
-    for file in files:
-        digest.update(file.read_bytes())
-    return digest.hexdigest()
+    contents = b"".join([" ".join(flags).encode(), *(file.read_bytes() for file in files)])
+    return hashlib.sha256(contents.replace(bytes(ROOT), b"")).hexdigest()
 
 
 def clang_flags(command: str) -> list[str]:
@@ -85,13 +83,23 @@ def tidy(source: Path, command: str, verdicts: Path) -> bool:
 
 
 def compile_commands(build: Path) -> dict[Path, str]:
-    """A file of a batch gets the batch's command. Read alone, it shows whether it includes all that it needs."""
-    commands = {}
-    for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"])
-        for source in includes_of(file) if file.parent.name == "Unity" else [file]:
-            commands[source] = entry["command"]
-    return commands
+    entries = json.loads((build / "compile_commands.json").read_text())
+    return {Path(entry["file"]): entry["command"] for entry in entries}
+
+
+def sources_in(unit: Path) -> list[Path]:
+    """The files of one of the build's batches, or else `unit` itself."""
+    return includes_of(unit) if unit.parent.name == "Unity" else [unit]
+
+
+def units_to_tidy(build: Path, only: list[Path]) -> dict[Path, str]:
+    """The build's batches take under half the time. A file under `only` is read alone, which shows missing includes."""
+    commands = compile_commands(build)
+    unit_of = {source: unit for unit in commands for source in sources_in(unit)}
+    sources = [ROOT / name for name in project_files("*.cpp")]
+    if only:
+        return {source: commands[unit_of[source]] for source in sources if any(map(source.is_relative_to, only))}
+    return {unit_of[source]: commands[unit_of[source]] for source in sources}
 
 
 def is_layered(names: list[str]) -> bool:
@@ -103,12 +111,10 @@ def is_layered(names: list[str]) -> bool:
 
 def tidy_all(build: Path, verdicts: Path, only: list[Path]) -> bool:
     verdicts.mkdir(parents=True, exist_ok=True)
-    commands = compile_commands(build)
-    sources = [ROOT / name for name in project_files("*.cpp")]
-    sources = [source for source in sources if not only or any(source.is_relative_to(path) for path in only)]
+    units = units_to_tidy(build, only)
     with ThreadPoolExecutor(int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL", os.cpu_count() or 1))) as pool:
-        results = list(pool.map(lambda source: tidy(source, commands[source], verdicts), sources))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
+        results = list(pool.map(lambda unit: tidy(unit, units[unit], verdicts), units))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files and batches are clean")
     return all(results)
 
 
@@ -117,7 +123,7 @@ def main() -> int:
     parser.add_argument("--format", action="store_true", help="rewrite the files instead of checking them")
     parser.add_argument("--build", type=Path, help="the folder with compile_commands.json")
     parser.add_argument("--cache", type=Path, help="where clang-tidy's verdicts are kept")
-    parser.add_argument("only", nargs="*", type=Path, help="files or folders for clang-tidy; all by default")
+    parser.add_argument("only", nargs="*", type=Path, help="files or folders for clang-tidy to read one by one")
     args = parser.parse_args()
     cpp, python = project_files("*.cpp", "*.h"), project_files("*.py")
     if args.format:
