@@ -335,6 +335,16 @@ private slots:
         user.document().select({Part::of(producerOf(user.model(), "y"))});
         user.command("Freeze or Unfreeze Weights");
         QVERIFY(parametersOf(user.model()).empty());
+        user.command("Freeze or Unfreeze Weights");
+        QCOMPARE(parametersOf(user.model()).size(), 1);
+    }
+
+    void freezingAnOpWithoutWeightsSaysWhy() {
+        User user;
+        user.openGraph("g (float[2] x) => (float[2] y) { y = Relu(x) }");
+        user.document().select({Part::of(producerOf(user.model(), "y"))});
+        user.command("Freeze or Unfreeze Weights");
+        QCOMPARE(user.message(), "The selection has no frozen weights.");
     }
 
     void anEngineerRecomputesALongLivedTensor() {
